@@ -1,0 +1,48 @@
+"""The errors of a conversion."""
+
+from collections.abc import Iterable
+
+
+class ConverterError(Exception):
+    """A conversion failed. The message names the file or node, the cause and the fix."""
+
+
+class InvalidNode(ConverterError):
+    """TensorFlow would reject this node too. Whoever knows the node adds its name to the message."""
+
+
+class Unsupported(ConverterError):
+    """The node is valid, but builtins cannot express it. It may still become a Flex or custom operator."""
+
+
+class UnknownRank(Unsupported):
+    def __init__(self) -> None:
+        super().__init__("the rank of a tensor is unknown; give the inputs a shape with --shape")
+
+
+class UnknownSize(Unsupported):
+    def __init__(self) -> None:
+        super().__init__("a dimension must be known; give the inputs a fixed shape with --shape")
+
+
+# What NumPy and Python raise when a node's inputs or attributes make no sense.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+
+
+def at_node(node: object, error: Exception) -> ConverterError:
+    """The same error with the node's name. One that has a name already stays as it is."""
+    if type(error) is ConverterError:
+        return error
+    if isinstance(error, ConverterError):
+        return ConverterError(f"{node}: {error}")
+    return ConverterError(f"{node}: its inputs or attributes do not fit together ({type(error).__name__}: {error})")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence with the known names that are near a mistyped one, or nothing."""
+    import difflib
+
+    names = list(known)
+    near = [other for other in names if other.lower() == name.lower() or other.endswith("/" + name)][:3]
+    near = near or difflib.get_close_matches(name, names)
+    return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""

@@ -1,0 +1,1 @@
+"""TensorFlow's protocol buffer messages, compiled from the .proto files in this folder."""
