@@ -1,0 +1,1 @@
+"""What each operator means: its kernel, its shape rule and its lowering to TFLite builtins."""
