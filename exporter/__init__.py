@@ -1,0 +1,26 @@
+"""Convert TensorFlow models to verified .tflite files, without TensorFlow."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from tflite_exporter import lite
+    from tflite_exporter.api import convert
+    from tflite_exporter.operators.key import OperatorKey
+    from tflite_exporter.result import Conversion, Report
+
+__all__ = ["Conversion", "ConverterError", "OperatorKey", "Report", "__version__", "convert", "lite"]
+
+# Imported on first use, so that `--help` and wrong usage answer at once.
+_MODULES = {"Conversion": "result", "OperatorKey": "operators.key", "Report": "result", "convert": "api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

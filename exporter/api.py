@@ -1,0 +1,50 @@
+"""The functions that Python programs call."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tflite_exporter.files import PathLike
+from tflite_exporter.options import Options
+from tflite_exporter.pipeline import convert_to_file
+from tflite_exporter.readers.selection import Selection
+from tflite_exporter.readers.source import file_errors, open_source
+from tflite_exporter.result import Conversion
+
+
+def convert(
+    source: Any,
+    *,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    values: Mapping[str, Any] | None = None,
+    signatures: Sequence[str] | None = None,
+    tags: Sequence[str] | None = None,
+    allow_custom_ops: bool = False,
+    allow_flex_ops: bool = False,
+    sample: PathLike | Mapping[str, Any] | None = None,
+    verify: bool = True,
+) -> Conversion:
+    """Convert a path, bytes or a GraphDef message. docs/python.md describes the arguments.
+
+    Every failure is a `ConverterError`.
+    """
+    selection = Selection(_names(inputs), _names(outputs), shapes or {}, values or {}, _names(signatures), _names(tags))
+    return convert_with(source, Options(selection, allow_custom_ops, allow_flex_ops, verify, sample))
+
+
+def convert_with(source: Any, options: Options) -> Conversion:
+    opened = open_source(source)
+    with file_errors("the temporary folder"), tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.tflite")
+        report = convert_to_file(opened, path, options)
+        with open(path, "rb") as file:
+            return Conversion(file.read(), report)
+
+
+def _names(names: Sequence[str] | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)

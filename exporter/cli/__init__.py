@@ -1,0 +1,53 @@
+"""The command line. Each module in `commands` has `add_arguments(parser)` and `run(arguments)`."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from tflite_exporter.cli.terminal import show
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.version import VERSION
+
+_COMMANDS = {
+    "convert": "convert a GraphDef, SavedModel or Keras file to a verified .tflite",
+}
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0, or 1 for a failure. Wrong usage exits with 2."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="tflite-exporter", description="Convert TensorFlow models to TFLite.")
+    parser.add_argument("--version", action="version", version=f"tflite-exporter {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if words[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run, usage_error=command.error)
+    arguments = parser.parse_args(words)
+    if argv is None:
+        # A build tool that stops us gets the same clean-up as Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status: int | None = arguments.run(arguments)
+        sys.stdout.flush()
+    except ConverterError as error:
+        show(f"error: {error}", sys.stderr)
+        if getattr(arguments, "json", False):
+            from tflite_exporter.cli.terminal import show_json
+
+            show_json({"error": str(error)})
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status or 0

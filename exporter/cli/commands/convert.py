@@ -1,0 +1,82 @@
+"""`tflite-exporter convert`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from tflite_exporter.cli.source_flags import add_source_flags, selection_of
+from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
+from tflite_exporter.files import replacing
+from tflite_exporter.schema.errors import ConverterError
+
+if TYPE_CHECKING:
+    from tflite_exporter.result import Report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a GraphDef, a SavedModel or a Keras file")
+    add("-o", "--output", metavar="FILE", help="default: the model's name with .tflite, in the current folder")
+    add("--allow-custom-ops", action="store_true", help="keep what no builtin does, as custom operators")
+    add("--allow-flex-ops", action="store_true", help="keep what no builtin does, for the Flex delegate")
+    add("--sample", metavar="FILE.npz", help="verify on these inputs, saved under the inputs' names")
+    add("--no-verify", action="store_true", help="only load the result; do not run and compare it")
+    add("--json", action="store_true", help="print the report as JSON")
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+    add_source_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.sample and arguments.no_verify:
+        arguments.usage_error("--sample is for verification, which --no-verify turns off")
+    from tflite_exporter.options import Options
+    from tflite_exporter.pipeline import convert_to_file
+    from tflite_exporter.readers.source import open_source
+
+    source = open_source(arguments.model)
+    output = arguments.output or _default_output(arguments.model)
+    if os.path.exists(output) and os.path.samefile(output, arguments.model) and source.format != "tflite":
+        raise ConverterError(f"{output}: the output would replace the source; name another file with -o")
+    options = Options(
+        selection_of(arguments),
+        arguments.allow_custom_ops,
+        arguments.allow_flex_ops,
+        not arguments.no_verify,
+        arguments.sample,
+    )
+    with replacing(output) as draft:
+        report = convert_to_file(source, draft, options)
+    for warning in report.warnings:
+        show(f"warning: {warning}", sys.stderr)
+    if arguments.json:
+        show_json({"output": output, **report.to_dict()})
+    elif not arguments.quiet:
+        _show_report(output, report)
+
+
+def _default_output(model: str) -> str:
+    folder, name = os.path.split(os.path.abspath(model))
+    stem = name if os.path.isdir(model) else os.path.splitext(name)[0]
+    return (os.path.basename(folder) if stem == "saved_model" else stem) + ".tflite"
+
+
+def _show_report(output: str, report: Report) -> None:
+    from tflite_exporter.cli.summary import counts_text, signature_rows, verification_rows
+
+    counts: Counter[str] = Counter()
+    for key, count in report.operators.items():
+        counts[key.name] += count
+    show(f"Wrote {output}")
+    show_rows(
+        [
+            *signature_rows(report.signatures),
+            ("operators", counts_text(counts)),
+            ("size", byte_text(report.size)),
+            ("minimum runtime", report.min_runtime or "any"),
+            *verification_rows(report.verification),
+        ]
+    )

@@ -1,0 +1,17 @@
+"""Everything that a user can ask of a conversion."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tflite_exporter.files import PathLike
+from tflite_exporter.readers.selection import Selection
+
+
+class Options(NamedTuple):
+    selection: Selection = Selection()
+    allow_custom_ops: bool = False
+    allow_flex_ops: bool = False
+    verify: bool = True
+    sample: PathLike | Mapping[str, Any] | None = None

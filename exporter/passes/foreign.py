@@ -1,0 +1,66 @@
+"""What no builtin does becomes a Flex or custom operator, or else one error that lists it all."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tflite_exporter.operators.key import OperatorKey
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.graph import Node
+from tflite_exporter.schema.model import Model
+
+_NODES_NAMED = 5
+
+
+class Obstacle(NamedTuple):
+    """An operator that needs more than builtins. `flag` would let it through; it is empty if nothing would."""
+
+    op: str
+    reason: str
+    nodes: tuple[str, ...]
+    flag: str
+
+
+def find_obstacles(model: Model) -> list[Obstacle]:
+    return _group([node for node in model.nodes() if _is_foreign(node)])
+
+
+def admit_foreign_ops(model: Model, *, allow_custom_ops: bool, allow_flex_ops: bool) -> None:
+    refused = []
+    for node in filter(_is_foreign, model.nodes()):
+        key = node.attrs["key"] if node.op == "tfl.CUSTOM" else None
+        key = key or OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=allow_flex_ops)
+        if key.is_unsupported_flex_op or (key.is_custom_op and not allow_custom_ops) or node.subgraphs():
+            refused.append(node)
+        elif node.op != "tfl.CUSTOM":
+            options = {name: attr for name, attr in node.attrs.items() if not name.startswith("_")}
+            node.op, node.attrs = "tfl.CUSTOM", {"key": key, "options": options, "_effect": True}
+    if refused:
+        lines = [describe_obstacle(obstacle) for obstacle in _group(refused)]
+        raise ConverterError("some operators cannot be converted to TFLite builtins:\n  " + "\n  ".join(lines))
+
+
+def describe_obstacle(obstacle: Obstacle) -> str:
+    more = len(obstacle.nodes) - _NODES_NAMED
+    nodes = ", ".join(map(repr, obstacle.nodes[:_NODES_NAMED])) + (f" and {more} more" if more > 0 else "")
+    way_out = f"{obstacle.flag} lets it through" if obstacle.flag else "Cut it off with --inputs and --outputs"
+    return f"{obstacle.op} (node{'s' * (len(obstacle.nodes) > 1)} {nodes}): {obstacle.reason}. {way_out}."
+
+
+def _is_foreign(node: Node) -> bool:
+    return node.op == "tfl.CUSTOM" or node.op.startswith("tf.")
+
+
+def _group(nodes: list[Node]) -> list[Obstacle]:
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for node in nodes:
+        groups.setdefault(_explain(node), []).append(node.name)
+    return [Obstacle(op, reason, tuple(names), flag) for (op, reason, flag), names in sorted(groups.items())]
+
+
+def _explain(node: Node) -> tuple[str, str, str]:
+    if node.op == "tfl.CUSTOM":
+        return node.attrs["key"].name, "it is a custom operator", "--allow-custom-ops"
+    key = OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=True)
+    flag = "--allow-flex-ops" if key.is_flex_op else "--allow-custom-ops"
+    return node.kind, node.attrs["_unsupported"], "" if key.is_unsupported_flex_op or node.subgraphs() else flag

@@ -1,0 +1,32 @@
+"""Copies a model through a builder. The original stays as it is."""
+
+from __future__ import annotations
+
+import copy
+
+from tflite_exporter.operators.builder import Builder
+from tflite_exporter.operators.registry import has_effect
+from tflite_exporter.schema.graph import Graph, Value, all_graphs
+from tflite_exporter.schema.model import Model
+
+
+def rebuild(graph: Graph, kind: type[Builder]) -> Graph:
+    """A `Builder` inlines, infers, folds and decomposes; a `Lowerer` also lowers."""
+    result = Graph(graph.name, [Value(value.dtype, value.shape, value.name) for value in graph.inputs])
+    result.outputs = kind(result).inline(graph, result.inputs)
+    for nested in reversed(all_graphs([result])):
+        remove_dead_nodes(nested)
+    return result
+
+
+def rebuild_model(model: Model, kind: type[Builder]) -> Model:
+    result = copy.copy(model)
+    result.signatures = [signature._replace(graph=rebuild(signature.graph, kind)) for signature in model.signatures]
+    result.initializer = model.initializer and rebuild(model.initializer, kind)
+    return result
+
+
+def remove_dead_nodes(graph: Graph) -> None:
+    for node in reversed(list(graph)):
+        if not any(value.uses for value in node.outputs) and not has_effect(node):
+            node.remove()

@@ -1,0 +1,69 @@
+"""The way of a model from its source to a verified file."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from tflite_exporter.description import SignatureInfo, describe_file
+from tflite_exporter.options import Options
+from tflite_exporter.passes.foreign import admit_foreign_ops
+from tflite_exporter.passes.optimize import lower_model
+from tflite_exporter.readers.source import Source, errors_in, read_model
+from tflite_exporter.result import Report
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.verifier.inputs import load_sample
+from tflite_exporter.verifier.validate import validate
+from tflite_exporter.verifier.verify import Verification, verify_model
+from tflite_exporter.writer.flatbuffer import write_model
+
+
+@contextlib.contextmanager
+def only_converter_errors(label: str) -> Iterator[None]:
+    """Callers handle one kind of error, even where the fault is ours."""
+    try:
+        yield
+    except (ConverterError, OSError):
+        raise
+    except MemoryError as error:
+        raise ConverterError(f"{label}: out of memory; free some, or convert on a larger machine") from error
+    except Exception as error:
+        raise ConverterError(f"{label}: internal error ({type(error).__name__}: {error}); please report it") from error
+
+
+def convert_to_file(source: Source, path: str, options: Options) -> Report:
+    """Write the model to `path`, a scratch file that the caller keeps only if this returns."""
+    sample = load_sample(options.sample) if options.sample is not None else None
+    with only_converter_errors(source.label), errors_in(source.label):
+        as_read = read_model(source, options.selection)
+        model = lower_model(as_read)
+        admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
+        with open(path, "w+b") as file:
+            write_model(model, file)
+        description = describe_file(path)
+        entries = tuple(map(_labelled, description.signatures, model.signatures))
+        verification = verify_model(as_read, path, entries, sample) if options.verify else Verification("skipped")
+        warnings = [] if verification.status == "passed" else validate(path, description)
+    return Report(
+        source.format,
+        entries,
+        description.operators,
+        description.size,
+        description.min_runtime,
+        verification,
+        (*model.warnings, *_rank_warnings(model), *warnings),
+    )
+
+
+def _labelled(entry: SignatureInfo, signature: Signature) -> SignatureInfo:
+    """Outputs that share a tensor keep their own names, in the user's order."""
+    outputs = zip(entry.outputs, signature.output_names, strict=True)
+    return entry._replace(outputs=tuple(info._replace(name=name) for info, name in outputs))
+
+
+def _rank_warnings(model: Model) -> Iterator[str]:
+    for signature in model.signatures:
+        for name, value in zip(signature.input_names, signature.graph.inputs, strict=True):
+            if value.shape is None:
+                yield f"input {name!r} has no shape, so it is a scalar until it is resized; give one with --shape"

@@ -1,0 +1,1 @@
+"""Readers. Each ends in a `Model` of `tf.*` nodes."""

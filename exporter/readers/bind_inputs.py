@@ -1,0 +1,83 @@
+"""Applies the user's input shapes and constant values to a model of any format."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.readers.selection import Selection, plain_name
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.constant import Constant
+from tflite_exporter.schema.dims import Dim, fresh_shape, is_static, may_equal, shape_text
+from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.schema.errors import MALFORMED, ConverterError, suggestion
+from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.schema.tensors import checked_byte_count
+
+
+def bind_inputs(model: Model, selection: Selection) -> None:
+    for name, sizes in selection.shapes.items():
+        for _, value in _inputs_named(model, name):
+            _set_shape(name, value, sizes)
+    if selection.shapes:
+        # The shapes that TensorFlow noted are stale now, apart from their ranks.
+        for node in model.nodes():
+            for value in node.outputs:
+                value.shape = value.shape and tuple(Dim() for _ in value.shape)
+    for name, given in selection.values.items():
+        for signature, value in _inputs_named(model, name):
+            value.replace_uses(Value.of(Constant.of(_as_content(name, value, given), value.dtype), value.name))
+            position = signature.graph.inputs.index(value)
+            del signature.graph.inputs[position], signature.input_names[position]
+
+
+def _inputs_named(model: Model, name: str) -> list[tuple[Signature, Value]]:
+    inputs = [
+        (signature, label, value)
+        for signature in model.signatures
+        for label, value in zip(signature.input_names, signature.graph.inputs, strict=True)
+    ]
+    found = [(signature, value) for signature, label, value in inputs if plain_name(label) == plain_name(name)]
+    found = found or [(signature, value) for signature, _, value in inputs if value.name == plain_name(name)]
+    if not found:
+        labels = list(dict.fromkeys(label for _, label, _ in inputs))
+        raise ConverterError(
+            f"{name!r} is not an input; the inputs are: {', '.join(labels) or 'none'}.{suggestion(name, labels)}"
+        )
+    return found
+
+
+def _set_shape(name: str, value: Value, sizes: Sequence[int | None]) -> None:
+    if not all(size is None or (isinstance(size, int | np.integer) and -1 <= size < 2**31) for size in sizes):
+        raise ConverterError(f"input {name!r}: {list(sizes)} is not a shape; use whole numbers, and None for unknown")
+    if value.shape is not None and len(value.shape) != len(sizes):
+        raise ConverterError(
+            f"input {name!r} has the shape {shape_text(value.shape)}, so {shape_text(sizes)} cannot replace it; "
+            f"give {len(value.shape)} dimensions"
+        )
+    value.shape = fresh_shape(None if size is None else int(size) for size in sizes)
+
+
+def _as_content(name: str, value: Value, given: Any) -> Array:
+    """Text is read as JSON in any letter case, with or without a list's brackets, unless the input is a string."""
+    problem = f"input {name!r} is {value.dtype}{shape_text(value.shape)}, and cannot be set to {given!r}"
+    try:
+        if isinstance(given, str) and value.dtype is not dtypes.STRING:
+            items = json.loads(f"[{given.lower().replace('inf', 'Infinity').replace('nan', 'NaN')}]")
+            given = items[0] if len(items) == 1 else items
+        array = dtypes.as_array(given, value.dtype)
+        exact = not (value.dtype.is_integer or value.dtype is dtypes.BOOL) or np.array_equal(array, given)
+        if value.shape and is_static(value.shape) and array.ndim == 0:
+            sizes = tuple(map(int, value.shape))
+            checked_byte_count(value.dtype, sizes)
+            array = np.broadcast_to(array, sizes)
+    except MALFORMED as error:
+        raise ConverterError(f"{problem}; give a number, true, false or a list such as [1, 2]") from error
+    fits = value.shape is None or (array.ndim == value.rank and all(map(may_equal, array.shape, value.shape)))
+    if not exact or not fits:
+        raise ConverterError(f"{problem}; give a value of that type and shape")
+    return array

@@ -1,0 +1,22 @@
+"""Which part of a source the user wants, and what they know of its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+
+class Selection(NamedTuple):
+    """None means that the reader decides. `bind_inputs` applies `shapes` and `values` after any reader."""
+
+    inputs: Sequence[str] | None = None
+    outputs: Sequence[str] | None = None
+    shapes: Mapping[str, Sequence[int | None]] = {}
+    values: Mapping[str, Any] = {}
+    signatures: Sequence[str] | None = None
+    tags: Sequence[str] | None = None
+
+
+def plain_name(name: str) -> str:
+    """`x:0` and `x` are the same tensor."""
+    return name.removesuffix(":0")

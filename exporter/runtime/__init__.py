@@ -1,0 +1,1 @@
+"""Runs the LiteRT interpreter in a process of its own."""

@@ -1,0 +1,55 @@
+"""The interpreter, addressed by signature. Run it inside an `Isolated`."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tflite_exporter.schema.dtypes import Array
+
+if TYPE_CHECKING:
+    from tflite_exporter.description import SignatureInfo
+
+
+class Runner:
+    def __init__(
+        self, path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = "ai_edge_litert"
+    ) -> None:
+        """`keep_tensors` lets `tensors` read intermediate results."""
+        module = importlib.import_module(f"{package}.interpreter")
+        resolvers = module.OpResolverType
+        self._interpreter = module.Interpreter(
+            model_path=path,
+            experimental_op_resolver_type=resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+            experimental_preserve_all_tensors=keep_tensors,
+        )
+        # The public methods reach only the first subgraph, or fail on an empty output.
+        self._wrapper = self._interpreter._interpreter
+
+    def allocate(self, signature: SignatureInfo, shapes: Sequence[Sequence[int]]) -> None:
+        for info, shape in zip(signature.inputs, shapes, strict=True):
+            if tuple(self._wrapper.TensorSize(info.tensor, signature.subgraph)) != tuple(shape):
+                self._wrapper.ResizeInputTensor(info.tensor, np.array(shape, np.int32), False, signature.subgraph)
+        self._wrapper.AllocateTensors(signature.subgraph)
+
+    def run(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
+        self.allocate(signature, [array.shape for array in inputs])
+        for info, array in zip(signature.inputs, inputs, strict=True):
+            if array.size:
+                self._wrapper.SetTensor(info.tensor, array, signature.subgraph)
+        self._wrapper.Invoke(signature.subgraph)
+        return [self.tensor(signature.subgraph, info.tensor or 0) for info in signature.outputs]
+
+    def tensor(self, subgraph: int, index: int) -> Array:
+        shape = self._wrapper.TensorSize(index, subgraph)
+        if 0 in shape:
+            return np.zeros(shape, self._wrapper.TensorType(index, subgraph))
+        return np.asarray(self._wrapper.GetTensor(index, subgraph))
+
+    def tensors(self, subgraph: int, names: Collection[str]) -> dict[str, Array]:
+        """Those of these tensors that the subgraph has, as the last run left them."""
+        indices = {self._wrapper.TensorName(i, subgraph): i for i in range(self._wrapper.NumTensors(subgraph))}
+        return {name: self.tensor(subgraph, index) for name, index in indices.items() if name in names}

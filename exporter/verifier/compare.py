@@ -1,0 +1,110 @@
+"""Decides whether two results are the same, and how far rounding alone can move a result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.dims import shape_text
+from tflite_exporter.schema.dtypes import Array, DType
+from tflite_exporter.schema.graph import Node
+
+# For the coarsest float type in a graph: the relative tolerance, and the size of the noise that imitates rounding.
+_PRECISIONS = {dtypes.BFLOAT16: (5e-2, 4e-3), dtypes.FLOAT16: (1e-2, 1e-3), dtypes.FLOAT32: (1e-3, 2e-6)}
+_SMALLEST_TYPICAL = 1e-3
+_MAX_SAMPLED = 2**14
+# A difference of up to this many times the spread under noise is put down to rounding.
+_SPREAD_FACTOR = 4
+
+
+def precision_of(types: set[DType]) -> tuple[float, float]:
+    return next(precision for dtype, precision in _PRECISIONS.items() if dtype in types or dtype is dtypes.FLOAT32)
+
+
+def is_inexact(array: Array) -> bool:
+    return array.dtype.kind in "fc" or array.dtype.name == "bfloat16"
+
+
+def _wide(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def typical_size(array: Array) -> float:
+    """The median magnitude, without zeros and without the huge numbers that masks use."""
+    sizes = np.abs(_wide(array.reshape(-1)[:: array.size // _MAX_SAMPLED | 1]))
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < 1e8)])
+    return float(sizes[sizes.size // 2]) if sizes.size else 0.0
+
+
+def differing(got: Array, expected: Array, tolerance: float) -> Array:
+    """Where two arrays of one shape differ by more than the tolerance."""
+    if not is_inexact(expected):
+        return np.asarray(got != expected)
+    floor = tolerance * max(typical_size(expected), _SMALLEST_TYPICAL)
+    with np.errstate(all="ignore"):
+        return np.asarray(~np.isclose(_wide(got), _wide(expected), tolerance, floor, equal_nan=True))
+
+
+def relative_error(got: Array, expected: Array) -> float:
+    """The largest finite difference, relative to the largest expected magnitude."""
+    if not is_inexact(expected):
+        return 0.0
+    with np.errstate(all="ignore"):
+        errors, sizes = np.abs(_wide(got) - _wide(expected)), np.abs(_wide(expected))
+    finite = np.isfinite(errors)
+    return float(np.max(errors, where=finite, initial=0) / np.max(sizes, where=finite, initial=1e-30))
+
+
+def difference(got: Array, expected: Array, tolerance: float) -> str | None:
+    """How `got` differs from `expected`, in words."""
+    if got.dtype != expected.dtype:
+        return f"its type is {got.dtype}, but should be {expected.dtype}"
+    if got.shape != expected.shape:
+        return f"its shape is {shape_text(got.shape)}, but should be {shape_text(expected.shape)}"
+    wrong = differing(got, expected, tolerance)
+    if not wrong.any():
+        return None
+    return f"{wrong.sum()} of {wrong.size} values differ, the first being {got[wrong][0]} for {expected[wrong][0]}"
+
+
+def explained_by_rounding(got: Array, expected: Array, noisy: Sequence[Any], tolerance: float) -> bool:
+    """Whether each difference lies where the source's own result moves as far under rounding noise."""
+    comparable = [run for run in noisy if isinstance(run, np.ndarray) and run.shape == expected.shape]
+    if got.dtype != expected.dtype:
+        return False
+    if got.shape != expected.shape:
+        return len(comparable) < len(noisy)
+    wrong = differing(got, expected, tolerance)
+    if not comparable:
+        return False
+    if not is_inexact(expected):
+        return bool(np.all(np.any([run != expected for run in comparable], axis=0)[wrong]))
+    with np.errstate(all="ignore"):
+        moves = [np.where(run == expected, 0, np.abs(_wide(run) - _wide(expected))) for run in comparable]
+        unstable = np.any([np.isfinite(run) != np.isfinite(expected) for run in comparable], axis=0)
+        within = np.abs(_wide(got) - _wide(expected)) <= _SPREAD_FACTOR * np.max(moves, axis=0)
+    return bool(np.all((within | unstable)[wrong]))
+
+
+class RoundingNoise:
+    """An observer that disturbs each float result as another order of summation would."""
+
+    def __init__(self, size: float, trial: int) -> None:
+        # Trials come in pairs with opposite signs, so one of each pair breaks a tie the other way.
+        self._rng = np.random.default_rng(trial // 2)
+        self._size = size if trial % 2 else -size
+
+    def __call__(self, node: Node, results: list[Any]) -> list[Any]:
+        return [self.disturb(result) for result in results]
+
+    def disturb(self, result: Any) -> Any:
+        if not isinstance(result, np.ndarray) or not is_inexact(result):
+            return result
+        with np.errstate(all="ignore"):
+            noise = self._size * self._rng.standard_normal(result.shape) * (np.abs(result) + typical_size(result))
+            # Small whole numbers, such as sizes, masks and the zeros of a ReLU, are exact in any runtime.
+            exact = ~np.isfinite(result) | ((result == np.round(result)) & (np.abs(result) < 2**16))
+            return np.where(exact, result, result + noise).astype(result.dtype)

@@ -1,0 +1,57 @@
+"""The source's side of a verification."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tflite_exporter.evaluator import Evaluator, Observer
+from tflite_exporter.operators.registry import has_effect
+from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.graph import all_graphs
+from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.verifier.compare import RoundingNoise, precision_of
+
+EVALUATION_SECONDS = 60.0
+_NOISY_TRIALS = 6
+
+
+class Call(NamedTuple):
+    signature: Signature
+    inputs: Sequence[Array]
+
+
+class Reference:
+    """Evaluates calls. Each starts afresh and replays `history`, so a failed or noisy one leaves no trace."""
+
+    def __init__(self, source: Model) -> None:
+        self._initializer = source.initializer
+        nodes = [node for graph in all_graphs(signature.graph for signature in source.signatures) for node in graph]
+        self.stateful = any(has_effect(node) for node in nodes if not node.subgraphs())
+        self.tolerance, self._noise = precision_of({value.dtype for node in nodes for value in node.outputs})
+        self.history: list[Call] = []
+
+    def evaluate(self, call: Call, observer: Observer | None = None, observe_history: bool = False) -> list[Any]:
+        evaluator = Evaluator(self._initializer, EVALUATION_SECONDS)
+        for earlier in self.history:
+            evaluator.observer = observer if observe_history else None
+            evaluator.run(earlier.signature.graph, earlier.inputs)
+        evaluator.observer = observer
+        return evaluator.run(call.signature.graph, call.inputs)
+
+    def commit(self, call: Call) -> None:
+        """The interpreter has made this call too."""
+        if self.stateful:
+            self.history.append(call)
+
+    def under_noise(self, call: Call) -> list[list[Any]]:
+        """For each output, its results when everything is rounded a little differently. A failed run gives None."""
+        runs: list[list[Any]] = []
+        for trial in range(_NOISY_TRIALS):
+            noise = RoundingNoise(self._noise, trial)
+            try:
+                runs.append(self.evaluate(call._replace(inputs=list(map(noise.disturb, call.inputs))), noise, True))
+            except ConverterError:
+                runs.append([None] * len(call.signature.output_names))
+        return [list(results) for results in zip(*runs, strict=True)]

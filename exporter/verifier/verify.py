@@ -1,0 +1,205 @@
+"""Runs the written model and the source on the same inputs, and compares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflite_exporter.description import SignatureInfo
+from tflite_exporter.evaluator import OutOfTime, Unknown
+from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.dims import is_static, shape_text
+from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.graph import Node
+from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.verifier import compare
+from tflite_exporter.verifier.inputs import RECIPES, candidate_shapes, sample_inputs, seeded_inputs
+from tflite_exporter.verifier.reference import Call, Reference
+from tflite_exporter.verifier.validate import lacks_kernel
+
+# If rounding has to explain more than this share of an output, the run proves nothing about it.
+_MAX_EXCUSED_SHARE = 0.25
+
+
+class Verification(NamedTuple):
+    """`status` is `passed`, `partly checked`, `not checked` or `skipped`. A mismatch is an error instead."""
+
+    status: str
+    runs: int = 0
+    # The largest difference in any output, relative to that output's largest magnitude.
+    max_error: float = 0.0
+    compared: str = ""
+    # The reason for each output that was not compared.
+    not_checked: Mapping[str, str] = {}
+
+
+def verify_model(
+    source: Model,
+    path: str,
+    entries: Sequence[SignatureInfo],
+    sample: Mapping[str, Array] | None = None,
+    xnnpack: bool = True,
+) -> Verification:
+    """`entries` are the file's signatures, with inputs and outputs in the source's order."""
+    with Isolated(Runner, path, xnnpack) as runner:
+        verifier = _Verifier(source, path, entries, runner)
+        samples = [sample_inputs(sample, signature) if sample is not None else None for signature in source.signatures]
+        if sample is not None and all(inputs is None for inputs in samples):
+            names = dict.fromkeys(name for signature in source.signatures for name in signature.input_names)
+            raise ConverterError(
+                f"the sample has the arrays {', '.join(sample) or 'none'}, but the inputs are {', '.join(names)}; "
+                "save one array under each input's name"
+            )
+        for second in (False, True):
+            for signature, inputs in zip(source.signatures, samples, strict=True):
+                verifier.check(signature, inputs, second)
+    return verifier.summary("the sample" if sample is not None else "seeded inputs")
+
+
+class _Verifier:
+    def __init__(self, source: Model, path: str, entries: Sequence[SignatureInfo], runner: Isolated) -> None:
+        self._source = source
+        self._path = path
+        self._entries = {signature.key: entry for signature, entry in zip(source.signatures, entries, strict=True)}
+        self._runner = runner
+        self._reference = Reference(source)
+        self._runs = 0
+        self._max_error = 0.0
+        self._checked: set[str] = set()
+        self._reasons: dict[str, str] = {}
+
+    def check(self, signature: Signature, sample: list[Array] | None, second: bool) -> None:
+        """The second round uses other sizes, and shows whether state carries over."""
+        fixed = sample is not None or all(is_static(value.shape) for value in signature.graph.inputs)
+        if second and ((fixed and not self._reference.stateful) or not self._checked):
+            return
+        try:
+            call, expected = self._choose_call(signature, sample, second)
+            if all(isinstance(result, Unknown) for result in expected):
+                self._compare(call, expected, expected)
+            else:
+                self._compare(call, self._run(call, expected), expected)
+        except Unknown as reason:
+            for label in self._labels(signature):
+                self._reasons.setdefault(label, str(reason))
+
+    def summary(self, inputs: str) -> Verification:
+        missed = {label: reason for label, reason in self._reasons.items() if label not in self._checked}
+        status = "not checked" if not self._checked else "partly checked" if missed else "passed"
+        compared = f"the interpreter against a NumPy evaluation of {self._source.origin}, on {inputs}"
+        return Verification(status, self._runs, self._max_error, compared, missed)
+
+    def _labels(self, signature: Signature) -> list[str]:
+        prefix = f"{signature.key}/" if len(self._source.signatures) > 1 else ""
+        return [prefix + name for name in signature.output_names]
+
+    def _choose_call(self, signature: Signature, sample: list[Array] | None, second: bool) -> tuple[Call, list[Any]]:
+        """The first inputs that the source accepts, and for which its results are finite and not empty."""
+        fallback, problem = None, "they are too large to make up"
+        for inputs in [sample] if sample is not None else _seeded_candidates(signature, second):
+            call = Call(signature, inputs)
+            try:
+                expected = self._reference.evaluate(call)
+            except OutOfTime as loop:
+                raise Unknown(f"the loop {loop} runs for too long in NumPy") from None
+            except ConverterError as error:
+                if sample is not None:
+                    raise ConverterError(f"the source itself fails on the sample: {error}") from error
+                problem = str(error)
+                continue
+            if all(map(_is_telling, expected)):
+                return call, expected
+            if fallback is not None:
+                break
+            fallback = (call, expected)
+        if fallback is None:
+            raise Unknown(f"no seeded inputs suit the model ({problem}); give real ones with --sample")
+        return fallback
+
+    def _run(self, call: Call, expected: list[Any]) -> list[Any]:
+        if any(
+            value.dtype is dtypes.BFLOAT16 for value in (*call.signature.graph.inputs, *call.signature.graph.outputs)
+        ):
+            raise Unknown("the interpreter's Python interface cannot pass bfloat16")
+        try:
+            results: list[Any] = self._runner.call("run", self._entries[call.signature.key], call.inputs)
+        except InterpreterError as error:
+            if lacks_kernel(error):
+                raise Unknown("the interpreter has no kernel for the model's custom or Flex operators") from error
+            if any(isinstance(result, Unknown) for result in expected):
+                raise Unknown(f"the inputs may not suit the part that NumPy cannot evaluate ({error})") from error
+            shapes = ", ".join(shape_text(array.shape) for array in call.inputs)
+            raise ConverterError(
+                f"verification failed: the source runs on inputs of shape {shapes}, but the interpreter fails: {error}"
+            ) from error
+        return results
+
+    def _compare(self, call: Call, results: list[Any], expected: list[Any]) -> None:
+        tolerance = self._reference.tolerance
+        noisy = None
+        for index, (label, got, wanted) in enumerate(zip(self._labels(call.signature), results, expected, strict=True)):
+            if not isinstance(wanted, np.ndarray):
+                self._reasons.setdefault(label, str(wanted) if isinstance(wanted, Unknown) else "it is not a tensor")
+                continue
+            got = got.astype(object) if wanted.dtype.hasobject else got
+            found = compare.difference(got, wanted, tolerance)
+            if found is None:
+                self._max_error = max(self._max_error, compare.relative_error(got, wanted))
+            else:
+                noisy = noisy or self._reference.under_noise(call)
+                if not compare.explained_by_rounding(got, wanted, noisy[index], tolerance):
+                    raise ConverterError(f"verification failed for output {label!r}: {found}. {self._locate(call)}")
+                if got.shape != wanted.shape or compare.differing(got, wanted, tolerance).mean() > _MAX_EXCUSED_SHARE:
+                    self._reasons[label] = "rounding alone changes it on these inputs; give others with --sample"
+                    continue
+            self._checked.add(label)
+        if results is not expected:
+            self._runs += 1
+            self._reference.commit(call)
+
+    def _locate(self, call: Call) -> str:
+        """Name the first source node whose tensor in the file has other content."""
+        seen: list[tuple[Node, str, Any]] = []
+
+        def record(node: Node, results: list[Any]) -> list[Any]:
+            seen.extend((node, value.name, result) for value, result in zip(node.outputs, results, strict=True))
+            return results
+
+        self._reference.evaluate(call, record)
+        # A name that occurs twice, as in a loop or a function that is called twice, identifies nothing.
+        counts = Counter(name for _, name, _ in seen)
+        entry = self._entries[call.signature.key]
+        with Isolated(Runner, self._path, False, True) as runner:
+            for earlier in self._reference.history:
+                runner.call("run", self._entries[earlier.signature.key], earlier.inputs)
+            outputs = runner.call("run", entry, call.inputs)
+            tensors = runner.call("tensors", entry.subgraph, {name for name in counts if counts[name] == 1})
+        tensors.update((value.name, got) for value, got in zip(call.signature.graph.outputs, outputs, strict=True))
+        for node, name, wanted in seen:
+            comparable = counts[name] == 1 and name in tensors and isinstance(wanted, np.ndarray)
+            if (
+                comparable
+                and not wanted.dtype.hasobject
+                and compare.difference(tensors[name], wanted, self._reference.tolerance)
+            ):
+                return f"The first that differs is {node}"
+        return "No tensor that has a source node's name differs on the interpreter's own kernels"
+
+
+def _seeded_candidates(signature: Signature, second: bool) -> Iterator[list[Array]]:
+    inputs = signature.graph.inputs
+    for shapes in candidate_shapes(inputs, second):
+        for recipe in RECIPES if inputs else RECIPES[:1]:
+            yield seeded_inputs(inputs, shapes, recipe, int(second))
+
+
+def _is_telling(result: Any) -> bool:
+    if not isinstance(result, np.ndarray):
+        return True
+    return bool(result.size) and not (compare.is_inexact(result) and np.isnan(result).any())

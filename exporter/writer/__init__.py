@@ -1,0 +1,1 @@
+"""Writes a model of builtins as a .tflite file."""

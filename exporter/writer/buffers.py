@@ -1,0 +1,117 @@
+"""The content of constants. It follows the tables in the file, one constant at a time, aligned and deduplicated."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tflite_exporter.schema import dtypes, tflite
+from tflite_exporter.schema.constant import LARGE, Constant
+from tflite_exporter.schema.dtypes import Array
+
+# A flatbuffer cannot pass 2 GiB. Above this, large constants are addressed from the start of the file instead.
+INLINE_LIMIT = 2**31 - 2**28
+_SAMPLES = 256
+
+
+class _Buffer:
+    def __init__(self, content: bytes | Constant) -> None:
+        self.content = content
+        # Where its fields, and the tensors' references to it, lie: counted back from the end of the tables.
+        self.fields: list[int] = []
+        self.references: list[int] = []
+
+
+class Buffers:
+    def __init__(self) -> None:
+        self._buffers = [_Buffer(b"")]
+        self._indices: dict[bytes | Constant, int] = {b"": 0}
+
+    def index(self, content: bytes | Constant) -> int:
+        """Equal small contents get one index now. Large ones are compared when they are written."""
+        if isinstance(content, Constant) and (content.size < LARGE or content.dtype is dtypes.STRING):
+            content = _pack_strings(content.array) if content.dtype is dtypes.STRING else content.array.tobytes()
+        if content not in self._indices:
+            self._indices[content] = len(self._buffers)
+            self._buffers.append(_Buffer(content))
+        return self._indices[content]
+
+    def note_reference(self, index: int, offset: int) -> None:
+        self._buffers[index].references.append(offset)
+
+    @property
+    def outside(self) -> bool:
+        """Whether large constants lie outside the flatbuffer."""
+        contents = (buffer.content for buffer in self._buffers)
+        return sum(len(c) if isinstance(c, bytes) else c.size * c.dtype.numpy.itemsize for c in contents) > INLINE_LIMIT
+
+    def build_tables(self, builder: Any) -> list[int]:
+        """Tables whose fields hold a placeholder, since a field with its default value would take no space."""
+        schema, outside = tflite.bindings(), self.outside
+        tables = []
+        for buffer in self._buffers:
+            schema.BufferStart(builder)
+            if outside and isinstance(buffer.content, Constant):
+                for add in (schema.BufferAddOffset, schema.BufferAddSize):
+                    add(builder, 1)
+                    buffer.fields.append(builder.Offset())
+            elif buffer.content:
+                builder.PrependUint32Slot(0, 1, 0)
+                buffer.fields.append(builder.Offset())
+            tables.append(schema.BufferEnd(builder))
+        return tables
+
+    def write(self, file: BinaryIO, tables: bytearray) -> None:
+        """Write the whole file, which must be open for reading too."""
+        file.write(tables)
+        written: dict[tuple[int, bytes], list[tuple[int, int]]] = {}
+        # Small contents come first, so that they stay within reach of a flatbuffer's offsets.
+        for index, buffer in sorted(enumerate(self._buffers), key=lambda item: type(item[1].content) is Constant):
+            if isinstance(buffer.content, Constant):
+                data = np.ascontiguousarray(buffer.content.array).reshape(-1).view(np.uint8)
+                similar = written.setdefault((data.size, data[:: max(data.size // _SAMPLES, 1) | 1].tobytes()), [])
+                twin = next((other for other, start in similar if _holds(file, start, data)), None)
+                if twin is None:
+                    similar.append((index, _append(file, tables, buffer, data.data)))
+                else:
+                    _append(file, tables, buffer, b"")
+                    for offset in buffer.references:
+                        struct.pack_into("<I", tables, len(tables) - offset, twin)
+            elif buffer.content:
+                _append(file, tables, buffer, buffer.content)
+        # Some kernels read a little past the end of their data.
+        file.write(bytes(tflite.ALIGNMENT + -file.tell() % tflite.ALIGNMENT))
+        file.seek(0)
+        file.write(tables)
+        file.seek(0, 2)
+
+
+def _append(file: BinaryIO, tables: bytearray, buffer: _Buffer, data: bytes | memoryview) -> int:
+    """Write a vector whose elements are aligned, point the buffer at it, and return where they start."""
+    position = file.tell()
+    start = position + 4 + -(position + 4) % tflite.ALIGNMENT
+    file.write(struct.pack("<I", len(data) % 2**32).rjust(start - position, b"\0"))
+    file.write(data)
+    fields = [len(tables) - offset for offset in buffer.fields]
+    if len(fields) == 1:
+        struct.pack_into("<I", tables, fields[0], start - 4 - fields[0])
+    else:
+        struct.pack_into("<Q", tables, fields[0], start if data else 0)
+        struct.pack_into("<Q", tables, fields[1], len(data))
+    return start
+
+
+def _holds(file: BinaryIO, start: int, data: Array) -> bool:
+    file.seek(start)
+    same = np.array_equal(np.frombuffer(file.read(data.size), np.uint8), data)
+    file.seek(0, 2)
+    return bool(same)
+
+
+def _pack_strings(array: Array) -> bytes:
+    """The count, the offset of each string and of the end, and then the strings."""
+    strings = list(array.flat)
+    offsets = np.cumsum([4 * (len(strings) + 2), *map(len, strings)])
+    return np.array([len(strings), *offsets], "<i4").tobytes() + b"".join(strings)

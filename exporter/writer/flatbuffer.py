@@ -1,0 +1,229 @@
+"""The tables of a .tflite file."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import flatbuffers
+
+from tflite_exporter.operators.builtin import all_builtins
+from tflite_exporter.operators.key import OperatorKey, key_of
+from tflite_exporter.schema import tflite
+from tflite_exporter.schema.dims import Dim, is_static
+from tflite_exporter.schema.dtypes import DType
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.graph import Graph, Node, Quantization, Value
+from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.schema.releases import minimum_release
+from tflite_exporter.writer.buffers import Buffers
+
+_LAST_DEPRECATED_CODE = 127
+# The options that name a member of one of the schema's enumerations.
+_ENUMS = {"padding": "Padding", "fused_activation_function": "ActivationFunctionType", "mode": "MirrorPadMode"}
+
+
+def write_model(model: Model, file: BinaryIO) -> None:
+    """The same model always gives the same bytes. `file` must be empty, and open for reading too."""
+    _Writer(model).write(file)
+
+
+def tensor_names(graph: Graph, signature: Signature | None) -> dict[Value, str]:
+    """Every tensor of a graph in the order of the file, with a name that no other has."""
+    wanted: dict[Value, str] = {}
+    if signature is not None:
+        labelled = zip((*graph.inputs, *graph.outputs), (*signature.input_names, *signature.output_names), strict=True)
+        for value, label in labelled:
+            wanted.setdefault(value, label)
+    values = [*graph.inputs, *(value for node in graph for value in (*node.inputs, *node.outputs)), *graph.outputs]
+    taken = set(wanted.values())
+    names = {}
+    for index, value in enumerate(dict.fromkeys(values)):
+        name = wanted.get(value) or value.name or f"t{index}"
+        while value not in wanted and name in taken:
+            name = f"{name};{index}"
+        taken.add(name)
+        names[value] = name
+    return names
+
+
+class _Writer:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._schema = tflite.bindings()
+        self._builder = flatbuffers.Builder(2**16)
+        self._buffers = Buffers()
+        self._graphs = {graph: index for index, graph in enumerate(model.graphs())}
+        self._keys = {node: key_of(node) for graph in self._graphs for node in graph}
+        self._codes = {key: index for index, key in enumerate(sorted(set(self._keys.values())))}
+        # Equal vectors, strings and tables are written once.
+        self._shared: dict[object, int] = {}
+
+    def write(self, file: BinaryIO) -> None:
+        signatures = {signature.graph: signature for signature in self._model.signatures}
+        subgraphs, signature_defs = [], []
+        for graph in self._graphs:
+            names = tensor_names(graph, signatures.get(graph))
+            indices = {value: index for index, value in enumerate(names)}
+            subgraphs.append(self._subgraph(graph, names, indices))
+            if graph in signatures:
+                signature_defs.append(self._signature(signatures[graph], indices))
+        metadata = [
+            self._table("Metadata", Name=self._string(name), Buffer=self._buffers.index(content))
+            for name, content in self._metadata().items()
+        ]
+        root = self._table(
+            "Model",
+            Version=tflite.SCHEMA_VERSION,
+            OperatorCodes=self._tables([self._operator_code(key) for key in self._codes]),
+            Subgraphs=self._tables(subgraphs),
+            Description=self._string(self._model.description or "tflite-exporter"),
+            Buffers=self._tables(self._buffers.build_tables(self._builder)),
+            Metadata=self._tables(metadata),
+            SignatureDefs=self._tables(signature_defs),
+        )
+        self._builder.Finish(root, tflite.IDENTIFIER)
+        self._buffers.write(file, bytearray(self._builder.Output()))
+
+    def _metadata(self) -> dict[str, bytes]:
+        release = minimum_release((key.name, key.version) for key in self._codes if not key.custom_code)
+        layout = {"buffer_location": b"outside flatbuffers"} if self._buffers.outside else {}
+        return {"min_runtime_version": release.encode().ljust(16, b"\0"), **layout, **self._model.metadata}
+
+    def _operator_code(self, key: OperatorKey) -> int:
+        return self._table(
+            "OperatorCode",
+            BuiltinCode=key.type,
+            CustomCode=self._string(key.custom_code) if key.custom_code else None,
+            Version=key.version,
+            DeprecatedBuiltinCode=min(key.type, _LAST_DEPRECATED_CODE),
+        )
+
+    def _signature(self, signature: Signature, indices: dict[Value, int]) -> int:
+        def tensor_maps(names: Sequence[str], values: Sequence[Value]) -> int:
+            pairs = sorted(dict(zip(names, values, strict=True)).items())
+            return self._tables(
+                [self._table("TensorMap", Name=self._string(n), TensorIndex=indices[v]) for n, v in pairs]
+            )
+
+        return self._table(
+            "SignatureDef",
+            Inputs=tensor_maps(signature.input_names, signature.graph.inputs),
+            Outputs=tensor_maps(signature.output_names, signature.graph.outputs),
+            SignatureKey=self._string(signature.key),
+            SubgraphIndex=self._graphs[signature.graph],
+        )
+
+    def _subgraph(self, graph: Graph, names: dict[Value, str], indices: dict[Value, int]) -> int:
+        return self._table(
+            "SubGraph",
+            Tensors=self._tables([self._tensor(value, name) for value, name in names.items()]),
+            Inputs=self._vector("i", [indices[value] for value in graph.inputs]),
+            Outputs=self._vector("i", [indices[value] for value in graph.outputs]),
+            Operators=self._tables([self._operator(node, indices) for node in graph]),
+            Name=self._string(graph.name),
+        )
+
+    def _tensor(self, value: Value, name: str) -> int:
+        schema, builder = self._schema, self._builder
+        sizes = value.shape or ()
+        if any(type(size) is int and size >= 2**31 for size in sizes):
+            raise ConverterError(f"tensor {value} has a dimension past TFLite's limit of 2^31 - 1; make it smaller")
+        shape = self._vector("i", [1 if type(size) is Dim else size for size in sizes])
+        signature = is_static(sizes) or self._vector("i", [-1 if type(size) is Dim else size for size in sizes])
+        quantization = value.quantization and self._quantization(value.quantization)
+        label = self._string(name)
+        buffer = value.constant is not None and self._buffers.index(value.constant)
+        schema.TensorStart(builder)
+        schema.TensorAddShape(builder, shape)
+        schema.TensorAddName(builder, label)
+        if buffer:
+            schema.TensorAddBuffer(builder, buffer)
+            self._buffers.note_reference(buffer, builder.Offset())
+        if quantization:
+            schema.TensorAddQuantization(builder, quantization)
+        if signature is not True:
+            schema.TensorAddShapeSignature(builder, signature)
+        schema.TensorAddType(builder, value.dtype.tflite)
+        schema.TensorAddHasRank(builder, value.shape is not None)
+        return int(schema.TensorEnd(builder))
+
+    def _quantization(self, quantization: Quantization) -> int:
+        if quantization not in self._shared:
+            self._shared[quantization] = self._table(
+                "QuantizationParameters",
+                Scale=self._vector("f", quantization.scales),
+                ZeroPoint=self._vector("q", quantization.zero_points),
+                QuantizedDimension=quantization.axis,
+            )
+        return self._shared[quantization]
+
+    def _operator(self, node: Node, indices: dict[Value, int]) -> int:
+        key = self._keys[node]
+        inputs = [indices[value] for value in node.inputs]
+        if key.custom_code:
+            from tflite_exporter.writer.payloads import custom_payload
+
+            payload = custom_payload(key, node.attrs["options"], len(inputs))
+            options = {"CustomOptions": self._builder.CreateByteVector(payload)}
+        else:
+            declared = all_builtins()[node.kind]
+            inputs += [-1] * (declared.min_inputs - len(inputs))
+            options = self._builtin_options(declared.options, node) if declared.options else {}
+        return self._table(
+            "Operator",
+            OpcodeIndex=self._codes[key],
+            Inputs=self._vector("i", inputs),
+            Outputs=self._vector("i", [indices[value] for value in node.outputs]),
+            **options,
+        )
+
+    def _builtin_options(self, table: str, node: Node) -> dict[str, int]:
+        fields = {
+            name.title().replace("_", ""): self._option(name, option)
+            for name, option in node.attrs.items()
+            if not name.startswith("_")
+        }
+        key = (table, *fields.items())
+        if key not in self._shared:
+            self._shared[key] = self._table(table, **fields)
+        union = "BuiltinOptions" if hasattr(self._schema.BuiltinOptions, table) else "BuiltinOptions2"
+        return {union: self._shared[key], f"{union}Type": getattr(getattr(self._schema, union), table)}
+
+    def _option(self, name: str, option: Any) -> Any:
+        if isinstance(option, str):
+            return getattr(getattr(self._schema, _ENUMS[name]), option) if name in _ENUMS else self._string(option)
+        if isinstance(option, tuple):
+            items = [self._option(name, item) for item in option]
+            return self._vector("f" if any(isinstance(item, float) for item in items) else "i", items)
+        if isinstance(option, DType):
+            return option.tflite
+        return self._graphs[option] if isinstance(option, Graph) else option
+
+    def _table(self, table: str, **fields: Any) -> int:
+        getattr(self._schema, f"{table}Start")(self._builder)
+        for field, content in fields.items():
+            if content is not None:
+                getattr(self._schema, f"{table}Add{field}")(self._builder, content)
+        return int(self._builder.EndObject())
+
+    def _tables(self, offsets: list[int]) -> int:
+        self._builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            self._builder.PrependUOffsetTRelative(offset)
+        return int(self._builder.EndVector())
+
+    def _vector(self, item_format: str, items: Sequence[Any]) -> int:
+        key = (item_format, struct.pack(f"<{len(items)}{item_format}", *items))
+        if key not in self._shared:
+            # One copy, where the builder's own methods would prepend item by item.
+            builder, data, width = self._builder, key[1], struct.calcsize(item_format)
+            builder.StartVector(width, len(items), width)
+            builder.head -= len(data)
+            builder.Bytes[builder.head : builder.head + len(data)] = data
+            self._shared[key] = builder.EndVector()
+        return self._shared[key]
+
+    def _string(self, text: str) -> int:
+        return int(self._builder.CreateSharedString(text, errors="surrogateescape"))
