@@ -14,7 +14,7 @@ from tflite_exporter.schema.dtypes import DType
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.graph import Graph, Node, Value
 from tflite_exporter.schema.limits import MAX_NESTING, MAX_OUTPUTS_OF_NODE
-from tflite_exporter.schema.protos.graph_pb2 import FunctionDefLibrary, NodeDef
+from tflite_exporter.schema.protos.graph_pb2 import FunctionDef, FunctionDefLibrary, NodeDef
 from tflite_exporter.schema.tensors import decode_tensor
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -47,8 +47,18 @@ class Library:
             self._open.pop()
         return self._graphs[name]
 
+    def _for_cpu(self, function: FunctionDef) -> FunctionDef:
+        """Keras 2 saves each recurrent function twice, and one twin needs cuDNN."""
+        if _text_attr(function, "api_preferred_device") != b"GPU":
+            return function
+        wanted = (_text_attr(function, "api_implements"), b"CPU")
+        for other in self.functions.values():
+            if (_text_attr(other, "api_implements"), _text_attr(other, "api_preferred_device")) == wanted:
+                return other
+        return function
+
     def _import(self, name: str) -> Graph:
-        function = self.functions[name]
+        function = self._for_cpu(self.functions[name])
         signature = function.signature
         feeds = {
             Endpoint(argument.name): Value(dtypes.from_tensorflow(argument.type), None, argument.name)
@@ -57,6 +67,10 @@ class Library:
         fetches = [parse_endpoint(function.ret.get(argument.name, argument.name)) for argument in signature.output_arg]
         targets = sorted(function.control_ret.values())
         return import_graph(name, NodeIndex(function.node_def), self, feeds, fetches, targets)
+
+
+def _text_attr(function: FunctionDef, name: str) -> bytes:
+    return function.attr[name].s if name in function.attr else b""
 
 
 def import_graph(
