@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tflite_exporter.files import PathLike
 from tflite_exporter.options import Options
 from tflite_exporter.pipeline import convert_to_file
+from tflite_exporter.quantize.settings import Settings, type_name
 from tflite_exporter.readers.selection import Selection
 from tflite_exporter.readers.source import file_errors, open_source
 from tflite_exporter.result import Conversion
@@ -28,13 +29,36 @@ def convert(
     allow_flex_ops: bool = False,
     sample: PathLike | Mapping[str, Any] | None = None,
     verify: bool = True,
+    quantize: str | None = None,
+    calibration: Any = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    io_type: Any = "float32",
+    keep_float: str | None = None,
+    integer_only: bool = False,
+    per_tensor_dense: bool = False,
+    min_snr: float | None = None,
+    report: PathLike | None = None,
 ) -> Conversion:
     """Convert a path, bytes or a GraphDef message. docs/python.md describes the arguments.
 
     Every failure is a `ConverterError`.
     """
     selection = Selection(_names(inputs), _names(outputs), shapes or {}, values or {}, _names(signatures), _names(tags))
-    return convert_with(source, Options(selection, allow_custom_ops, allow_flex_ops, verify, sample))
+    quantization = Settings(
+        quantize,
+        calibration,
+        input_type=type_name(io_type),
+        output_type=type_name(io_type),
+        keep_float=keep_float,
+        mean=_numbers(mean),
+        std=_numbers(std),
+        integer_only=integer_only,
+        per_channel_dense=not per_tensor_dense,
+        min_snr=min_snr,
+        report=report,
+    )
+    return convert_with(source, Options(selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization))
 
 
 def convert_with(source: Any, options: Options) -> Conversion:
@@ -44,6 +68,10 @@ def convert_with(source: Any, options: Options) -> Conversion:
         report = convert_to_file(opened, path, options)
         with open(path, "rb") as file:
             return Conversion(file.read(), report)
+
+
+def _numbers(numbers: float | Sequence[float] | None) -> list[float] | None:
+    return None if numbers is None else list(numbers) if isinstance(numbers, Iterable) else [numbers]
 
 
 def _names(names: Sequence[str] | None) -> list[str] | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tflite_exporter.files import PathLike
+from tflite_exporter.quantize.settings import Settings
 from tflite_exporter.readers.selection import Selection
 
 
@@ -15,3 +16,4 @@ class Options(NamedTuple):
     allow_flex_ops: bool = False
     verify: bool = True
     sample: PathLike | Mapping[str, Any] | None = None
+    quantization: Settings = Settings()

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import tempfile
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from tflite_exporter.description import SignatureInfo, describe_file
 from tflite_exporter.options import Options
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.optimize import lower_model
+from tflite_exporter.quantize.settings import Settings
 from tflite_exporter.readers.source import Source, errors_in, read_model
 from tflite_exporter.result import Report
 from tflite_exporter.schema.errors import ConverterError
@@ -17,6 +20,9 @@ from tflite_exporter.verifier.inputs import load_sample
 from tflite_exporter.verifier.validate import validate
 from tflite_exporter.verifier.verify import Verification, verify_model
 from tflite_exporter.writer.flatbuffer import write_model
+
+if TYPE_CHECKING:
+    from tflite_exporter.quantize.job import Job
 
 
 @contextlib.contextmanager
@@ -34,9 +40,11 @@ def only_converter_errors(label: str) -> Iterator[None]:
 
 def convert_to_file(source: Source, path: str, options: Options) -> Report:
     """Write the model to `path`, a scratch file that the caller keeps only if this returns."""
+    options.quantization.check()
     sample = load_sample(options.sample) if options.sample is not None else None
-    with only_converter_errors(source.label), errors_in(source.label):
+    with only_converter_errors(source.label), errors_in(source.label), contextlib.ExitStack() as cleanup:
         as_read = read_model(source, options.selection)
+        job = _quantization_job(as_read, options.quantization, cleanup)
         model = lower_model(as_read)
         admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
         with open(path, "w+b") as file:
@@ -45,6 +53,12 @@ def convert_to_file(source: Source, path: str, options: Options) -> Report:
         entries = tuple(map(_labelled, description.signatures, model.signatures))
         verification = verify_model(as_read, path, entries, sample) if options.verify else Verification("skipped")
         warnings = [] if verification.status == "passed" else validate(path, description)
+        quantization = None
+        if job is not None:
+            model, quantization = job.run(model, path)
+            description = describe_file(path)
+            entries = tuple(map(_labelled, description.signatures, model.signatures))
+            warnings = validate(path, description)
     return Report(
         source.format,
         entries,
@@ -53,7 +67,17 @@ def convert_to_file(source: Source, path: str, options: Options) -> Report:
         description.min_runtime,
         verification,
         (*model.warnings, *_rank_warnings(model), *warnings),
+        quantization,
     )
+
+
+def _quantization_job(source: Model, settings: Settings, cleanup: contextlib.ExitStack) -> Job | None:
+    """Making the job checks the calibration data, so that bad data fails before any other work."""
+    if settings.mode is None:
+        return None
+    from tflite_exporter.quantize.job import Job
+
+    return Job(source, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
 
 
 def _labelled(entry: SignatureInfo, signature: Signature) -> SignatureInfo:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tflite_exporter.description import SignatureInfo, TensorInfo
 from tflite_exporter.files import PathLike, write_file
 from tflite_exporter.operators.key import OperatorKey
+from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.verifier.verify import Verification
 
 
@@ -18,6 +19,7 @@ class Report(NamedTuple):
     min_runtime: str
     verification: Verification
     warnings: tuple[str, ...]
+    quantization: QuantizationReport | None = None
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:

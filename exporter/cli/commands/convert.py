@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from tflite_exporter.cli.quantize_flags import add_quantize_flags, progress_bar, quantization_rows, settings_of
 from tflite_exporter.cli.source_flags import add_source_flags, selection_of
 from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
 from tflite_exporter.files import replacing
@@ -28,11 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the report as JSON")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
     add_source_flags(parser)
+    add_quantize_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.sample and arguments.no_verify:
         arguments.usage_error("--sample is for verification, which --no-verify turns off")
+    settings = settings_of(arguments)
     from tflite_exporter.options import Options
     from tflite_exporter.pipeline import convert_to_file
     from tflite_exporter.readers.source import open_source
@@ -41,6 +44,8 @@ def run(arguments: argparse.Namespace) -> None:
     output = arguments.output or _default_output(arguments.model)
     if os.path.exists(output) and os.path.samefile(output, arguments.model) and source.format != "tflite":
         raise ConverterError(f"{output}: the output would replace the source; name another file with -o")
+    if settings.report and os.path.realpath(settings.report) in map(os.path.realpath, (output, arguments.model)):
+        raise ConverterError(f"{settings.report}: the report would replace a model; name another file with --report")
     options = Options(
         selection_of(arguments),
         arguments.allow_custom_ops,
@@ -48,8 +53,8 @@ def run(arguments: argparse.Namespace) -> None:
         not arguments.no_verify,
         arguments.sample,
     )
-    with replacing(output) as draft:
-        report = convert_to_file(source, draft, options)
+    with replacing(output) as draft, progress_bar(bool(settings.mode) and not arguments.quiet) as progress:
+        report = convert_to_file(source, draft, options._replace(quantization=settings._replace(progress=progress)))
     for warning in report.warnings:
         show(f"warning: {warning}", sys.stderr)
     if arguments.json:
@@ -78,5 +83,6 @@ def _show_report(output: str, report: Report) -> None:
             ("size", byte_text(report.size)),
             ("minimum runtime", report.min_runtime or "any"),
             *verification_rows(report.verification),
+            *quantization_rows(report.quantization),
         ]
     )

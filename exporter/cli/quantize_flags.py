@@ -1,0 +1,86 @@
+"""The flags of quantization, its progress bar and its lines in the summary."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tflite_exporter.cli.terminal import byte_text
+from tflite_exporter.quantize.settings import IO_TYPES, MODES, Progress, Settings
+from tflite_exporter.schema.errors import ConverterError
+
+if TYPE_CHECKING:
+    from tflite_exporter.quantize.report import QuantizationReport
+
+
+def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("quantization").add_argument
+    add("--quantize", choices=MODES, help="int8 and int16x8 need --calibration, or ranges learnt in training")
+    add("--calibration", metavar="PATH", help="typical inputs: an .npy, an .npz, or a folder of those or of images")
+    add("--mean", type=numbers, metavar="M[,M,M]", help="images become (pixel - mean) / std; default: 0")
+    add("--std", type=numbers, metavar="S[,S,S]", help="default: 1, which leaves pixels from 0 to 255")
+    add("--io-type", choices=IO_TYPES, default="float32", help="the type of float inputs and outputs")
+    add("--keep-float", metavar="REGEX", help="do not quantize layers whose name or operator matches")
+    add("--integer-only", action="store_true", help="fail if an operator has to stay float")
+    add("--per-tensor-dense", action="store_true", help="one scale for each dense layer, for older runtimes")
+    add("--min-snr", type=float, metavar="DB", help="fail if an output's signal-to-noise ratio is lower")
+    add("--report", metavar="FILE.html", help="write a page with each layer's error and size")
+
+
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+def settings_of(arguments: argparse.Namespace) -> Settings:
+    settings = Settings(
+        arguments.quantize,
+        arguments.calibration,
+        input_type=arguments.io_type,
+        output_type=arguments.io_type,
+        keep_float=arguments.keep_float,
+        mean=arguments.mean,
+        std=arguments.std,
+        integer_only=arguments.integer_only,
+        per_channel_dense=not arguments.per_tensor_dense,
+        min_snr=arguments.min_snr,
+        report=arguments.report,
+    )
+    try:
+        settings.check()
+    except ConverterError as error:
+        arguments.usage_error(str(error))
+    return settings
+
+
+@contextlib.contextmanager
+def progress_bar(wanted: bool) -> Iterator[Progress | None]:
+    """A bar on a terminal, which is gone afterwards."""
+    if not wanted or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    # Without a thread that refreshes the bar, the interpreter's process can still be forked.
+    with progress.Progress(
+        console=console.Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("Converting", total=None)
+        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total, refresh=True)
+
+
+def quantization_rows(report: QuantizationReport | None) -> list[tuple[str, str]]:
+    if report is None:
+        return []
+    rows = [("quantization", f"{report.mode}, from {byte_text(report.float_size)} in float")]
+    rows += [("quantization", f"with {', '.join(report.methods)}")] if report.methods else []
+    for output in report.outputs:
+        agreement = "" if output.top1_agreement is None else f", top-1 agreement {output.top1_agreement:.1%}"
+        rows.append(("signal to noise", f"{output.name}: {output.snr:.1f} dB{agreement}"))
+    rows += [("signal to noise", f"on {report.measured_on}")] if report.outputs else []
+    rows += [("worst layers", f"{x.name} ({x.operator}): {x.own_snr:.1f} dB") for x in report.worst_layers()]
+    left = Counter((entry.operator, entry.reason) for entry in report.float_operators)
+    return rows + [("left in float", f"{count} {operator}: {reason}") for (operator, reason), count in left.items()]

@@ -1,0 +1,50 @@
+"""What quantization cost."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class OutputError(NamedTuple):
+    name: str
+    # The signal-to-noise ratio against the float model, in decibels.
+    snr: float
+    # For a classifier, the share of rows in which both models choose the same class.
+    top1_agreement: float | None = None
+
+
+class LayerError(NamedTuple):
+    name: str
+    operator: str
+    # At the layer's output, so it includes the noise of earlier layers.
+    snr: float
+    # The same for only the noise that this layer adds.
+    own_snr: float
+    float_bytes: int
+    bytes: int
+
+
+class FloatOperator(NamedTuple):
+    name: str
+    operator: str
+    reason: str
+
+
+class QuantizationReport(NamedTuple):
+    mode: str
+    float_size: int
+    # The refinements that were kept, in words.
+    methods: tuple[str, ...]
+    # The inputs that the figures come from, in words.
+    measured_on: str
+    outputs: tuple[OutputError, ...]
+    layers: tuple[LayerError, ...]
+    float_operators: tuple[FloatOperator, ...]
+
+    def worst_layers(self, count: int = 3) -> list[LayerError]:
+        """The layers that add the most noise."""
+        return sorted((layer for layer in self.layers if layer.own_snr < MAX_SNR), key=lambda x: x.own_snr)[:count]
+
+
+# Figures are capped here, so that an exact result is still a number in JSON.
+MAX_SNR = 150.0
