@@ -1,0 +1,134 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflite_exporter.operators.builtin import Builtin, both, declare, gives, takes
+from tflite_exporter.operators.families.broadcasting import in_float32, widened
+from tflite_exporter.operators.families.unary import unary
+from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.registry import ALL_INPUTS, kernel, lowering, shape_rule
+from tflite_exporter.operators.shapes import same_shape
+from tflite_exporter.schema.dims import Shape
+from tflite_exporter.schema.dtypes import FLOAT32, INT8, INT16, UINT8, Array
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+_SELU_SCALE = 1.0507009873554805
+_SELU_ALPHA = 1.6732632423543772
+
+_FLOAT = (FLOAT32,)
+_QUANTIZED = (INT8, INT16)
+_BY_WIDTH = [(3, takes(INT16)), (2, takes(INT8))]
+_SQUASHING = [(3, both(takes(INT16), gives(INT16))), (2, takes(INT8))]
+_PROBABILITY = {INT8: (1 / 256, -128), INT16: (1 / 32768, 0)}
+_SIGNED_UNIT = {INT8: (1 / 128, 0), INT16: (1 / 32768, 0)}
+_ELEMENTWISE = (
+    Builtin("RELU", versions=[(3, takes(INT16)), (2, takes(INT8, UINT8))], quantized=_QUANTIZED),
+    Builtin("RELU6", versions=_BY_WIDTH, quantized=_QUANTIZED),
+    Builtin("RELU_N1_TO_1", quantized=(INT8,)),
+    Builtin("RELU_0_TO_1", quantized=(INT8,)),
+    Builtin("LEAKY_RELU", "LeakyReluOptions", versions=[(2, takes(INT16))], quantized=_QUANTIZED),
+    Builtin("PRELU", data=ALL_INPUTS, max_rank=4, quantized=(INT8,)),
+    Builtin("ELU", quantized=(INT8,)),
+    Builtin("HARD_SWISH", "HardSwishOptions", quantized=(INT8,)),
+    Builtin("GELU", "GeluOptions", versions=[(2, takes(INT8, UINT8))], quantized=(INT8,)),
+    Builtin("LOGISTIC", versions=_SQUASHING, quantized=_QUANTIZED, scale=_PROBABILITY),
+    Builtin("TANH", versions=_SQUASHING, quantized=_QUANTIZED, scale=_SIGNED_UNIT),
+)
+declare(
+    *(row._replace(types=_FLOAT, elementwise=True) for row in _ELEMENTWISE),
+    Builtin("SOFTMAX", "SoftmaxOptions", _FLOAT, versions=_BY_WIDTH, quantized=_QUANTIZED, scale=_PROBABILITY),
+    Builtin(
+        "LOG_SOFTMAX",
+        "LogSoftmaxOptions",
+        _FLOAT,
+        versions=[(2, takes(INT8))],
+        quantized=(INT8,),
+        scale={INT8: (16 / 256, 127)},
+    ),
+    Builtin(
+        "L2_NORMALIZATION",
+        "L2NormOptions",
+        _FLOAT,
+        max_rank=4,
+        versions=[(2, gives(INT8))],
+        quantized=(INT8,),
+        scale={INT8: _SIGNED_UNIT[INT8]},
+    ),
+)
+
+unary("Relu", lambda x: np.maximum(x, 0))
+unary("Relu6", lambda x: np.clip(x, 0, 6))
+unary("Elu", lambda x: np.where(x < 0, np.expm1(x), x), "ELU")
+unary("Selu", lambda x: _SELU_SCALE * np.where(x < 0, _SELU_ALPHA * np.expm1(x), x))
+unary("Sigmoid", lambda x: 1 / (1 + np.exp(-x)), "LOGISTIC")
+unary("Tanh", np.tanh, "TANH")
+unary("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
+unary("Softsign", lambda x: x / (1 + np.abs(x)))
+shape_rule("LeakyRelu")(same_shape)
+
+
+@lowering("Relu")
+def _lower_relu(b: Lowerer, x: Value) -> Value:
+    return b.tf.Maximum(x, 0) if x.dtype.is_integer else b.builtin("RELU", x)
+
+
+@lowering("Relu6")
+def _lower_relu6(b: Lowerer, x: Value) -> Value:
+    return b.tf.Minimum(b.tf.Maximum(x, 0), 6) if x.dtype.is_integer else b.builtin("RELU6", x)
+
+
+@kernel("LeakyRelu")
+def _leaky_relu(x: Array, *, alpha: float = 0.2) -> Array:
+    return np.where(x > 0, x, widened(x) * alpha)
+
+
+@lowering("LeakyRelu")
+def _lower_leaky_relu(b: Lowerer, x: Value, *, alpha: float = 0.2) -> Value:
+    return b.builtin("LEAKY_RELU", x, alpha=alpha) if alpha else b.tf.Relu(x)
+
+
+@lowering("Selu")
+def _lower_selu(b: Lowerer, x: Value) -> Value:
+    return b.tf.Mul(b.tf.LeakyRelu(b.tf.Elu(x), alpha=_SELU_ALPHA), _SELU_SCALE)
+
+
+def _softplus(b: Lowerer, x: Value) -> Value:
+    """log(1 + e^x) lies between x and e^x. It meets those bounds before e^x overflows, or vanishes beside 1."""
+    power = b.tf.Exp(b.tf.Minimum(x, 20))
+    middle = b.tf.Log(b.tf.AddV2(b.tf.Maximum(power, 3e-4), 1))
+    return b.tf.Maximum(b.tf.Minimum(middle, power), x)
+
+
+lowering("Softplus")(lambda b, x: in_float32(b, _softplus, x))
+lowering("Softsign")(lambda b, x: b.tf.RealDiv(x, b.tf.AddV2(b.tf.Abs(x), 1)))
+
+
+@shape_rule("Softmax", "LogSoftmax")
+def _softmax_shape(logits: Value) -> Shape:
+    if logits.rank == 0:
+        raise InvalidNode("its input must have at least one dimension")
+    return logits.dims
+
+
+def _below_peak(logits: Array) -> Array:
+    logits = widened(logits)
+    return np.asarray(logits - logits.max(-1, keepdims=True, initial=-np.inf))
+
+
+@kernel("Softmax")
+def _softmax(logits: Array) -> Array:
+    powers = np.exp(_below_peak(logits))
+    return np.asarray(powers / powers.sum(-1, keepdims=True))
+
+
+@kernel("LogSoftmax")
+def _log_softmax(logits: Array) -> Array:
+    shifted = _below_peak(logits)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+
+
+lowering("Softmax")(lambda b, logits: b.builtin("SOFTMAX", logits, beta=1.0))
+lowering("LogSoftmax")(lambda b, logits: b.builtin("LOG_SOFTMAX", logits))

@@ -1,0 +1,58 @@
+"""What the elementwise families share: broadcasting past the kernels' rank limits, and computing in float32."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.schema.dims import Shape, product
+from tflite_exporter.schema.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
+from tflite_exporter.schema.errors import Unsupported
+from tflite_exporter.schema.graph import TensorType, Value
+
+MAX_BROADCAST_RANK = 8
+HALF_TYPES = (FLOAT16, BFLOAT16)
+
+
+def broadcasting(b: Lowerer, name: str, *inputs: Value, portable_rank: int = 4) -> Value:
+    """Build a builtin that broadcasts. Older runtimes stop at `portable_rank`, so axes merge to stay within it."""
+    dtype, shape = b.expected[0].type
+    if shape is None or len(shape) <= portable_rank or any(value.shape is None for value in inputs):
+        return b.builtin(name, *inputs)
+    shapes = [(1,) * (len(shape) - value.rank) + value.dims for value in inputs]
+    groups = _alike_axes(shapes, shape)
+    needless = len(groups) > portable_rank or all(own == shape for own in shapes)
+    if needless and len(shape) <= MAX_BROADCAST_RANK:
+        return b.builtin(name, *inputs)
+
+    def merged(sizes: Shape) -> Shape:
+        return tuple(product(sizes[axis] for axis in group) for group in groups)
+
+    flat = [x if x.rank == 0 else b.tf.Reshape(x, merged(own)) for x, own in zip(inputs, shapes, strict=True)]
+    return b.tf.Reshape(b.builtin(name, *flat, like=TensorType(dtype, merged(shape))), shape)
+
+
+def _alike_axes(shapes: Sequence[Shape], result: Shape) -> list[list[int]]:
+    """Runs of axes along which the same inputs are stretched."""
+
+    def kind(axis: int) -> object:
+        certain = all(shape[axis] in (1, result[axis]) for shape in shapes)
+        return [shape[axis] == 1 for shape in shapes] if certain else axis
+
+    axes = [axis for axis, size in enumerate(result) if size != 1]
+    return [list(run) for _, run in itertools.groupby(axes, kind)]
+
+
+def in_float32(b: Lowerer, formula: Callable[..., Value], *inputs: Value) -> Value:
+    """Build a formula of several steps, whose constants and inner results need the range of float32."""
+    if inputs[0].dtype not in (FLOAT32, *HALF_TYPES):
+        raise Unsupported(f"no builtin computes this in {inputs[0].dtype}")
+    return b.cast(formula(b, *(b.cast(value, FLOAT32) for value in inputs)), b.expected[0].dtype)
+
+
+def widened(x: Array) -> Array:
+    """For kernels: half precision as float32, in which TensorFlow computes it too."""
+    return x.astype(np.float32) if x.dtype.name in ("float16", "bfloat16") else x

@@ -1,0 +1,111 @@
+"""Comparisons, logic, and choosing by a condition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tflite_exporter.operators.builtin import NO_OUTPUTS, Builtin, Condition, Scale, declare, takes
+from tflite_exporter.operators.families.broadcasting import MAX_BROADCAST_RANK, broadcasting
+from tflite_exporter.operators.families.unary import unary
+from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.shapes import broadcast_shape
+from tflite_exporter.schema.dims import Shape, unify
+from tflite_exporter.schema.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8, Array, DType
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+_ORDERED = (FLOAT32, INT32, INT64)
+_EQUATABLE = (*_ORDERED, BOOL, STRING)
+_INT8_IS_2 = (2, takes(INT8))
+
+
+def _predicate(
+    name: str,
+    function: Callable[[Array, Array], Array],
+    builtin: str,
+    types: Sequence[DType],
+    *versions: tuple[int, Condition],
+) -> None:
+    declare(
+        Builtin(
+            builtin,
+            f"{name}Options",
+            types,
+            data=ALL_INPUTS,
+            data_outputs=NO_OUTPUTS,
+            selects=True,
+            elementwise=True,
+            max_rank=MAX_BROADCAST_RANK,
+            versions=versions,
+        )
+    )
+    shape_rule(name)(broadcast_shape)
+    kernel(name)(lambda x, y: function(x, y))
+    lowering(name)(lambda b, x, y: broadcasting(b, builtin, x, y))
+
+
+_predicate("Equal", np.equal, "EQUAL", _EQUATABLE, (5, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
+_predicate("NotEqual", np.not_equal, "NOT_EQUAL", _EQUATABLE, (4, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
+_predicate("Greater", np.greater, "GREATER", _ORDERED, _INT8_IS_2)
+_predicate("GreaterEqual", np.greater_equal, "GREATER_EQUAL", _ORDERED, (3, takes(INT16)), _INT8_IS_2)
+_predicate("Less", np.less, "LESS", _ORDERED, (3, takes(INT16)), _INT8_IS_2)
+_predicate("LessEqual", np.less_equal, "LESS_EQUAL", _ORDERED, _INT8_IS_2)
+_predicate("LogicalAnd", np.logical_and, "LOGICAL_AND", (BOOL,))
+_predicate("LogicalOr", np.logical_or, "LOGICAL_OR", (BOOL,))
+
+declare(Builtin("LOGICAL_NOT", "LogicalNotOptions", (BOOL,), elementwise=True))
+unary("LogicalNot", np.logical_not, "LOGICAL_NOT")
+
+_SELECT = Builtin(
+    "SELECT",
+    "SelectOptions",
+    (BOOL, FLOAT32, INT8, UINT8, INT16, INT32, INT64),
+    data=slice(1, 3),
+    selects=True,
+    versions=[(3, lambda node: any(len(value.shape or ()) == 5 for value in node.inputs))],
+    quantized=(INT8, INT16),
+    scale=Scale.SHARED,
+)
+declare(
+    _SELECT,
+    _SELECT._replace(
+        name="SELECT_V2", options="SelectV2Options", elementwise=True, max_rank=MAX_BROADCAST_RANK, versions=()
+    ),
+)
+shape_rule("SelectV2")(broadcast_shape)
+kernel("SelectV2")(lambda condition, x, y: np.where(condition, x, y))
+
+
+@lowering("SelectV2")
+def _lower_select_v2(b: Lowerer, condition: Value, x: Value, y: Value) -> Value:
+    return broadcasting(b, "SELECT_V2", condition, x, y, portable_rank=5)
+
+
+@shape_rule("Select")
+def _select_shape(condition: Value, x: Value, y: Value) -> Shape | None:
+    if x.shape is None or y.shape is None:
+        return y.shape if x.shape is None else x.shape
+    if x.rank != y.rank:
+        raise InvalidNode("its two choices must have the same shape")
+    return tuple(map(unify, x.dims, y.dims))
+
+
+@kernel("Select")
+def _select(condition: Array, x: Array, y: Array) -> Array:
+    if x.shape != y.shape or condition.shape not in ((), x.shape[:1], x.shape):
+        raise InvalidNode("its choices must have the same shape, and its condition must cover them or their rows")
+    return np.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
+
+
+lowering("Select")(lambda b, condition, x, y: b.builtin("SELECT", condition, x, y))
+
+
+@kernel("ClipByValue")
+def _clip(x: Array, low: Array, high: Array) -> Array:
+    return np.asarray(np.maximum(np.minimum(x, high), low))
+
+
+decomposition("ClipByValue")(lambda b, x, low, high: b.tf.Maximum(b.tf.Minimum(x, high), low))
