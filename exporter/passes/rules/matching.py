@@ -1,0 +1,53 @@
+"""What the rules on builtins share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tflite_exporter.operators.builtin import builtin_of
+from tflite_exporter.operators.lowerer import Like, Lowerer
+from tflite_exporter.schema.dtypes import FLOAT32
+from tflite_exporter.schema.graph import Node, Value
+
+RESHAPES = ("tfl.RESHAPE", "tfl.SQUEEZE", "tfl.EXPAND_DIMS")
+BINARY = tuple(
+    f"tfl.{name}"
+    for name in "ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE POW FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR "
+    "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL".split()
+)
+UNARY = tuple(
+    f"tfl.{name}"
+    for name in "ABS CAST CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT LOGISTIC NEG RELU RELU6 "
+    "RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH".split()
+)
+REDUCTIONS = ("tfl.MEAN", "tfl.SUM", "tfl.REDUCE_MAX", "tfl.REDUCE_MIN", "tfl.REDUCE_PROD")
+
+
+def remake(b: Lowerer, node: Node, *inputs: Any, like: Like | None = None, **changes: Any) -> Value:
+    """A builtin like `node`, under its name, with other inputs or options."""
+    scope, b.scope = b.scope, node.name
+    result = b.builtin(node.kind, *(inputs or node.inputs), like=like or node.output, **{**node.attrs, **changes})
+    b.scope = scope
+    return result
+
+
+def reshape_like(b: Lowerer, x: Value, reshape: Node) -> Value:
+    """Do to `x` what `reshape` does to a tensor of the same shape."""
+    return remake(b, reshape, x, *reshape.inputs[1:], like=reshape.output.type._replace(dtype=x.dtype))
+
+
+def has_activation(node: Node) -> bool:
+    return bool(node.attrs.get("fused_activation_function", "NONE") != "NONE")
+
+
+def float_constant_operand(node: Node | None) -> Value | None:
+    """The constant on the right of a float operator that leaves the shape of its left operand as it is."""
+    if node is None or node.output.dtype is not FLOAT32 or has_activation(node) or node.inputs[1].constant is None:
+        return None
+    x, constant = node.inputs
+    return constant if not constant.rank or (x.shape is not None and x.shape == node.output.shape) else None
+
+
+def fits_rank(node: Node, rank: int) -> bool:
+    declared = builtin_of(node)
+    return declared is not None and (declared.max_rank is None or rank <= declared.max_rank)
