@@ -16,8 +16,20 @@ _ACTIVATIONS = {"tfl.RELU": (0, math.inf), "tfl.RELU6": (0, 6), "tfl.RELU_N1_TO_
 _CLAMPS = (*_ACTIVATIONS, "tfl.MAXIMUM", "tfl.MINIMUM")
 _HOSTS = tuple(
     f"tfl.{name}"
-    for name in "ADD SUB MUL DIV CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV CONV_3D CONV_3D_TRANSPOSE "
-    "AVERAGE_POOL_2D MAX_POOL_2D".split()
+    for name in [
+        "ADD",
+        "SUB",
+        "MUL",
+        "DIV",
+        "CONV_2D",
+        "DEPTHWISE_CONV_2D",
+        "FULLY_CONNECTED",
+        "TRANSPOSE_CONV",
+        "CONV_3D",
+        "CONV_3D_TRANSPOSE",
+        "AVERAGE_POOL_2D",
+        "MAX_POOL_2D",
+    ]
 )
 
 

@@ -16,7 +16,12 @@ _RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims")
 @RULES.on("tf.BatchToSpaceND")
 def bias_after_batch_to_space(b: Builder, node: Node) -> Value | None:
     add = node.inputs[0].only_from(*ADDS)
-    if add is None or add.inputs[1].constant is None or add.inputs[1].rank > 1 or add.inputs[0].shape != add.output.shape:
+    if (
+        add is None
+        or add.inputs[1].constant is None
+        or add.inputs[1].rank > 1
+        or add.inputs[0].shape != add.output.shape
+    ):
         return None
     if len(node.inputs[1].ints()) + 1 >= node.output.rank:
         return None

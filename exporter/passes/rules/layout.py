@@ -42,7 +42,9 @@ def merge_reshapes_around(b: Lowerer, node: Node) -> Value | None:
     by_channel = middle.op == "tfl.SOFTMAX" or any(static_size(other.shape) != 1 for other in others)
     if (by_channel and x.dims[-1:] != first.output.dims[-1:]) or not fits_rank(middle, x.rank):
         return None
-    return _reshape_cheaply(b, remake(b, middle, x, *others, like=TensorType(middle.output.dtype, x.shape)), node.output)
+    return _reshape_cheaply(
+        b, remake(b, middle, x, *others, like=TensorType(middle.output.dtype, x.shape)), node.output
+    )
 
 
 @RULES.on(*RESHAPES)

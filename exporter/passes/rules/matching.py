@@ -12,13 +12,56 @@ from tflite_exporter.schema.graph import Node, Value
 RESHAPES = ("tfl.RESHAPE", "tfl.SQUEEZE", "tfl.EXPAND_DIMS")
 BINARY = tuple(
     f"tfl.{name}"
-    for name in "ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE POW FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR "
-    "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL".split()
+    for name in [
+        "ADD",
+        "SUB",
+        "MUL",
+        "DIV",
+        "MAXIMUM",
+        "MINIMUM",
+        "SQUARED_DIFFERENCE",
+        "POW",
+        "FLOOR_DIV",
+        "FLOOR_MOD",
+        "LOGICAL_AND",
+        "LOGICAL_OR",
+        "EQUAL",
+        "NOT_EQUAL",
+        "LESS",
+        "LESS_EQUAL",
+        "GREATER",
+        "GREATER_EQUAL",
+    ]
 )
 UNARY = tuple(
     f"tfl.{name}"
-    for name in "ABS CAST CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT LOGISTIC NEG RELU RELU6 "
-    "RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH".split()
+    for name in [
+        "ABS",
+        "CAST",
+        "CEIL",
+        "COS",
+        "ELU",
+        "EXP",
+        "FLOOR",
+        "GELU",
+        "HARD_SWISH",
+        "LEAKY_RELU",
+        "LOG",
+        "LOGICAL_NOT",
+        "LOGISTIC",
+        "NEG",
+        "RELU",
+        "RELU6",
+        "RELU_0_TO_1",
+        "RELU_N1_TO_1",
+        "ROUND",
+        "RSQRT",
+        "SIGN",
+        "SIN",
+        "SQRT",
+        "SQUARE",
+        "TANH",
+    ]
 )
 REDUCTIONS = ("tfl.MEAN", "tfl.SUM", "tfl.REDUCE_MAX", "tfl.REDUCE_MIN", "tfl.REDUCE_PROD")
 
