@@ -1,0 +1,16 @@
+"""The types in which sums of products are computed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflite_exporter.schema.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
+
+
+def widened(x: Array) -> Array:
+    """Half precision as float32, in which TensorFlow accumulates too, and for which NumPy is fast."""
+    return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x
+
+
+def accumulator(dtype: DType) -> DType:
+    return FLOAT32 if dtype in (FLOAT16, BFLOAT16) else dtype
