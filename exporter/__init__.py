@@ -8,14 +8,32 @@ from tflite_exporter.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from tflite_exporter import lite
-    from tflite_exporter.api import convert
+    from tflite_exporter.api import convert, verify
     from tflite_exporter.operators.key import OperatorKey
+    from tflite_exporter.operators.user import register_lowering
     from tflite_exporter.result import Conversion, Report
 
-__all__ = ["Conversion", "ConverterError", "OperatorKey", "Report", "__version__", "convert", "lite"]
+__all__ = [
+    "Conversion",
+    "ConverterError",
+    "OperatorKey",
+    "Report",
+    "__version__",
+    "convert",
+    "lite",
+    "register_lowering",
+    "verify",
+]
 
 # Imported on first use, so that `--help` and wrong usage answer at once.
-_MODULES = {"Conversion": "result", "OperatorKey": "operators.key", "Report": "result", "convert": "api"}
+_MODULES = {
+    "Conversion": "result",
+    "OperatorKey": "operators.key",
+    "Report": "result",
+    "convert": "api",
+    "register_lowering": "operators.user",
+    "verify": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ from tflite_exporter.quantize.settings import Settings, type_name
 from tflite_exporter.readers.selection import Selection
 from tflite_exporter.readers.source import file_errors, open_source
 from tflite_exporter.result import Conversion
+from tflite_exporter.verifier.verify import Verification
 
 
 def convert(
@@ -59,6 +60,25 @@ def convert(
         report=report,
     )
     return convert_with(source, Options(selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization))
+
+
+def verify(
+    source: Any,
+    model: PathLike | bytes,
+    *,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    values: Mapping[str, Any] | None = None,
+    signatures: Sequence[str] | None = None,
+    tags: Sequence[str] | None = None,
+    sample: PathLike | Mapping[str, Any] | None = None,
+) -> Verification:
+    """Compare a .tflite file from any converter with its source. A mismatch is a `ConverterError`."""
+    from tflite_exporter.verifier.existing import verify_existing
+
+    selection = Selection(_names(inputs), _names(outputs), shapes or {}, values or {}, _names(signatures), _names(tags))
+    return verify_existing(open_source(source), open_source(model), selection, sample)
 
 
 def convert_with(source: Any, options: Options) -> Conversion:

@@ -50,6 +50,12 @@ def describe_file(path: str) -> Description:
         return describe(data, path)
 
 
+def has_quantized_tensors(path: str) -> bool:
+    """For a file that `describe_file` accepts."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return _Reader(data).has_quantized_tensors()
+
+
 def describe(data: bytes | mmap.mmap, label: str) -> Description:
     if not tflite.is_tflite(data[:8]):
         raise ConverterError(f"{label}: this is not a .tflite file; convert it first")
@@ -87,6 +93,11 @@ class _Reader:
             minimum_release((key.name, key.version) for key in used if not key.custom_code),
             {name: self._data[span.start : span.stop] for name, span in metadata.items()},
         )
+
+    def has_quantized_tensors(self) -> bool:
+        subgraphs = self._list(self._model, "Subgraphs")
+        tables = [tensor.Quantization() for subgraph in subgraphs for tensor in self._list(subgraph, "Tensors")]
+        return any(table is not None and table.ScaleLength() for table in tables)
 
     def _list(self, table: Any, field: str) -> list[Any]:
         count = getattr(table, f"{field}Length")()

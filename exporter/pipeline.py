@@ -14,7 +14,6 @@ from tflite_exporter.passes.optimize import lower_model
 from tflite_exporter.quantize.settings import Settings
 from tflite_exporter.readers.source import Source, errors_in, read_model
 from tflite_exporter.result import Report
-from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.model import Model, Signature
 from tflite_exporter.verifier.inputs import load_sample
 from tflite_exporter.verifier.validate import validate
@@ -25,24 +24,11 @@ if TYPE_CHECKING:
     from tflite_exporter.quantize.job import Job
 
 
-@contextlib.contextmanager
-def only_converter_errors(label: str) -> Iterator[None]:
-    """Callers handle one kind of error, even where the fault is ours."""
-    try:
-        yield
-    except (ConverterError, OSError):
-        raise
-    except MemoryError as error:
-        raise ConverterError(f"{label}: out of memory; free some, or convert on a larger machine") from error
-    except Exception as error:
-        raise ConverterError(f"{label}: internal error ({type(error).__name__}: {error}); please report it") from error
-
-
 def convert_to_file(source: Source, path: str, options: Options) -> Report:
     """Write the model to `path`, a scratch file that the caller keeps only if this returns."""
     options.quantization.check()
     sample = load_sample(options.sample) if options.sample is not None else None
-    with only_converter_errors(source.label), errors_in(source.label), contextlib.ExitStack() as cleanup:
+    with errors_in(source.label), contextlib.ExitStack() as cleanup:
         as_read = read_model(source, options.selection)
         job = _quantization_job(as_read, options.quantization, cleanup)
         model = lower_model(as_read)

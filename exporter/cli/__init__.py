@@ -9,12 +9,13 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from tflite_exporter.cli.terminal import show
+from tflite_exporter.cli.terminal import show, show_json
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.version import VERSION
 
 _COMMANDS = {
     "convert": "convert a GraphDef, SavedModel or Keras file to a verified .tflite",
+    "verify": "check that a .tflite file, from any converter, computes what its source does",
 }
 _INTERRUPTED = 130
 
@@ -41,8 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ConverterError as error:
         show(f"error: {error}", sys.stderr)
         if getattr(arguments, "json", False):
-            from tflite_exporter.cli.terminal import show_json
-
             show_json({"error": str(error)})
         return 1
     except KeyboardInterrupt:

@@ -38,6 +38,7 @@ def verification_rows(verification: Verification) -> Rows:
     if verification.runs and text != "not checked":
         text += f", in {verification.runs} run{'s' * (verification.runs > 1)}"
         text += f"; largest relative error {verification.max_error:.1e}"
+        text += "" if verification.snr is None else f"; quantized, signal-to-noise ratio {verification.snr:.1f} dB"
         rows = [f"compared {verification.compared}"]
     rows += [f"{name} is not checked: {reason}" for name, reason in verification.not_checked.items()]
     return [("verification", row) for row in (text, *rows)]

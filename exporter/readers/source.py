@@ -45,13 +45,19 @@ def file_errors(label: str) -> Iterator[None]:
 
 @contextmanager
 def errors_in(label: str) -> Iterator[None]:
-    """Put the file's name before each message."""
+    """Put the file's name before each message. Callers handle one kind of error, even where the fault is ours."""
     try:
         yield
     except ConverterError as error:
         if str(error).startswith(label):
             raise
         raise ConverterError(f"{label}: {error}") from error
+    except OSError:
+        raise
+    except MemoryError as error:
+        raise ConverterError(f"{label}: out of memory; free some, or convert on a larger machine") from error
+    except Exception as error:
+        raise ConverterError(f"{label}: internal error ({type(error).__name__}: {error}); please report it") from error
 
 
 def open_source(source: Any) -> Source:

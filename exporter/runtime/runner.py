@@ -43,6 +43,23 @@ class Runner:
         self._wrapper.Invoke(signature.subgraph)
         return [self.tensor(signature.subgraph, info.tensor or 0) for info in signature.outputs]
 
+    def run_real(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
+        """The same on real numbers: float inputs are quantized where the file wants that, and outputs dequantized."""
+        fed = []
+        for info, array in zip(signature.inputs, inputs, strict=True):
+            if info.scale and array.dtype.kind == "f":
+                limits = np.iinfo(info.dtype)
+                array = np.clip(np.rint(array / info.scale) + info.zero_point, limits.min, limits.max).astype(
+                    info.dtype
+                )
+            fed.append(np.asarray(array))
+        return [
+            np.asarray((array.astype(np.float32) - (info.zero_point or 0)) * np.float32(info.scale))
+            if info.scale
+            else array
+            for info, array in zip(signature.outputs, self.run(signature, fed), strict=True)
+        ]
+
     def tensor(self, subgraph: int, index: int) -> Array:
         shape = self._wrapper.TensorSize(index, subgraph)
         if 0 in shape:

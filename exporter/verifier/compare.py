@@ -58,6 +58,12 @@ def relative_error(got: Array, expected: Array) -> float:
     return float(np.max(errors, where=finite, initial=0) / np.max(sizes, where=finite, initial=1e-30))
 
 
+def signal_to_noise(got: Array, expected: Array) -> float:
+    """In decibels, up to 100."""
+    signal, noise = (float(np.sum(np.abs(_wide(a)) ** 2)) for a in (expected, _wide(got) - _wide(expected)))
+    return 100.0 if noise <= signal * 1e-10 else float(10 * np.log10(max(signal, 1e-30) / noise))
+
+
 def difference(got: Array, expected: Array, tolerance: float) -> str | None:
     """How `got` differs from `expected`, in words."""
     if got.dtype != expected.dtype:

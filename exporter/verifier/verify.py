@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,15 +17,17 @@ from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.dims import is_static, shape_text
 from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Node
 from tflite_exporter.schema.model import Model, Signature
 from tflite_exporter.verifier import compare
 from tflite_exporter.verifier.inputs import RECIPES, candidate_shapes, sample_inputs, seeded_inputs
+from tflite_exporter.verifier.locate import locate
 from tflite_exporter.verifier.reference import Call, Reference
 from tflite_exporter.verifier.validate import lacks_kernel
 
 # If rounding has to explain more than this share of an output, the run proves nothing about it.
 _MAX_EXCUSED_SHARE = 0.25
+# Below this, in decibels, a quantized file does not count as computing what its source does.
+_MIN_SNR = 10.0
 
 
 class Verification(NamedTuple):
@@ -37,6 +40,8 @@ class Verification(NamedTuple):
     compared: str = ""
     # The reason for each output that was not compared.
     not_checked: Mapping[str, str] = {}
+    # For a quantized file, the lowest signal-to-noise ratio of any output, in decibels.
+    snr: float | None = None
 
 
 def verify_model(
@@ -44,11 +49,11 @@ def verify_model(
     path: str,
     entries: Sequence[SignatureInfo],
     sample: Mapping[str, Array] | None = None,
-    xnnpack: bool = True,
+    quantized: bool = False,
 ) -> Verification:
     """`entries` are the file's signatures, with inputs and outputs in the source's order."""
-    with Isolated(Runner, path, xnnpack) as runner:
-        verifier = _Verifier(source, path, entries, runner)
+    with Isolated(Runner, path) as runner:
+        verifier = _Verifier(source, path, entries, runner, quantized)
         samples = [sample_inputs(sample, signature) if sample is not None else None for signature in source.signatures]
         if sample is not None and all(inputs is None for inputs in samples):
             names = dict.fromkeys(name for signature in source.signatures for name in signature.input_names)
@@ -63,7 +68,10 @@ def verify_model(
 
 
 class _Verifier:
-    def __init__(self, source: Model, path: str, entries: Sequence[SignatureInfo], runner: Isolated) -> None:
+    def __init__(
+        self, source: Model, path: str, entries: Sequence[SignatureInfo], runner: Isolated, quantized: bool
+    ) -> None:
+        self._snr = math.inf if quantized else None
         self._source = source
         self._path = path
         self._entries = {signature.key: entry for signature, entry in zip(source.signatures, entries, strict=True)}
@@ -82,9 +90,11 @@ class _Verifier:
         try:
             call, expected = self._choose_call(signature, sample, second)
             if all(isinstance(result, Unknown) for result in expected):
-                self._compare(call, expected, expected)
+                self._compare(call, expected, expected, sample is not None)
             else:
-                self._compare(call, self._run(call, expected), expected)
+                self._compare(call, self._run(call, expected), expected, sample is not None)
+                self._runs += 1
+                self._reference.commit(call)
         except Unknown as reason:
             for label in self._labels(signature):
                 self._reasons.setdefault(label, str(reason))
@@ -93,7 +103,7 @@ class _Verifier:
         missed = {label: reason for label, reason in self._reasons.items() if label not in self._checked}
         status = "not checked" if not self._checked else "partly checked" if missed else "passed"
         compared = f"the interpreter against a NumPy evaluation of {self._source.origin}, on {inputs}"
-        return Verification(status, self._runs, self._max_error, compared, missed)
+        return Verification(status, self._runs, self._max_error, compared, missed, self._snr if self._runs else None)
 
     def _labels(self, signature: Signature) -> list[str]:
         prefix = f"{signature.key}/" if len(self._source.signatures) > 1 else ""
@@ -128,7 +138,7 @@ class _Verifier:
         ):
             raise Unknown("the interpreter's Python interface cannot pass bfloat16")
         try:
-            results: list[Any] = self._runner.call("run", self._entries[call.signature.key], call.inputs)
+            results: list[Any] = self._runner.call("run_real", self._entries[call.signature.key], call.inputs)
         except InterpreterError as error:
             if lacks_kernel(error):
                 raise Unknown("the interpreter has no kernel for the model's custom or Flex operators") from error
@@ -140,56 +150,45 @@ class _Verifier:
             ) from error
         return results
 
-    def _compare(self, call: Call, results: list[Any], expected: list[Any]) -> None:
-        tolerance = self._reference.tolerance
-        noisy = None
+    def _compare(self, call: Call, results: list[Any], expected: list[Any], sampled: bool) -> None:
+        noisy = cache(lambda: self._reference.under_noise(call))
         for index, (label, got, wanted) in enumerate(zip(self._labels(call.signature), results, expected, strict=True)):
-            if not isinstance(wanted, np.ndarray):
-                self._reasons.setdefault(label, str(wanted) if isinstance(wanted, Unknown) else "it is not a tensor")
+            try:
+                if not isinstance(wanted, np.ndarray):
+                    raise wanted if isinstance(wanted, Unknown) else Unknown("it is not a tensor")
+                got = got.astype(object) if wanted.dtype.hasobject else got
+                if self._snr is not None and got.shape == wanted.shape and not wanted.dtype.hasobject:
+                    found = self._quantized_fault(got, wanted, sampled)
+                else:
+                    found = self._fault(got, wanted, partial(lambda position: noisy()[position], index))
+            except Unknown as reason:
+                self._reasons.setdefault(label, str(reason))
                 continue
-            got = got.astype(object) if wanted.dtype.hasobject else got
-            found = compare.difference(got, wanted, tolerance)
-            if found is None:
-                self._max_error = max(self._max_error, compare.relative_error(got, wanted))
-            else:
-                noisy = noisy or self._reference.under_noise(call)
-                if not compare.explained_by_rounding(got, wanted, noisy[index], tolerance):
-                    raise ConverterError(f"verification failed for output {label!r}: {found}. {self._locate(call)}")
-                if got.shape != wanted.shape or compare.differing(got, wanted, tolerance).mean() > _MAX_EXCUSED_SHARE:
-                    self._reasons[label] = "rounding alone changes it on these inputs; give others with --sample"
-                    continue
+            if found is not None:
+                place = "" if self._snr is not None else ". " + locate(self._reference, call, self._path, self._entries)
+                raise ConverterError(f"verification failed for output {label!r}: {found}{place}")
             self._checked.add(label)
-        if results is not expected:
-            self._runs += 1
-            self._reference.commit(call)
 
-    def _locate(self, call: Call) -> str:
-        """Name the first source node whose tensor in the file has other content."""
-        seen: list[tuple[Node, str, Any]] = []
+    def _fault(self, got: Array, wanted: Array, noisy: Callable[[], list[Any]]) -> str | None:
+        tolerance = self._reference.tolerance
+        found = compare.difference(got, wanted, tolerance)
+        if found is None:
+            self._max_error = max(self._max_error, compare.relative_error(got, wanted))
+        elif not compare.explained_by_rounding(got, wanted, noisy(), tolerance):
+            return found
+        elif got.shape != wanted.shape or compare.differing(got, wanted, tolerance).mean() > _MAX_EXCUSED_SHARE:
+            raise Unknown("rounding alone changes it on these inputs; give others with --sample")
+        return None
 
-        def record(node: Node, results: list[Any]) -> list[Any]:
-            seen.extend((node, value.name, result) for value, result in zip(node.outputs, results, strict=True))
-            return results
-
-        self._reference.evaluate(call, record)
-        # A name that occurs twice, as in a loop or a function that is called twice, identifies nothing.
-        counts = Counter(name for _, name, _ in seen)
-        entry = self._entries[call.signature.key]
-        with Isolated(Runner, self._path, False, True) as runner:
-            for earlier in self._reference.history:
-                runner.call("run", self._entries[earlier.signature.key], earlier.inputs)
-            outputs = runner.call("run", entry, call.inputs)
-            tensors = runner.call("tensors", entry.subgraph, {name for name in counts if counts[name] == 1})
-        tensors.update((value.name, got) for value, got in zip(call.signature.graph.outputs, outputs, strict=True))
-        for node, name, wanted in seen:
-            comparable = counts[name] == 1 and name in tensors and isinstance(wanted, np.ndarray)
-            if (
-                comparable
-                and not wanted.dtype.hasobject
-                and compare.difference(tensors[name], wanted, self._reference.tolerance)
-            ):
-                return f"The first that differs is {node}"
-        return "No tensor that has a source node's name differs on the interpreter's own kernels"
+    def _quantized_fault(self, got: Array, wanted: Array, sampled: bool) -> str | None:
+        snr = compare.signal_to_noise(got, wanted)
+        self._snr = min(snr, math.inf if self._snr is None else self._snr)
+        self._max_error = max(self._max_error, compare.relative_error(got, wanted))
+        if snr >= _MIN_SNR:
+            return None
+        if not sampled:
+            raise Unknown("seeded inputs may lie outside the ranges it was quantized for; give real ones with --sample")
+        return f"its signal-to-noise ratio is {snr:.1f} dB, below {_MIN_SNR:g} dB"
 
 
 def _seeded_candidates(signature: Signature, second: bool) -> Iterator[list[Array]]:

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 import numpy as np
 
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.rewrite import Rules
-from tflite_exporter.passes.rules.matching import BINARY, float_constant_operand, has_activation, remake
-from tflite_exporter.schema.dims import broadcast
+from tflite_exporter.passes.rules.matching import (
+    BINARY,
+    COMPARISONS,
+    builtins,
+    float_constant_operand,
+    has_activation,
+    remake,
+)
 from tflite_exporter.schema.dtypes import BOOL, FLOAT32, Array
 from tflite_exporter.schema.graph import Node, Value
 
 RULES = Rules(Lowerer)
 # A shift is moved or merged only up to this size. Beyond it, the sum would lose digits that the source keeps.
 _MAX_SHIFT = 100.0
-_STEPS = ("FLOOR", "CEIL", "ROUND", "CAST", "FLOOR_DIV", "FLOOR_MOD", "SIGN", "BUCKETIZE", "EQUAL", "NOT_EQUAL")
-_STEP_OPS = {f"tfl.{name}" for name in (*_STEPS, "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")}
-_MIXING_OPS = {"tfl.CONV_2D", "tfl.DEPTHWISE_CONV_2D", "tfl.FULLY_CONNECTED", "tfl.BATCH_MATMUL"}
+_STEP_OPS = COMPARISONS + builtins("FLOOR CEIL ROUND CAST FLOOR_DIV FLOOR_MOD SIGN BUCKETIZE")
+_MIXING_OPS = builtins("CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL")
 _LOOK_AHEAD = 24
 
 
@@ -24,7 +31,7 @@ def _feeds_a_step(value: Value) -> bool:
     """Whether the last digit may matter: floor(49 / 49) is 1, but floor(49 * (1 / 49)) is 0."""
     reached = [value]
     for current in reached:
-        for (user, _), _ in zip(current.uses, range(_LOOK_AHEAD), strict=False):
+        for user, _ in islice(current.uses, _LOOK_AHEAD):
             if user.op in _STEP_OPS and not (user.op == "tfl.CAST" and user.output.dtype.is_float):
                 return True
             if user.op not in _MIXING_OPS and len(reached) < _LOOK_AHEAD:
@@ -111,7 +118,7 @@ def scale_before_shift(b: Lowerer, node: Node) -> Value | None:
 
 
 def _combined(operation: np.ufunc, first: Value, second: Value) -> Array | None:
-    if np.prod(broadcast(first.dims, second.dims)) > max(first.array.size, second.array.size):  # type: ignore[arg-type]
+    if np.broadcast(first.array, second.array).size > max(first.array.size, second.array.size):
         return None
     merged = np.asarray(operation(first.array, second.array, dtype=np.float64))
     return merged.astype(np.float32) if _is_normal(merged) else None

@@ -6,7 +6,14 @@ import math
 
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.rewrite import Rules
-from tflite_exporter.passes.rules.matching import RESHAPES, float_constant_operand, has_activation, remake, reshape_like
+from tflite_exporter.passes.rules.matching import (
+    RESHAPES,
+    builtins,
+    float_constant_operand,
+    has_activation,
+    remake,
+    reshape_like,
+)
 from tflite_exporter.schema.dtypes import FLOAT32
 from tflite_exporter.schema.graph import Node, Value
 
@@ -14,22 +21,9 @@ MERGE = Rules(Lowerer)
 FUSE = Rules(Lowerer)
 _ACTIVATIONS = {"tfl.RELU": (0, math.inf), "tfl.RELU6": (0, 6), "tfl.RELU_N1_TO_1": (-1, 1), "tfl.RELU_0_TO_1": (0, 1)}
 _CLAMPS = (*_ACTIVATIONS, "tfl.MAXIMUM", "tfl.MINIMUM")
-_HOSTS = tuple(
-    f"tfl.{name}"
-    for name in [
-        "ADD",
-        "SUB",
-        "MUL",
-        "DIV",
-        "CONV_2D",
-        "DEPTHWISE_CONV_2D",
-        "FULLY_CONNECTED",
-        "TRANSPOSE_CONV",
-        "CONV_3D",
-        "CONV_3D_TRANSPOSE",
-        "AVERAGE_POOL_2D",
-        "MAX_POOL_2D",
-    ]
+_HOSTS = builtins(
+    "ADD SUB MUL DIV CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV CONV_3D CONV_3D_TRANSPOSE "
+    "AVERAGE_POOL_2D MAX_POOL_2D"
 )
 
 

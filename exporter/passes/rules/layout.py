@@ -26,7 +26,7 @@ def merge_reshapes(b: Lowerer, node: Node) -> Value | None:
     if x.dims == node.output.shape:
         return x
     inner = x.made_by(*RESHAPES)
-    return inner and _reshape_cheaply(b, inner.inputs[0], node.output)
+    return _reshape_cheaply(b, inner.inputs[0], node.output) if inner else None
 
 
 @RULES.on(*RESHAPES)
@@ -107,7 +107,7 @@ def transpose_as_adjoint(b: Lowerer, node: Node) -> Value | None:
         rank = operand.rank
         if _permutation(operand) == [*range(rank - 2), rank - 1, rank - 2]:
             inputs = [_before_transpose(operand) if position == index else v for position, v in enumerate(node.inputs)]
-            return remake(b, node, *inputs, **{flag: not node.attrs.get(flag)})
+            return remake(b, node, *inputs, like=node.output, **{flag: not node.attrs.get(flag)})
     return None
 
 

@@ -9,61 +9,21 @@ from tflite_exporter.operators.lowerer import Like, Lowerer
 from tflite_exporter.schema.dtypes import FLOAT32
 from tflite_exporter.schema.graph import Node, Value
 
-RESHAPES = ("tfl.RESHAPE", "tfl.SQUEEZE", "tfl.EXPAND_DIMS")
-BINARY = tuple(
-    f"tfl.{name}"
-    for name in [
-        "ADD",
-        "SUB",
-        "MUL",
-        "DIV",
-        "MAXIMUM",
-        "MINIMUM",
-        "SQUARED_DIFFERENCE",
-        "POW",
-        "FLOOR_DIV",
-        "FLOOR_MOD",
-        "LOGICAL_AND",
-        "LOGICAL_OR",
-        "EQUAL",
-        "NOT_EQUAL",
-        "LESS",
-        "LESS_EQUAL",
-        "GREATER",
-        "GREATER_EQUAL",
-    ]
+
+def builtins(names: str) -> tuple[str, ...]:
+    return tuple(f"tfl.{name}" for name in names.split())
+
+
+RESHAPES = builtins("RESHAPE SQUEEZE EXPAND_DIMS")
+COMPARISONS = builtins("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL")
+BINARY = COMPARISONS + builtins(
+    "ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE POW FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR"
 )
-UNARY = tuple(
-    f"tfl.{name}"
-    for name in [
-        "ABS",
-        "CAST",
-        "CEIL",
-        "COS",
-        "ELU",
-        "EXP",
-        "FLOOR",
-        "GELU",
-        "HARD_SWISH",
-        "LEAKY_RELU",
-        "LOG",
-        "LOGICAL_NOT",
-        "LOGISTIC",
-        "NEG",
-        "RELU",
-        "RELU6",
-        "RELU_0_TO_1",
-        "RELU_N1_TO_1",
-        "ROUND",
-        "RSQRT",
-        "SIGN",
-        "SIN",
-        "SQRT",
-        "SQUARE",
-        "TANH",
-    ]
+UNARY = builtins(
+    "ABS CAST CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT LOGISTIC NEG RELU RELU6 "
+    "RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH"
 )
-REDUCTIONS = ("tfl.MEAN", "tfl.SUM", "tfl.REDUCE_MAX", "tfl.REDUCE_MIN", "tfl.REDUCE_PROD")
+REDUCTIONS = builtins("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD")
 
 
 def remake(b: Lowerer, node: Node, *inputs: Any, like: Like | None = None, **changes: Any) -> Value:

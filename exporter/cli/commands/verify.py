@@ -1,0 +1,34 @@
+"""`tflite-exporter verify`."""
+
+from __future__ import annotations
+
+import argparse
+
+from tflite_exporter.cli.source_flags import add_source_flags, selection_of
+from tflite_exporter.cli.terminal import show, show_json, show_rows
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a GraphDef, a SavedModel or a Keras file")
+    add("model", metavar="MODEL.tflite")
+    add("--sample", metavar="FILE.npz", help="verify on these inputs, saved under the inputs' names")
+    add("--json", action="store_true", help="print the result as JSON")
+    add_source_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tflite_exporter.cli.summary import verification_rows
+    from tflite_exporter.readers.source import open_source
+    from tflite_exporter.result import plain
+    from tflite_exporter.verifier.existing import verify_existing
+
+    source, model = open_source(arguments.source), open_source(arguments.model)
+    verification = verify_existing(source, model, selection_of(arguments), arguments.sample)
+    if arguments.json:
+        show_json(plain(verification))
+    else:
+        show(f"{arguments.model} against {arguments.source}")
+        show_rows(verification_rows(verification))
+    # A script that asks for proof must not take the lack of one for success.
+    return int(verification.status == "not checked")

@@ -1,0 +1,90 @@
+"""Verifies a .tflite file that exists already, whichever converter wrote it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tflite_exporter.description import Description, SignatureInfo, TensorInfo, describe_file, has_quantized_tensors
+from tflite_exporter.files import PathLike, write_file
+from tflite_exporter.readers.selection import Selection, plain_name
+from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in, read_model
+from tflite_exporter.runtime.isolation import InterpreterError
+from tflite_exporter.schema.dims import fresh_shape
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.verifier.inputs import load_sample
+from tflite_exporter.verifier.verify import Verification, verify_model
+
+
+def verify_existing(
+    source: Source, converted: Source, selection: Selection, sample: PathLike | Mapping[str, Any] | None
+) -> Verification:
+    if converted.format != TFLITE:
+        raise ConverterError(f"{converted.label}: this is not a .tflite file; name the source first, then the .tflite")
+    arrays = None if sample is None else load_sample(sample)
+    with tempfile.TemporaryDirectory() as folder:
+        path = converted.path or os.path.join(folder, "model.tflite")
+        if converted.data is not None:
+            write_file(path, converted.data)
+        description = describe_file(path)
+        model = _read_matching(source, description, selection)
+        with errors_in(converted.label):
+            entries = [_match(signature, description.signatures) for signature in model.signatures]
+            # Half-precision weights are dequantized too.
+            lossy = has_quantized_tensors(path) or any(key.name == "DEQUANTIZE" for key in description.operators)
+            try:
+                return verify_model(model, path, entries, arrays, lossy)
+            except InterpreterError as error:
+                raise ConverterError(f"the interpreter rejects the file: {error}") from error
+
+
+def _read_matching(source: Source, description: Description, selection: Selection) -> Model:
+    """Read the part of the source that the file's own names point to, unless the user chose one."""
+    first = description.signatures[0]
+    if source.format == SAVED_MODEL and selection.signatures is None and first.key:
+        return read_model(source, selection._replace(signatures=[entry.key for entry in description.signatures]))
+    if source.format == GRAPH_DEF:
+        inputs, outputs = ([info.name for info in infos] for infos in (first.inputs, first.outputs))
+        # Another converter may have renamed the tensors. Then the source's own ends are used.
+        with contextlib.suppress(ConverterError):
+            named = selection._replace(inputs=selection.inputs or inputs, outputs=selection.outputs or outputs)
+            return read_model(source, named)
+    return read_model(source, selection)
+
+
+def _match(signature: Signature, entries: Sequence[SignatureInfo]) -> SignatureInfo:
+    """The file's signature with its tensors in the source's order. The source takes the shapes that the file fixes."""
+    entry = next((entry for entry in entries if entry.key == signature.key), entries[0] if len(entries) == 1 else None)
+    if entry is None:
+        keys = ", ".join(entry.key for entry in entries)
+        raise ConverterError(f"it has no signature {signature.key!r}, only {keys}; choose among them with --signature")
+    inputs = _in_order("input", signature.input_names, signature.graph.inputs, entry.inputs)
+    for value, info in zip(signature.graph.inputs, inputs, strict=True):
+        if info.shape is not None and (value.shape is None or value.rank == len(info.shape)):
+            fixed = fresh_shape(info.shape) or ()
+            value.shape = tuple(
+                ours if theirs is None else theirs
+                for ours, theirs in zip(value.shape or fixed, info.shape, strict=True)
+            )
+    outputs = _in_order("output", signature.output_names, signature.graph.outputs, entry.outputs)
+    return entry._replace(inputs=inputs, outputs=outputs)
+
+
+def _in_order(
+    role: str, names: Sequence[str], values: Sequence[Value], infos: Sequence[TensorInfo]
+) -> tuple[TensorInfo, ...]:
+    by_name = {plain_name(info.name): info for info in infos}
+    for labels in (names, [value.name for value in values]):
+        if all(plain_name(label) in by_name for label in labels) and (role == "output" or len(names) == len(infos)):
+            return tuple(by_name[plain_name(label)] for label in labels)
+    if len(names) != len(infos):
+        raise ConverterError(
+            f"its {role}s are {', '.join(by_name) or 'none'}, but the source's are {', '.join(names) or 'none'}; "
+            f"check that it was made from this source, or name them with --{role}s"
+        )
+    return tuple(infos)
