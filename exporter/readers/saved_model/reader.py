@@ -1,0 +1,123 @@
+"""Loads a SavedModel as a serving session would: the restore operator, then the init operator, then signatures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import partial
+
+from tflite_exporter.readers.frozen import FrozenGraph
+from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.protobuf import parse_message
+from tflite_exporter.readers.resources import HANDLE_OPS, ResourceImporter, handles_in, resource_name
+from tflite_exporter.readers.saved_model.assets import bind_asset_names, read_asset
+from tflite_exporter.readers.saved_model.checkpoint import Checkpoint
+from tflite_exporter.readers.saved_model.restore import Saved, trace_restore
+from tflite_exporter.readers.saved_model.signatures import INIT_SIGNATURE, choose_entry_points, choose_meta_graph
+from tflite_exporter.readers.selection import Selection
+from tflite_exporter.readers.source import Source
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.dims import may_equal, shape_text
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.graph import Graph, Node, Value
+from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.schema.protos.saved_model_pb2 import MetaGraphDef, SavedModel
+
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
+
+
+def read_saved_model(source: Source, selection: Selection) -> Model:
+    """Variables stay variables here. The model's initializer gives them their values."""
+    file = _graph_file(source)
+    folder = None if file.path is None else os.path.dirname(file.path) or os.curdir
+    meta_graph = choose_meta_graph(parse_message(SavedModel, file.read_bytes(), file.label), selection.tags)
+    graph = FrozenGraph(meta_graph.graph_def)
+    bind_asset_names(meta_graph, graph.index)
+    importer = ResourceImporter(graph.index, graph.library)
+    model = Model([])
+    for key, input_names, feeds, output_names, fetches in choose_entry_points(meta_graph, graph, selection):
+        model.signatures.append(Signature(key, importer.graph(key, feeds, fetches), input_names, output_names))
+    used = handles_in(model)
+    if used:
+        model.initializer = importer.graph("initializer", {}, [], _init_targets(meta_graph, graph.index, used))
+        _restore(model.initializer, handles_in(model), meta_graph, graph, folder)
+    if folder is not None:
+        model.files = [file.path or "", *_files_in(folder, "variables"), *_files_in(folder, "assets")]
+        for node in model.nodes():
+            if node.op == "tf.InitializeTableFromTextFileV2":
+                node.attrs["_read_asset"] = partial(read_asset, folder)
+    return model
+
+
+def _graph_file(source: Source) -> Source:
+    if source.path is None or not os.path.isdir(source.path):
+        return source
+    binary = os.path.join(source.path, "saved_model.pb")
+    path = binary if os.path.exists(binary) else f"{binary}txt"
+    return source._replace(label=path, path=path)
+
+
+def _files_in(folder: str, part: str) -> list[str]:
+    return sorted(os.path.join(root, name) for root, _, names in os.walk(os.path.join(folder, part)) for name in names)
+
+
+def _init_targets(meta_graph: MetaGraphDef, index: NodeIndex, used: Iterable[str]) -> list[str]:
+    """The steps of the init operator that concern the `used` resources, or resources that such steps need."""
+    roots = [info.name for info in meta_graph.signature_def[INIT_SIGNATURE].outputs.values()]
+    roots = roots or [name for key in _INIT_COLLECTIONS for name in meta_graph.collection_def[key].node_list.value]
+    pending = [index.lookup(root, "init operator").node for root in roots[:1]]
+    seen = set(pending)
+    touched: dict[str, set[str]] = {}
+    for name in pending:
+        if name in index.nodes and index.nodes[name].op == "NoOp":
+            following = [edge.node for edge in index.edges(name) if edge.node not in seen]
+            seen.update(following)
+            pending += following
+        else:
+            nodes = [index.nodes[needed] for needed in index.needed([Endpoint(name, CONTROL)], ())]
+            touched[name] = {resource_name(node) for node in nodes if node.op in HANDLE_OPS}
+    wanted = set(used)
+    while more := [names for names in touched.values() if names & wanted and not names <= wanted]:
+        wanted.update(*more)
+    return [name for name, names in touched.items() if names & wanted]
+
+
+def _restore(
+    initializer: Graph, handles: dict[str, Node], meta_graph: MetaGraphDef, graph: FrozenGraph, folder: str | None
+) -> None:
+    """Put the writing of the checkpoint's tensors before everything else in `initializer`."""
+    op = meta_graph.saver_def.restore_op_name
+    restored = trace_restore(graph.index, graph.library.functions, parse_endpoint(op).node) if op else {}
+    names = [name for name in handles if name in restored]
+    if not names:
+        return
+    if folder is None:
+        raise ConverterError("the model's variables are in files beside it; give the path of its folder")
+    checkpoint = Checkpoint(os.path.join(folder, "variables", "variables"))
+    first = initializer.end.next
+    for name in names:
+        try:
+            contents = _contents(handles[name], restored[name], checkpoint)
+        except ConverterError as error:
+            raise ConverterError(f"variable {name!r}: {error}") from error
+        handle = Node(handles[name].op, [], [Value(dtypes.RESOURCE, ())], dict(handles[name].attrs), name)
+        write = "tf.AssignVariableOp" if handle.op == "tf.VarHandleOp" else "tf.LookupTableImportV2"
+        handle.insert_before(first)
+        Node(write, [handle.output, *contents], [], {}, f"{name}/restore").insert_before(first)
+
+
+def _contents(handle: Node, saved: list[Saved | None], checkpoint: Checkpoint) -> list[Value]:
+    is_variable = handle.op == "tf.VarHandleOp"
+    constants = [checkpoint.tensor(*item) for item in saved if item is not None]
+    if len(constants) != len(saved) or len(saved) != (1 if is_variable else 2):
+        raise ConverterError("its value is computed while the checkpoint is restored; save it as a plain tf.Variable")
+    if is_variable:
+        dtype, found = handle.attrs.get("dtype"), constants[0]
+        sizes = handle.attrs["shape"].fresh() if "shape" in handle.attrs else None
+        fits = sizes is None or (len(sizes) == len(found.shape) and all(map(may_equal, sizes, found.shape)))
+        if found.dtype is not dtype or not fits:
+            raise ConverterError(
+                f"it is {dtype}{shape_text(sizes)}, but the checkpoint has {found.dtype}{shape_text(found.shape)}; "
+                "use the checkpoint of this very model"
+            )
+    return [Value.of(constant, handle.name) for constant in constants]
