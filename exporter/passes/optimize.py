@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.rebuild import rebuild_model
+from tflite_exporter.passes.resources import connect_resources, rebuild_with_constant_resources
 from tflite_exporter.passes.rules.stages import FUSE_ACTIVATIONS, RECOGNISE, SIMPLIFY
 from tflite_exporter.schema.model import Model
 
 
 def lower_model(source: Model) -> Model:
     """A new model of builtins. Nodes that no builtin does are still `tf.*` nodes."""
-    model = rebuild_model(source, Builder)
+    model = rebuild_with_constant_resources(source)
     RECOGNISE.apply(model)
     model = rebuild_model(model, Lowerer)
+    connect_resources(model)
     SIMPLIFY.apply(model)
     FUSE_ACTIVATIONS.apply(model)
     return model

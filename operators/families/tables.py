@@ -75,7 +75,9 @@ def _refuse_import(b: Lowerer, handle: Value, keys: Value, values: Value) -> lis
 def _read_vocabulary(table: Resource, filename: Array, attrs: dict[str, Any]) -> tuple[Array, Array]:
     read_asset: Callable[[bytes], bytes] | None = attrs.get("_read_asset")
     if read_asset is None:
-        raise InvalidNode(f"it reads {filename.item()!r}, which is not part of the model; convert the SavedModel's folder")
+        raise InvalidNode(
+            f"it reads {filename.item()!r}, which is not part of the model; convert the SavedModel's folder"
+        )
     layout = Layout(**{name: attrs[name] for name in Layout._fields if name in attrs})
     try:
         return parse_vocabulary(read_asset(filename.item()), layout, table.key_dtype or STRING, table.dtype)
