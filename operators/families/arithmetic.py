@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from tflite_exporter.operators.builder import Builder
-from tflite_exporter.operators.builtin import (
-    Builtin,
-    Scale,
-    both,
-    declare,
-    gives,
-    is_quantized,
-    negated,
-    takes,
-)
+from tflite_exporter.operators.builtin import Builtin, Scale, both, declare, gives, is_quantized, negated, takes
 from tflite_exporter.operators.families.broadcasting import MAX_BROADCAST_RANK, broadcasting, widened
+from tflite_exporter.operators.families.complex_parts import by_parts
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import broadcast_shape
-from tflite_exporter.schema.dims import Dim
-from tflite_exporter.schema.dtypes import COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array
+from tflite_exporter.schema.dims import Dim, Size
+from tflite_exporter.schema.dtypes import COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array, DType
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Node, Value
 
 
-def _broadcasts_past_rank_4(node: Node) -> bool:
+def binary_builtin(name: str, options: str, types: Sequence[DType], **facts: Any) -> Builtin:
+    return Builtin(name, options, types, ALL_INPUTS, elementwise=True, max_rank=MAX_BROADCAST_RANK, **facts)
+
+
+def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
+    """The kernel and the shape rule of one row of a table of operators."""
+    shape_rule(*names.split())(broadcast_shape)
+    kernel(*names.split(), symbolic=ALL_INPUTS if symbolic else None)(lambda x, y: function(widened(x), widened(y)))
+
+
+def broadcasts_past_rank_4(node: Node) -> bool:
     x, y = (value.shape or () for value in node.inputs)
     return x != y and max(len(x), len(y)) > 4
 
@@ -42,31 +45,22 @@ _NUMBERS = (FLOAT32, INT32, INT64)
 _QUANTIZED = (INT8, INT16)
 _PLAIN_INT16 = both(takes(INT16), negated(is_quantized()))
 _SCALED_INT16 = both(takes(INT16), gives(INT16))
-_EXTREMUM = Builtin(
-    "",
-    "MaximumMinimumOptions",
-    _NUMBERS,
-    selects=True,
-    versions=[(4, _SCALED_INT16), (3, _broadcasts_past_rank_4), (2, takes(INT8))],
-    quantized=_QUANTIZED,
-    scale=Scale.SHARED,
-)
-_BUILTINS = (
-    Builtin(
+declare(
+    binary_builtin(
         "ADD",
         "AddOptions",
         _NUMBERS,
         versions=[(5, _PLAIN_INT16), (4, takes(INT64)), (3, _SCALED_INT16), (2, takes(INT8))],
         quantized=_QUANTIZED,
     ),
-    Builtin(
+    binary_builtin(
         "SUB",
         "SubOptions",
         _NUMBERS,
-        versions=[(5, _SCALED_INT16), (4, takes(INT64)), (3, _broadcasts_past_rank_4), (2, takes(INT8))],
+        versions=[(5, _SCALED_INT16), (4, takes(INT64)), (3, broadcasts_past_rank_4), (2, takes(INT8))],
         quantized=_QUANTIZED,
     ),
-    Builtin(
+    binary_builtin(
         "MUL",
         "MulOptions",
         (*_NUMBERS, UINT32, COMPLEX64),
@@ -81,48 +75,28 @@ _BUILTINS = (
         ],
         quantized=_QUANTIZED,
     ),
-    Builtin("DIV", "DivOptions", (FLOAT32, INT32), versions=[(2, _broadcasts_past_rank_4)]),
-    Builtin("FLOOR_DIV", "FloorDivOptions", (FLOAT32, INT32), versions=[(3, takes(INT8, INT16)), (2, takes(FLOAT32))]),
-    Builtin("FLOOR_MOD", "FloorModOptions", _NUMBERS, versions=[(2, takes(INT8, INT16))]),
-    Builtin("POW", "PowOptions", (FLOAT32, INT32)),
-    _EXTREMUM._replace(name="MAXIMUM"),
-    _EXTREMUM._replace(name="MINIMUM"),
-    Builtin(
+    binary_builtin("POW", "PowOptions", (FLOAT32, INT32)),
+    binary_builtin(
         "SQUARED_DIFFERENCE",
         "SquaredDifferenceOptions",
         (FLOAT32, INT32),
         versions=[(2, takes(INT8))],
         quantized=(INT8,),
     ),
+    *(
+        binary_builtin(
+            name,
+            "MaximumMinimumOptions",
+            _NUMBERS,
+            selects=True,
+            versions=[(4, _SCALED_INT16), (3, broadcasts_past_rank_4), (2, takes(INT8))],
+            quantized=_QUANTIZED,
+            scale=Scale.SHARED,
+        )
+        for name in ("MAXIMUM", "MINIMUM")
+    ),
+    Builtin("ADD_N", "AddNOptions", (FLOAT32, INT32), ALL_INPUTS),
 )
-declare(*(row._replace(data=ALL_INPUTS, elementwise=True, max_rank=MAX_BROADCAST_RANK) for row in _BUILTINS))
-
-
-def _binary(names: str, function: Callable[[Array, Array], Array], symbolic: bool = False) -> None:
-    shape_rule(*names.split())(broadcast_shape)
-
-    @kernel(*names.split(), symbolic=ALL_INPUTS if symbolic else None)
-    def compute(x: Array, y: Array) -> Array:
-        return function(widened(x), widened(y))
-
-
-def _direct(name: str, builtin: str, portable_rank: int) -> None:
-    @lowering(name)
-    def lower(b: Lowerer, x: Value, y: Value) -> Value:
-        return broadcasting(b, builtin, x, y, portable_rank=portable_rank)
-
-
-def _divisor(y: Array) -> Array:
-    if y.dtype.kind in "iuO" and np.any(y == 0):
-        raise InvalidNode("an integer is divided by zero")
-    return y
-
-
-def _divide(x: Array, y: Array) -> Array:
-    """Integers round toward zero."""
-    if x.dtype.kind not in "iu":
-        return np.asarray(x / y)
-    return np.asarray((x - np.fmod(x, _divisor(y))) // y)
 
 
 def _power(x: Array, y: Array) -> Array:
@@ -136,10 +110,10 @@ def _squared_difference(x: Array, y: Array) -> Array:
     return np.asarray(difference * (np.conj(difference) if x.dtype.kind == "c" else difference))
 
 
-def _extremum(pick: Callable[[Array, Array], Array], sign: int) -> Callable[[Array, Array], Array]:
+def _extremum(pick: Callable[[Array, Array], Array], sign: int) -> Callable[[Array, Array], Any]:
     """Of two sizes it picks the greater (`sign` 1) or the smaller (-1), where their order is certain."""
 
-    def pick_size(x: int | Dim, y: int | Dim) -> int | Dim:
+    def pick_size(x: Size, y: Size) -> Size:
         for first, second in ((x, y), (y, x)):
             lead = (first - second) * sign
             if lead.nonnegative if isinstance(lead, Dim) else lead >= 0:
@@ -149,44 +123,56 @@ def _extremum(pick: Callable[[Array, Array], Array], sign: int) -> Callable[[Arr
     return lambda x, y: np.frompyfunc(pick_size, 2, 1)(x, y) if x.dtype.hasobject else pick(x, y)
 
 
-_binary("Add AddV2", np.add, symbolic=True)
-_binary("Sub", np.subtract, symbolic=True)
-_binary("Mul", np.multiply, symbolic=True)
-_binary("Div RealDiv", _divide)
-_binary("TruncateDiv", lambda x, y: np.trunc(x / y) if x.dtype.kind == "f" else _divide(x, y))
-_binary("FloorDiv", lambda x, y: np.floor(x / y) if x.dtype.kind == "f" else x // _divisor(y), symbolic=True)
-_binary("FloorMod", lambda x, y: np.mod(x, _divisor(y)), symbolic=True)
-_binary("Mod TruncateMod", lambda x, y: np.fmod(x, _divisor(y)))
-_binary("Pow", _power)
-_binary("Maximum", _extremum(np.maximum, 1), symbolic=True)
-_binary("Minimum", _extremum(np.minimum, -1), symbolic=True)
-_binary("SquaredDifference", _squared_difference)
-
-_direct("AddV2", "ADD", 6)
-_direct("Sub", "SUB", 5)
-_direct("Mul", "MUL", 6)
-_direct("RealDiv", "DIV", 5)
-_direct("FloorDiv", "FLOOR_DIV", 4)
-_direct("FloorMod", "FLOOR_MOD", 4)
-_direct("Pow", "POW", 4)
-_direct("Maximum", "MAXIMUM", 5)
-_direct("Minimum", "MINIMUM", 5)
-_direct("SquaredDifference", "SQUARED_DIFFERENCE", 4)
+binary("Add AddV2", np.add, symbolic=True)
+binary("Sub", np.subtract, symbolic=True)
+binary("Mul", np.multiply, symbolic=True)
+binary("Pow", _power)
+binary("Maximum", _extremum(np.maximum, 1), symbolic=True)
+binary("Minimum", _extremum(np.minimum, -1), symbolic=True)
+binary("SquaredDifference", _squared_difference)
+binary("MulNoNan", lambda x, y: np.where(y == 0, 0, x * y))
+binary("Xlogy", lambda x, y: np.where(x == 0, 0, x * np.log(y)))
+binary("Xlog1py", lambda x, y: np.where(x == 0, 0, x * np.log1p(y)))
 
 
-def _respell(old: str, new: str) -> None:
-    decomposition(old)(lambda b, x, y: b.op(new, x, y))
+def _constant_right(b: Builder, name: str, x: Value, y: Value) -> Value | None:
+    return b.op(name, y, x)[0] if x.constant and not y.constant else None
 
 
-def _put_constant_right(name: str) -> None:
-    decomposition(name)(lambda b, x, y: b.op(name, y, x) if x.constant and not y.constant else None)
+def _zero_where_zero(b: Builder, factor: Value, product: Value) -> Value:
+    return b.tf.SelectV2(b.tf.Equal(factor, 0), 0, product)
 
 
-_respell("Add", "AddV2")
-_respell("Div", "RealDiv")
-_respell("Mod", "TruncateMod")
-for _name in ("AddV2", "Mul", "Maximum", "Minimum", "SquaredDifference"):
-    _put_constant_right(_name)
+decomposition("Add")(lambda b, x, y: b.tf.AddV2(x, y))
+decomposition("AddV2")(lambda b, x, y: by_parts(b, "AddV2", x, y) or _constant_right(b, "AddV2", x, y))
+decomposition("Sub")(lambda b, x, y: by_parts(b, "Sub", x, y))
+decomposition("Mul")(lambda b, x, y: by_parts(b, "Mul", x, y) or _constant_right(b, "Mul", x, y))
+decomposition("Maximum")(lambda b, x, y: _constant_right(b, "Maximum", x, y))
+decomposition("Minimum")(lambda b, x, y: _constant_right(b, "Minimum", x, y))
+decomposition("SquaredDifference")(lambda b, x, y: _constant_right(b, "SquaredDifference", x, y))
+decomposition("MulNoNan")(lambda b, x, y: _zero_where_zero(b, y, b.tf.Mul(x, y)))
+decomposition("Xlogy")(lambda b, x, y: _zero_where_zero(b, x, b.tf.Mul(x, b.tf.Log(y))))
+decomposition("Xlog1py")(lambda b, x, y: _zero_where_zero(b, x, b.tf.Mul(x, b.tf.Log1p(y))))
+
+lowering("AddV2")(lambda b, x, y: broadcasting(b, "ADD", x, y, portable_rank=6))
+lowering("Sub")(lambda b, x, y: broadcasting(b, "SUB", x, y, portable_rank=5))
+lowering("Mul")(lambda b, x, y: broadcasting(b, "MUL", x, y, portable_rank=6))
+lowering("Pow")(lambda b, x, y: broadcasting(b, "POW", x, y))
+lowering("Maximum")(lambda b, x, y: broadcasting(b, "MAXIMUM", x, y, portable_rank=5))
+lowering("Minimum")(lambda b, x, y: broadcasting(b, "MINIMUM", x, y, portable_rank=5))
+
+
+@lowering("SquaredDifference")
+def _lower_squared_difference(b: Lowerer, x: Value, y: Value) -> Value:
+    if x.dtype is INT64:
+        return b.tf.Square(b.tf.Sub(x, y))
+    if x.dtype.is_complex:
+        difference = b.tf.Sub(x, y)
+        return b.tf.Mul(difference, b.tf.Conj(difference))
+    return broadcasting(b, "SQUARED_DIFFERENCE", x, y)
+
+
+shape_rule("AddN", "AccumulateNV2")(broadcast_shape)
 
 
 @kernel("AddN", "AccumulateNV2", symbolic=ALL_INPUTS)
@@ -197,5 +183,10 @@ def _add_n(*inputs: Array) -> Array:
 
 
 @decomposition("AddN", "AccumulateNV2")
-def _chain_of_adds(b: Builder, *inputs: Value) -> Value:
-    return reduce(b.tf.AddV2, inputs)
+def _chain_of_adds(b: Builder, *inputs: Value) -> Value | None:
+    """XNNPACK lacks ADD_N, so a short chain of float additions is faster than it."""
+    longest_chain = {FLOAT32: 3, INT32: 2}.get(inputs[0].dtype, len(inputs))
+    return reduce(b.tf.AddV2, inputs) if len(inputs) <= longest_chain else None
+
+
+lowering("AddN", "AccumulateNV2")(lambda b, *inputs: b.builtin("ADD_N", *inputs))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.schema.dims import Shape, product
+from tflite_exporter.schema.dims import Shape, is_static, product
 from tflite_exporter.schema.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.graph import TensorType, Value
@@ -56,3 +56,19 @@ def in_float32(b: Lowerer, formula: Callable[..., Value], *inputs: Value) -> Val
 def widened(x: Array) -> Array:
     """For kernels: half precision as float32, in which TensorFlow computes it too."""
     return x.astype(np.float32) if x.dtype.name in ("float16", "bfloat16") else x
+
+
+def same_shapes(b: Lowerer, x: Value, y: Value) -> tuple[Value, Value]:
+    """Both inputs with the shape of the result, for a builtin that does not broadcast."""
+    shape = b.expected[0].shape
+
+    def stretched(value: Value) -> Value:
+        if x is y or (shape is not None and value.shape == shape):
+            return value
+        if is_static(shape):
+            return b.tf.BroadcastTo(value, shape)
+        if value.shape == ():
+            return b.tf.Fill(b.tf.Shape(y if value is x else x), value)
+        return b.tf.BroadcastTo(value, b.tf.BroadcastArgs(b.tf.Shape(x), b.tf.Shape(y)))
+
+    return (x if y.shape == () else stretched(x)), (y if x.shape == () else stretched(y))

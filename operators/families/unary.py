@@ -8,6 +8,7 @@ import numpy as np
 
 from tflite_exporter.operators.builtin import Builtin, both, declare, is_quantized, takes
 from tflite_exporter.operators.families.broadcasting import widened
+from tflite_exporter.operators.families.complex_parts import by_parts
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import same_shape
@@ -64,6 +65,10 @@ unary("Floor", np.floor, "FLOOR")
 unary("Ceil", np.ceil, "CEIL")
 unary("Round Rint", np.round, "ROUND")
 
+decomposition("Neg")(lambda b, x: by_parts(b, "Neg", x))
+decomposition("Square")(lambda b, x: by_parts(b, "Square", x))
+decomposition("Exp")(lambda b, x: by_parts(b, "Exp", x))
+decomposition("Log")(lambda b, x: by_parts(b, "Log", x))
 decomposition("Round")(lambda b, x: x if x.dtype.is_integer else None)
 decomposition("Reciprocal", "Inv")(lambda b, x: b.tf.RealDiv(1, x))
 
