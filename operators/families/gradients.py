@@ -34,9 +34,7 @@ def _gradient(names: str, function: Callable[[Array, Array], Array], formula: Ca
 _gradient("SigmoidGrad", lambda y, g: g * y * (1 - y), lambda tf, y, g: tf.Mul(tf.Mul(g, y), tf.Sub(1, y)))
 _gradient("TanhGrad", lambda y, g: g * (1 - y * y), lambda tf, y, g: tf.Mul(g, tf.Sub(1, tf.Square(y))))
 _gradient("SqrtGrad", lambda y, g: g / (2 * y), lambda tf, y, g: tf.RealDiv(tf.Mul(g, 0.5), y))
-_gradient(
-    "RsqrtGrad", lambda y, g: -g * y**3 / 2, lambda tf, y, g: tf.Mul(tf.Mul(tf.Mul(g, y), -0.5), tf.Square(y))
-)
+_gradient("RsqrtGrad", lambda y, g: -g * y**3 / 2, lambda tf, y, g: tf.Mul(tf.Mul(tf.Mul(g, y), -0.5), tf.Square(y)))
 _gradient("ReciprocalGrad InvGrad", lambda y, g: -g * y * y, lambda tf, y, g: tf.Mul(tf.Neg(g), tf.Square(y)))
 
 # These take the incoming gradient first.
