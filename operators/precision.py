@@ -1,6 +1,8 @@
-"""The types in which sums of products are computed."""
+"""The types in which sums and maxima are accumulated."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -14,3 +16,8 @@ def widened(x: Array) -> Array:
 
 def accumulator(dtype: DType) -> DType:
     return FLOAT32 if dtype in (FLOAT16, BFLOAT16) else dtype
+
+
+def lowest(dtype: np.dtype[Any]) -> float:
+    """The padding that never wins a maximum."""
+    return int(np.iinfo(dtype).min) if dtype.kind in "iu" else -np.inf

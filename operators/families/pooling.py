@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, Scale, both, declare, gives, takes
+from tflite_exporter.operators.families.patches import gather_windows
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.precision import widened
+from tflite_exporter.operators.precision import lowest, widened
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.windows import Layout, Window, ranked_shape
 from tflite_exporter.schema.dims import Shape, Size
@@ -47,10 +47,6 @@ def _channel_window(attrs: Mapping[str, Any]) -> int:
     return int(ksize[3]) if ksize == strides and ksize[:3] == (1, 1, 1) and ksize[3] > 0 else 1
 
 
-def _lowest(dtype: np.dtype[Any]) -> Any:
-    return np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf
-
-
 def _combine(function: np.ufunc, window: Window, x: Array, fill: Any) -> Array:
     """A box is separable, so one axis is pooled at a time."""
     axes = range(len(window.sizes))
@@ -71,7 +67,7 @@ def _max_pool(x: Array, **attrs: Any) -> Array:
     if x.ndim == 4 and (run := _channel_window(attrs)) > 1:
         result: Array = x.reshape(*x.shape[:3], x.shape[3] // run, run).max(-1)
     else:
-        result = _combine(np.maximum, _window(x.ndim, attrs), x, _lowest(x.dtype))
+        result = _combine(np.maximum, _window(x.ndim, attrs), x, lowest(x.dtype))
     return result.transpose(layout.outward)
 
 
@@ -104,7 +100,7 @@ def _plain_pool(b: Builder, name: str, x: Value, window: Window) -> Value | None
         return None
     x = window.layout.enter(b, x)
     if any(map(any, window.explicit)):
-        x = b.tf.PadV2(x, [(0, 0), *window.explicit, (0, 0)], _lowest(x.dtype.numpy))
+        x = b.tf.PadV2(x, [(0, 0), *window.explicit, (0, 0)], lowest(x.dtype.numpy))
     return window.layout.leave(b, b.op(name, x, ksize=(1, *window.sizes, 1), **window.plain_attrs())[0])
 
 
@@ -154,21 +150,8 @@ def _lower_max_pool(b: Lowerer, x: Value, **attrs: Any) -> Value:
     window = _window(4, attrs)
     if x.dtype in (INT32, INT64):
         # The builtin takes only floats, which do not hold these.
-        return reduce(b.tf.Maximum, tap_slices(b, x, window, _lowest(x.dtype.numpy)))
+        return b.tf.Max(gather_windows(b, x, window, lowest(x.dtype.numpy)), [3])
     return _pool_2d(b, "MAX_POOL_2D", x, window)
-
-
-def tap_slices(b: Builder, x: Value, window: Window, fill: Any) -> list[Value]:
-    """For each position within the window, what it sees of `x` as the window slides."""
-    spatial = x.dims[1:-1]
-    pads = window.pads(spatial)
-    if any(pair != (0, 0) for pair in pads):
-        x = b.tf.PadV2(x, [(0, 0), *pads, (0, 0)], fill)
-    slices = []
-    for _, (_, *visits) in window.taps(window.output(spatial)):
-        begin, end = [0, *(visit.start for visit in visits)], [0, *(visit.stop for visit in visits)]
-        slices.append(b.tf.StridedSlice(x, begin, end, [1, *window.strides], end_mask=1))
-    return slices
 
 
 def _pool_3d(name: str, pool_2d: str) -> None:
@@ -199,7 +182,7 @@ _pool_3d("AvgPool3D", "AvgPool")
 @kernel("MaxPoolWithArgmax")
 def _max_pool_with_argmax(x: Array, *, include_batch_in_index: bool = False, **attrs: Any) -> tuple[Array, Array]:
     window, x = _window(4, attrs), widened(x)
-    largest = _combine(np.maximum, window, x, _lowest(x.dtype))
+    largest = _combine(np.maximum, window, x, lowest(x.dtype))
     shape = x.shape if include_batch_in_index else (1, *x.shape[1:])
     positions = window.slide(np.arange(np.prod(shape)).reshape(shape), x.size)
     is_largest = window.slide(x) == largest[:, :, :, None, None]
@@ -207,7 +190,7 @@ def _max_pool_with_argmax(x: Array, *, include_batch_in_index: bool = False, **a
 
 
 @decomposition("MaxPoolWithArgmax")
-def _gather_windows(
+def _locate_maxima(
     b: Builder, x: Value, *, include_batch_in_index: bool = False, Targmax: DType = INT64, **attrs: Any
 ) -> list[Value]:
     tf, window = b.tf, _window(4, attrs)
