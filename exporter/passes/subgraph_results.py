@@ -1,0 +1,83 @@
+"""Works around the way in which the runtime hands over the results of subgraphs. No rewrite may follow it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.passes.subgraphs import LOOPS
+from tflite_exporter.schema.constant import Constant
+from tflite_exporter.schema.dims import Dim, known_sizes
+from tflite_exporter.schema.dtypes import BOOL, INT32, RESOURCE
+from tflite_exporter.schema.graph import Graph, Node, Value
+from tflite_exporter.schema.model import Model
+
+
+def protect_subgraph_results(model: Model) -> None:
+    for node in list(model.nodes()):
+        if node.op == "tfl.WHILE":
+            cond, body = (node.attrs[name] for name in LOOPS[node.op])
+            _copy_moved_variables(body)
+            if any(map(_may_hide_growth, body.inputs, body.outputs)):
+                _force_resizing(node, cond, body)
+        elif node.op == "tfl.IF":
+            for branch in node.subgraphs():
+                _compute_each_result(branch)
+
+
+def _copy_moved_variables(body: Graph) -> None:
+    """WHILE copies results over the body's inputs one by one, so an input must not be another variable's result."""
+    inputs = set(body.inputs)
+    for index, value in enumerate(body.outputs):
+        if value in inputs and value is not body.inputs[index]:
+            body.end.set_input(index, _copy(body, value))
+
+
+def _may_hide_growth(before: Value, after: Value) -> bool:
+    """WHILE takes two shapes for equal if their first sizes add up to 1, as when an empty tensor gains a row."""
+    if before.shape is None or after.shape is None:
+        return before is not after and before.dtype is not RESOURCE
+    return before.shape[:1] != after.shape[:1]
+
+
+def _force_resizing(node: Node, cond: Graph, body: Graph) -> None:
+    """Add a variable whose change of shape WHILE cannot miss."""
+    first, later = (Value.of(Constant.of(np.zeros(size), INT32)) for size in (2, 3))
+    node.set_inputs([*node.inputs, first])
+    node.outputs.append(Value(INT32, (Dim(),)))
+    node.outputs[-1].producer = node
+    for graph in (cond, body):
+        graph.inputs.append(Value(INT32, (Dim(),)))
+    body.outputs = [*body.outputs, later]
+
+
+def _compute_each_result(branch: Graph) -> None:
+    """IF points each result at the caller's memory just before the branch runs.
+
+    That loses a tensor which is two results, and one which the runtime computed earlier, from shapes alone.
+    """
+    early: set[Value] = set()
+    for node in branch:
+        if node.kind in ("SHAPE", "RANK") or all(value.constant is not None or value in early for value in node.inputs):
+            early.update(value for value in node.outputs if node.inputs)
+    seen = set()
+    for index, value in enumerate(branch.outputs):
+        if value in early:
+            b = Lowerer(branch)
+            late = b.tf.LogicalOr(value, value) if value.dtype is BOOL else b.tf.SelectV2(True, value, value)
+            branch.end.set_input(index, late)
+        elif value in seen and value.producer is not None:
+            branch.end.set_input(index, _copy(branch, value))
+        seen.add(value)
+
+
+def _copy(graph: Graph, value: Value) -> Value:
+    b = Lowerer(graph)
+    sizes = known_sizes(value.shape)
+    if sizes is not None and sizes.count(None) + sizes.count(0) <= 1:
+        shape = b.constant([-1 if size is None else size for size in sizes], INT32)
+    else:
+        shape = b.tf.Shape(value)
+    copy = b.builtin("RESHAPE", value, shape, like=value)
+    copy.quantization = value.quantization
+    return copy
