@@ -8,6 +8,7 @@ import numpy as np
 
 from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.constant import Constant
+from tflite_exporter.schema.dims import Shape, may_equal
 from tflite_exporter.schema.dtypes import DType
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.graph import Value
@@ -32,6 +33,10 @@ class Resource(NamedTuple):
     key_dtype: DType | None = None
     # A table that is filled once, and ignores later attempts.
     write_once: bool = False
+
+    def admits(self, shape: Shape | None) -> bool:
+        ours = self.shape.fresh()
+        return ours is None or shape is None or (len(ours) == len(shape) and all(map(may_equal, ours, shape)))
 
     def __str__(self) -> str:
         return f"{'table' if self.key_dtype else 'variable'} {self.name!r}"

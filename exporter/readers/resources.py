@@ -8,6 +8,7 @@ from tflite_exporter.operators.resources import VARIABLE_UPDATES
 from tflite_exporter.readers.importer import Library, import_graph
 from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.model import Model
@@ -45,6 +46,21 @@ def handles_in(model: Model) -> dict[str, Node]:
     return {node.attrs["shared_name"]: node for node in model.nodes() if node.kind in _RESOURCES}
 
 
+def set_start_values(model: Model, contents: Mapping[str, Sequence[Constant]]) -> None:
+    """Begin the initializer by giving each named variable its value, and each named table its keys and values."""
+    handles = handles_in(model)
+    if not handles:
+        return
+    model.initializer = model.initializer or Graph("initializer")
+    first = model.initializer.end.next
+    for name in filter(contents.__contains__, handles):
+        handle = Node(handles[name].op, [], [Value(dtypes.RESOURCE, ())], dict(handles[name].attrs), name)
+        write = "tf.AssignVariableOp" if handle.kind == "VarHandleOp" else "tf.LookupTableImportV2"
+        values = [Value.of(constant, name) for constant in contents[name]]
+        handle.insert_before(first)
+        Node(write, [handle.output, *values], [], {}, f"{name}/start").insert_before(first)
+
+
 class ResourceImporter:
     def __init__(self, index: NodeIndex, library: Library) -> None:
         self._index = index
@@ -69,21 +85,24 @@ class ResourceImporter:
 
     def fill_tables(self, model: Model) -> None:
         """Give a model that was read from a bare GraphDef the initializer of its tables."""
-        handles = handles_in(model)
-        if not handles:
-            return
-        variables = [node.name for node in handles.values() if node.kind == "VarHandleOp"]
+        variables = [node.name for node in handles_in(model).values() if node.kind == "VarHandleOp"]
         if variables:
             raise ConverterError(
                 f"the graph is not frozen: a GraphDef does not hold the value of the variable {variables[0]!r}"
                 f"{f' and {len(variables) - 1} more' * (len(variables) > 1)}. "
                 "Freeze the graph with its checkpoint, or convert its SavedModel"
             )
-        nodes = self._index.nodes
+        model.initializer = self.table_initializer(model)
+
+    def table_initializer(self, model: Model) -> Graph | None:
+        """The nodes that fill the model's tables, where no init operator lists them."""
+        handles, nodes = handles_in(model), self._index.nodes
+        if not handles:
+            return None
         tables = {name for name, node in nodes.items() if node.op in HANDLE_OPS and resource_name(node) in handles}
         fillers = [name for name, node in nodes.items() if node.op.startswith(_OLD_TABLE_FILLERS) and node.input]
         targets = [name for name in fillers if self._index.edges(name)[0].node in tables]
-        model.initializer = self.graph("initializer", {}, [], targets)
+        return self.graph("initializer", {}, [], targets)
 
     def _variables_that_change_shape(self) -> set[str]:
         if self._reshaped is None:

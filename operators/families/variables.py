@@ -13,7 +13,7 @@ from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.resources import VARIABLE_UPDATES, Handle, Resource, handle_of
 from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import Shape, is_static, may_equal, shape_text
+from tflite_exporter.schema.dims import Shape, is_static, shape_text
 from tflite_exporter.schema.dtypes import Array, DType
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.graph import TensorType, Value
@@ -97,10 +97,8 @@ def _assign(handle: Any, value: Array, *, state: State) -> None:
 @lowering("AssignVariableOp")
 def _lower_assign(b: Lowerer, handle: Value, value: Value) -> list[Value]:
     resource = handle_of(handle).resource
-    shape = resource.shape.fresh()
-    if shape is not None and value.shape is not None:
-        if len(shape) != value.rank or not all(map(may_equal, shape, value.shape)):
-            raise Unsupported(f"it changes the shape of {resource} from {shape_text(shape)}")
+    if not resource.admits(value.shape):
+        raise Unsupported(f"it changes the shape of {resource} from {shape_text(resource.shape.fresh())}")
     return b.builtin_outputs("ASSIGN_VARIABLE", _lower_handle(b, handle), value, like=[])
 
 

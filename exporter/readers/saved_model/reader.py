@@ -7,19 +7,20 @@ from collections.abc import Iterable
 from functools import partial
 
 from tflite_exporter.readers.frozen import FrozenGraph
-from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex
 from tflite_exporter.readers.protobuf import parse_message
-from tflite_exporter.readers.resources import HANDLE_OPS, ResourceImporter, handles_in, resource_name
+from tflite_exporter.readers.resources import HANDLE_OPS, ResourceImporter, handles_in, resource_name, set_start_values
 from tflite_exporter.readers.saved_model.assets import bind_asset_names, read_asset
 from tflite_exporter.readers.saved_model.checkpoint import Checkpoint
+from tflite_exporter.readers.saved_model.object_graph import captured_variables, checkpoint_keys
 from tflite_exporter.readers.saved_model.restore import Saved, trace_restore
 from tflite_exporter.readers.saved_model.signatures import INIT_SIGNATURE, choose_entry_points, choose_meta_graph
 from tflite_exporter.readers.selection import Selection
 from tflite_exporter.readers.source import Source
-from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.dims import may_equal, shape_text
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Graph, Node, Value
+from tflite_exporter.schema.graph import Node
 from tflite_exporter.schema.model import Model, Signature
 from tflite_exporter.schema.protos.saved_model_pb2 import MetaGraphDef, SavedModel
 
@@ -40,7 +41,7 @@ def read_saved_model(source: Source, selection: Selection) -> Model:
     used = handles_in(model)
     if used:
         model.initializer = importer.graph("initializer", {}, [], _init_targets(meta_graph, graph.index, used))
-        _restore(model.initializer, handles_in(model), meta_graph, graph, folder)
+        set_start_values(model, _saved_contents(handles_in(model), meta_graph, graph, folder))
     if folder is not None:
         model.files = [file.path or "", *_files_in(folder, "variables"), *_files_in(folder, "assets")]
         for node in model.nodes():
@@ -82,31 +83,30 @@ def _init_targets(meta_graph: MetaGraphDef, index: NodeIndex, used: Iterable[str
     return [name for name, names in touched.items() if names & wanted]
 
 
-def _restore(
-    initializer: Graph, handles: dict[str, Node], meta_graph: MetaGraphDef, graph: FrozenGraph, folder: str | None
-) -> None:
-    """Put the writing of the checkpoint's tensors before everything else in `initializer`."""
-    op = meta_graph.saver_def.restore_op_name
-    restored = trace_restore(graph.index, graph.library.functions, parse_endpoint(op).node) if op else {}
-    names = [name for name in handles if name in restored]
-    if not names:
-        return
+def _saved_contents(
+    handles: dict[str, Node], meta_graph: MetaGraphDef, graph: FrozenGraph, folder: str | None
+) -> dict[str, list[Constant]]:
+    op, objects = meta_graph.saver_def.restore_op_name, meta_graph.object_graph_def
+    restored = trace_restore(graph.index, graph.library.functions, op) if op else {}
+    missed = [name for name, node in handles.items() if node.kind == "VarHandleOp" and name not in restored]
+    captured = captured_variables(objects, graph.index) if missed else {}
+    if not any(name in restored or name in captured for name in handles):
+        return {}
     if folder is None:
         raise ConverterError("the model's variables are in files beside it; give the path of its folder")
     checkpoint = Checkpoint(os.path.join(folder, "variables", "variables"))
-    first = initializer.end.next
-    for name in names:
+    keys = checkpoint_keys(objects, checkpoint) if captured else {}
+    restored.update((name, [Saved(keys[captured[name]], None)]) for name in missed if captured.get(name) in keys)
+    contents = {}
+    for name in filter(restored.__contains__, handles):
         try:
-            contents = _contents(handles[name], restored[name], checkpoint)
+            contents[name] = _contents(handles[name], restored[name], checkpoint)
         except ConverterError as error:
             raise ConverterError(f"variable {name!r}: {error}") from error
-        handle = Node(handles[name].op, [], [Value(dtypes.RESOURCE, ())], dict(handles[name].attrs), name)
-        write = "tf.AssignVariableOp" if handle.op == "tf.VarHandleOp" else "tf.LookupTableImportV2"
-        handle.insert_before(first)
-        Node(write, [handle.output, *contents], [], {}, f"{name}/restore").insert_before(first)
+    return contents
 
 
-def _contents(handle: Node, saved: list[Saved | None], checkpoint: Checkpoint) -> list[Value]:
+def _contents(handle: Node, saved: list[Saved | None], checkpoint: Checkpoint) -> list[Constant]:
     is_variable = handle.op == "tf.VarHandleOp"
     constants = [checkpoint.tensor(*item) for item in saved if item is not None]
     if len(constants) != len(saved) or len(saved) != (1 if is_variable else 2):
@@ -120,4 +120,4 @@ def _contents(handle: Node, saved: list[Saved | None], checkpoint: Checkpoint) -
                 f"it is {dtype}{shape_text(sizes)}, but the checkpoint has {found.dtype}{shape_text(found.shape)}; "
                 "use the checkpoint of this very model"
             )
-    return [Value.of(constant, handle.name) for constant in constants]
+    return constants
