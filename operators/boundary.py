@@ -61,9 +61,6 @@ class Subgraph:
             copy = self.b.constant(outer.constant)
             copy.name = copy.name or outer.name
             return copy
-        if is_named_resource(outer) and outer.producer is not None:
-            handle = Value(RESOURCE, outer.shape)
-            return self.b.emit(outer.producer.op, [], [handle], dict(outer.producer.attrs), pure=False)[0]
         if outer.partial is not None:
             # A symbol is of use only where some tensor has it as a size, from which it can be computed.
             sizes = [s if not isinstance(s, Dim) or s in held else Dim(opaque=True) for s in outer.partial.flat]
@@ -73,11 +70,6 @@ class Subgraph:
 
 def arguments_of(operands: Sequence[Operand]) -> list[Argument]:
     return [argument for operand in operands for argument in operand.arguments]
-
-
-def is_named_resource(value: Value) -> bool:
-    """Whether attributes alone identify it, as they do a variable or a table, so that any graph can name it."""
-    return value.dtype is RESOURCE and value.producer is not None and not value.producer.inputs
 
 
 def either_shape(first: Shape | None, second: Shape | None) -> Shape | None:

@@ -53,6 +53,7 @@ class Builder:
         self._depth = 0
         self._visited = [0]
         self._constants: dict[object, Value] = {}
+        self._folds: dict[tuple[object, ...], list[tuple[dict[str, Any], list[Value]]]] = {}
         self._twins: dict[tuple[object, ...], list[Node]] = {}
 
     def move_before(self, node: Node) -> None:
@@ -207,9 +208,18 @@ class Builder:
     def _build(
         self, operator: registry.Operator, inputs: list[Value], attrs: dict[str, Any], types: Sequence[DType]
     ) -> list[Value]:
+        # A weight that many nodes transpose or cast stays one constant.
+        foldable = bool(inputs) and all(value.constant is not None for value in inputs)
+        folds = self._folds.setdefault((operator.name, *(value.constant for value in inputs)), []) if foldable else []
+        for earlier_attrs, constants in folds:
+            if earlier_attrs == attrs:
+                return list(constants)
         inferred = infer(operator, inputs, attrs, types, f"node {self.scope!r} ({operator.name})")
         if inferred and all(value.constant is not None for value in inferred):
-            return [self.constant(value.constant) for value in inferred]
+            constants = [self.constant(value.constant) for value in inferred]
+            if len(folds) < _MAX_TWINS:
+                folds.append((attrs, constants))
+            return list(constants)
         results = operator.decomposition(attrs, self, *inputs) if operator.decomposition else None
         if results is None:
             # Where only some outputs are known, the node still makes all of them.

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflite_exporter.operators.builder import Builder
+from tflite_exporter.operators.inference import infer
 from tflite_exporter.operators.registry import Operator
 from tflite_exporter.schema.dtypes import DType
+from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.graph import Graph, Value
 
 
@@ -30,7 +32,12 @@ class SourceBuilder(Builder):
         self, operator: Operator, inputs: list[Value], attrs: dict[str, Any], types: Sequence[DType]
     ) -> list[Value]:
         self._scratch.scope = self.scope
-        shadows = self._scratch._build(operator, list(map(self._shadow, inputs)), attrs, types)
+        given = list(map(self._shadow, inputs))
+        try:
+            shadows = self._scratch._build(operator, given, attrs, types)
+        except Unsupported:
+            # It may yet convert, as an operator on a list does once its loop is specialised.
+            shadows = infer(operator, given, attrs, types, f"node {self.scope!r} ({operator.name})")
         outputs = [Value(dtype, shadow.shape) for dtype, shadow in zip(types, shadows, strict=True)]
         results = self.finish(operator.name, inputs, outputs, attrs)
         for index, (result, shadow) in enumerate(zip(results, shadows, strict=True)):

@@ -1,21 +1,25 @@
-"""Turns NodeDefs and FunctionDefs into graphs, as they are: only what no output needs is left out."""
+"""Turns NodeDefs and FunctionDefs into graphs, as they are, without what no output needs.
+
+TensorFlow 1's conditionals and loops become If and While nodes.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from tflite_exporter.operators.registry import signature_of
+from tflite_exporter.readers.conditions import Choice, Conditions, Facts
+from tflite_exporter.readers.frames import FRAME, Frame, collapse_frames
 from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.node_reader import NodeReader, declared_types, hinted_shapes
+from tflite_exporter.readers.old_tensor_arrays import upgrade_tensor_arrays
 from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.attributes import FunctionRef, decode_attr, decode_attrs
-from tflite_exporter.schema.dims import Shape
-from tflite_exporter.schema.dtypes import DType
+from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.graph import Graph, Node, Value
-from tflite_exporter.schema.limits import MAX_NESTING, MAX_OUTPUTS_OF_NODE
-from tflite_exporter.schema.protos.graph_pb2 import FunctionDef, FunctionDefLibrary, NodeDef
-from tflite_exporter.schema.tensors import decode_tensor
+from tflite_exporter.schema.limits import MAX_NESTING
+from tflite_exporter.schema.protos.graph_pb2 import FunctionDef, FunctionDefLibrary
+
+__all__ = ["PLACEHOLDERS", "Library", "declared_types", "hinted_shapes", "import_graph"]
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 
@@ -82,144 +86,167 @@ def import_graph(
     targets: Sequence[str] = (),
 ) -> Graph:
     """The graph from `feeds` to `fetches`. `targets` are nodes that must run too."""
-    needed = index.needed([*fetches, *(Endpoint(target, CONTROL) for target in targets)], feeds)
-    importer = _Importer(Graph(name, feeds.values()), index, library, feeds)
-    for node_name in index.execution_order(needed, feeds):
-        importer.add(node_name)
-    try:
-        importer.graph.outputs = [importer.resolve(endpoint) for endpoint in fetches]
-    except InvalidNode as error:
-        raise at_node("an output", error) from error
-    return importer.graph
+    return _Importer(index, library, feeds, depth=0).run(name, fetches, targets)
+
+
+class _Region:
+    """A graph under construction. A branch has a parent, whose tensors become its inputs as it reads them."""
+
+    def __init__(self, graph: Graph, parent: _Region | None = None, facts: Facts = frozenset()) -> None:
+        self.graph = graph
+        self.parent = parent
+        self.facts = facts
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.outputs: dict[str, list[Value]] = {}
+        self.captured: dict[Value, Value] = {}
+
+    def owner(self, name: str) -> _Region | None:
+        region: _Region | None = self
+        while region is not None and name not in region.outputs:
+            region = region.parent
+        return region
+
+    def capture(self, value: Value, owner: _Region | None) -> Value:
+        """A tensor of `owner` as one of this graph. With no owner it is an input of the outermost graph."""
+        if owner is self or self.parent is None:
+            return value
+        return self.input_for(self.parent.capture(value, owner))
+
+    def input_for(self, outer: Value) -> Value:
+        return self.captured.setdefault(outer, Value(outer.dtype, None, outer.name))
 
 
 class _Importer:
-    def __init__(self, graph: Graph, index: NodeIndex, library: Library, feeds: Mapping[Endpoint, Value]) -> None:
-        self.graph = graph
-        self._index = index
+    def __init__(self, index: NodeIndex, library: Library, feeds: Mapping[Endpoint, Value], depth: int) -> None:
+        self._whole = self._index = index
         self._library = library
         self._feeds = feeds
-        self._outputs: dict[str, list[Value]] = {}
-        self._readers: dict[str, dict[int, DType | None]] | None = None
+        self._depth = depth
+        self._reader = NodeReader(index, library)
+        self._frames: dict[str, Frame] = {}
+        self._conditions: Conditions | None = None
+        self._merge_indices_read: set[str] = set()
 
-    def add(self, name: str) -> None:
-        proto = self._index.nodes[name]
+    def run(self, name: str, fetches: Sequence[Endpoint], targets: Sequence[str] = ()) -> Graph:
+        wanted = [*fetches, *(Endpoint(target, CONTROL) for target in targets)]
+        needed = self._index.needed(wanted, self._feeds)
+        ops = set(map(self._index.op, needed))
+        if "TensorArrayV2" in ops:
+            self._whole = self._index = upgrade_tensor_arrays(self._index, needed)
+            needed = self._index.needed(wanted, self._feeds)
+        if "Exit" in ops:
+            self._index, self._frames = collapse_frames(self._index, needed, wanted, self._feeds)
+            needed = self._index.needed(wanted, self._feeds)
+        if "Enter" in ops:
+            self._check_outside_loops(needed)
+        order = self._index.execution_order(needed, self._feeds)
+        region = _Region(Graph(name, dict.fromkeys(self._feeds.values())))
+        if ops.isdisjoint(("Switch", "Merge")):
+            for node in order:
+                self._add(region, node)
+        else:
+            self._add_with_conditionals(region, order, wanted)
         try:
-            self._outputs[name] = self._make(name, proto)
-        except (ConverterError, *MALFORMED) as error:
-            raise at_node(f"node {name!r} ({proto.op})", error) from error
+            region.graph.outputs = [self._resolve(region, endpoint) for endpoint in fetches]
+        except InvalidNode as error:
+            raise at_node("an output", error) from error
+        return region.graph
 
-    def resolve(self, endpoint: Endpoint) -> Value:
+    def _check_outside_loops(self, needed: Sequence[str]) -> None:
+        for name in needed:
+            if self._index.op(name) == "Enter":
+                raise ConverterError(
+                    f"node {name!r} (Enter) starts a loop, and an output is inside it; name the loop's Exit instead"
+                )
+
+    def _add_with_conditionals(self, region: _Region, order: Sequence[str], wanted: Sequence[Endpoint]) -> None:
+        conditions = self._conditions = Conditions(self._index, order, self._feeds)
+        edges = [*wanted, *(edge for name in order for edge in self._index.edges(name))]
+        self._merge_indices_read = {e.node for e in edges if e.port == 1 or e.argument == "value_index"}
+        # TensorFlow fails where an output is dead, so an output inside a branch may take that branch for granted.
+        region.facts = conditions.constant_facts.union(*(conditions.needs(e) for e in wanted if e.port != CONTROL))
+        for edge in wanted:
+            if edge.port != CONTROL and conditions.is_dead(edge, region.facts):
+                raise ConverterError(
+                    f"output {str(edge)!r} is in a branch of a conditional that is not taken; name the Merge after it"
+                )
+        self._fill(conditions, region, [edge.node for edge in wanted if edge not in self._feeds])
+
+    def _fill(self, conditions: Conditions, region: _Region, roots: Sequence[str]) -> None:
+        for step in conditions.schedule(roots, region.facts, lambda name: region.owner(name) is not None):
+            if isinstance(step, Choice):
+                self._add_conditional(conditions, region, step)
+            else:
+                self._add(region, step)
+
+    def _add(self, region: _Region, name: str) -> None:
+        try:
+            region.outputs[name] = self._make(region, name)
+        except (ConverterError, *MALFORMED) as error:
+            raise at_node(f"node {name!r} ({self._index.nodes[name].op})", error) from error
+
+    def _make(self, region: _Region, name: str) -> list[Value]:
+        op, proto = self._index.op(name), self._index.nodes[name]
+        if op == "Merge" and self._conditions is not None:
+            ((position, edge),) = self._conditions.live_inputs(name, region.facts)
+            return [self._resolve(region, edge), Value.of(Constant.of(position, dtypes.INT32))]
+        if op in PLACEHOLDERS:
+            raise InvalidNode("the outputs need this placeholder; add it to --inputs, or give it a value with --set")
+        inputs = [self._resolve(region, edge) for edge in self._index.edges(name) if edge.port != CONTROL]
+        if op == "Switch":
+            return [inputs[0], inputs[0]]
+        if op in ("NextIteration", "LoopCond"):
+            return [inputs[0]]
+        if op == FRAME:
+            return self._add_loop(region, name, inputs)
+        return self._reader.read(region.graph, proto, inputs)
+
+    def _resolve(self, region: _Region, endpoint: Endpoint) -> Value:
         if endpoint in self._feeds:
-            return self._feeds[endpoint]
-        outputs = self._outputs[endpoint.node]
-        port = endpoint.port + (self._argument_start(endpoint, outputs) if endpoint.argument else 0)
+            return region.capture(self._feeds[endpoint], None)
+        owner = region.owner(endpoint.node)
+        if owner is None:
+            raise InvalidNode(f"it reads {endpoint.node!r}, which is computed only in a branch of a conditional")
+        outputs = owner.outputs[endpoint.node]
+        port = endpoint.port + (self._reader.argument_start(endpoint, outputs) if endpoint.argument else 0)
         if not 0 <= port < len(outputs):
             raise InvalidNode(
                 f"it reads output {port} of {endpoint.node!r}, which has only {len(outputs)}; correct the port number"
             )
-        return outputs[port]
+        return region.capture(outputs[port], owner)
 
-    def _argument_start(self, endpoint: Endpoint, outputs: list[Value]) -> int:
-        op = self._index.nodes[endpoint.node].op
-        signature = signature_of(op)
-        if op in self._library.functions:
-            names = [argument.name for argument in self._library.functions[op].signature.output_arg]
-            start = names.index(endpoint.argument) if endpoint.argument in names else None
-        elif signature is None or len(signature.outputs) == 1:
-            start = 0
-        else:
-            producer = outputs[0].producer if outputs else None
-            start = signature.output_index(endpoint.argument, producer.attrs if producer else {})
-        if start is None:
-            raise InvalidNode(f"it reads {endpoint.argument!r} of {endpoint.node!r}, which has no such output")
-        return start
+    def _inner_depth(self, region: _Region, name: str) -> int:
+        if self._depth + region.depth >= MAX_NESTING:
+            raise ConverterError(f"node {name!r} is nested more than {MAX_NESTING} levels deep")
+        return self._depth + region.depth + 1
 
-    def _make(self, name: str, proto: NodeDef) -> list[Value]:
-        op = proto.op
-        if op in ("Const", "HostConst"):
-            if "value" not in proto.attr:
-                raise InvalidNode("attribute value is missing")
-            if any(edge.port != CONTROL for edge in self._index.edges(name)):
-                raise InvalidNode("it has inputs, but a constant takes none")
-            return [Value.of(decode_tensor(proto.attr["value"].tensor), name)]
-        if op in PLACEHOLDERS:
-            raise InvalidNode("the outputs need this placeholder; add it to --inputs, or give it a value with --set")
-        inputs = [self.resolve(edge) for edge in self._index.edges(name) if edge.port != CONTROL]
-        attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()}
-        if op in self._library.functions:
-            function = self._library.graph(op)
-            op, attrs = "PartitionedCall", {"f": function, "Tout": tuple(value.dtype for value in function.outputs)}
-        signature = signature_of(op)
-        if signature is None:
-            types = self._unknown_output_types(proto, attrs, inputs)
-        else:
-            attrs = signature.bind([value.dtype for value in inputs], attrs)
-            types = signature.output_types(attrs)
-        shapes = hinted_shapes(proto, len(types))
-        outputs = [Value(dtype, shapes[port], f"{name}:{port}" if port else name) for port, dtype in enumerate(types)]
-        return self.graph.append(Node(f"tf.{op}", inputs, outputs, attrs, name)).outputs
+    def _add_conditional(self, conditions: Conditions, region: _Region, choice: Choice) -> None:
+        name = choice.merges[0].rpartition("/")[0] or choice.merges[0]
+        self._inner_depth(region, name)
+        counts = {merge: 1 + (merge in self._merge_indices_read) for merge in choice.merges}
+        results = [Endpoint(merge, port) for merge, count in counts.items() for port in range(count)]
+        branches = [_Region(Graph(name), region, region.facts | {(choice.predicate, value)}) for value in (True, False)]
+        for branch in branches:
+            self._fill(conditions, branch, choice.merges)
+            branch.graph.outputs = [self._resolve(branch, result) for result in results]
+        inputs = list({**branches[0].captured, **branches[1].captured})
+        for branch in branches:
+            branch.graph.inputs = [branch.input_for(value) for value in inputs]
+        outputs = [Value(x.dtype, None, str(end)) for x, end in zip(branches[0].graph.outputs, results, strict=True)]
+        attrs = {"then_branch": branches[0].graph, "else_branch": branches[1].graph}
+        region.graph.append(Node("tf.If", [self._resolve(region, choice.predicate), *inputs], outputs, attrs, name))
+        for result, value in zip(results, outputs, strict=True):
+            region.outputs.setdefault(result.node, []).append(value)
 
-    def _with_graphs(self, attr: Any) -> Any:
-        if type(attr) is FunctionRef:
-            return self._library.graph(attr.name) if attr.name else None
-        if type(attr) is tuple and attr and type(attr[0]) is FunctionRef:
-            return tuple(map(self._with_graphs, attr))
-        return attr
+    def _add_loop(self, region: _Region, name: str, inputs: list[Value]) -> list[Value]:
+        frame, depth = self._frames[name], self._inner_depth(region, name)
+        scope = name.rpartition("/")[0] or name
 
-    def _unknown_output_types(self, proto: NodeDef, attrs: dict[str, Any], inputs: list[Value]) -> list[DType]:
-        """The output types of a user's own operator, from its attributes and from the nodes that read it."""
-        listed = decode_attr(proto.attr["_output_types"]) if "_output_types" in proto.attr else attrs.get("Tout")
-        if isinstance(listed, tuple) and listed:
-            return list(listed)
-        expected = self._index_of_readers().get(proto.name, {})
-        hinted = len(proto.attr["_output_shapes"].list.shape) if "_output_shapes" in proto.attr else 1
-        candidates = [attrs.get(key) for key in ("out_type", "output_type", "Tout", "dtype", "T")]
-        candidates += [*(value.dtype for value in inputs[:1]), dtypes.FLOAT32]
-        default = next(dtype for dtype in candidates if isinstance(dtype, DType))
-        count = min(max(hinted, max(expected, default=0) + 1), MAX_OUTPUTS_OF_NODE)
-        return [expected.get(port) or default for port in range(count)]
+        def subgraph(fetches: list[Endpoint]) -> Graph:
+            values = [Value(value.dtype, None) for value in inputs]
+            feeds = {alias: x for variable, x in zip(frame.variables, values, strict=True) for alias in variable.aliases}
+            return _Importer(self._whole, self._library, feeds, depth).run(scope, fetches)
 
-    def _index_of_readers(self) -> dict[str, dict[int, DType | None]]:
-        """For each node, the ports that are read, with the type that the reader expects if it says so."""
-        if self._readers is None:
-            self._readers = {}
-            for name, reader in self._index.nodes.items():
-                edges = [edge for edge in self._index.edges(name) if edge.port != CONTROL]
-                for edge, dtype in zip(edges, _expected_types(reader, len(edges)), strict=True):
-                    ports = self._readers.setdefault(edge.node, {})
-                    ports[edge.port] = ports.get(edge.port) or dtype
-        return self._readers
-
-
-def _expected_types(reader: NodeDef, count: int) -> list[DType | None]:
-    signature = signature_of(reader.op)
-    if signature is None or not count:
-        return [None] * count
-    try:
-        attrs = {**signature.default_types, **decode_attrs(reader.attr)}
-        types = [attrs.get(a.dtype) if isinstance(a.dtype, str) else a.dtype for a in signature.spread(count, attrs)]
-    except ConverterError:
-        # The reader is malformed. That is reported if an output needs it.
-        return [None] * count
-    return [dtype if isinstance(dtype, DType) else None for dtype in types]
-
-
-def hinted_shapes(proto: NodeDef, count: int) -> list[Shape | None]:
-    """The shapes that TensorFlow noted. They count only where nothing can be inferred."""
-    if "_output_shapes" not in proto.attr:
-        return [None] * count
-    hints = decode_attr(proto.attr["_output_shapes"])
-    return [hint.fresh() for hint in hints] if len(hints) == count else [None] * count
-
-
-def declared_types(proto: NodeDef) -> list[DType]:
-    """The types of a node's outputs, from its attributes alone."""
-    signature = signature_of(proto.op)
-    try:
-        attrs = decode_attrs(proto.attr)
-        if signature is None:
-            return [attrs.get("dtype") or attrs.get("T") or dtypes.FLOAT32]
-        return signature.output_types({**signature.default_types, **attrs})
-    except (ConverterError, *MALFORMED) as error:
-        raise at_node(f"node {proto.name!r} ({proto.op})", error) from error
+        attrs = {"cond": subgraph([frame.condition]), "body": subgraph([each.following for each in frame.variables])}
+        outputs = [Value(value.dtype, None) for value in inputs]
+        return region.graph.append(Node("tf.While", inputs, outputs, attrs, scope)).outputs

@@ -9,6 +9,7 @@ from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.protos.graph_pb2 import NodeDef
 
 CONTROL = -1
+_REFERENCE_FORWARDERS = {f"Ref{op}": op for op in ("Enter", "Exit", "Identity", "Merge", "NextIteration", "Switch")}
 
 
 class Endpoint(NamedTuple):
@@ -49,6 +50,26 @@ class NodeIndex:
         if name not in self._edges:
             self._edges[name] = [parse_endpoint(text) for text in self.nodes[name].input]
         return self._edges[name]
+
+    def op(self, name: str) -> str:
+        """A node's operator, with RefSwitch as Switch and so on. It is empty for a name that is not a node's."""
+        op = self.nodes[name].op if name in self.nodes else ""
+        return _REFERENCE_FORWARDERS.get(op, op)
+
+    def source(self, name: str, position: int) -> Endpoint:
+        """One data input of a node."""
+        edges = self.edges(name)
+        if not 0 <= position < len(edges) or edges[position].port == CONTROL:
+            raise ConverterError(f"node {name!r} ({self.nodes[name].op}) has too few inputs; export the graph again")
+        return edges[position]
+
+    def through(self, edge: Endpoint, ops: Collection[str], fed: Collection[Endpoint] = ()) -> Endpoint:
+        """The tensor that reaches `edge` through the first inputs of nodes with these operators."""
+        seen = set()
+        while edge not in fed and edge not in seen and self.op(edge.node) in ops:
+            seen.add(edge)
+            edge = self.source(edge.node, 0)
+        return edge
 
     def lookup(self, text: str, role: str) -> Endpoint:
         """A tensor that the user named."""

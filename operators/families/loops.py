@@ -16,7 +16,6 @@ from tflite_exporter.operators.boundary import (
     Subgraph,
     arguments_of,
     either_shape,
-    is_named_resource,
     truth,
 )
 from tflite_exporter.operators.builder import Builder
@@ -69,8 +68,16 @@ def _after_loop(argument: Argument) -> Shape | None:
 
 
 def _source(value: Value) -> Value:
-    while (copy := value.made_by("tf.Identity")) is not None:
-        value = copy.inputs[0]
+    """The tensor that `value` is a copy of, as far as the graph's structure shows."""
+    while (node := value.producer) is not None:
+        position = node.outputs.index(value)
+        if node.op in ("tf.While", "tf.StatelessWhile"):
+            body = node.attrs["body"]
+            if _source(body.outputs[position]) is not body.inputs[position]:
+                break
+        elif node.op not in ("tf.Identity", "tf.RefIdentity", "tf.IdentityN"):
+            break
+        value = node.inputs[position]
     return value
 
 
@@ -153,8 +160,7 @@ class _Loop:
             # Under assumptions that have just failed, a variable may only seem to stay.
             if kept and not argument.fixed and result is step.inner[argument] and len(following) == len(step.inner):
                 argument.fixed, argument.shape = True, argument.outer.shape
-        known = (a for a, inner in step.inner.items() if a.fixed and inner.producer is None and inner.constant is None)
-        return kept and not any(a.outer.constant is not None or is_named_resource(a.outer) for a in known)
+        return kept and not any(a.fixed and a.outer.constant and not x.constant for a, x in step.inner.items())
 
 
 def _widened_shape(argument: Argument, following: Shape | None) -> Shape | None:
