@@ -1,0 +1,85 @@
+"""The tables of the layers and operators that the reader knows.
+
+A layer is a function of a `Call`. Its positional parameters are the arguments of the layer's `call` in Keras, and its
+keyword-only parameters are the options in its configuration. Any other argument or option is an error.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Options: TypeAlias = Mapping[str, Any]
+
+
+class Kind(NamedTuple):
+    """What is known of a class of layers.
+
+    `weights` names a layer's weights in Keras's order; `cell/kernel` is a weight of the attribute `cell`. It is None
+    where a layer takes whatever the file has for it. `parts` gives the configurations of the layers inside it, by
+    the path of their weights. `casts` says which inputs become float32. `ignores` lists options that do not matter
+    at inference. `trains` tells whether the layer behaves differently in training.
+    """
+
+    build: Callable[..., Any]
+    weights: Callable[[Options], Sequence[str]] | None = lambda options: ()
+    parts: Callable[[Options], Mapping[str, Any]] = lambda options: {}
+    keeps_mask: bool = False
+    casts: Literal["all", "floats", "none"] = "all"
+    ignores: Sequence[str] = ()
+    trains: Callable[[Options], Any] = lambda options: options.get("dropout") or options.get("recurrent_dropout")
+
+
+LAYERS: dict[str, Kind] = {}
+# `keras.ops` by class name, and TensorFlow's functions by their name without its modules.
+OPERATIONS: dict[str, Callable[..., Any]] = {}
+
+
+def layer(*class_names: str, **facts: Any) -> Callable[[Function], Function]:
+    def register(build: Function) -> Function:
+        LAYERS.update(dict.fromkeys(class_names, Kind(build, **facts)))
+        return build
+
+    return register
+
+
+def operation(*names: str) -> Callable[[Function], Function]:
+    def register(build: Function) -> Function:
+        OPERATIONS.update(dict.fromkeys(names, build))
+        return build
+
+    return register
+
+
+def ranks(pattern: str) -> list[str]:
+    """`Conv{}D` for one, two and three dimensions."""
+    return [pattern.format(rank) for rank in (1, 2, 3)]
+
+
+def with_bias(*names: str) -> Callable[[Options], Sequence[str]]:
+    """These weights, of which those named `bias` exist only with the option `use_bias`."""
+    return lambda options: [name for name in names if options.get("use_bias", True) or not name.endswith("bias")]
+
+
+def numbered_paths(container: str, class_names: Iterable[str]) -> list[str]:
+    """Where an archive keeps the members of a list: under their classes, as `dense`, `dense_1` and so on."""
+    counts: dict[str, int] = {}
+    paths = []
+    for class_name in class_names:
+        words = re.sub(r"(.)([A-Z][a-z]+)", r"\1_\2", class_name.rpartition(">")[2].lstrip("_"))
+        stem = re.sub(r"([a-z])([A-Z])", r"\1_\2", words).lower()
+        count = counts[stem] = counts.get(stem, -1) + 1
+        paths.append(f"{container}/{stem}_{count}" if count else f"{container}/{stem}")
+    return paths
+
+
+@cache
+def load_families() -> None:
+    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "layers"))):
+        if file.endswith(".py") and file != "__init__.py":
+            importlib.import_module(f"{__package__}.layers.{file.removesuffix('.py')}")

@@ -1,0 +1,180 @@
+"""Convolutions of every kind. One dimension is spelled as two, with a height of 1."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
+from tflite_exporter.readers.keras.layers.activations import activate, activation_name
+from tflite_exporter.readers.keras.spelling import (
+    channels_from_last,
+    channels_to_last,
+    choice,
+    is_channels_first,
+    per_axis,
+    reshape,
+    spatial_rank,
+    squeeze,
+)
+from tflite_exporter.schema.dims import Size
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+PADDINGS = {"valid": "VALID", "same": "SAME"}
+_KERNEL_AND_BIAS = with_bias("kernel", "bias")
+
+
+class Window(NamedTuple):
+    """How a kernel moves over the spatial axes."""
+
+    size: list[int]
+    strides: list[int]
+    dilations: list[int]
+    padding: str
+
+    @staticmethod
+    def of(call: Call, rank: int, size: Any, strides: Any, dilations: Any, padding: str) -> Window:
+        if call.release.backend == "theano":
+            raise not_understood("a convolution from the Theano backend, which flips kernels,")
+        paddings = {**PADDINGS, "causal": "CAUSAL"} if rank == 1 else PADDINGS
+        numbers = (per_axis(given, rank) for given in (size, strides, dilations))
+        return Window(*numbers, padding=choice("padding", padding, paddings))
+
+    @property
+    def spans(self) -> list[int]:
+        return [(size - 1) * dilation + 1 for size, dilation in zip(self.size, self.dilations, strict=True)]
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        lead = [1, 1] if len(self.size) == 1 else [1]
+        padding = "VALID" if self.padding == "CAUSAL" else self.padding
+        return {"strides": [*lead, *self.strides, 1], "dilations": [*lead, *self.dilations, 1], "padding": padding}
+
+    def kernel(self, call: Call, name: str, inputs: Size | None, outputs: Size | None) -> Value:
+        shape = call.stored(name, [*self.size, inputs, outputs]).shape
+        return call.weight(name, shape, (1, *shape) if len(self.size) == 1 else shape)
+
+    def enter(self, call: Call, x: Value) -> Value:
+        """`x` has its channels last."""
+        if len(self.size) > 1:
+            return x
+        x = call.tf.ExpandDims(x, 1)
+        return call.tf.Pad(x, [[0, 0], [0, 0], [self.spans[0] - 1, 0], [0, 0]]) if self.padding == "CAUSAL" else x
+
+    def leave(self, call: Call, y: Value) -> Value:
+        return squeeze(call, y, 1) if len(self.size) == 1 else y
+
+    def convolve(self, call: Call, x: Value, kernel: Any) -> Value:
+        return call.b.op("Conv3D" if len(self.size) == 3 else "Conv2D", x, kernel, **self.attrs)[0]
+
+
+def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
+    """A layer that does what all convolutions share, around `core(call, x, window, **its_own_options)`."""
+
+    def build(
+        call: Call,
+        inputs: Value,
+        *,
+        kernel_size: Any,
+        strides: Any = 1,
+        dilation_rate: Any = 1,
+        padding: str = "valid",
+        data_format: str | None = None,
+        activation: Any = None,
+        use_bias: bool = True,
+        **options: Any,
+    ) -> Value:
+        window = Window.of(call, spatial_rank(call, inputs), kernel_size, strides, dilation_rate, padding)
+        y = call.with_options(core, options, window.enter(call, channels_to_last(call, inputs, data_format)), window)
+        if use_bias:
+            y = call.tf.BiasAdd(y, call.weight("bias", [y.dims[-1]]))
+        # Next to the convolution, the activation fuses. But a softmax or a layer must see the axes as Keras has them.
+        if not is_channels_first(data_format) and activation_name(activation) in ("relu", "relu6"):
+            return window.leave(call, activate(call, y, activation))
+        return activate(call, channels_from_last(call, window.leave(call, y), data_format), activation)
+
+    return build
+
+
+@layer(*ranks("Conv{}D"), *ranks("Convolution{}D"), weights=_KERNEL_AND_BIAS, ignores=["rank"])
+@_convolution
+def _conv(call: Call, x: Value, window: Window, *, filters: int, groups: int = 1) -> Value:
+    if groups < 1 or filters % groups:
+        raise InvalidNode(f"{filters} filters cannot form {groups} groups")
+    return window.convolve(call, x, window.kernel(call, "kernel", x.dims[-1] // groups, filters))
+
+
+@layer("DepthwiseConv1D", "DepthwiseConv2D", weights=with_bias("depthwise_kernel", "bias"), ignores=["groups"])
+@_convolution
+def _depthwise_layer(call: Call, x: Value, window: Window, *, depth_multiplier: int = 1) -> Value:
+    return _depthwise(call, x, window, depth_multiplier)
+
+
+def _depthwise(call: Call, x: Value, window: Window, multiplier: int) -> Value:
+    kernel = window.kernel(call, "depthwise_kernel", x.dims[-1], multiplier)
+    return call.tf.DepthwiseConv2dNative(x, kernel, **window.attrs)
+
+
+@layer(
+    "SeparableConv1D",
+    "SeparableConv2D",
+    weights=with_bias("depthwise_kernel", "pointwise_kernel", "bias"),
+    ignores=["groups", "rank"],
+)
+@_convolution
+def _separable(call: Call, x: Value, window: Window, *, filters: int, depth_multiplier: int = 1) -> Value:
+    y = _depthwise(call, x, window, depth_multiplier)
+    ones = [1] * len(window.size)
+    point = Window(ones, ones, ones, "VALID")
+    return point.convolve(call, y, point.kernel(call, "pointwise_kernel", y.dims[-1], filters))
+
+
+@layer(*ranks("Conv{}DTranspose"), weights=_KERNEL_AND_BIAS, ignores=["groups"])
+@_convolution
+def _transposed(call: Call, x: Value, window: Window, *, filters: int, output_padding: Any = None) -> Value:
+    rank = len(window.size)
+    same = choice("padding", window.padding, {"valid": False, "same": True})
+    extras = [None] * rank if output_padding is None else per_axis(output_padding, rank, least=0)
+    sizes: list[Size] = list(x.dims[: -rank - 1])
+    for size, span, stride, extra in zip(x.dims[-rank - 1 : -1], window.spans, window.strides, extras, strict=True):
+        if extra is None:
+            sizes.append(size * stride + (0 if same else max(span - stride, 0)))
+        else:
+            sizes.append((size - 1) * stride + (span % 2 if same else span) + extra)
+    op = "Conv3DBackpropInputV2" if rank == 3 else "Conv2DBackpropInput"
+    return call.b.op(op, [*sizes, filters], window.kernel(call, "kernel", filters, x.dims[-1]), x, **window.attrs)[0]
+
+
+@layer("LocallyConnected1D", "LocallyConnected2D", weights=_KERNEL_AND_BIAS)
+def _locally_connected(
+    call: Call,
+    inputs: Value,
+    *,
+    filters: int,
+    kernel_size: Any,
+    strides: Any = 1,
+    padding: str = "valid",
+    data_format: str | None = None,
+    activation: Any = None,
+    use_bias: bool = True,
+    implementation: int = 1,
+) -> Value:
+    rank = spatial_rank(call, inputs)
+    if implementation != 1 or padding != "valid" or is_channels_first(data_format):
+        raise not_understood("anything but implementation=1 with valid padding and channels last")
+    window = Window.of(call, rank, kernel_size, strides, 1, padding)
+    batch, sizes, channels = inputs.dims[0], list(map(int, inputs.dims[1:-1])), int(inputs.dims[-1])
+    counts = [(size - span) // step + 1 for size, span, step in zip(sizes, window.size, window.strides, strict=True)]
+    places, patch = math.prod(counts), math.prod(window.size)
+    kernel = call.weight("kernel", [places, patch * channels, filters])
+    corners = np.indices(counts).reshape(rank, -1, 1) * np.reshape(window.strides, (rank, 1, 1))
+    positions = np.ravel_multi_index(tuple(corners + np.indices(window.size).reshape(rank, 1, -1)), sizes)
+    pixels = reshape(call, inputs, [batch, math.prod(sizes), channels])
+    patches = reshape(call, call.tf.GatherV2(pixels, positions, 1), [batch, places, patch * channels])
+    y = reshape(call, call.tf.Einsum(patches, kernel, equation="bpk,pkf->bpf"), [batch, *counts, filters])
+    return activate(call, call.tf.AddV2(y, call.weight("bias", [*counts, filters])) if use_bias else y, activation)

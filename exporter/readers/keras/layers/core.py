@@ -1,0 +1,86 @@
+"""Dense layers, embeddings, masking, and the layers that do nothing at inference."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.kinds import Options, layer, ranks, with_bias
+from tflite_exporter.readers.keras.layers.activations import activate
+from tflite_exporter.readers.keras.spelling import project, squeeze
+from tflite_exporter.readers.keras.values import Tensor
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+_NOISE = ("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", *ranks("SpatialDropout{}D"))
+
+
+@layer("InputLayer", "ActivityRegularization", "Identity", keeps_mask=True, casts="floats")
+@layer(*_NOISE, keeps_mask=True, casts="floats", trains=lambda options: True)
+def _identity(call: Call, inputs: Any, **options: Any) -> Any:
+    return list(map(Tensor, inputs, call.mask)) if type(inputs) is list else inputs
+
+
+@layer("Dense", weights=with_bias("kernel", "bias"), keeps_mask=True, ignores=["input_dim"])
+def _dense(call: Call, inputs: Value, *, units: int, activation: Any = None, use_bias: bool = True) -> Value:
+    kernel = call.weight("kernel", [inputs.dims[-1], units])
+    return activate(call, project(call, inputs, kernel, call.weight("bias", [units]) if use_bias else None), activation)
+
+
+@layer("EinsumDense", weights=lambda options: ["kernel", "bias"] if options.get("bias_axes") else ["kernel"])
+def _einsum_dense(
+    call: Call, inputs: Value, *, equation: str, output_shape: Any, bias_axes: str | None = None, activation: Any = None
+) -> Value:
+    kernel = call.weight("kernel", call.layer.weights["kernel"].shape)
+    y = call.tf.Einsum(inputs, kernel, equation=equation)
+    if bias_axes:
+        before, _, after = equation.partition("->")[2].partition("...")
+        letters = before + "." * (y.rank - len(before + after)) + after
+        first = min(letters.index(letter) for letter in bias_axes)
+        shape = [size if letter in bias_axes else 1 for letter, size in zip(letters, y.dims, strict=True)]
+        y = call.tf.AddV2(y, call.weight("bias", shape[first:]))
+    return activate(call, y, activation)
+
+
+@layer("Embedding", weights=lambda options: ["embeddings"], casts="none", ignores=["input_length", "sparse"])
+def _embedding(call: Call, inputs: Value, *, input_dim: int, output_dim: int, mask_zero: bool = False) -> Tensor:
+    indices = inputs if inputs.dtype is dtypes.INT64 else call.b.cast(inputs, dtypes.INT32)
+    vectors = call.tf.GatherV2(call.weight("embeddings", [input_dim, output_dim]), indices, 0)
+    return Tensor(vectors, call.tf.NotEqual(inputs, 0) if mask_zero else None)
+
+
+def _reversible_weights(options: Options) -> list[str]:
+    return ["embeddings"] if options.get("tie_weights", True) else ["embeddings", "reverse_embeddings"]
+
+
+@layer("ReversibleEmbedding", weights=_reversible_weights, casts="none", ignores=["reverse_dtype"])
+def _reversible_embedding(
+    call: Call,
+    inputs: Value,
+    reverse: bool = False,
+    *,
+    input_dim: int,
+    output_dim: int,
+    mask_zero: bool = False,
+    tie_weights: bool = True,
+    logit_soft_cap: float | None = None,
+) -> Tensor | Value:
+    tf = call.tf
+    if not reverse:
+        return _embedding(call, inputs, input_dim=input_dim, output_dim=output_dim, mask_zero=mask_zero)
+    if tie_weights:
+        kernel = tf.Transpose(call.weight("embeddings", [input_dim, output_dim]), [1, 0])
+    else:
+        kernel = call.weight("reverse_embeddings", [output_dim, input_dim])
+    logits = project(call, call.b.cast(inputs, dtypes.FLOAT32), kernel)
+    return logits if logit_soft_cap is None else tf.Mul(tf.Tanh(tf.RealDiv(logits, logit_soft_cap)), logit_soft_cap)
+
+
+@layer("Masking", casts="floats")
+def _masking(call: Call, inputs: Value, *, mask_value: float = 0.0) -> Tensor:
+    tf = call.tf
+    if not inputs.dtype.is_float and mask_value != int(mask_value):
+        raise InvalidNode(f"its {inputs.dtype} input cannot be {mask_value}")
+    valid = tf.Any(tf.NotEqual(inputs, mask_value), [inputs.rank - 1], keep_dims=True)
+    return Tensor(tf.SelectV2(valid, inputs, 0) if mask_value else inputs, squeeze(call, valid, -1))

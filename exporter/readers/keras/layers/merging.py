@@ -1,0 +1,102 @@
+"""Layers that join several tensors. Keras 2 and 3 differ in what they make of masks."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.kinds import layer
+from tflite_exporter.readers.keras.spelling import as_mask, axis_of, expand_to_rank, l2_normalize
+from tflite_exporter.readers.keras.values import Tensor, listed
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+_OPERATORS = {
+    "Add": "AddV2",
+    "Average": "AddV2",
+    "Maximum": "Maximum",
+    "Minimum": "Minimum",
+    "Multiply": "Mul",
+    "Subtract": "Sub",
+}
+
+
+def _operands(call: Call, inputs: Any) -> tuple[list[Value], list[Value | None]]:
+    """The inputs in one type, and their masks."""
+    values = [call.b.value(item) for item in listed(inputs)]
+    if len({value.dtype for value in values}) > 1:
+        whole = all(value.dtype.is_integer for value in values)
+        values = [call.b.cast(value, dtypes.INT64 if whole else dtypes.FLOAT32) for value in values]
+    masks = listed(call.mask) if isinstance(call.mask, list) or len(values) == 1 else [None] * len(values)
+    return values, [as_mask(call, mask) if isinstance(mask, Value) else None for mask in masks]
+
+
+@layer(*_OPERATORS, casts="floats")
+def _elementwise(call: Call, inputs: Any) -> Tensor:
+    tf, name = call.tf, call.layer.class_name
+    values, masks = _operands(call, inputs)
+    if name == "Subtract" and len(values) != 2:
+        raise InvalidNode(f"it takes 2 inputs, not {len(values)}")
+    values = [expand_to_rank(call, value, max(other.rank for other in values), 1) for value in values]
+    known = [mask for mask in masks if mask is not None]
+    mask = None
+    if known and not call.keras3:
+        mask = reduce(tf.LogicalAnd, known)
+    elif len(known) == len(masks):
+        mask = reduce(tf.LogicalOr, known)
+    if known and call.keras3 and name in ("Maximum", "Minimum", "Multiply"):
+        return Tensor(_without_masked(call, _OPERATORS[name], values, masks), mask)
+    y = reduce(getattr(tf, _OPERATORS[name]), values)
+    return Tensor(tf.Mul(call.b.cast(y, dtypes.FLOAT32), 1 / len(values)) if name == "Average" else y, mask)
+
+
+def _without_masked(call: Call, op: str, values: list[Value], masks: list[Value | None]) -> Value:
+    """Keras 3 leaves masked operands out of products, maxima and minima."""
+    tf = call.tf
+    wide = [None if mask is None else tf.ExpandDims(mask, -1) for mask in masks]
+    if op == "Mul":
+        y = reduce(tf.Mul, [x if mask is None else tf.SelectV2(mask, x, 1) for x, mask in zip(values, wide, strict=True)])
+        return y if None in wide else tf.SelectV2(reduce(tf.LogicalOr, wide), y, 0)
+    y, valid = values[0], wide[0]
+    for x, mask in zip(values[1:], wide[1:], strict=True):
+        x = x if mask is None else tf.SelectV2(mask, x, y)
+        y = call.b.op(op, y if valid is None else tf.SelectV2(valid, y, x), x)[0]
+        valid = None if mask is None or valid is None else tf.LogicalOr(valid, mask)
+    return y
+
+
+@layer("Concatenate", casts="floats")
+def _concatenate(call: Call, inputs: Any, *, axis: int = -1) -> Tensor:
+    tf = call.tf
+    values, masks = _operands(call, inputs)
+    if len(values) == 1:
+        return Tensor(values[0], masks[0])
+    axis = axis_of(axis, values[0].rank)
+    y = tf.ConcatV2(*values, axis)
+    known = [mask for mask in masks if mask is not None]
+    if not known:
+        return Tensor(y)
+    if axis < y.rank - 1:
+        pairs = zip(values, masks, strict=True)
+        return Tensor(y, tf.ConcatV2(*(mask or tf.Fill(list(x.dims[:-1]), True) for x, mask in pairs), axis))
+    if not call.keras3:
+        return Tensor(y, reduce(tf.LogicalAnd, known))
+    return Tensor(y, reduce(tf.LogicalOr, known) if len(known) == len(masks) else tf.Fill(list(y.dims[:-1]), True))
+
+
+@layer("Dot")
+def _dot(call: Call, inputs: Any, *, axes: Any, normalize: bool = False) -> Value:
+    x, y = inputs
+    x_axis, y_axis = map(axis_of, axes if type(axes) is list else [axes, axes], (x.rank, y.rank))
+    if 0 in (x_axis, y_axis):
+        raise InvalidNode("it cannot sum over the batch axis")
+    if normalize:
+        least = 1e-14 if call.keras3 else 1e-12
+        x, y = l2_normalize(call, x, [x_axis], least), l2_normalize(call, y, [y_axis], least)
+    if x.rank == y.rank == 2:
+        return call.tf.Sum(call.tf.Mul(x, y), [1], keep_dims=True)
+    left, right = "a" + "bcdefghij"[: x.rank - 1], "a" + "klmnopqrs"[: y.rank - 1]
+    left, right = left.replace(left[x_axis], "z"), right.replace(right[y_axis], "z")
+    return call.tf.Einsum(x, y, equation=f"{left},{right}->{(left + right[1:]).replace('z', '')}")

@@ -1,0 +1,156 @@
+"""Normalization with stored statistics, and with those of each example."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.kinds import Options, layer
+from tflite_exporter.readers.keras.spelling import axes_of, axis_of, expand_to_rank, l2_normalize, reshape
+from tflite_exporter.readers.keras.values import Tensor
+from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+_RENORM_WEIGHTS = ["moving_stddev", "renorm_mean", "renorm_stddev"]
+_BATCH_TRAINING_OPTIONS = (
+    "momentum",
+    "renorm",
+    "renorm_clipping",
+    "renorm_momentum",
+    "synchronized",
+    "fused",
+    "virtual_batch_size",
+)
+
+
+def along_axes(call: Call, name: str, x: Value, axes: Sequence[int]) -> Array:
+    """A weight with one element for each position on `axes`, in a shape that broadcasts against `x`."""
+    stored = call.layer.weights[name].shape
+    # Keras 2 stores some of these with the input's rank.
+    spread = len(stored) == x.rank > len(axes)
+    full = [x.dims[axis] if axis in axes else 1 for axis in range(x.rank)]
+    weight = call.stored(name, full if spread else [x.dims[axis] for axis in axes]).array
+    sizes = dict(zip(range(x.rank) if spread else axes, weight.shape, strict=True))
+    return weight.reshape([sizes.get(axis, 1) for axis in range(min(axes, default=x.rank), x.rank)])
+
+
+def _affine_weights(options: Options) -> list[str]:
+    if options.get("rms_scaling"):
+        return ["gamma"]
+    return [name for name, option in (("gamma", "scale"), ("beta", "center")) if options.get(option, True)]
+
+
+def _affine(call: Call, x: Value, axes: Sequence[int]) -> Value:
+    if "gamma" in call.layer.weights:
+        x = call.tf.Mul(x, along_axes(call, "gamma", x, axes))
+    return call.tf.AddV2(x, along_axes(call, "beta", x, axes)) if "beta" in call.layer.weights else x
+
+
+def _batch_weights(options: Options) -> list[str]:
+    return [*_affine_weights(options), "moving_mean", "moving_variance", *_RENORM_WEIGHTS * bool(options.get("renorm"))]
+
+
+@layer(
+    "BatchNormalization",
+    "BatchNormalizationV1",
+    "BatchNormalizationV2",
+    "SyncBatchNormalization",
+    weights=_batch_weights,
+    keeps_mask=True,
+    ignores=_BATCH_TRAINING_OPTIONS,
+    trains=lambda options: options.get("trainable", True),
+)
+def _batch_normalization(
+    call: Call, inputs: Value, *, axis: Any = -1, epsilon: float = 1e-3, center: bool = True, scale: bool = True
+) -> Value:
+    axes = axes_of(axis, inputs.rank)
+    weights = {name: along_axes(call, name, inputs, axes).astype(np.float64) for name in call.layer.weights}
+    with np.errstate(all="ignore"):
+        factor = (weights["gamma"] if scale else 1) / np.sqrt(weights["moving_variance"] + epsilon)
+        shift = (weights["beta"] if center else 0) - weights["moving_mean"] * factor
+        return call.tf.AddV2(call.tf.Mul(inputs, factor.astype(np.float32)), shift.astype(np.float32))
+
+
+def _standardized(call: Call, x: Value, axes: list[int], epsilon: float, centers: bool = True) -> Value:
+    tf = call.tf
+    deviation = tf.Sub(x, tf.Mean(x, axes, keep_dims=True))
+    variance = tf.Mean(tf.Square(deviation), axes, keep_dims=True)
+    return tf.Mul(deviation if centers else x, tf.Rsqrt(tf.AddV2(variance, epsilon)))
+
+
+@layer("LayerNormalization", weights=_affine_weights, keeps_mask=True, ignores=["center", "scale"])
+def _layer_normalization(
+    call: Call, inputs: Value, *, axis: Any = -1, epsilon: float = 1e-3, rms_scaling: bool = False
+) -> Value:
+    axes = axes_of(axis, inputs.rank)
+    return _affine(call, _standardized(call, inputs, axes, epsilon, centers=not rms_scaling), axes)
+
+
+@layer("GroupNormalization", weights=_affine_weights, keeps_mask=True, ignores=["center", "scale"])
+def _group_normalization(
+    call: Call, inputs: Value, *, groups: int = 32, axis: int = -1, epsilon: float = 1e-3
+) -> Value:
+    tf = call.tf
+    axis = axis_of(axis, inputs.rank)
+    channels = int(inputs.dims[axis])
+    groups = channels if groups == -1 else groups
+    if groups < 1 or channels % groups or axis == 0:
+        raise InvalidNode(f"the {channels} channels of axis {axis} cannot form {groups} groups")
+    if call.mask is not None and not call.keras3:
+        return _affine(call, _masked_groups(call, inputs, axis, groups, epsilon), [axis])
+    others = [other for other in range(1, inputs.rank) if other != axis]
+    if groups in (1, channels) and others:
+        y = _standardized(call, inputs, sorted([*others, axis]) if groups == 1 else others, epsilon)
+    else:
+        y = tf.Reshape(_standardized(call, *_in_groups(call, inputs, axis, groups), epsilon), list(inputs.dims))
+    return _affine(call, y, [axis])
+
+
+def _in_groups(call: Call, x: Value, axis: int, groups: int) -> tuple[Value, list[int]]:
+    """`x` with its channels split into groups, and the axes that one group spans."""
+    grouped = reshape(call, x, [*x.dims[:axis], groups, x.dims[axis] // groups, *x.dims[axis + 1 :]])
+    return grouped, [other for other in range(1, grouped.rank) if other != axis]
+
+
+def _masked_groups(call: Call, x: Value, axis: int, groups: int, epsilon: float) -> Value:
+    """In Keras 2 only what is not masked counts towards the statistics."""
+    tf = call.tf
+    mask = expand_to_rank(call, call.b.cast(call.mask, x.dtype), x.rank)
+    weights, _ = _in_groups(call, tf.Mul(mask, tf.OnesLike(x)), axis, groups)
+    grouped, axes = _in_groups(call, x, axis, groups)
+
+    def mean(values: Value) -> Value:
+        count = tf.Maximum(tf.Sum(weights, axes, keep_dims=True), 1.0)
+        return tf.RealDiv(tf.Sum(tf.Mul(values, weights), axes, keep_dims=True), count)
+
+    deviation = tf.Sub(grouped, mean(grouped))
+    return reshape(call, tf.Mul(deviation, tf.Rsqrt(tf.AddV2(mean(tf.Square(deviation)), epsilon))), x.dims)
+
+
+@layer("RMSNormalization", weights=lambda options: ["scale"])
+def _rms_normalization(call: Call, x: Value, *, axis: Any = -1, epsilon: float = 1e-6) -> Value:
+    tf = call.tf
+    axes = axes_of(axis, x.rank)
+    y = tf.Mul(x, tf.Rsqrt(tf.AddV2(tf.Mean(tf.Square(x), axes, keep_dims=True), epsilon)))
+    return tf.Mul(y, call.weight("scale", [x.dims[axis] for axis in axes]))
+
+
+@layer("UnitNormalization", keeps_mask=True)
+def _unit_normalization(call: Call, inputs: Value, *, axis: Any = -1) -> Value:
+    return l2_normalize(call, inputs, axes_of(axis, inputs.rank), 1e-24 if call.keras3 else 1e-12)
+
+
+@layer(
+    "SpectralNormalization",
+    parts=lambda options: {"layer": options["layer"]},
+    casts="none",
+    ignores=["layer", "power_iterations"],
+    trains=lambda options: True,
+)
+def _spectral_normalization(call: Call, inputs: Value) -> Value:
+    """Training has normalized the kernel already."""
+    return call.run(call.layer.parts["layer"], Tensor(inputs))[0].value

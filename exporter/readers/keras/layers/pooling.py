@@ -1,0 +1,83 @@
+"""Pooling over windows, over whole axes, and to a given size."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.kinds import layer, ranks
+from tflite_exporter.readers.keras.layers.convolution import PADDINGS
+from tflite_exporter.readers.keras.spelling import (
+    as_mask,
+    channels_from_last,
+    channels_to_last,
+    choice,
+    crop,
+    is_channels_first,
+    per_axis,
+    spatial_rank,
+    squeeze,
+)
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+
+def _takes_maximum(call: Call) -> bool:
+    return "Max" in call.layer.class_name
+
+
+def _pooled(call: Call, x: Value, sizes: list[int], strides: list[int], padding: str) -> Value:
+    if len(sizes) == 1:
+        return squeeze(call, _pooled(call, call.tf.ExpandDims(x, 1), [1, *sizes], [1, *strides], padding), 1)
+    op = ("MaxPool" if _takes_maximum(call) else "AvgPool") + ("3D" if len(sizes) == 3 else "")
+    return call.b.op(op, x, ksize=[1, *sizes, 1], strides=[1, *strides, 1], padding=padding)[0]
+
+
+def _reduced(call: Call, x: Value, axes: list[int], keep_dims: bool) -> Value:
+    return call.b.op("Max" if _takes_maximum(call) else "Mean", x, axes, keep_dims=keep_dims)[0]
+
+
+@layer(*ranks("MaxPooling{}D"), *ranks("AveragePooling{}D"))
+def _pooling(
+    call: Call,
+    inputs: Value,
+    *,
+    pool_size: Any,
+    strides: Any = None,
+    padding: str = "valid",
+    data_format: str | None = None,
+) -> Value:
+    rank = spatial_rank(call, inputs)
+    sizes, steps = per_axis(pool_size, rank), per_axis(pool_size if strides is None else strides, rank)
+    y = _pooled(call, channels_to_last(call, inputs, data_format), sizes, steps, choice("padding", padding, PADDINGS))
+    return channels_from_last(call, y, data_format)
+
+
+@layer(*ranks("GlobalMaxPooling{}D"), *ranks("GlobalAveragePooling{}D"))
+def _global_pooling(call: Call, inputs: Value, *, data_format: str | None = None, keepdims: bool = False) -> Value:
+    tf = call.tf
+    first = 2 if is_channels_first(data_format) else 1
+    axes = list(range(first, first + spatial_rank(call, inputs)))
+    reads_mask = call.layer.class_name == "GlobalAveragePooling1D" and call.mask is not None
+    if not reads_mask:
+        return _reduced(call, inputs, axes, bool(keepdims))
+    weights = call.b.cast(tf.ExpandDims(as_mask(call, call.mask), 3 - first), inputs.dtype)
+    total, count = (tf.Sum(x, axes, keep_dims=bool(keepdims)) for x in (tf.Mul(inputs, weights), weights))
+    return tf.RealDiv(total, count)
+
+
+@layer(*ranks("AdaptiveMaxPooling{}D"), *ranks("AdaptiveAveragePooling{}D"))
+def _adaptive_pooling(call: Call, inputs: Value, *, output_size: Any, data_format: str | None = None) -> Value:
+    counts = per_axis(output_size, spatial_rank(call, inputs))
+    x = channels_to_last(call, inputs, data_format)
+    pairs = list(zip(map(int, x.dims[1:-1]), counts, strict=True))
+    if any(size < count for size, count in pairs):
+        raise InvalidNode(f"its input is smaller than its output_size {counts}")
+    if not any(size % count for size, count in pairs):
+        sizes = [size // count for size, count in pairs]
+        return channels_from_last(call, _pooled(call, x, sizes, sizes, "VALID"), data_format)
+    for axis, (size, count) in enumerate(pairs, 1):
+        spans = [(index * size // count, -(-(index + 1) * size // count)) for index in range(count)]
+        cells = [_reduced(call, crop(call, x, {axis: span}), [axis], True) for span in spans]
+        x = call.tf.ConcatV2(*cells, axis) if count > 1 else cells[0]
+    return channels_from_last(call, x, data_format)

@@ -1,0 +1,95 @@
+"""Numeric preprocessing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.kinds import Options, layer, numbered_paths
+from tflite_exporter.readers.keras.layers.normalization import along_axes
+from tflite_exporter.readers.keras.spelling import axes_of, choice, squeeze
+from tflite_exporter.readers.keras.values import Tensor
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.graph import Value
+
+_LEAST_DEVIATION = 1e-7
+
+
+def _masked_in_keras3(call: Call, y: Value) -> Tensor:
+    return Tensor(y, call.mask if call.keras3 else None)
+
+
+@layer("Rescaling")
+def _rescaling(call: Call, inputs: Value, *, scale: Any, offset: Any = 0.0) -> Tensor:
+    factor, shift = (np.vectorize(float, otypes=[np.float32])(given) for given in (scale, offset))
+    y = call.tf.Mul(inputs, factor)
+    return _masked_in_keras3(call, call.tf.AddV2(y, shift) if shift.any() else y)
+
+
+def _adapted_weights(options: Options) -> list[str]:
+    return ["mean", "variance", "count"] if options.get("mean") is None else []
+
+
+@layer("Normalization", weights=_adapted_weights)
+def _normalization(
+    call: Call, inputs: Value, *, axis: Any = -1, mean: Any = None, variance: Any = None, invert: bool = False
+) -> Tensor:
+    tf = call.tf
+    axes = axes_of([] if axis is None else axis, inputs.rank)
+    if mean is None:
+        mean, variance = (along_axes(call, name, inputs, axes) for name in ("mean", "variance"))
+    else:
+        sizes = [int(inputs.dims[axis]) for axis in axes]
+        shape = [sizes[axes.index(axis)] if axis in axes else 1 for axis in range(inputs.rank)]
+        mean, variance = (
+            (np.ones(sizes) * given).astype(np.float32).reshape(shape[min(axes, default=inputs.rank) :])
+            for given in (mean, variance)
+        )
+    with np.errstate(all="ignore"):
+        deviation = np.maximum(np.sqrt(variance), np.float32(_LEAST_DEVIATION))
+    y = tf.AddV2(tf.Mul(inputs, deviation), mean) if invert else tf.Mul(tf.Sub(inputs, mean), 1 / deviation)
+    return _masked_in_keras3(call, y)
+
+
+def _encoded(call: Call, indices: Value, mode: str, depth: int, sparse: bool) -> Value:
+    if sparse:
+        raise not_understood("a sparse output")
+    reduction = choice("output_mode", mode, {"one_hot": None, "multi_hot": "Max", "binary": "Max", "count": "Sum"})
+    if reduction is None and indices.rank > int(call.keras3) and indices.dims[-1] == 1:
+        indices = squeeze(call, indices, -1)
+    hot = call.tf.OneHot(indices, depth, 1.0, 0.0, axis=-1)
+    return hot if reduction is None else call.b.op(reduction, hot, [min(indices.rank - 1, 1)])[0]
+
+
+@layer("CategoryEncoding", casts="none")
+def _category_encoding(
+    call: Call, inputs: Value, *, num_tokens: int, output_mode: str = "multi_hot", sparse: bool = False
+) -> Value:
+    return _encoded(call, call.b.cast(inputs, dtypes.INT32), output_mode, num_tokens, sparse)
+
+
+@layer("Discretization", ignores=["epsilon", "num_bins"])
+def _discretization(
+    call: Call, inputs: Value, *, bin_boundaries: Any, output_mode: str = "int", sparse: bool = False
+) -> Value:
+    boundaries = np.array([float(bound) for bound in bin_boundaries], np.float32)
+    passed = call.tf.GreaterEqual(call.tf.ExpandDims(inputs, -1), boundaries)
+    bins = call.tf.Sum(call.b.cast(passed, dtypes.INT32), [inputs.rank])
+    if output_mode != "int":
+        return _encoded(call, bins, output_mode, len(boundaries) + 1, sparse)
+    return call.b.cast(bins, dtypes.INT32 if call.layer.options.get("dtype") == "int32" else dtypes.INT64)
+
+
+def _pipeline_parts(options: Options) -> dict[str, Any]:
+    stages = options["layers"]
+    return dict(zip(numbered_paths("layers", (stage["class_name"] for stage in stages)), stages, strict=True))
+
+
+@layer("Pipeline", parts=_pipeline_parts, casts="none", ignores=["layers"])
+def _pipeline(call: Call, inputs: Value) -> Tensor:
+    tensor = Tensor(inputs, call.mask)
+    for stage in call.layer.parts.values():
+        (tensor,) = call.run(stage, tensor)
+    return tensor

@@ -1,0 +1,56 @@
+"""Runs the functions that were given to `register_keras_layer`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tflite_exporter.operators import registry
+from tflite_exporter.operators.builder import Builder
+from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.custom import CustomLayer
+from tflite_exporter.readers.keras.kinds import Kind
+from tflite_exporter.readers.keras.values import leaves
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.errors import MALFORMED, ConverterError, suggestion
+from tflite_exporter.schema.graph import Value
+
+_TYPE_ATTRS = ("DstT", "dtype", "out_type", "output_type")
+
+
+class _RawOperators:
+    """An operator returns its output, or a list if it has several. Types are given by name."""
+
+    def __init__(self, b: Builder) -> None:
+        self._b = b
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if registry.find(name) is None:
+            known = [operator.name for operator in registry.all_operators()]
+            raise ConverterError(f"tf.{name} is not a raw operator that can be converted.{suggestion(name, known)}")
+
+        def build(*inputs: Any, **attrs: Any) -> Any:
+            types = {key: dtypes.from_name(str(attrs[key])) for key in _TYPE_ATTRS if key in attrs}
+            outputs = self._b.op(name, *inputs, **{**attrs, **types})
+            return outputs[0] if len(outputs) == 1 else outputs
+
+        return build
+
+
+def run_custom(call: Call, custom: CustomLayer, inputs: list[Any], weights: list[Value], config: Any) -> list[Value]:
+    try:
+        result = custom.build(_RawOperators(call.b), inputs, weights, config)
+    except (ConverterError, *MALFORMED) as error:
+        raise ConverterError(f"its registered function failed ({type(error).__name__}: {error})") from error
+    outputs = list(result) if isinstance(result, list | tuple) else [result]
+    if not outputs or not all(isinstance(output, Value) for output in outputs):
+        raise ConverterError(f"its registered function must return a tensor or a list of them, not {result!r}")
+    return outputs
+
+
+def custom_kind(custom: CustomLayer) -> Kind:
+    def build(call: Call, inputs: Any, **config: Any) -> list[Value]:
+        weights = [call.b.constant(weight) for weight in call.layer.weights.values()]
+        return run_custom(call, custom, [leaf for leaf in leaves(inputs) if leaf is not None], weights, config)
+
+    return Kind(build, weights=None, keeps_mask=custom.keeps_mask, casts="none")

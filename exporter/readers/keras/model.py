@@ -1,0 +1,144 @@
+"""Builds the graph of a Keras file, with the inputs and outputs that the user wants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tflite_exporter.operators.registry import has_effect
+from tflite_exporter.operators.source_builder import SourceBuilder
+from tflite_exporter.readers.bind_inputs import bind_inputs
+from tflite_exporter.readers.keras.call import Assembly, Call, Layer, layer_error, not_understood
+from tflite_exporter.readers.keras.config import parse_model
+from tflite_exporter.readers.keras.network import input_dtype, input_shape
+from tflite_exporter.readers.keras.storage import KerasFile
+from tflite_exporter.readers.keras.values import Tensor, leaves
+from tflite_exporter.readers.keras.weights import assign_weights
+from tflite_exporter.readers.selection import Selection, plain_name
+from tflite_exporter.schema.dims import fresh_shape
+from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, suggestion
+from tflite_exporter.schema.graph import Graph, Value
+from tflite_exporter.schema.limits import MAX_RANK
+from tflite_exporter.schema.model import DEFAULT_SIGNATURE, Model, Signature
+
+
+class _Input(NamedTuple):
+    name: str
+    layer: Layer
+    shape: Any
+
+
+def build_model(file: KerasFile, selection: Selection) -> Model:
+    root, warnings = parse_model(file.config, file.release)
+    if not root.members:
+        raise ConverterError(f"{root} is not a Sequential or functional model with layers; export it as a SavedModel")
+    assign_weights(root, file)
+    declared = _declared_inputs(root)
+    graph = Graph(root.name, map(_input_value, declared))
+    signature = Signature(DEFAULT_SIGNATURE, graph, [item.name for item in declared], [])
+    model = Model([signature])
+    bind_inputs(model, Selection(shapes=selection.shapes))
+    for name, value in zip(signature.input_names, graph.inputs, strict=True):
+        if value.shape is None:
+            raise ConverterError(f"the file does not record the shape of input {name!r}; give it with --shape")
+
+    assembly = Assembly(file.release)
+    tensors = list(map(Tensor, graph.inputs))
+    results = Call(assembly, SourceBuilder(graph), root, "").invoke([tensors], {})
+    outputs = dict(zip(_output_names(root, len(results)), results, strict=True))
+    if selection.outputs is not None:
+        known = {name: found[0] for name, found in assembly.layer_outputs.items()} | outputs
+        outputs = {name: known[name] for name in _chosen(selection.outputs, known, "an output or a layer")}
+    graph.outputs = [tensor.value for tensor in outputs.values()]
+    signature.output_names.extend(outputs)
+    _drop_unused_nodes(graph)
+    if selection.inputs is not None:
+        _choose_inputs(signature, selection.inputs)
+
+    model.initializer = assembly.initializer.graph if assembly.variable_names else None
+    model.files, model.warnings = file.paths, warnings
+    model.origin = f"the graph that our reader built from the Keras {file.release.text} file (not Keras itself)"
+    return model
+
+
+def _declared_inputs(root: Layer) -> list[_Input]:
+    if root.network is not None:
+        layers = [root.network.layers[item.layer] for item in leaves(root.network.inputs)]
+        names = _unique(_labels(root.network.inputs))
+        return [_Input(name, layer, input_shape(layer)) for name, layer in zip(names, layers, strict=True)]
+    first, shape = root, None
+    while first.members:
+        shape = shape or first.options.get("build_input_shape") or first.built_for
+        first = first.network.layers[leaves(first.network.inputs)[0].layer] if first.network else first.members[0]
+    name = first.name if first.class_name == "InputLayer" else f"{first.name}_input"
+    return [_Input(name, first, input_shape(first) or shape)]
+
+
+def _input_value(declared: _Input) -> Value:
+    layer, shape = declared.layer, declared.shape
+    try:
+        for option in ("sparse", "ragged"):
+            if layer.options.get(option):
+                raise not_understood(f"a {option} input")
+        if shape is not None:
+            sizes_fit = type(shape) is list and all(n is None or (type(n) is int and 0 <= n < 2**31) for n in shape)
+            if not sizes_fit or len(shape) > MAX_RANK:
+                raise InvalidNode(f"{shape!r} is not a shape")
+        return Value(input_dtype(layer), fresh_shape(shape), declared.name)
+    except (ConverterError, *MALFORMED) as error:
+        raise layer_error(layer, error) from error
+
+
+def _labels(nested: Any, key: str | None = None) -> list[str]:
+    """A tensor goes by its key in a dictionary, or else by its layer's name."""
+    if type(nested) is dict:
+        return [label for inner in sorted(nested) for label in _labels(nested[inner], inner)]
+    if type(nested) is list:
+        return [label for item in nested for label in _labels(item, key)]
+    return [key or nested.layer]
+
+
+def _output_names(root: Layer, count: int) -> list[str]:
+    return _unique(_labels(root.network.outputs) if root.network else [root.members[-1].name] * count)
+
+
+def _unique(labels: list[str]) -> list[str]:
+    """A repeated label gets a number that makes it unlike all others."""
+    taken = set(labels)
+    counts: dict[str, int] = {}
+    names = []
+    for label in labels:
+        name = label
+        while label in counts and name in taken:
+            counts[label] += 1
+            name = f"{label}_{counts[label]}"
+        counts.setdefault(label, 0)
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def _chosen(wanted: Sequence[str], known: Iterable[str], what: str) -> list[str]:
+    names, available = list(dict.fromkeys(map(plain_name, wanted))), list(known)
+    for name in names:
+        if name not in available:
+            hint = suggestion(name, available) or f" Choose from {', '.join(map(repr, available[-8:]))}."
+            raise ConverterError(f"{name!r} is not {what} of the model.{hint}")
+    return names
+
+
+def _choose_inputs(signature: Signature, wanted: Sequence[str]) -> None:
+    inputs = dict(zip(signature.input_names, signature.graph.inputs, strict=True))
+    names = _chosen(wanted, inputs, "an input")
+    for name, value in inputs.items():
+        if name not in names and value.uses:
+            raise ConverterError(f"the outputs also need the input {name!r}; add it to --inputs")
+    signature.input_names[:] = names
+    signature.graph.inputs = [inputs[name] for name in names]
+
+
+def _drop_unused_nodes(graph: Graph) -> None:
+    """Masks are built whether or not a layer reads them."""
+    for node in reversed(list(graph)):
+        if not any(value.uses for value in node.outputs) and not has_effect(node):
+            node.remove()

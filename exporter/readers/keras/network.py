@@ -1,0 +1,185 @@
+"""The wiring of functional and sequential models."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+from tflite_exporter.readers.keras.call import Call, Layer
+from tflite_exporter.readers.keras.storage import Release
+from tflite_exporter.readers.keras.values import Reference, Tensor, decode, leaves, listed, map_leaves, reference
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+
+class Step(NamedTuple):
+    """One call of a layer. Its arguments hold `Reference`s."""
+
+    layer: Layer
+    call: int
+    args: list[Any]
+    kwargs: dict[str, Any]
+
+
+class Network(NamedTuple):
+    """The steps are in execution order. `inputs` and `outputs` are nested as the model's author nested them."""
+
+    layers: dict[str, Layer]
+    inputs: Any
+    outputs: Any
+    steps: list[Step]
+
+
+def parse_network(model: Layer, config: dict[str, Any], release: Release) -> Network:
+    entries = list(zip(config["layers"], model.members, strict=True))
+    layers = {entry.get("name", layer.name): layer for entry, layer in entries}
+    if len(layers) != len(entries):
+        raise InvalidNode("two of its layers have the same name")
+    calls = {
+        (name, index): Step(layer, index, *_arguments(node, layer, layers))
+        for name, (entry, layer) in zip(layers, entries, strict=True)
+        for index, node in enumerate(entry["inbound_nodes"])
+    }
+    inputs, outputs = (_with_references(decode(config[key]), layers) for key in ("input_layers", "output_layers"))
+    if not all(type(leaf) is Reference for leaf in leaves([inputs, outputs])) or not leaves(outputs):
+        raise InvalidNode("its inputs or outputs are not outputs of its layers")
+    # A nested model may count its own definition as its first call. Keras 3 counts so only in `output_layers`.
+    if release.major >= 3:
+        outputs = _renumbered(outputs, {name for name, layer in layers.items() if layer.network is not None})
+    else:
+        used = _references([outputs, *([step.args, step.kwargs] for step in calls.values())])
+        from_one = {name for name, layer in layers.items() if layer.members}
+        from_one -= {item.layer for item in used if item.call == 0}
+        outputs = _renumbered(outputs, from_one)
+        for key, step in calls.items():
+            calls[key] = Step(step.layer, step.call, *_renumbered([step.args, step.kwargs], from_one))
+    return Network(layers, inputs, outputs, _in_order(calls, inputs, outputs))
+
+
+def _references(nested: Any) -> list[Reference]:
+    return [leaf for leaf in leaves(nested) if type(leaf) is Reference]
+
+
+def _renumbered(nested: Any, from_one: Container[str]) -> Any:
+    def renumber(leaf: Any) -> Any:
+        return leaf._replace(call=max(leaf.call - 1, 0)) if type(leaf) is Reference and leaf.layer in from_one else leaf
+
+    return map_leaves(renumber, nested)
+
+
+def _arguments(node: Any, layer: Layer, layers: Container[str]) -> tuple[list[Any], dict[str, Any]]:
+    node = decode(node)
+    if isinstance(node, dict) and node.keys() == {"args", "kwargs"}:
+        return list(node["args"]), dict(node["kwargs"])
+    # Keras 2 stores the first argument, with all the others repeated beside each of its tensors.
+    kwargs: dict[str, Any] = {}
+
+    def first_argument(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: first_argument(inner) for key, inner in item.items()}
+        if not isinstance(item[0], str):
+            return [first_argument(inner) for inner in item]
+        kwargs.update(_with_references(item[3] or {}, layers) if len(item) > 3 else {})
+        return item[2] if item[0] == "_CONSTANT_VALUE" else reference(item)
+
+    first = first_argument(node)
+    return [first[0] if type(first) is list and len(first) == 1 and not layer.is_operation else first], kwargs
+
+
+def _with_references(nested: Any, layers: Container[str]) -> Any:
+    """Where nothing tags a reference, it is a layer's name with two numbers."""
+    if type(nested) is list:
+        if len(nested) == 3 and type(nested[0]) is str and type(nested[1]) is int and nested[0] in layers:
+            return reference(nested)
+        return [_with_references(item, layers) for item in nested]
+    if type(nested) is dict:
+        return {key: _with_references(item, layers) for key, item in nested.items()}
+    if type(nested) is slice:
+        return slice(*(_with_references(item, layers) for item in (nested.start, nested.stop, nested.step)))
+    return nested
+
+
+def _in_order(calls: dict[tuple[str, int], Step], inputs: Any, outputs: Any) -> list[Step]:
+    """The calls that the outputs need, each after those that it reads."""
+    done = {item[:2] for item in leaves(inputs)}
+    started = set()
+    ordered = []
+    pending = [item[:2] for item in reversed(leaves(outputs))]
+    while pending:
+        key = pending[-1]
+        if key in done:
+            pending.pop()
+            continue
+        if key not in calls:
+            raise InvalidNode(f"it reads call {key[1]} of layer {key[0]!r}, which does not exist")
+        waiting = [item[:2] for item in _references([calls[key].args, calls[key].kwargs]) if item[:2] not in done]
+        if not waiting:
+            done.add(key)
+            ordered.append(calls[key])
+        elif key in started:
+            raise InvalidNode(f"layer {key[0]!r} depends on its own output")
+        started.add(key)
+        pending += reversed(waiting)
+    return ordered
+
+
+def input_shape(layer: Layer) -> Any:
+    return layer.options.get("batch_shape") or layer.options.get("batch_input_shape")
+
+
+def input_dtype(layer: Layer) -> dtypes.DType:
+    stored = layer.options.get("dtype")
+    return dtypes.from_name(stored) if isinstance(stored, str) else dtypes.FLOAT32
+
+
+def _fed(call: Call, entry: Layer, value: Value, mask: Value | None) -> Tensor:
+    """Keras casts what an InputLayer is given, and adds or drops a last dimension of 1."""
+    if entry.class_name != "InputLayer":
+        raise InvalidNode(f"its input {entry.name!r} is not an InputLayer")
+    shape = input_shape(entry) or value.dims
+    if value.rank == len(shape) + 1 and value.dims[-1] == 1:
+        value = call.tf.Squeeze(value, squeeze_dims=[value.rank - 1])
+    elif value.rank == len(shape) - 1 and shape[-1] == 1:
+        value = call.tf.ExpandDims(value, value.rank)
+    return Tensor(call.b.cast(value, input_dtype(entry)), mask)
+
+
+def run_functional(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
+    network = call.layer.network
+    assert network is not None
+    values, masks = leaves(inputs), leaves(call.mask)
+    if type(inputs) is dict and type(network.inputs) is not dict:
+        keys = sorted(inputs)
+        order = [keys.index(item.layer) for item in leaves(network.inputs)]
+        values, masks = [values[index] for index in order], [masks[index] for index in order]
+    results = {
+        item[:2]: [_fed(call, network.layers[item.layer], value, mask)]
+        for item, value, mask in zip(leaves(network.inputs), values, masks, strict=True)
+    }
+    names = {layer: name for name, layer in network.layers.items()}
+
+    def resolve(leaf: Any) -> Any:
+        return results[leaf[:2]][leaf.output] if type(leaf) is Reference else leaf
+
+    for step in network.steps:
+        args, kwargs = map_leaves(resolve, [step.args, step.kwargs])
+        results[names[step.layer], step.call] = _run_member(call, step.layer, args, kwargs)
+    return list(map(resolve, leaves(network.outputs)))
+
+
+def run_sequential(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
+    tensors = list(map(Tensor, listed(inputs), listed(call.mask)))
+    for layer in call.layer.members:
+        if layer.class_name == "InputLayer":
+            tensors = [_fed(call, layer, *tensor) for tensor in tensors]
+        else:
+            tensors = _run_member(call, layer, [tensors[0] if len(tensors) == 1 else tensors], {})
+    return tensors
+
+
+def _run_member(call: Call, layer: Layer, args: list[Any], kwargs: dict[str, Any]) -> list[Tensor]:
+    outputs = call.run(layer, *args, **kwargs)
+    if not call.scope:
+        call.assembly.layer_outputs.setdefault(layer.name, outputs)
+    return outputs

@@ -1,0 +1,151 @@
+"""Gives each layer its weights. The two containers find them in different ways, and neither by the layer's name."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, TypeAlias
+
+from tflite_exporter.readers.keras.call import Layer, LayerError, layer_error
+from tflite_exporter.readers.keras.kinds import numbered_paths
+from tflite_exporter.readers.keras.storage import KerasFile
+from tflite_exporter.schema.constant import Constant
+from tflite_exporter.schema.errors import MALFORMED
+
+Entries: TypeAlias = list[tuple[str, Constant]]
+_STATISTICS = ("count", "mean", "moving_mean", "moving_stddev", "moving_variance", "variance")
+_RENORM = "renorm_"
+# The state of random generators and of spectral normalization.
+_TRAINING_ONLY = ("StateVar", "seed_generator_state", "vector_u")
+
+
+class _Slot(NamedTuple):
+    layer: Layer
+    name: str
+
+
+def assign_weights(root: Layer, file: KerasFile) -> None:
+    if file.is_archive:
+        _assign_by_path(root, "", file, {})
+        return
+    for layer in root.members:
+        entries = [entry for entry in file.weights.get(layer.name, []) if _stem(entry[0]) not in _TRAINING_ONLY]
+        _assign_from_list(layer, entries, file.release.major >= 3)
+
+
+def _names(layer: Layer) -> list[str]:
+    try:
+        return list(layer.kind.weights(layer.options)) if layer.kind.weights else []
+    except MALFORMED as error:
+        raise layer_error(layer, error) from error
+
+
+def _mismatch(layer: Layer, expected: list[str], found: int) -> LayerError:
+    listing = f" ({', '.join(expected)})" if 0 < len(expected) <= 8 else ""
+    return LayerError(
+        f"{layer}: it needs {len(expected)} weights{listing}, but the file has {found}; "
+        "save the model again after it is built, or export a SavedModel"
+    )
+
+
+def _assign_by_path(layer: Layer, path: str, file: KerasFile, shared: dict[str, Layer]) -> None:
+    """A layer that several models share is stored only where it is first met."""
+    first = shared.setdefault(layer.identity, layer) if layer.identity else layer
+    if first is not layer:
+        layer.weights, layer.parts, layer.members = first.weights, first.parts, first.members
+        layer.network = first.network
+        return
+    prefix = f"{path}/" if path else ""
+    if layer.kind.weights is None:
+        owners = sorted(owner for owner in file.weights if f"{owner}/".startswith(prefix))
+        found = [weight for owner in owners for _, weight in file.weights[owner]]
+        layer.weights = {str(index): weight for index, weight in enumerate(found)}
+    by_owner: dict[str, list[str]] = {}
+    for name in _names(layer):
+        by_owner.setdefault((prefix + name).rpartition("/")[0], []).append(name)
+    if not by_owner and not layer.parts and not layer.members and layer.kind.weights and not layer.is_operation:
+        by_owner[path] = []
+    for owner, names in by_owner.items():
+        entries = file.weights.get(owner, [])
+        if [key for key, _ in entries] != list(map(str, range(len(names)))) and (names or not _is_random(layer)):
+            raise _mismatch(layer, names, len(entries))
+        layer.weights.update(zip(names, (weight for _, weight in entries), strict=False))
+    for part_path, part in layer.parts.items():
+        _assign_by_path(part, prefix + part_path, file, shared)
+    # Keras 3 does not number its operators, and Keras 2 does not number a layer that it has stored already.
+    numbered = [
+        member
+        for member in layer.members
+        if (not member.is_operation if file.release.major >= 3 else member.identity not in shared)
+    ]
+    paths = dict(zip(numbered, numbered_paths(prefix + "layers", (item.class_name for item in numbered)), strict=True))
+    for member in layer.members:
+        if member in paths or member.identity in shared:
+            _assign_by_path(member, paths.get(member, ""), file, shared)
+
+
+def _is_random(layer: Layer) -> bool:
+    return bool(layer.kind.trains(layer.options))
+
+
+def _assign_from_list(layer: Layer, entries: Entries, keras3: bool) -> None:
+    """HDF5 has one list for a top-level layer and all inside it: the trainable weights, and then the others."""
+    owners = [inner for inner in _tree(layer) if inner.kind.weights is None or _names(inner)]
+    for custom in [owner for owner in owners if owner.kind.weights is None]:
+        own = entries if len(owners) == 1 else [entry for entry in entries if custom.name in entry[0].split("/")[:-1]]
+        custom.weights = {str(index): weight for index, (_, weight) in enumerate(own)}
+        entries = [entry for entry in entries if entry not in own]
+    owners = [owner for owner in owners if owner.kind.weights is not None]
+    if len(owners) > 1 and _assign_by_names(owners, entries):
+        return
+    slots = _slots_in_order(layer, keras3)
+    if len(slots) != len(entries):
+        raise _mismatch(layer, [slot.name for slot in slots], len(entries))
+    roles = {_stem(slot.name) for slot in slots}
+    for slot, (name, weight) in zip(slots, entries, strict=True):
+        if _stem(name) in roles and _stem(name) != _stem(slot.name):
+            raise LayerError(f"{slot.layer}: the file has {name!r} in the place of its {slot.name}; save it as .keras")
+        slot.layer.weights[slot.name] = weight
+
+
+def _assign_by_names(owners: list[Layer], entries: Entries) -> bool:
+    """The order depends on which layers were frozen, which not every file records. So names come first, if all fit."""
+    found: dict[str, Entries] = {owner.name: [] for owner in owners}
+    for entry in entries:
+        candidates = {step for step in entry[0].split("/")[:-1] if step in found}
+        if len(candidates) != 1:
+            return False
+        found[candidates.pop()].append(entry)
+    if any([_stem(name) for name, _ in found[owner.name]] != list(map(_stem, _names(owner))) for owner in owners):
+        return False
+    for owner in owners:
+        owner.weights = dict(zip(_names(owner), (weight for _, weight in found[owner.name]), strict=True))
+    return True
+
+
+def _tree(layer: Layer) -> list[Layer]:
+    return [layer, *(inner for child in (*layer.parts.values(), *layer.members) for inner in _tree(child))]
+
+
+def _slots_in_order(layer: Layer, keras3: bool) -> list[_Slot]:
+    trainable, frozen = _split_slots(layer, keras3)
+    return trainable + frozen
+
+
+def _split_slots(layer: Layer, keras3: bool) -> tuple[list[_Slot], list[_Slot]]:
+    trainable: list[_Slot] = []
+    frozen: list[_Slot] = []
+    is_frozen = layer.options.get("trainable") is False
+    if is_frozen and keras3:
+        return [], [_Slot(inner, name) for inner in _tree(layer) for name in _names(inner)]
+    for name in _names(layer):
+        (frozen if name in _STATISTICS or name.startswith(_RENORM) else trainable).append(_Slot(layer, name))
+    for child in (*layer.parts.values(), *layer.members):
+        child_trainable, child_frozen = _split_slots(child, keras3)
+        trainable += child_trainable
+        frozen += child_frozen
+    return ([], trainable + frozen) if is_frozen else (trainable, frozen)
+
+
+def _stem(name: str) -> str:
+    """`dense/kernel_1:0` is a kernel."""
+    return re.sub(r"(_\d+)?(:\d+)?$", "", name.rpartition("/")[2], count=1)
