@@ -9,8 +9,11 @@ from flatbuffers import flexbuffers
 
 from tflite_exporter.operators.key import OperatorKey
 from tflite_exporter.schema.attributes import encode_attrs
+from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.dtypes import DType
+from tflite_exporter.schema.mangling import mangle_shape, mangle_tensor
 from tflite_exporter.schema.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensors import ShapeAttr, encode_shape, encode_tensor
 
 
 def custom_payload(key: OperatorKey, options: Mapping[str, Any], input_count: int) -> bytes:
@@ -31,12 +34,19 @@ def custom_payload(key: OperatorKey, options: Mapping[str, Any], input_count: in
 
 def _is_expressible(option: Any) -> bool:
     if type(option) in (tuple, list):
-        return bool(option) and type(option[0]) in (str, int, float)
-    return isinstance(option, str | bytes | int | float | DType)
+        return bool(option) and type(option[0]) in (str, bytes, int, float, ShapeAttr, Constant)
+    return isinstance(option, str | bytes | int | float | DType | ShapeAttr | Constant)
 
 
 def _add(builder: Any, option: Any) -> None:
-    if isinstance(option, tuple | list):
+    # FlexBuffers have no shapes or tensors, so these travel as mangled strings.
+    if isinstance(option, ShapeAttr):
+        builder.String(mangle_shape(encode_shape(option.sizes)))
+    elif isinstance(option, Constant):
+        builder.String(mangle_tensor(encode_tensor(option)))
+    elif isinstance(option, bytes):
+        _add_string(builder, option)
+    elif isinstance(option, tuple | list):
         with builder.TypedVector():
             for item in option:
                 _add(builder, item)
