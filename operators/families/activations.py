@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, both, declare, gives, takes
 from tflite_exporter.operators.families.broadcasting import in_float32, widened
 from tflite_exporter.operators.families.unary import unary
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.registry import ALL_INPUTS, kernel, lowering, shape_rule
+from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import same_shape
 from tflite_exporter.schema.dims import Shape
 from tflite_exporter.schema.dtypes import FLOAT32, INT8, INT16, UINT8, Array
@@ -85,9 +86,14 @@ def _leaky_relu(x: Array, *, alpha: float = 0.2) -> Array:
     return np.where(x > 0, x, widened(x) * alpha)
 
 
+@decomposition("LeakyRelu")
+def _simplify_leaky_relu(b: Builder, x: Value, *, alpha: float = 0.2) -> Value | None:
+    return x if alpha == 1 else b.tf.Relu(x) if alpha == 0 else None
+
+
 @lowering("LeakyRelu")
 def _lower_leaky_relu(b: Lowerer, x: Value, *, alpha: float = 0.2) -> Value:
-    return b.builtin("LEAKY_RELU", x, alpha=alpha) if alpha else b.tf.Relu(x)
+    return b.builtin("LEAKY_RELU", x, alpha=alpha)
 
 
 @lowering("Selu")

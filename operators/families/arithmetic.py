@@ -49,7 +49,7 @@ declare(
     binary_builtin(
         "ADD",
         "AddOptions",
-        _NUMBERS,
+        (*_NUMBERS, INT16),
         versions=[(5, _PLAIN_INT16), (4, takes(INT64)), (3, _SCALED_INT16), (2, takes(INT8))],
         quantized=_QUANTIZED,
     ),
@@ -63,7 +63,7 @@ declare(
     binary_builtin(
         "MUL",
         "MulOptions",
-        (*_NUMBERS, UINT32, COMPLEX64),
+        (*_NUMBERS, INT16, UINT32, COMPLEX64),
         versions=[
             (7, _PLAIN_INT16),
             (7, takes(UINT32)),
@@ -157,9 +157,22 @@ decomposition("Xlog1py")(lambda b, x, y: _zero_where_zero(b, x, b.tf.Mul(x, b.tf
 lowering("AddV2")(lambda b, x, y: broadcasting(b, "ADD", x, y, portable_rank=6))
 lowering("Sub")(lambda b, x, y: broadcasting(b, "SUB", x, y, portable_rank=5))
 lowering("Mul")(lambda b, x, y: broadcasting(b, "MUL", x, y, portable_rank=6))
-lowering("Pow")(lambda b, x, y: broadcasting(b, "POW", x, y))
 lowering("Maximum")(lambda b, x, y: broadcasting(b, "MAXIMUM", x, y, portable_rank=5))
 lowering("Minimum")(lambda b, x, y: broadcasting(b, "MINIMUM", x, y, portable_rank=5))
+
+
+@lowering("Pow")
+def _lower_power(b: Lowerer, x: Value, y: Value) -> Value:
+    if x.dtype is not INT64:
+        return broadcasting(b, "POW", x, y)
+    # Square and multiply, for each bit of the exponent. Past 63, only 0, 1 and -1 have powers that fit.
+    tf = b.tf
+    exponent = b.cast(tf.Minimum(y, tf.AddV2(tf.FloorMod(y, 2), 62)), INT32)
+    factors = []
+    for bit in range(int(exponent.array.max(initial=1)).bit_length() if exponent.constant else 6):
+        x = tf.Square(x) if bit else x
+        factors.append(tf.SelectV2(tf.Greater(tf.FloorMod(exponent, 2 << bit), (1 << bit) - 1), x, 1))
+    return reduce(tf.Mul, factors)
 
 
 @lowering("SquaredDifference")

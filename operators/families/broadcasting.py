@@ -31,7 +31,10 @@ def broadcasting(b: Lowerer, name: str, *inputs: Value, portable_rank: int = 4) 
     def merged(sizes: Shape) -> Shape:
         return tuple(product(sizes[axis] for axis in group) for group in groups)
 
-    flat = [x if x.rank == 0 else b.tf.Reshape(x, merged(own)) for x, own in zip(inputs, shapes, strict=True)]
+    def flattened(x: Value, sizes: Shape) -> Value:
+        return x if (1,) * (len(sizes) - x.rank) + x.dims == sizes else b.tf.Reshape(x, sizes)
+
+    flat = [flattened(x, merged(own)) for x, own in zip(inputs, shapes, strict=True)]
     return b.tf.Reshape(b.builtin(name, *flat, like=TensorType(dtype, merged(shape))), shape)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import NO_OUTPUTS, Builtin, Condition, Scale, declare, takes
 from tflite_exporter.operators.families.broadcasting import MAX_BROADCAST_RANK, broadcasting
 from tflite_exporter.operators.families.unary import unary
@@ -50,8 +51,8 @@ def _predicate(
 _predicate("Equal", np.equal, "EQUAL", _EQUATABLE, (5, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
 _predicate("NotEqual", np.not_equal, "NOT_EQUAL", _EQUATABLE, (4, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
 _predicate("Greater", np.greater, "GREATER", _ORDERED, _INT8_IS_2)
-_predicate("GreaterEqual", np.greater_equal, "GREATER_EQUAL", _ORDERED, (3, takes(INT16)), _INT8_IS_2)
-_predicate("Less", np.less, "LESS", _ORDERED, (3, takes(INT16)), _INT8_IS_2)
+_predicate("GreaterEqual", np.greater_equal, "GREATER_EQUAL", (*_ORDERED, INT16), (3, takes(INT16)), _INT8_IS_2)
+_predicate("Less", np.less, "LESS", (*_ORDERED, INT16), (3, takes(INT16)), _INT8_IS_2)
 _predicate("LessEqual", np.less_equal, "LESS_EQUAL", _ORDERED, _INT8_IS_2)
 _predicate("LogicalAnd", np.logical_and, "LOGICAL_AND", (BOOL,))
 _predicate("LogicalOr", np.logical_or, "LOGICAL_OR", (BOOL,))
@@ -113,6 +114,14 @@ declare(
 )
 shape_rule("SelectV2")(broadcast_shape)
 kernel("SelectV2")(lambda condition, x, y: np.where(condition, x, y))
+
+
+@decomposition("Select", "SelectV2")
+def _skip_settled_choice(b: Builder, condition: Value, x: Value, y: Value) -> Value | None:
+    chosen = x if condition.is_all(True) else y if condition.is_all(False) else None
+    if chosen is None or chosen.shape is None:
+        return None
+    return chosen if all(value.shape in ((), chosen.shape) for value in (condition, x, y)) else None
 
 
 @lowering("SelectV2")

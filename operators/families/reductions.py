@@ -52,7 +52,9 @@ def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None 
     declare(builtin._replace(options="ReducerOptions"))
 
     @decomposition(name)
-    def skip(b: Builder, x: Value, indices: Value) -> Value | None:
+    def skip(b: Builder, x: Value, indices: Value, *, keep_dims: bool = False) -> Value | None:
+        if static_size(x.shape) == 0 and x.constant is None and indices.constant is not None:
+            return b.op(name, np.zeros(tuple(map(int, x.dims)), x.dtype.numpy), indices, keep_dims=keep_dims)[0]
         return x if static_size(indices.shape) == 0 else None
 
     @lowering(name)

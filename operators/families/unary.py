@@ -22,7 +22,7 @@ _BUILTINS = (
     Builtin(
         "ABS",
         "AbsOptions",
-        (FLOAT32, INT32),
+        (FLOAT32, INT16, INT32),
         versions=[(5, takes(INT32)), (3, both(takes(INT16), is_quantized())), (4, takes(INT16)), (2, takes(INT8))],
         quantized=_QUANTIZED,
     ),
