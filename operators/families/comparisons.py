@@ -13,14 +13,18 @@ from tflite_exporter.operators.families.unary import unary
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import broadcast_shape, same_shape
-from tflite_exporter.schema.dims import Shape, unify
-from tflite_exporter.schema.dtypes import BOOL, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, STRING, UINT8, Array, DType
+from tflite_exporter.schema.dims import Shape, may_equal, unify
+from tflite_exporter.schema.dtypes import BOOL, COMPLEX64, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, STRING, UINT8, Array, DType
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
 
 _ORDERED = (FLOAT32, INT32, INT64)
 _EQUATABLE = (*_ORDERED, BOOL, STRING)
 _INT8_IS_2 = (2, takes(INT8))
+
+
+def _clash(x: Shape, y: Shape) -> bool:
+    return not all(1 in pair or may_equal(*pair) for pair in zip(x[::-1], y[::-1], strict=False))
 
 
 def _predicate(
@@ -43,9 +47,25 @@ def _predicate(
             versions=versions,
         )
     )
-    shape_rule(name)(broadcast_shape)
-    kernel(name)(lambda x, y: function(x, y))
     lowering(name)(lambda b, x, y: broadcasting(b, builtin, x, y))
+
+    # Only Equal and NotEqual have this attribute. Without the error, tensors that do not broadcast just differ.
+    @shape_rule(name)
+    def shape(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Shape:
+        return broadcast_shape(x, y) if incompatible_shape_error or not _clash(x.dims, y.dims) else ()
+
+    @kernel(name)
+    def compute(x: Array, y: Array, *, incompatible_shape_error: bool = True) -> Array:
+        return function(x, y) if incompatible_shape_error or not _clash(x.shape, y.shape) else np.array(name != "Equal")
+
+    @decomposition(name)
+    def decompose(b: Builder, x: Value, y: Value) -> Value | None:
+        if x.shape is not None and y.shape is not None and _clash(x.shape, y.shape):
+            return b.constant(name != "Equal")
+        if x.dtype is COMPLEX64:
+            parts = (b.op(name, part(x), part(y))[0] for part in (b.tf.Real, b.tf.Imag))
+            return b.op("LogicalAnd" if name == "Equal" else "LogicalOr", *parts)[0]
+        return None
 
 
 _predicate("Equal", np.equal, "EQUAL", _EQUATABLE, (5, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)

@@ -14,7 +14,7 @@ from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import normal_axis
 from tflite_exporter.schema.dims import Dim, Shape, fresh_shape, static_size
-from tflite_exporter.schema.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array, DType
+from tflite_exporter.schema.dtypes import BOOL, COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT32, Array, DType
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
 
@@ -52,9 +52,12 @@ def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None 
     declare(builtin._replace(options="ReducerOptions"))
 
     @decomposition(name)
-    def skip(b: Builder, x: Value, indices: Value, *, keep_dims: bool = False) -> Value | None:
+    def simplify(b: Builder, x: Value, indices: Value, *, keep_dims: bool = False) -> Value | None:
         if static_size(x.shape) == 0 and x.constant is None and indices.constant is not None:
             return b.op(name, np.zeros(tuple(map(int, x.dims)), x.dtype.numpy), indices, keep_dims=keep_dims)[0]
+        if x.dtype is COMPLEX64 and name in ("Sum", "Mean"):
+            parts = (b.op(name, part, indices, keep_dims=keep_dims)[0] for part in (b.tf.Real(x), b.tf.Imag(x)))
+            return b.tf.Complex(*parts)
         return x if static_size(indices.shape) == 0 else None
 
     @lowering(name)
@@ -126,6 +129,9 @@ def _position(name: str, function: Callable[[Array, int], Any], builtin: str) ->
     def lower(b: Lowerer, x: Value, axis: Value, *, output_type: DType = INT64) -> Value:
         if output_type not in (INT32, INT64):
             return b.cast(b.op(name, x, axis, output_type=INT32)[0], output_type)
+        if x.dtype in (INT64, UINT32):
+            hits = b.tf.Equal(x, b.op(name.removeprefix("Arg"), x, axis, keep_dims=True)[0])
+            return b.tf.ArgMax(hits, axis, output_type=output_type)
         return b.builtin(builtin, x, b.cast(axis, INT32), output_type=output_type.tflite)
 
 

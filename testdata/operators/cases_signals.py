@@ -17,6 +17,7 @@ CASES = [
     *(case(op, Z) for op in "Real Imag ComplexAbs Angle Conj Neg Square Exp Log Reciprocal".split()),
     *(case(op, Z, W) for op in "AddV2 Sub Mul RealDiv SquaredDifference".split()),
     *(case(op, Z, const(factor, np.complex64)) for op in ("AddV2", "Sub", "RealDiv") for factor in (2, 2j, 1 - 2j)),
+    *(case(op, Z, Z[0]) for op in ("Equal", "NotEqual")),
     case("Mul", Z, W, emits={"MUL": 1}),
     case("Complex", noise(2, 3), noise(3)),
     case("Complex", noise(2, 3), 0.0, emits={"CAST": 1}),
