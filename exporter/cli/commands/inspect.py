@@ -1,0 +1,63 @@
+"""`tflite-exporter inspect`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from tflite_exporter.cli.source_flags import add_source_flags, selection_of
+from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
+
+if TYPE_CHECKING:
+    from tflite_exporter.inspection import Inspection
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a .tflite file, a GraphDef, a SavedModel or a Keras file")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print the summary as JSON")
+    add("--text", action="store_true", help="list every operator, with its tensors and attributes")
+    add_source_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tflite_exporter.inspection import inspect_source
+    from tflite_exporter.readers.source import TFLITE, open_source
+
+    source, selection = open_source(arguments.model), selection_of(arguments)
+    if source.format == TFLITE and any(selection):
+        arguments.usage_error("a .tflite file is shown whole; leave out the flags that choose a part of a source")
+    if arguments.text:
+        from tflite_exporter.listing import list_graphs
+
+        for line in list_graphs(source, selection):
+            show(line.replace("\n", "\\n"))
+        return
+    inspection = inspect_source(source, selection)
+    for warning in inspection.warnings:
+        show(f"warning: {warning}", sys.stderr)
+    if arguments.json:
+        show_json(inspection.to_dict())
+    else:
+        show(f"{arguments.model}: {inspection.format}")
+        show_rows(_rows(inspection, is_source=source.format != TFLITE))
+
+
+def _rows(inspection: Inspection, is_source: bool) -> list[tuple[str, str]]:
+    from tflite_exporter.cli.summary import counts_text, signature_rows
+    from tflite_exporter.passes.foreign import describe_obstacle
+    from tflite_exporter.provenance import fingerprint_text
+
+    codes = counts_text({f"{key.name} v{key.version}": count for key, count in inspection.operators.items()})
+    rows = signature_rows(inspection.signatures)
+    rows += [("operators", counts_text(inspection.source_operators)), ("as TFLite", codes)] if is_source else [("operators", codes)]
+    rows += [("size", byte_text(inspection.size)), ("weights", byte_text(inspection.weight_bytes))]
+    rows.append(("minimum runtime", inspection.min_runtime or "any"))
+    rows += [("metadata", f"{name} ({byte_text(size)})") for name, size in inspection.metadata.items()]
+    if inspection.provenance:
+        rows.append(("source", fingerprint_text(inspection.provenance)))
+        rows += [] if is_source else [("written by", f"tflite-exporter {inspection.provenance.version}")]
+    if is_source:
+        rows += [("would not convert", text) for text in list(map(describe_obstacle, inspection.obstacles)) or ["nothing"]]
+    return rows

@@ -1,0 +1,1 @@
+"""Replaces clusters of nodes with nodes that carry them, for an executor to run."""
