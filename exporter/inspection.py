@@ -11,7 +11,6 @@ from tflite_exporter.description import SignatureInfo, TensorInfo, describe, des
 from tflite_exporter.operators.key import OperatorKey, key_of
 from tflite_exporter.passes.foreign import Obstacle, find_obstacles
 from tflite_exporter.passes.optimize import lower_model
-from tflite_exporter.pipeline import only_converter_errors
 from tflite_exporter.provenance import Provenance, provenance_of, read_provenance
 from tflite_exporter.readers.selection import Selection
 from tflite_exporter.readers.source import TFLITE, Source, errors_in, file_errors, open_source, read_model
@@ -63,7 +62,7 @@ def inspect(
 
 
 def inspect_source(source: Source, selection: Selection) -> Inspection:
-    with file_errors(source.label), only_converter_errors(source.label), errors_in(source.label):
+    with file_errors(source.label), errors_in(source.label):
         if source.format == TFLITE:
             return _inspect_file(source, selection)
         as_read = read_model(source, selection)
@@ -93,7 +92,9 @@ def _inspect_file(source: Source, selection: Selection) -> Inspection:
     file = describe_file(source.path) if source.path else describe(source.read_bytes(), source.label)
     sizes = {name: len(content) for name, content in file.metadata.items()}
     provenance = read_provenance(file.metadata)
-    return Inspection(TFLITE, file.signatures, file.operators, file.size, file.weight_bytes, file.min_runtime, provenance, sizes, {})
+    return Inspection(
+        TFLITE, file.signatures, file.operators, file.size, file.weight_bytes, file.min_runtime, provenance, sizes, {}
+    )
 
 
 def _tensors(names: Sequence[str], values: Sequence[Value]) -> tuple[TensorInfo, ...]:
@@ -110,7 +111,9 @@ def _size(source: Source) -> int:
 def _weight_bytes(model: Model) -> int:
     values = (value for graph in model.graphs() for node in (*graph, graph.end) for value in node.inputs)
     return sum(
-        sum(map(len, constant.array.flat)) if constant.dtype.name == "string" else constant.size * constant.dtype.numpy.itemsize
+        sum(map(len, constant.array.flat))
+        if constant.dtype.name == "string"
+        else constant.size * constant.dtype.numpy.itemsize
         for constant in {value.constant for value in values}
         if constant is not None
     )

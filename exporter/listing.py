@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.description import describe
-from tflite_exporter.pipeline import only_converter_errors
 from tflite_exporter.readers.selection import Selection
-from tflite_exporter.readers.source import TFLITE, Source, read_model
+from tflite_exporter.readers.source import TFLITE, Source, errors_in, read_model
 from tflite_exporter.schema import dtypes, mangling, tflite
 from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.dims import known_sizes, shape_text
@@ -35,7 +34,7 @@ _READABLE_LISTS = {
 
 def list_graphs(source: Source, selection: Selection) -> list[str]:
     """A source is listed as it is read, before any pass."""
-    with only_converter_errors(source.label):
+    with errors_in(source.label):
         if source.format == TFLITE:
             return _list_file(source)
         return [line for graph in read_model(source, selection).graphs() for line in _list_graph(graph)]
@@ -100,7 +99,9 @@ def _list_file(source: Source) -> list[str]:
         model = tflite.bindings().ModelT.InitFromPackedBuf(data)
         return [line for number in range(len(model.subgraphs)) for line in _list_subgraph(model, number)]
     except (struct.error, *MALFORMED) as error:
-        raise ConverterError(f"{source.label}: the .tflite file is damaged ({error}); copy or convert it again") from error
+        raise ConverterError(
+            f"{source.label}: the .tflite file is damaged ({error}); copy or convert it again"
+        ) from error
 
 
 def _list_subgraph(model: Any, number: int) -> Iterator[str]:

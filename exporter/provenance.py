@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from tflite_exporter.fingerprint import hashes, wire
 from tflite_exporter.fingerprint.models import fingerprint_with_checksum, saved_model_bytes
 from tflite_exporter.readers.protobuf import is_text, parse_message
@@ -18,7 +20,6 @@ from tflite_exporter.schema.protos.saved_model_pb2 import SavedModel
 from tflite_exporter.version import VERSION
 
 ENTRY = "tflite_exporter"
-_HEAD_BYTES = 4096
 _CHUNK_BYTES = 2**20
 
 
@@ -85,11 +86,11 @@ def provenance_of(source: Source) -> Provenance:
 def _graph_checksum(source: Source) -> int:
     """The hash of the graph. A binary file is sorted as it is, so that only one copy of it is in memory."""
     if source.data is not None:
-        data = bytearray(source.data)
+        data = memoryview(bytearray(source.data))
     else:
         with open(source.path or "", "rb") as file:
-            data = bytearray(os.fstat(file.fileno()).st_size)
-            file.readinto(data)
+            # NumPy asks for huge pages, which makes this several times faster than a bytearray.
+            data = np.fromfile(file, np.uint8).data
     if is_text(data):  # type: ignore[arg-type]
         return hashes.hash_graph(read_graph_def(source))
     wire.sort_maps(data, GraphDef.DESCRIPTOR)

@@ -18,7 +18,7 @@ _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _NUMBER = re.compile(r"[+-]?0*[0-9]{1,19}")
 
 
-def hash_bytes(data: bytes | bytearray) -> int:
+def hash_bytes(data: bytes | bytearray | memoryview) -> int:
     """FarmHash's Fingerprint64."""
     import farmhash
 

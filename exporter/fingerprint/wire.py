@@ -17,16 +17,16 @@ _KEY_FIELD = 1
 
 def serialize(message: Message) -> bytearray:
     data = bytearray(message.SerializeToString())
-    sort_maps(data, message.DESCRIPTOR)
+    sort_maps(memoryview(data), message.DESCRIPTOR)
     return data
 
 
-def sort_maps(data: bytearray, descriptor: Any) -> None:
+def sort_maps(data: memoryview, descriptor: Any) -> None:
     """Reorder the encoding of a valid message in place. No length changes."""
     _sort_maps(data, 0, len(data), descriptor)
 
 
-def _sort_maps(data: bytearray, position: int, end: int, descriptor: Any) -> None:
+def _sort_maps(data: memoryview, position: int, end: int, descriptor: Any) -> None:
     fields = _fields_with_maps(descriptor)
     # The key, start and end of each of the adjacent entries of one map.
     run: list[tuple[Any, int, int]] = []
@@ -54,14 +54,13 @@ def _sort_maps(data: bytearray, position: int, end: int, descriptor: Any) -> Non
         _reorder(data, run)
 
 
-def _reorder(data: bytearray, run: list[tuple[Any, int, int]]) -> None:
+def _reorder(data: memoryview, run: list[tuple[Any, int, int]]) -> None:
     ordered = sorted(run)
     if ordered != run:
-        view = memoryview(data)
-        view[run[0][1] : run[-1][2]] = b"".join([view[start:end] for _, start, end in ordered])
+        data[run[0][1] : run[-1][2]] = b"".join([data[start:end] for _, start, end in ordered])
 
 
-def _key(data: bytearray, position: int, end: int) -> tuple[int, bytes]:
+def _key(data: memoryview, position: int, end: int) -> tuple[int, bytes]:
     """A number or a text, in one form that sorts. Encoders write the key first, unless it is zero or empty."""
     if position == end or data[position] >> 3 != _KEY_FIELD:
         return 0, b""
@@ -72,7 +71,7 @@ def _key(data: bytearray, position: int, end: int) -> tuple[int, bytes]:
     return (number, b"") if wire_type == _VARINT else (0, bytes(data[position : position + number]))
 
 
-def _varint(data: bytearray, position: int) -> tuple[int, int]:
+def _varint(data: memoryview, position: int) -> tuple[int, int]:
     number = shift = 0
     while (byte := data[position]) & 0x80:
         number |= (byte & 0x7F) << shift

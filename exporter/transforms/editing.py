@@ -46,7 +46,9 @@ def constant_of(node: NodeDef) -> Constant | None:
 
 
 def add_constant(graph: GraphDef, name: str, value: Constant, device: str = "") -> NodeDef:
-    return graph.node.add(name=name, op="Const", device=device, attr=encode_attrs({"dtype": value.dtype, "value": value}))
+    return graph.node.add(
+        name=name, op="Const", device=device, attr=encode_attrs({"dtype": value.dtype, "value": value})
+    )
 
 
 def become(node: NodeDef, op: str, inputs: Iterable[str], attrs: Mapping[str, Any]) -> None:

@@ -27,7 +27,9 @@ def fold_constants(graph: GraphDef, context: TransformContext, *, clear_output_s
     variable = editing.downstream(
         index, lambda node: node.name in fed or not editing.is_pure(node) or bool(editing.control_inputs(node))
     )
-    counts = {name: len(output_types(node)) for name, node in index.nodes.items() if name not in variable and node.input}
+    counts = {
+        name: len(output_types(node)) for name, node in index.nodes.items() if name not in variable and node.input
+    }
     values = infer_values(reader, {}, [Endpoint(name, port) for name, count in counts.items() for port in range(count)])
     known = {endpoint: value.constant for endpoint, value in values.items() if value.constant is not None}
     # Only the last constants of each chain are computed. An output keeps its node if that has several.

@@ -29,7 +29,9 @@ def error_at(text: str, position: int, problem: str) -> ConverterError:
     """An error that shows the string around `position`, with a mark under it."""
     start = max(position - _SHOWN_AROUND, 0)
     excerpt = "".join(char if char.isprintable() else " " for char in text[start : position + _SHOWN_AROUND])
-    return ConverterError(f"transforms, at character {position + 1}: {problem}\n  {excerpt}\n  {' ' * (position - start)}^")
+    return ConverterError(
+        f"transforms, at character {position + 1}: {problem}\n  {excerpt}\n  {' ' * (position - start)}^"
+    )
 
 
 def parse_transforms(text: str) -> list[Call]:
@@ -85,7 +87,9 @@ class _Scanner:
             return match[0] if match[1] is None else match[1]
         if self._text.startswith('"', self.position):
             raise self._error("this quote is never closed")
-        raise self._error("expected a value right after '='; put it in double quotes if it is empty or not a plain word")
+        raise self._error(
+            "expected a value right after '='; put it in double quotes if it is empty or not a plain word"
+        )
 
     def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         match = pattern.match(self._text, self.position)

@@ -60,9 +60,14 @@ def cut_at_inputs(graph: GraphDef, context: TransformContext, specs: Mapping[End
             node.ClearField("input")
         else:
             editing.become(node, "Placeholder", (), specs[feed]._asdict())
+            node.ClearField("device")
     placeholders = [moved.get(feed, feed).node for feed in feeds]
     kept = needed.union(placeholders)
-    gone = {Endpoint(feed.node, CONTROL): Endpoint(new.node, CONTROL) for feed, new in moved.items() if feed.node not in kept}
+    gone = {
+        Endpoint(feed.node, CONTROL): Endpoint(new.node, CONTROL)
+        for feed, new in moved.items()
+        if feed.node not in kept
+    }
     editing.keep_nodes(graph, [node.name for node in graph.node if node.name in kept])
     editing.redirect(graph.node, {**moved, **gone}.get)
     for listed, endpoints in ((context.inputs, feeds), (context.outputs, fetches)):

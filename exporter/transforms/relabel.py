@@ -24,7 +24,9 @@ def rename_node(graph: GraphDef, context: TransformContext, *, old_node_name: st
     if new_node_name in names:
         raise ConverterError(f"a node is named {new_node_name!r} already; choose another new_node_name")
     if old_node_name not in names:
-        context.warnings.append(f"no node is named {old_node_name!r}, so nothing is renamed.{suggestion(old_node_name, names)}")
+        context.warnings.append(
+            f"no node is named {old_node_name!r}, so nothing is renamed.{suggestion(old_node_name, names)}"
+        )
         return
     _rename(graph, context, {old_node_name: new_node_name})
 
@@ -61,7 +63,12 @@ def rename_op(graph: GraphDef, context: TransformContext, *, old_op_name: str, n
 
 @register_transform
 def rename_attribute(
-    graph: GraphDef, context: TransformContext, *, old_attribute_name: str, new_attribute_name: str, op_name: str = _ALL_OPS
+    graph: GraphDef,
+    context: TransformContext,
+    *,
+    old_attribute_name: str,
+    new_attribute_name: str,
+    op_name: str = _ALL_OPS,
 ) -> None:
     if old_attribute_name != new_attribute_name:
         for node in _nodes_with(graph, old_attribute_name, op_name):
@@ -70,7 +77,9 @@ def rename_attribute(
 
 
 @register_transform
-def remove_attribute(graph: GraphDef, context: TransformContext, *, attribute_name: str, op_name: str = _ALL_OPS) -> None:
+def remove_attribute(
+    graph: GraphDef, context: TransformContext, *, attribute_name: str, op_name: str = _ALL_OPS
+) -> None:
     for node in _nodes_with(graph, attribute_name, op_name):
         del node.attr[attribute_name]
 

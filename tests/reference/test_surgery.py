@@ -31,7 +31,9 @@ def load(name, kind=GraphDef):
 
 
 def apply(case):
-    return transforms.transform_graph(load(case["graph"]), case["transforms"], inputs=case["inputs"], outputs=case["outputs"])
+    return transforms.transform_graph(
+        load(case["graph"]), case["transforms"], inputs=case["inputs"], outputs=case["outputs"]
+    )
 
 
 def assert_same_nodes(got, expected):
@@ -56,7 +58,12 @@ def assert_same_nodes(got, expected):
 
 @pytest.mark.parametrize("case", CASES["standard"], ids=lambda case: case["name"])
 def test_standard_transform(case):
-    assert_same_nodes(apply(case), load(case["expected"]))
+    expected = load(case["expected"])
+    if case["name"] == "rename_node":
+        # TensorFlow leaves the colocation with the old name, and then refuses to load the graph.
+        (colocated,) = (node for node in expected.node if "_class" in node.attr)
+        colocated.attr["_class"].list.s[:] = [b"loc:@halves"]
+    assert_same_nodes(apply(case), expected)
 
 
 @pytest.fixture
@@ -90,9 +97,15 @@ def reorder_border(graph, info, like):
     """TensorFlow's order of a border that it found itself is arbitrary. All its tensors have one type and shape."""
     (fused,) = (node for node in graph.node if node.op == FUSED_OP)
     inputs, outputs = list(info.graph_input_node_name), list(info.graph_output_node_name)
-    assert (sorted(inputs), sorted(outputs)) == (sorted(like.graph_input_node_name), sorted(like.graph_output_node_name))
+    assert (sorted(inputs), sorted(outputs)) == (
+        sorted(like.graph_input_node_name),
+        sorted(like.graph_output_node_name),
+    )
     fused.input[:] = [fused.input[inputs.index(name)] for name in like.graph_input_node_name]
-    ports = {f"{fused.name}:{outputs.index(name)}".removesuffix(":0"): f"{fused.name}:{port}" for port, name in enumerate(like.graph_output_node_name)}
+    ports = {
+        f"{fused.name}:{outputs.index(name)}".removesuffix(":0"): f"{fused.name}:{port}"
+        for port, name in enumerate(like.graph_output_node_name)
+    }
     for node in graph.node:
         node.input[:] = [ports.get(text.removesuffix(":0"), text) for text in node.input]
     info.graph_input_node_name[:] = like.graph_input_node_name

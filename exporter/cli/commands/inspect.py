@@ -51,7 +51,11 @@ def _rows(inspection: Inspection, is_source: bool) -> list[tuple[str, str]]:
 
     codes = counts_text({f"{key.name} v{key.version}": count for key, count in inspection.operators.items()})
     rows = signature_rows(inspection.signatures)
-    rows += [("operators", counts_text(inspection.source_operators)), ("as TFLite", codes)] if is_source else [("operators", codes)]
+    rows += (
+        [("operators", counts_text(inspection.source_operators)), ("as TFLite", codes)]
+        if is_source
+        else [("operators", codes)]
+    )
     rows += [("size", byte_text(inspection.size)), ("weights", byte_text(inspection.weight_bytes))]
     rows.append(("minimum runtime", inspection.min_runtime or "any"))
     rows += [("metadata", f"{name} ({byte_text(size)})") for name, size in inspection.metadata.items()]
@@ -59,5 +63,7 @@ def _rows(inspection: Inspection, is_source: bool) -> list[tuple[str, str]]:
         rows.append(("source", fingerprint_text(inspection.provenance)))
         rows += [] if is_source else [("written by", f"tflite-exporter {inspection.provenance.version}")]
     if is_source:
-        rows += [("would not convert", text) for text in list(map(describe_obstacle, inspection.obstacles)) or ["nothing"]]
+        rows += [
+            ("would not convert", text) for text in list(map(describe_obstacle, inspection.obstacles)) or ["nothing"]
+        ]
     return rows

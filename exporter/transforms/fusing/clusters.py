@@ -60,7 +60,9 @@ def clusters_of_nodes(index: NodeIndex, context: TransformContext, name: str, no
     clusters = []
     for number, members in enumerate(groups.values()):
         inside = set(members)
-        inputs = [edge for node in members for edge in index.edges(node) if edge.port != CONTROL and edge.node not in inside]
+        inputs = [
+            edge for node in members for edge in index.edges(node) if edge.port != CONTROL and edge.node not in inside
+        ]
         outputs = []
         for node in members:
             ports = {port for reader, port in readers[node] if reader not in inside and port != CONTROL}

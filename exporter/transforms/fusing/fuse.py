@@ -8,9 +8,9 @@ from tflite_exporter.readers.node_index import NodeIndex
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.protos.graph_pb2 import GraphDef
 from tflite_exporter.transforms.context import TransformContext
-from tflite_exporter.transforms.fusing.records import record_types
 from tflite_exporter.transforms.fusing.clusters import cluster_within_border, clusters_of_nodes
 from tflite_exporter.transforms.fusing.executors import executor_names, find_executor
+from tflite_exporter.transforms.fusing.records import record_types
 from tflite_exporter.transforms.fusing.splice import fuse_clusters
 from tflite_exporter.transforms.registry import register_transform
 from tflite_exporter.transforms.runner import adopt
@@ -37,7 +37,7 @@ def fuse_remote_graph(
     selects = bool(fused_nodes or border_inputs or border_outputs or fused_op_types)
     if not selects and not fuse_by_executor:
         raise ConverterError(
-            "nothing is selected; give fused_nodes, border_inputs and border_outputs, fused_op_types or fuse_by_executor"
+            "nothing is selected; give fused_nodes, both borders, fused_op_types or fuse_by_executor"
         )
     check_labels(executor, name if selects else _DEFAULT_NODE_NAME)
     if not selects and not _is_enabled(executor):
@@ -93,4 +93,6 @@ def fuse_border(
 ) -> None:
     if not inputs or not outputs:
         raise ConverterError("a border needs both border_inputs and border_outputs")
-    fuse_clusters(graph, context, [cluster_within_border(NodeIndex(graph.node), context, name, inputs, outputs)], executor)
+    fuse_clusters(
+        graph, context, [cluster_within_border(NodeIndex(graph.node), context, name, inputs, outputs)], executor
+    )

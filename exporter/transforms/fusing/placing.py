@@ -14,9 +14,9 @@ from tflite_exporter.schema.tensors import ShapeAttr
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of
 from tflite_exporter.transforms.fusing import fuse
-from tflite_exporter.transforms.fusing.records import record_types, recorded_spec
 from tflite_exporter.transforms.fusing.clusters import check_names, spelt
 from tflite_exporter.transforms.fusing.executors import find_executor
+from tflite_exporter.transforms.fusing.records import record_types, recorded_spec
 from tflite_exporter.transforms.registry import register_transform
 from tflite_exporter.transforms.runner import hand_over, tidy
 from tflite_exporter.transforms.tensor_types import TensorSpec, parse_type
@@ -127,9 +127,13 @@ def _read_placed(graph: GraphDef) -> _Placed:
     return _Placed(executor, name, selected, tensors)
 
 
-def _feeds_match(index: NodeIndex, context: TransformContext, feeds: Mapping[str, tuple[str, Sequence[int | None]]]) -> bool:
+def _feeds_match(
+    index: NodeIndex, context: TransformContext, feeds: Mapping[str, tuple[str, Sequence[int | None]]]
+) -> bool:
     given = {
-        parse_endpoint(name): TensorSpec(parse_type(dtype), ShapeAttr(tuple(-1 if size is None else size for size in sizes)))
+        parse_endpoint(name): TensorSpec(
+            parse_type(dtype), ShapeAttr(tuple(-1 if size is None else size for size in sizes))
+        )
         for name, (dtype, sizes) in feeds.items()
     }
     return given.keys() == set(feeds_of(context, index)) and all(

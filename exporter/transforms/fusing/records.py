@@ -73,9 +73,12 @@ def record_types(graph: GraphDef, context: TransformContext, input_types: str, i
     fetches = [Endpoint(name, port) for name in needed for port in range(len(declared[name]))]
     values = {**infer_values(reader, feeds, fetches), **feeds}
     for name, node in index.nodes.items():
-        record(node, [_spec(values.get(Endpoint(name, port), Value(dtype, None))) for port, dtype in enumerate(declared[name])])
+        record(
+            node,
+            [_spec(values.get(Endpoint(name, port), Value(dtype, None))) for port, dtype in enumerate(declared[name])],
+        )
 
 
 def _spec(value: Value) -> TensorSpec:
     sizes = known_sizes(value.shape)
-    return TensorSpec(value.dtype, ShapeAttr(sizes and tuple(-1 if size is None else size for size in sizes)))
+    return TensorSpec(value.dtype, ShapeAttr(None if sizes is None else tuple(-1 if size is None else size for size in sizes)))

@@ -8,13 +8,13 @@ from tflite_exporter.readers.importer import PLACEHOLDERS
 from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.readers.remote_graph import FUSED_OP, INFO_ATTR
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.schema.protos.graph_pb2 import DataType, GraphDef, NodeDef
 from tflite_exporter.schema.protos.remote_graph_pb2 import RemoteFusedGraphExecuteInfo
 from tflite_exporter.schema.tensors import encode_shape
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of, input_nodes
-from tflite_exporter.transforms.fusing.records import default_spec, record, recorded_spec
 from tflite_exporter.transforms.fusing.clusters import Cluster, has_state, spelt
+from tflite_exporter.transforms.fusing.records import default_spec, record, recorded_spec
 from tflite_exporter.transforms.pruning import cut_at_inputs
 from tflite_exporter.transforms.tensor_types import TensorSpec, output_types, type_of
 
@@ -28,20 +28,26 @@ def fuse_clusters(graph: GraphDef, context: TransformContext, clusters: Sequence
     moved: dict[Endpoint, Endpoint] = {}
     for cluster in clusters:
         if cluster.name in index.nodes:
-            raise ConverterError(f"a node is named {cluster.name!r} already; choose another remote_fused_graph_node_name")
+            raise ConverterError(
+                f"a node is named {cluster.name!r} already; choose another remote_fused_graph_node_name"
+            )
         graph.node.append(_fused_node(graph, index, cluster, executor))
         moved.update({parse_endpoint(text): Endpoint(cluster.name, port) for port, text in enumerate(cluster.outputs)})
     # A graph input that is fused as a constant is still an input for its readers outside.
     moved = {old: new for old, new in moved.items() if old not in specs}
     replaced = {old.node: None for old in moved if old.node in fetched}
-    waits = {Endpoint(name, CONTROL): Endpoint(cluster.name, CONTROL) for cluster in clusters for name in cluster.members}
+    waits = {
+        Endpoint(name, CONTROL): Endpoint(cluster.name, CONTROL) for cluster in clusters for name in cluster.members
+    }
     editing.redirect(graph.node, moved.get)
     _redirect_waits(graph, clusters, waits)
     for name in replaced:
         _pass_through(index.nodes[name], moved)
     editing.keep_nodes(graph, [*(node.name for node in graph.node if node.name not in replaced), *replaced])
     became_placeholders = [feed for feed in feeds if index.nodes[feed.node].op not in PLACEHOLDERS]
-    stateful = [name for cluster in clusters for name in cluster.members if has_state(index, name) and name not in replaced]
+    stateful = [
+        name for cluster in clusters for name in cluster.members if has_state(index, name) and name not in replaced
+    ]
     cut_at_inputs(graph, context, specs)
     result = NodeIndex(graph.node)
     for feed, name in zip(feeds, context.inputs, strict=True):
@@ -72,7 +78,7 @@ def _with_whole_outputs(index: NodeIndex, cluster: Cluster, fetched: set[str]) -
 def _pass_through(node: NodeDef, moved: dict[Endpoint, Endpoint]) -> None:
     sources = [moved[old] for old in sorted(moved) if old.node == node.name]
     types = output_types(node, len(sources))
-    op, attrs = ("Identity", {"T": types[0]}) if len(sources) == 1 else ("IdentityN", {"T": types})  # type: ignore[dict-item]
+    op, attrs = ("Identity", {"T": types[0]}) if len(sources) == 1 else ("IdentityN", {"T": types})
     editing.become(node, op, map(str, sources), attrs)
 
 
@@ -139,7 +145,8 @@ def _copy_functions(graph: GraphDef, remote: GraphDef) -> None:
 
 
 def _shape_type(spec: TensorSpec) -> RemoteFusedGraphExecuteInfo.TensorShapeTypeProto:
-    return RemoteFusedGraphExecuteInfo.TensorShapeTypeProto(dtype=spec.dtype.tensorflow, shape=encode_shape(spec.shape.sizes))  # type: ignore[arg-type]
+    dtype, shape = DataType.Name(spec.dtype.tensorflow), encode_shape(spec.shape.sizes)
+    return RemoteFusedGraphExecuteInfo.TensorShapeTypeProto(dtype=dtype, shape=shape)
 
 
 def _check(result: NodeIndex, stateful_members: Sequence[str]) -> None:
