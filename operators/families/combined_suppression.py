@@ -95,8 +95,19 @@ def _suppress_lanes(b: Builder, fixed: list[Value]) -> Value:
     lane, total, table, lanes, lane_sets, box_sets, scores, per_class, iou, threshold = body.graph.inputs
     boxes = tf.GatherV2(box_sets, tf.GatherV2(tf.Reshape(lane_sets, [-1]), lane, 0), 0)
     indices, count = body.op(
-        "NonMaxSuppressionV4", boxes, tf.GatherV2(scores, lane, 0), per_class, iou, threshold, pad_to_max_output_size=True
+        "NonMaxSuppressionV4",
+        boxes,
+        tf.GatherV2(scores, lane, 0),
+        per_class,
+        iou,
+        threshold,
+        pad_to_max_output_size=True,
     )
     row = tf.SelectV2(tf.Less(tf.Range(0, per_class, 1), count), indices, -1)
-    body.graph.outputs = [tf.AddV2(lane, 1), total, tf.SelectV2(tf.Equal(lanes, lane), row, table), *body.graph.inputs[3:]]
+    body.graph.outputs = [
+        tf.AddV2(lane, 1),
+        total,
+        tf.SelectV2(tf.Equal(lanes, lane), row, table),
+        *body.graph.inputs[3:],
+    ]
     return b.op("While", *start, cond=cond.graph, body=body.graph)[2]

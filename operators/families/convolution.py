@@ -9,6 +9,7 @@ import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, Condition, Weights, both, declare, typed
+from tflite_exporter.operators.families.patches import gather_windows
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
@@ -179,6 +180,10 @@ def _zero_bias(b: Lowerer, size: Size) -> Value:
 def _lower_conv_2d(b: Lowerer, x: Value, weights: Value, **attrs: Any) -> Value:
     height, width, per_group, filters = shape = ranked_shape(weights, 4)
     groups = count_groups(ranked_shape(x, 4)[3], shape)
+    if x.dtype.is_integer and groups == 1:
+        windows = gather_windows(b, x, Window.of(shape[:2], attrs), 0)
+        rows = b.tf.Reshape(windows, [*windows.dims[:3], product(shape[:3])])
+        return b.tf.BatchMatMulV2(rows, b.tf.Reshape(weights, [product(shape[:3]), filters]))
     if groups > 1 and per_group == 1:
         return _depthwise(b, x, weights, (height, width, groups, filters // groups), attrs)
     weights = b.tf.Transpose(b.cast(weights, FLOAT32), [3, 0, 1, 2])

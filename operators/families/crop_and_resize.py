@@ -16,7 +16,13 @@ from tflite_exporter.schema.graph import Value
 
 @kernel("CropAndResize")
 def _crop_and_resize(
-    image: Array, boxes: Array, owners: Array, size: Array, *, method: str = "bilinear", extrapolation_value: float = 0.0
+    image: Array,
+    boxes: Array,
+    owners: Array,
+    size: Array,
+    *,
+    method: str = "bilinear",
+    extrapolation_value: float = 0.0,
 ) -> Array:
     if size.min() < 1 or np.any(owners < 0) or np.any(owners >= len(image)) or not np.isfinite(boxes).all():
         raise InvalidNode("its crop_size must be positive, its boxes finite, and its box_ind within the batch")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 from tflite_exporter.operators.builder import Builder
@@ -125,6 +126,10 @@ def _multiply(b: Lowerer, x: Value, y: Value, flip_x: bool, flip_y: bool) -> Val
     shape = b.expected[0].shape
     if shape is not None and 0 in (*(x.shape or ()), *(y.shape or ())):
         return b.tf.Fill(list(shape), b.constant(0, x.dtype))
+    if x.dtype.is_complex:
+        parts = [(b.tf.Real(z), b.tf.Imag(z)) for z in (x, y)]
+        rr, ri, ir, ii = (b.tf.BatchMatMulV2(*pair, adj_x=flip_x, adj_y=flip_y) for pair in itertools.product(*parts))
+        return b.tf.Complex(b.tf.Sub(rr, ii), b.tf.AddV2(ri, ir))
     if accumulator(x.dtype) is not FLOAT32:
         rows, columns = _flipped(b, x) if flip_x else x, _flipped(b, y) if flip_y else y
         return b.tf.Sum(b.tf.Mul(b.tf.ExpandDims(rows, -1), b.tf.ExpandDims(columns, -3)), [-2])

@@ -16,7 +16,9 @@ def _sigmoid(x: Array) -> Array:
 
 
 @kernel("LSTMBlockCell")
-def _lstm_cell(*inputs: Array, forget_bias: float = 1.0, cell_clip: float = 3.0, use_peephole: bool = False) -> tuple[Array, ...]:
+def _lstm_cell(
+    *inputs: Array, forget_bias: float = 1.0, cell_clip: float = 3.0, use_peephole: bool = False
+) -> tuple[Array, ...]:
     x, old_cell, hidden, weights, *peepholes, bias = map(widened, inputs)
     peep_in, peep_forget, peep_out = peepholes if use_peephole else (0, 0, 0)
     admit, candidate, forget, emit = np.split(np.concatenate([x, hidden], 1) @ weights + bias, 4, 1)
@@ -48,7 +50,9 @@ def _spell_lstm_cell(
 
 
 @kernel("GRUBlockCell")
-def _gru_cell(x: Array, hidden: Array, gate_weights: Array, weights: Array, gate_bias: Array, bias: Array) -> tuple[Array, ...]:
+def _gru_cell(
+    x: Array, hidden: Array, gate_weights: Array, weights: Array, gate_bias: Array, bias: Array
+) -> tuple[Array, ...]:
     reset, update = np.split(_sigmoid(np.concatenate([x, hidden], 1) @ gate_weights + gate_bias), 2, 1)
     candidate = np.tanh(np.concatenate([x, hidden * reset], 1) @ weights + bias)
     return reset, update, candidate, update * hidden + (1 - update) * candidate

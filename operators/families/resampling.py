@@ -71,6 +71,8 @@ def _bicubic_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequenc
 
 def _area_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequence[Any]) -> _Taps:
     step = pixel_step(old, new, attrs.get("align_corners", False))
+    if step == 0:
+        return _Taps(np.zeros((new, 1)), np.ones((new, 1)))
     edges = np.arange(new + 1, dtype=np.float32)[:, None] * step
     starts, ends = edges[:-1], edges[1:]
     pixels = np.floor(starts) + np.arange(int((np.ceil(ends) - np.floor(starts)).max()))

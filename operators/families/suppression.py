@@ -128,9 +128,15 @@ def _lower_soft(b: Lowerer, boxes: Value, scores: Value, limit: Value, *numbers:
     boxes, scores, iou, threshold, sigma = (b.cast(value, FLOAT32) for value in (boxes, scores, *numbers))
     total = _count_boxes(boxes, scores)
     if sigma.is_all(0):
-        indices, count = b.op("NonMaxSuppressionV4", boxes, scores, limit, iou, threshold, pad_to_max_output_size=padded)
+        indices, count = b.op(
+            "NonMaxSuppressionV4", boxes, scores, limit, iou, threshold, pad_to_max_output_size=padded
+        )
         places = tf.SelectV2(tf.Less(tf.Range(0, limit, 1), count), indices, total) if padded else indices
-        return [indices, b.cast(tf.GatherV2(tf.ConcatV2(scores, [0], 0) if padded else scores, places, 0), dtype), count]
+        return [
+            indices,
+            b.cast(tf.GatherV2(tf.ConcatV2(scores, [0], 0) if padded else scores, places, 0), dtype),
+            count,
+        ]
     # With a sigma, TensorFlow ignores the threshold.
     iou = tf.SelectV2(tf.Greater(sigma, 0), 1.0, iou)
     boxes = _isolate(b, boxes, b.constant(True), _countdown(b, total))
