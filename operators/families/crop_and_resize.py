@@ -51,7 +51,7 @@ def _crop_and_resize(
 
 @shape_rule("CropAndResize")
 def _crops_shape(image: Value, boxes: Value, owners: Value, size: Value) -> Shape:
-    count = unify(ranked_shape(boxes, 2, "boxes")[0], *ranked_shape(owners, 1, "box_ind"))
+    count = unify(ranked_shape(boxes, 2, "boxes")[0], ranked_shape(owners, 1, "box_ind")[0])
     height, width = size.known_elements() or [Dim(), Dim()]
     return (count, height, width, ranked_shape(image, 4, "image")[3])
 

@@ -124,7 +124,7 @@ def _take_diagonals(b: Builder, x: _Operand) -> _Operand:
         pair = [x.labels.index(label), x.labels.rindex(label)]
         others = [axis for axis in range(len(x.labels)) if axis not in pair]
         moved = b.tf.Transpose(x.value, pair + others)
-        size = unify(*moved.dims[:2])
+        size = unify(moved.dims[0], moved.dims[1])
         merged = b.tf.Reshape(moved, [size * size, *moved.dims[2:]])
         diagonal = b.tf.GatherV2(merged, b.tf.Mul(b.tf.Range(0, size, 1), size + 1), 0)
         x = _Operand(diagonal, label + "".join(x.labels[axis] for axis in others))

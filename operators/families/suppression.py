@@ -89,7 +89,7 @@ def _v3_as_v4(b: Builder, boxes: Value, scores: Value, limit: Value, iou: Value,
 def _count_boxes(boxes: Value, scores: Value) -> Size:
     count, corners = ranked_shape(boxes, 2, "boxes")
     unify(corners, 4, "the numbers of coordinates")
-    return unify(count, *ranked_shape(scores, 1, "scores"))
+    return unify(count, ranked_shape(scores, 1, "scores")[0])
 
 
 @shape_rule("NonMaxSuppressionV4", "NonMaxSuppressionV5")
