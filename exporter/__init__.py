@@ -7,30 +7,41 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from tflite_exporter import lite
+    from tflite_exporter import fingerprint, lite, mangling, transforms
     from tflite_exporter.api import convert, verify
+    from tflite_exporter.inspection import Inspection, inspect
     from tflite_exporter.operators.key import OperatorKey
     from tflite_exporter.operators.user import register_lowering
     from tflite_exporter.result import Conversion, Report
+    from tflite_exporter.verifier.verify import Verification
 
 __all__ = [
     "Conversion",
     "ConverterError",
+    "Inspection",
     "OperatorKey",
     "Report",
+    "Verification",
     "__version__",
     "convert",
+    "fingerprint",
+    "inspect",
     "lite",
+    "mangling",
     "register_lowering",
+    "transforms",
     "verify",
 ]
 
 # Imported on first use, so that `--help` and wrong usage answer at once.
 _MODULES = {
     "Conversion": "result",
+    "Inspection": "inspection",
     "OperatorKey": "operators.key",
     "Report": "result",
+    "Verification": "verifier.verify",
     "convert": "api",
+    "inspect": "inspection",
     "register_lowering": "operators.user",
     "verify": "api",
 }

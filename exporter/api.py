@@ -26,6 +26,7 @@ def convert(
     values: Mapping[str, Any] | None = None,
     signatures: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
+    transforms: str = "",
     allow_custom_ops: bool = False,
     allow_flex_ops: bool = False,
     sample: PathLike | Mapping[str, Any] | None = None,
@@ -59,7 +60,9 @@ def convert(
         min_snr=min_snr,
         report=report,
     )
-    return convert_with(source, Options(selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization))
+    return convert_with(
+        source, Options(selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization, transforms)
+    )
 
 
 def verify(

@@ -17,3 +17,4 @@ class Options(NamedTuple):
     verify: bool = True
     sample: PathLike | Mapping[str, Any] | None = None
     quantization: Settings = Settings()
+    transforms: str = ""

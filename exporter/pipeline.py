@@ -11,6 +11,7 @@ from tflite_exporter.description import SignatureInfo, describe_file
 from tflite_exporter.options import Options
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.optimize import lower_model
+from tflite_exporter.provenance import provenance_metadata
 from tflite_exporter.quantize.settings import Settings
 from tflite_exporter.readers.source import Source, errors_in, read_model
 from tflite_exporter.result import Report
@@ -29,7 +30,7 @@ def convert_to_file(source: Source, path: str, options: Options) -> Report:
     options.quantization.check()
     sample = load_sample(options.sample) if options.sample is not None else None
     with errors_in(source.label), contextlib.ExitStack() as cleanup:
-        as_read = read_model(source, options.selection)
+        as_read = _read(source, options)
         job = _quantization_job(as_read, options.quantization, cleanup)
         model = lower_model(as_read)
         admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
@@ -55,6 +56,18 @@ def convert_to_file(source: Source, path: str, options: Options) -> Report:
         (*model.warnings, *_rank_warnings(model), *warnings),
         quantization,
     )
+
+
+def _read(source: Source, options: Options) -> Model:
+    readable, selection, notes = source, options.selection, list[str]()
+    if options.transforms:
+        from tflite_exporter.transforms.runner import transform_for_export
+
+        readable, selection, notes = transform_for_export(source, options.transforms, selection)
+    model = read_model(readable, selection)
+    model.warnings += notes
+    model.metadata.update(provenance_metadata(source))
+    return model
 
 
 def _quantization_job(source: Model, settings: Settings, cleanup: contextlib.ExitStack) -> Job | None:

@@ -22,12 +22,12 @@ class Obstacle(NamedTuple):
 
 
 def find_obstacles(model: Model) -> list[Obstacle]:
-    return _group([node for node in model.nodes() if _is_foreign(node)])
+    return _group(_foreign_nodes(model))
 
 
 def admit_foreign_ops(model: Model, *, allow_custom_ops: bool, allow_flex_ops: bool) -> None:
     refused = []
-    for node in filter(_is_foreign, model.nodes()):
+    for node in _foreign_nodes(model):
         key = node.attrs["key"] if node.op == "tfl.CUSTOM" else None
         key = key or OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=allow_flex_ops)
         if key.is_unsupported_flex_op or (key.is_custom_op and not allow_custom_ops) or node.subgraphs():
@@ -47,8 +47,9 @@ def describe_obstacle(obstacle: Obstacle) -> str:
     return f"{obstacle.op} (node{'s' * (len(obstacle.nodes) > 1)} {nodes}): {obstacle.reason}. {way_out}."
 
 
-def _is_foreign(node: Node) -> bool:
-    return node.op == "tfl.CUSTOM" or node.op.startswith("tf.")
+def _foreign_nodes(model: Model) -> list[Node]:
+    """The subgraphs of such a node were never lowered, so their nodes have no mark and do not count."""
+    return [node for node in model.nodes() if node.op == "tfl.CUSTOM" or "_unsupported" in node.attrs]
 
 
 def _group(nodes: list[Node]) -> list[Obstacle]:

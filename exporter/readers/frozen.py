@@ -9,6 +9,7 @@ from tflite_exporter.operators.registry import signature_of
 from tflite_exporter.passes.rebuild import rebuild
 from tflite_exporter.readers.importer import PLACEHOLDERS, Library, declared_types, hinted_shapes, import_graph
 from tflite_exporter.readers.node_index import Endpoint, NodeIndex
+from tflite_exporter.readers.resources import ResourceImporter
 from tflite_exporter.readers.selection import Selection, plain_name
 from tflite_exporter.schema.dims import Shape, fresh_shape, known_sizes
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
@@ -39,8 +40,11 @@ def read_frozen(graph_def: GraphDef, selection: Selection) -> Model:
     inputs = {**named, **{endpoint: name for endpoint, name in bound.items() if endpoint not in named}}
     shaped = {plain_name(name) for name in (*selection.shapes, *selection.values)}
     feeds = {endpoint: reader.feed(endpoint, infer=str(endpoint) not in shaped) for endpoint in inputs}
-    graph = import_graph("main", index, reader.library, feeds, fetches)
-    return Model([Signature(DEFAULT_SIGNATURE, graph, list(inputs.values()), output_names)])
+    importer = ResourceImporter(index, reader.library)
+    graph = importer.graph("main", feeds, fetches)
+    model = Model([Signature(DEFAULT_SIGNATURE, graph, list(inputs.values()), output_names)])
+    importer.fill_tables(model)
+    return model
 
 
 class FrozenGraph:
@@ -97,7 +101,7 @@ class FrozenGraph:
             following = [reader for reader in dict.fromkeys(readers.get(name, ())) if reader not in reached]
             reached.update(following)
             sources += following
-        ends = [name for name in ends if name in reached or not reached]
+        ends = [name for name in ends if name in reached] or ends
         if not ends:
             # A cycle is the likeliest reason, and has the better message.
             self.index.execution_order(list(nodes), ())

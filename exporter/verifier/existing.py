@@ -10,9 +10,9 @@ from typing import Any
 
 from tflite_exporter.description import Description, SignatureInfo, TensorInfo, describe_file, has_quantized_tensors
 from tflite_exporter.files import PathLike, write_file
+from tflite_exporter.provenance import source_mismatch
 from tflite_exporter.readers.selection import Selection, plain_name
 from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in, read_model
-from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.dims import fresh_shape
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Value
@@ -34,13 +34,15 @@ def verify_existing(
         description = describe_file(path)
         model = _read_matching(source, description, selection)
         with errors_in(converted.label):
-            entries = [_match(signature, description.signatures) for signature in model.signatures]
+            other_source = source_mismatch(description.metadata, source)
             # Half-precision weights are dequantized too.
             lossy = has_quantized_tensors(path) or any(key.name == "DEQUANTIZE" for key in description.operators)
             try:
-                return verify_model(model, path, entries, arrays, lossy)
-            except InterpreterError as error:
-                raise ConverterError(f"the interpreter rejects the file: {error}") from error
+                entries = [_match(signature, description.signatures) for signature in model.signatures]
+                verification = verify_model(model, path, entries, arrays, lossy)
+            except ConverterError as error:
+                raise ConverterError(f"{error}. Note that {other_source}" if other_source else str(error)) from error
+    return verification._replace(warnings=(other_source,) if other_source else ())
 
 
 def _read_matching(source: Source, description: Description, selection: Selection) -> Model:

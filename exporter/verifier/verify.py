@@ -42,6 +42,7 @@ class Verification(NamedTuple):
     not_checked: Mapping[str, str] = {}
     # For a quantized file, the lowest signal-to-noise ratio of any output, in decibels.
     snr: float | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def verify_model(

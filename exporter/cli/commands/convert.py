@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="default: the model's name with .tflite, in the current folder")
     add("--allow-custom-ops", action="store_true", help="keep what no builtin does, as custom operators")
     add("--allow-flex-ops", action="store_true", help="keep what no builtin does, for the Flex delegate")
+    add("--transforms", default="", metavar="TEXT", help="apply these graph transforms to a GraphDef first")
     add("--sample", metavar="FILE.npz", help="verify on these inputs, saved under the inputs' names")
     add("--no-verify", action="store_true", help="only load the result; do not run and compare it")
     add("--json", action="store_true", help="print the report as JSON")
@@ -52,6 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.allow_flex_ops,
         not arguments.no_verify,
         arguments.sample,
+        transforms=arguments.transforms,
     )
     with replacing(output) as draft, progress_bar(bool(settings.mode) and not arguments.quiet) as progress:
         report = convert_to_file(source, draft, options._replace(quantization=settings._replace(progress=progress)))

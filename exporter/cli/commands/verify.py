@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
 from tflite_exporter.cli.source_flags import add_source_flags, selection_of
 from tflite_exporter.cli.terminal import show, show_json, show_rows
@@ -25,6 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     source, model = open_source(arguments.source), open_source(arguments.model)
     verification = verify_existing(source, model, selection_of(arguments), arguments.sample)
+    for warning in verification.warnings:
+        show(f"warning: {warning}", sys.stderr)
     if arguments.json:
         show_json(plain(verification))
     else:
