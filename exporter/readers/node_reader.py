@@ -51,6 +51,11 @@ class NodeReader:
                 raise InvalidNode("it has inputs, but a constant takes none")
             return [Value.of(decode_tensor(proto.attr["value"].tensor), name)]
         attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()}
+        if op == "RemoteFusedGraphExecute":
+            # That module imports graphs itself.
+            from tflite_exporter.readers.remote_graph import import_remote_graph
+
+            attrs["remote_graph"] = import_remote_graph(proto, inputs)
         if op in self._library.functions:
             function = self._library.graph(op)
             op, attrs = "PartitionedCall", {"f": function, "Tout": tuple(value.dtype for value in function.outputs)}
