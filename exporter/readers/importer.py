@@ -190,6 +190,8 @@ class _Importer:
         if op == "Merge" and self._conditions is not None:
             ((position, edge),) = self._conditions.live_inputs(name, region.facts)
             return [self._resolve(region, edge), Value.of(Constant.of(position, dtypes.INT32))]
+        if op in PLACEHOLDERS and Endpoint(name) in self._feeds:
+            return [self._resolve(region, Endpoint(name))]
         if op in PLACEHOLDERS:
             raise InvalidNode("the outputs need this placeholder; add it to --inputs, or give it a value with --set")
         inputs = [self._resolve(region, edge) for edge in self._index.edges(name) if edge.port != CONTROL]
