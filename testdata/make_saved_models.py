@@ -183,7 +183,7 @@ def session_export(path):
         x, word = v1.placeholder(tf.float32, [None, 3], "x"), v1.placeholder(tf.string, [None], "word")
         training = v1.placeholder_with_default(False, [], "training")
         parts = v1.fixed_size_partitioner(2, axis=1)
-        start = v1.constant_initializer(weights(3, 130))
+        start = v1.glorot_normal_initializer(seed=1)
         kernel = v1.get_variable("kernel", [3, 130], initializer=start, partitioner=parts, use_resource=False)
         total = v1.Variable(ONE, name="total", use_resource=False)
         shift = v1.Variable(2.0, name="shift", use_resource=False)
