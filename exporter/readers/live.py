@@ -78,9 +78,17 @@ def read_keras_model(keras_model: Any) -> Model:
         else:
             # Weights are read late, so the files must last as long as the model.
             weakref.finalize(model, folder.cleanup)
+            _order_inputs(model.signatures[0], [tensor.name for tensor in getattr(keras_model, "inputs", None) or ()])
             return model
     folder.cleanup()
     raise ConverterError("it cannot be read " + "; nor ".join(problems))
+
+
+def _order_inputs(signature: Signature, names: list[str]) -> None:
+    """An export forgets the order of a model's inputs."""
+    by_name = dict(zip(signature.input_names, signature.graph.inputs, strict=True))
+    if sorted(names) == sorted(by_name):
+        signature.input_names[:], signature.graph.inputs = names, [by_name[name] for name in names]
 
 
 class _Captures:

@@ -52,7 +52,9 @@ def test_a_graph_may_not_name_a_file_to_read(tmp_path):
     (tmp_path / "words.txt").write_text("a\n")
     net = Net()
     table = net.op("HashTableV2", key_dtype=STRING, value_dtype=INT64)
-    net.op("InitializeTableFromTextFileV2", table, np.array(bytes(tmp_path / "words.txt")), key_index=-2, value_index=-1)
+    net.op(
+        "InitializeTableFromTextFileV2", table, np.array(bytes(tmp_path / "words.txt")), key_index=-2, value_index=-1
+    )
     with pytest.raises(ConverterError, match="not part of the model"):
         net.convert(net.op("LookupTableFindV2", table, net.input(WORDS), np.int64(0)))
 

@@ -36,7 +36,12 @@ def test_signatures_that_write_nothing_have_no_state(name, signature, tmp_path):
 
 def test_only_written_variables_are_kept(tmp_path):
     counts = operator_counts(convert(unpack("counter", tmp_path), signatures=["add"], verify=False))
-    assert {op: counts[op] for op in STATE} == {"CALL_ONCE": 1, "VAR_HANDLE": 4, "READ_VARIABLE": 2, "ASSIGN_VARIABLE": 4}
+    assert {op: counts[op] for op in STATE} == {
+        "CALL_ONCE": 1,
+        "VAR_HANDLE": 4,
+        "READ_VARIABLE": 2,
+        "ASSIGN_VARIABLE": 4,
+    }
 
 
 def test_signatures_share_their_weights(tmp_path):
