@@ -17,6 +17,8 @@ from tflite_exporter.schema.dtypes import Array, DType
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import TensorType, Value
 
+# XNNPACK claims some operators of a higher rank, and then fails.
+MAX_DELEGATED_RANK = 6
 NUMBERS = (t.FLOAT32, t.INT8, t.UINT8, t.INT16, t.INT32, t.INT64)
 _SAME_BITS = {t.FLOAT64: t.INT64, t.COMPLEX64: t.INT64, t.UINT64: t.INT64, t.UINT32: t.INT32}
 
@@ -62,9 +64,16 @@ def move_by_position(b: Builder, x: Value, rearrange: Callable[[Value], Value]) 
 
 def along_axis(b: Builder, x: Value, axis: int, change: Callable[[Value], Value]) -> Value:
     """Apply `change` to `x` seen as [before, axis, after]. It may resize the middle axis."""
-    before, after = x.dims[:axis], x.dims[axis + 1 :]
-    changed = change(b.tf.Reshape(x, [product(before), x.dims[axis], product(after)]))
-    return b.tf.Reshape(changed, [*before, changed.dims[1], *after])
+    return unfold(b, change(fold_around(b, x, axis)), x, axis)
+
+
+def fold_around(b: Builder, x: Value, axis: int) -> Value:
+    """`x` as [before, axis, after]."""
+    return b.tf.Reshape(x, [product(x.dims[:axis]), x.dims[axis], product(x.dims[axis + 1 :])])
+
+
+def unfold(b: Builder, folded: Value, like: Value, axis: int) -> Value:
+    return b.tf.Reshape(folded, [*like.dims[:axis], folded.dims[1], *like.dims[axis + 1 :]])
 
 
 def as_int32(b: Builder, indices: Value) -> Value:

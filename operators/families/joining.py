@@ -11,7 +11,7 @@ import numpy as np
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, takes
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import NUMBERS, as_int32, move, move_all, mover
+from tflite_exporter.operators.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, fold_around, move, move_all, mover, unfold
 from tflite_exporter.operators.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import elements, normal_axis
 from tflite_exporter.schema.dims import Dim, Shape, Size, is_static, shape_text, unify
@@ -91,7 +91,11 @@ def _simplify_concat(b: Builder, *inputs: Value) -> Value | None:
 def _lower_concat(b: Lowerer, *inputs: Value) -> Value:
     *values, axis = inputs
     shape = b.expected[0].shape
-    return move(b, "CONCATENATION", *values, axis=axis.item() % len(shape) if shape else axis.item())
+    position = axis.item() % len(shape) if shape else axis.item()
+    if len(shape or ()) > MAX_DELEGATED_RANK:
+        joined = b.tf.ConcatV2(*(fold_around(b, value, position) for value in values), 1)
+        return unfold(b, joined, values[0], position)
+    return move(b, "CONCATENATION", *values, axis=position)
 
 
 @kernel("Pack", symbolic=ALL_INPUTS)
@@ -175,6 +179,10 @@ def _simplify_split(b: Builder, axis: Value, x: Value, *, num_split: int) -> Val
 def _lower_split(b: Lowerer, axis: Value, x: Value, *, num_split: int) -> list[Value]:
     if x.dtype is STRING:
         return _cut_into_expected(b, x, axis.item())
+    if axis.constant is not None and len(x.shape or ()) > MAX_DELEGATED_RANK:
+        position = axis.item() % x.rank
+        parts = b.op("Split", 1, fold_around(b, x, position), num_split=num_split)
+        return [unfold(b, part, x, position) for part in parts]
     return move_all(b, "SPLIT", _counted_from_front(b, axis, x), x, num_splits=num_split)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, takes
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import as_int32, mover
+from tflite_exporter.operators.movement import MAX_DELEGATED_RANK, as_int32, mover
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import elements, normal_axis
 from tflite_exporter.schema.dims import Dim, Shape, Size, as_size, exact_quotient, is_static, product, shape_text
@@ -149,4 +149,6 @@ def _expand_as_reshape(b: Builder, x: Value, axis: Value) -> Value | None:
 
 @lowering("ExpandDims")
 def _lower_expand_dims(b: Lowerer, x: Value, axis: Value) -> Value:
+    if axis.constant is not None and len(x.shape or ()) >= MAX_DELEGATED_RANK:
+        return b.tf.Reshape(x, b.expected[0].dims)
     return b.builtin("EXPAND_DIMS", x, as_int32(b, axis))

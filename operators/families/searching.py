@@ -126,7 +126,7 @@ def _unique_shapes(x: Value) -> list[Shape]:
 
 @lowering("Unique")
 def _lower_unique(b: Lowerer, x: Value, *, out_idx: DType = INT32) -> list[Value]:
-    return b.builtin_outputs("UNIQUE", x, idx_out_type=out_idx.name.upper())
+    return b.builtin_outputs("UNIQUE", x, idx_out_type=out_idx.tflite)
 
 
 @decomposition("UniqueV2")

@@ -34,7 +34,7 @@ def _shape_content(x: Value) -> Array | Shape:
 
 @lowering("Shape")
 def _lower_shape(b: Lowerer, x: Value, *, out_type: DType = INT32) -> Value:
-    return b.builtin("SHAPE", x, out_type=out_type.name.upper())
+    return b.builtin("SHAPE", x, out_type=out_type.tflite)
 
 
 @decomposition("ShapeN")

@@ -19,6 +19,8 @@ from tflite_exporter.schema.graph import Value
 
 _MAX_RANK = 5
 _MAX_INT32 = 2**31 - 1
+# XNNPACK reads an end of 0 as an open one, but it leaves a step of 2 to the runtime.
+_NOTHING = (0, 0, 2)
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 declare(
@@ -106,10 +108,12 @@ def _range_cut(size: Size, start: Size | None, stop: Size | None, step: Size, en
     if cut.is_constant and not isinstance(size, Dim):
         taken = range(size)[start:stop:step]
         if not taken:
-            return _Cut(size, size, size, entry=entry) if size else _Cut(size, entry=entry)
+            return _Cut(size, *_NOTHING, entry=entry) if size else _Cut(size, entry=entry)
         taken = range(taken[0], taken[0] + 1) if len(taken) == 1 else taken
         start, stop, step = taken.start, None if taken.stop < 0 else taken.stop, taken.step
     if at_most(1, step):
+        if stop == 0:
+            return _Cut(size, *_NOTHING, entry=entry)
         start = None if start == 0 else start
         stop = None if stop is None or at_most(size, stop) or at_most(_MAX_INT32, stop) else stop
     return _Cut(size, start, stop, step, entry=entry)

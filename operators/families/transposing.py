@@ -8,7 +8,7 @@ from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, rank_above, takes
 from tflite_exporter.operators.families.reshaping import constant_shape
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import NUMBERS, as_int32, move, move_by_position, mover
+from tflite_exporter.operators.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, move, move_by_position, mover
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import same_shape
 from tflite_exporter.schema.dims import Dim, Shape, product
@@ -16,15 +16,13 @@ from tflite_exporter.schema.dtypes import BOOL, INT8, INT16, STRING, Array
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
 
-_MAX_RANK = 6
-
 declare(
     mover(
         "TRANSPOSE",
         "TransposeOptions",
         (*NUMBERS, BOOL),
         [(6, rank_above(5)), (5, takes(INT16)), (4, rank_above(4)), (3, takes(BOOL)), (2, takes(INT8))],
-        max_rank=_MAX_RANK,
+        max_rank=MAX_DELEGATED_RANK,
     )
 )
 
@@ -76,7 +74,7 @@ def _conjugate_then_transpose(b: Builder, x: Value, perm: Value) -> Value:
 def _lower_transpose(b: Lowerer, x: Value, perm: Value) -> Value:
     if x.dtype is STRING:
         return move_by_position(b, x, lambda positions: b.tf.Transpose(positions, perm))
-    if len(x.shape or ()) > _MAX_RANK:
+    if len(x.shape or ()) > MAX_DELEGATED_RANK:
         return _transpose_in_low_rank(b, x, perm.ints())
     return move(b, "TRANSPOSE", x, as_int32(b, perm))
 
@@ -88,7 +86,7 @@ def _transpose_in_low_rank(b: Lowerer, x: Value, order: list[int]) -> Value:
     wanted = [axis for axis in order if dims[axis] != 1]
     while current != wanted:
         runs = _runs(current, wanted)
-        if len(runs) > _MAX_RANK:
+        if len(runs) > MAX_DELEGATED_RANK:
             placed = next(index for index, axis in enumerate(wanted) if axis != current[index])
             arrangement = list(dict.fromkeys([*wanted[: placed + 1], *current]))
             runs = _runs(current, arrangement)
