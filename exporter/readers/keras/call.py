@@ -184,7 +184,8 @@ class Call:
         try:
             if self.assembly.calls > MAX_CALLS:
                 raise ConverterError(f"the model is past the limit of {MAX_CALLS} layer calls")
-            build = self._operation if self.layer.is_operation else self._layer
+            is_registered = self.layer.kind.weights is None
+            build = self._operation if self.layer.is_operation and not is_registered else self._layer
             results = leaves(build(list(args), dict(kwargs)))
         except (ConverterError, *MALFORMED) as error:
             raise layer_error(self.layer, error) from error
@@ -193,10 +194,9 @@ class Call:
 
     def _operation(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         build = self.layer.kind.build
-        if self.layer.kind.weights is None:
-            return self._layer(args, kwargs)
         given = map_leaves(self._unwrapped, {**self.layer.options, **kwargs})
-        known = _parameters(build).arguments
+        parameters = _parameters(build)
+        known = given if parameters.takes_any_option else [*parameters.arguments, *parameters.options]
         for name, item in given.items():
             if name not in known and name != "name" and item is not None:
                 raise not_understood(f"the argument {name}={item!r}")

@@ -18,7 +18,9 @@ from tflite_exporter.schema.errors import MALFORMED, ConverterError
 MAX_LAYER_DEPTH = 32
 _KERAS_PACKAGES = ("keras", "keras_core", "tensorflow", "tf_keras")
 _TF_FUNCTION_LAYERS = ("TFOpLambda", "SlicingOpLambda")
-_TF_MODULES = ("__operators__", "image", "keras.backend", "linalg", "math", "nn", "")
+_TF_MODULES = ("", "__operators__", "image", "linalg", "math", "nn")
+# Keras stores some functions under their TensorFlow 1 names. Others of those, such as `where`, meant something else.
+_SAME_IN_VERSION_1 = ("floor_div", "gather", "gather_nd", "pad", "shape", "size", "squeeze", "transpose")
 _MODELS = {
     "Functional": Kind(run_functional, casts="none"),
     "Model": Kind(run_functional, casts="none"),
@@ -96,7 +98,8 @@ class _Parser:
         if name in _TF_FUNCTION_LAYERS:
             function = layer.options.pop("function")
             module, _, short_name = function.removeprefix("compat.v1.").rpartition(".")
-            build = kinds.OPERATIONS.get(short_name) if module in _TF_MODULES else None
+            is_current = not function.startswith("compat.v1.") or short_name in _SAME_IN_VERSION_1
+            build = kinds.OPERATIONS.get(short_name) if module in _TF_MODULES and is_current else None
             name = what = f"tf.{function}"
             kind = Kind(build, casts="none") if build else None
             layer.is_operation, layer.options = True, {}

@@ -16,7 +16,7 @@ from tflite_exporter.readers.keras.spelling import (
     per_axis,
     squeeze,
 )
-from tflite_exporter.schema.dims import Size, is_static
+from tflite_exporter.schema.dims import is_static
 from tflite_exporter.schema.graph import Value
 
 _RESIZERS = {"bilinear": "ResizeBilinear", "nearest": "ResizeNearestNeighbor", "bicubic": "ResizeBicubic"}
@@ -33,9 +33,9 @@ def _augmentation(call: Call, inputs: Value, **options: Any) -> Value:
     return inputs
 
 
-def resize(call: Call, x: Value, sizes: Sequence[Size], method: str, half_pixel_centers: bool = True) -> Value:
+def resize(call: Call, x: Value, sizes: Any, method: str, half_pixel_centers: bool = True) -> Value:
     op = choice("interpolation", method, _RESIZERS)
-    return call.b.op(op, x, list(sizes), half_pixel_centers=half_pixel_centers)[0]
+    return call.b.op(op, x, sizes, half_pixel_centers=half_pixel_centers)[0]
 
 
 def on_images(call: Call, x: Value, data_format: str | None, change: Callable[[Value], Value]) -> Value:

@@ -86,8 +86,8 @@ def _upsampling(
     x = channels_to_last(call, inputs, data_format)
     if len(factors) == 2:
         sizes = [x.dims[1] * factors[0], x.dims[2] * factors[1]]
-        # The Keras 2 that stood apart from TensorFlow, and tf.keras before TensorFlow 2.1, sample at pixel corners.
-        x = resize(call, x, sizes, interpolation, half_pixel_centers=call.release[1:3] >= (2, 3) and not call.release.is_multi_backend_2)
+        # The Keras 2 that stood apart from TensorFlow samples at the corners of pixels.
+        x = resize(call, x, sizes, interpolation, half_pixel_centers=not call.release.is_multi_backend_2)
     else:
         for axis, factor in enumerate(factors, 1):
             x = repeat(call, x, factor, axis)

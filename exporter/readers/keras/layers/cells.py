@@ -1,0 +1,201 @@
+"""The cells of recurrent layers, each split into what needs the state and what does not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tflite_exporter.readers.keras.call import Call, layer_error, not_understood
+from tflite_exporter.readers.keras.kinds import Options, layer, numbered_paths, with_bias
+from tflite_exporter.readers.keras.layers.activations import activate
+from tflite_exporter.readers.keras.layers.convolution import Window
+from tflite_exporter.readers.keras.spelling import project, reshape, spatial_rank
+from tflite_exporter.readers.keras.values import leaves
+from tflite_exporter.schema.constant import Constant
+from tflite_exporter.schema.dims import Shape
+from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.schema.graph import Value
+
+CELL_WEIGHTS = ("kernel", "recurrent_kernel", "bias")
+CELL_TRAINING_OPTIONS = ("implementation", "unit_forget_bias")
+
+
+class Cell(NamedTuple):
+    """`prepare(call, x)` may be given all steps at once, and `step(call, prepared, states)` returns the new states.
+
+    The shapes of the states leave out the batch. `states[output]` is also the cell's output.
+    """
+
+    state_shapes: list[Shape]
+    prepare: Callable[[Call, Value], Value]
+    step: Callable[[Call, Value, Sequence[Value]], list[Value]]
+    output: int = 0
+
+
+def _weights(call: Call, x: Value, units: int, gates: int, bias_shape: list[int] | None) -> list[Any]:
+    """The weights belong to the cell, or to the layer that stands for it."""
+    prefix = "" if "kernel" in call.layer.weights else "cell/"
+    return [
+        call.stored(f"{prefix}kernel", [x.dims[-1], gates * units]),
+        call.stored(f"{prefix}recurrent_kernel", [units, gates * units]),
+        bias_shape and call.stored(f"{prefix}bias", bias_shape),
+    ]
+
+
+def _split(call: Call, x: Value, count: int) -> list[Value]:
+    return call.b.op("Split", x.rank - 1, x, num_split=count)
+
+
+def simple_cell(call: Call, x: Value, *, units: int, activation: Any = "tanh", use_bias: bool = True) -> Cell:
+    kernel, recurrent, bias = _weights(call, x, units, 1, [units] if use_bias else None)
+
+    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+        return [activate(call, call.tf.AddV2(prepared, project(call, states[0], recurrent)), activation)]
+
+    return Cell([(units,)], lambda call, x: project(call, x, kernel, bias), step)
+
+
+def _gated(call: Call, total: Value, memory: Value, activation: Any, gate_activation: Any) -> list[Value]:
+    """An LSTM's new output and memory."""
+    tf = call.tf
+    admit, keep, candidate, emit = _split(call, total, 4)
+    admit, keep, emit = (activate(call, gate, gate_activation, "recurrent_activation") for gate in (admit, keep, emit))
+    memory = tf.AddV2(tf.Mul(keep, memory), tf.Mul(admit, activate(call, candidate, activation)))
+    return [tf.Mul(emit, activate(call, memory, activation)), memory]
+
+
+def lstm_cell(
+    call: Call, x: Value, *, units: int, activation: Any, recurrent_activation: Any, use_bias: bool = True
+) -> Cell:
+    kernel, recurrent, bias = _weights(call, x, units, 4, [4 * units] if use_bias else None)
+
+    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+        total = call.tf.AddV2(prepared, project(call, states[0], recurrent))
+        return _gated(call, total, states[1], activation, recurrent_activation)
+
+    return Cell([(units,), (units,)], lambda call, x: project(call, x, kernel, bias), step)
+
+
+def gru_cell(
+    call: Call,
+    x: Value,
+    *,
+    units: int,
+    activation: Any,
+    recurrent_activation: Any,
+    use_bias: bool = True,
+    reset_after: bool = False,
+) -> Cell:
+    bias_shape = [2, 3 * units] if reset_after else [3 * units]
+    kernel, recurrent, bias = _weights(call, x, units, 3, bias_shape if use_bias else None)
+    bias, recurrent_bias = map(Constant.of, bias.array) if use_bias and reset_after else (bias, None)
+
+    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+        tf, state = call.tf, states[0]
+        given = _split(call, prepared, 3)
+        if reset_after:
+            own = _split(call, project(call, state, recurrent, recurrent_bias), 3)
+        else:
+            gate_kernel, candidate_kernel = map(np.ascontiguousarray, np.split(recurrent.array, [2 * units], 1))
+            own = _split(call, project(call, state, gate_kernel), 2)
+        keep, reset = (
+            activate(call, tf.AddV2(given[gate], own[gate]), recurrent_activation, "recurrent_activation")
+            for gate in (0, 1)
+        )
+        recalled = tf.Mul(reset, own[2]) if reset_after else project(call, tf.Mul(reset, state), candidate_kernel)
+        candidate = activate(call, tf.AddV2(given[2], recalled), activation)
+        return [tf.AddV2(candidate, tf.Mul(keep, tf.Sub(state, candidate)))]
+
+    return Cell([(units,)], lambda call, x: project(call, x, kernel, bias), step)
+
+
+def convolutional_cell(
+    call: Call,
+    x: Value,
+    *,
+    filters: int,
+    kernel_size: Any,
+    activation: Any,
+    recurrent_activation: Any,
+    strides: Any = 1,
+    dilation_rate: Any = 1,
+    padding: str = "valid",
+    use_bias: bool = True,
+) -> Cell:
+    """`x` has a time axis, a batch axis and its channels last."""
+    rank = spatial_rank(call, x, other_axes=3)
+    window = Window.of(call, rank, kernel_size, strides, dilation_rate, padding)
+    in_place = Window(window.size, [1] * rank, [1] * rank, "SAME")
+    sizes = [
+        (size - (0 if window.padding != "VALID" else span - 1) + stride - 1) // stride
+        for size, span, stride in zip(x.dims[2:-1], window.spans, window.strides, strict=True)
+    ]
+
+    def convolved(call: Call, x: Value, window: Window, name: str) -> Value:
+        kernel = window.kernel(call, name, x.dims[-1], 4 * filters)
+        return window.leave(call, window.convolve(call, window.enter(call, x), kernel))
+
+    def prepare(call: Call, x: Value) -> Value:
+        y = convolved(call, reshape(call, x, [x.dims[0] * x.dims[1], *x.dims[2:]]), window, "cell/kernel")
+        y = call.tf.BiasAdd(y, call.weight("cell/bias", [4 * filters])) if use_bias else y
+        return reshape(call, y, [*x.dims[:2], *y.dims[1:]])
+
+    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+        total = call.tf.AddV2(prepared, convolved(call, states[0], in_place, "cell/recurrent_kernel"))
+        return _gated(call, total, states[1], activation, recurrent_activation)
+
+    return Cell([(*sizes, filters)] * 2, prepare, step)
+
+
+def _stacked_cell(call: Call, x: Value) -> Cell:
+    cells: list[Cell] = []
+    for part in call.layer.parts.values():
+        below = Value(x.dtype, cells[-1].state_shapes[cells[-1].output]) if cells else x
+        cells.append(make_cell(call.inside(part), below))
+
+    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+        new: list[Value] = []
+        for cell in cells:
+            given = cell.prepare(call, prepared) if new else prepared
+            own = cell.step(call, given, states[len(new) : len(new) + len(cell.state_shapes)])
+            prepared = own[cell.output]
+            new += own
+        return new
+
+    shapes = [shape for cell in cells for shape in cell.state_shapes]
+    return Cell(shapes, cells[0].prepare, step, len(shapes) - len(cells[-1].state_shapes) + cells[-1].output)
+
+
+_CELLS: dict[str, Callable[..., Cell]] = {
+    "GRUCell": gru_cell,
+    "LSTMCell": lstm_cell,
+    "SimpleRNNCell": simple_cell,
+    "StackedRNNCells": _stacked_cell,
+}
+
+
+def make_cell(own: Call, x: Value) -> Cell:
+    """The cell that the layer of `own` describes, for inputs like `x`."""
+    try:
+        if own.layer.kind.build is not _one_step:
+            raise not_understood("a cell of this class")
+        cell: Cell = own.with_options(_CELLS[own.layer.class_name], own.layer.options, x)
+    except (ConverterError, *MALFORMED) as error:
+        raise layer_error(own.layer, error) from error
+    return cell._replace(step=lambda call, prepared, states: cell.step(own.on(call.b), prepared, states))
+
+
+def _stacked_parts(options: Options) -> dict[str, Any]:
+    cells = options["cells"]
+    return dict(zip(numbered_paths("cells", (cell["class_name"] for cell in cells)), cells, strict=True))
+
+
+@layer("StackedRNNCells", parts=_stacked_parts, ignores=["cells"])
+@layer("GRUCell", "LSTMCell", "SimpleRNNCell", weights=with_bias(*CELL_WEIGHTS), ignores=CELL_TRAINING_OPTIONS)
+def _one_step(call: Call, inputs: Value, states: Any, **options: Any) -> list[Value]:
+    """A cell that is called as a layer, as streaming models do."""
+    cell = make_cell(call, inputs)
+    new = cell.step(call, cell.prepare(call, inputs), leaves(states))
+    return [new[cell.output], *new]

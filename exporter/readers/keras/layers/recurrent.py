@@ -1,0 +1,199 @@
+"""Recurrent layers: one loop over time around a cell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
+from tflite_exporter.readers.keras.layers import cells
+from tflite_exporter.readers.keras.layers.cells import CELL_TRAINING_OPTIONS, CELL_WEIGHTS, Cell
+from tflite_exporter.readers.keras.spelling import (
+    as_mask,
+    channels_from_last,
+    channels_to_last,
+    expand_to_rank,
+    expect_rank,
+    is_channels_first,
+    move_axis,
+)
+from tflite_exporter.readers.keras.values import Tensor, leaves
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.dims import Shape, Size, is_static, known_sizes, may_equal, shape_text
+from tflite_exporter.schema.errors import InvalidNode, Unsupported
+from tflite_exporter.schema.graph import TensorType, Value
+from tflite_exporter.schema.tensors import ShapeAttr, checked_byte_count
+
+MAX_UNROLLED_STEPS = 1024
+# It takes one slice of each sequence and the states, and returns the step's output and the new states.
+_Step = Callable[[Call, Sequence[Value], Sequence[Value]], tuple[Value, list[Value]]]
+_BUILT_IN_CELLS: dict[str, Callable[..., Cell]] = {
+    "GRU": cells.gru_cell,
+    "LSTM": cells.lstm_cell,
+    "SimpleRNN": cells.simple_cell,
+    **dict.fromkeys(ranks("ConvLSTM{}D"), cells.convolutional_cell),
+}
+
+
+@layer("RNN", parts=lambda options: {"cell": options["cell"]})
+@layer(
+    *_BUILT_IN_CELLS,
+    weights=with_bias(*(f"cell/{name}" for name in CELL_WEIGHTS)),
+    ignores=[*CELL_TRAINING_OPTIONS, "use_cudnn"],
+)
+def _recurrent(
+    call: Call,
+    sequences: Any,
+    initial_state: Any = None,
+    *,
+    return_sequences: bool = False,
+    return_state: bool = False,
+    go_backwards: bool = False,
+    stateful: bool = False,
+    unroll: bool = False,
+    time_major: bool = False,
+    zero_output_for_mask: bool = False,
+    data_format: str | None = None,
+    **cell_options: Any,
+) -> list[Tensor]:
+    # Keras 2 stores an initial state as further inputs.
+    x, *given = leaves(sequences)
+    given = given or [state for state in leaves(initial_state) if state is not None]
+    given_mask = leaves(call.mask)[0]
+
+    def in_time_order(values: Value) -> Value:
+        values = values if time_major else move_axis(call, values, 1, 0)
+        return call.tf.ReverseV2(values, [0]) if go_backwards else values
+
+    x = in_time_order(move_axis(call, x, 2, -1) if is_channels_first(data_format) else x)
+    cell = _cell(call, x, cell_options)
+    shapes = [(x.dims[1], *shape) for shape in cell.state_shapes]
+    handles = _variables(call, shapes) if stateful else []
+    states = [channels_to_last(call, state, data_format) for state in given]
+    states = states or [call.tf.ReadVariableOp(handle, dtype=dtypes.FLOAT32) for handle in handles]
+    starts_at_zero = not states
+    states = _checked_states(states, shapes) if states else [call.tf.Fill(list(shape), 0.0) for shape in shapes]
+
+    inputs = [cell.prepare(call, x)]
+    if given_mask is not None:
+        expect_rank(given_mask, 2, 3)
+        inputs.append(expand_to_rank(call, in_time_order(as_mask(call, given_mask)), inputs[0].rank))
+    # At a masked step the output is zero or the last one. That is also the state, unless the state had a start.
+    tracks_output = given_mask is not None and (not return_sequences if zero_output_for_mask else not starts_at_zero)
+    carried = [*states, call.tf.Fill(list(shapes[cell.output]), 0.0)] if tracks_output else states
+    step = _step(cell, zero_output_for_mask, tracks_output)
+    is_short = is_static(x.dims[:1]) and 0 < int(x.dims[0]) <= (MAX_UNROLLED_STEPS if unroll else 1)
+    outputs, carried = (_unrolled if is_short else _looped)(call, step, inputs, carried)
+
+    for handle, state in zip(handles, carried, strict=False):
+        call.b.op("AssignVariableOp", handle, state)
+    if return_sequences:
+        outputs = outputs if time_major else move_axis(call, outputs, 0, 1)
+        result = Tensor(move_axis(call, outputs, -1, 2) if is_channels_first(data_format) else outputs, given_mask)
+    else:
+        result = Tensor(channels_from_last(call, carried[-1 if tracks_output else cell.output], data_format))
+    final = carried[: len(shapes)] if return_state else []
+    return [result, *(Tensor(channels_from_last(call, state, data_format)) for state in final)]
+
+
+def _cell(call: Call, x: Value, options: dict[str, Any]) -> Cell:
+    def inner(call: Call, x: Value, *, cell: Any) -> Cell:
+        return cells.make_cell(call.inside(call.layer.parts["cell"]), x)
+
+    make = _BUILT_IN_CELLS.get(call.layer.class_name, inner)
+    if make is not cells.convolutional_cell:
+        expect_rank(x, 3)
+    cell: Cell = call.with_options(make, options, x)
+    return cell
+
+
+def _checked_states(states: list[Value], shapes: Sequence[Shape]) -> list[Value]:
+    pairs = zip(states, shapes, strict=False)
+    if len(states) != len(shapes) or not all(
+        state.rank == len(shape) and all(map(may_equal, state.dims, shape)) for state, shape in pairs
+    ):
+        raise InvalidNode(f"its initial state must have the shapes {', '.join(map(shape_text, shapes))}")
+    return states
+
+
+def _variables(call: Call, shapes: Sequence[Shape]) -> list[Value]:
+    """Handles of the state of a stateful layer, which starts as zeros and lasts from one run to the next."""
+    if not all(map(is_static, shapes)):
+        raise Unsupported("it is stateful, so its batch size must be known; give the inputs a shape with --shape")
+    names, setup = call.assembly.variable_names, call.assembly.initializer
+    setup.scope = call.scope
+    handles = []
+    for index, shape in enumerate(shapes):
+        sizes = tuple(map(int, shape))
+        checked_byte_count(dtypes.FLOAT32, sizes)
+        key = (call.layer.identity or call.layer, index)
+        is_new = key not in names
+        name = names.setdefault(key, f"{call.scope}/state_{len(names)}")
+        attrs = {"shared_name": name, "dtype": dtypes.FLOAT32, "shape": ShapeAttr(sizes)}
+        if is_new:
+            setup.op("AssignVariableOp", setup.tf.VarHandleOp(**attrs), np.zeros(sizes, np.float32))
+        handles.append(call.tf.VarHandleOp(**attrs))
+    return handles
+
+
+def _step(cell: Cell, zero_when_masked: bool, tracks_output: bool) -> _Step:
+    def step(call: Call, slices: Sequence[Value], carried: Sequence[Value]) -> tuple[Value, list[Value]]:
+        states = carried[: len(cell.state_shapes)]
+        new = cell.step(call, slices[0], states)
+        if len(slices) == 1:
+            return new[cell.output], new
+        kept = [call.tf.SelectV2(slices[1], *pair) for pair in zip(new, states, strict=True)]
+        output = kept[cell.output]
+        if zero_when_masked or tracks_output:
+            output = call.tf.SelectV2(slices[1], new[cell.output], 0.0 if zero_when_masked else carried[-1])
+        return output, [*kept, output] if tracks_output else kept
+
+    return step
+
+
+def _unrolled(call: Call, step: _Step, inputs: list[Value], states: list[Value]) -> tuple[Value, list[Value]]:
+    outputs = []
+    slices = [call.b.op("Unpack", sequence, num=int(inputs[0].dims[0]), axis=0) for sequence in inputs]
+    for now in zip(*slices, strict=True):
+        output, states = step(call, now, states)
+        outputs.append(output)
+    return call.tf.Pack(*outputs, axis=0), states
+
+
+def _element_shape(sizes: Sequence[Size]) -> list[int]:
+    return [-1 if size is None else size for size in known_sizes(sizes) or ()]
+
+
+def _looped(call: Call, step: _Step, inputs: list[Value], states: list[Value]) -> tuple[Value, list[Value]]:
+    """The loop's variables are the step's number, the length, the outputs, the inputs and the states."""
+    tf, length = call.tf, inputs[0].dims[0]
+    counter, handle = TensorType(dtypes.INT32, ()), TensorType(dtypes.VARIANT, ())
+    types = [counter, counter, *[handle] * (1 + len(inputs)), *(state.type for state in states)]
+    cond = call.b.child(f"{call.scope}/cond", types)
+    cond.graph.outputs = [cond.tf.Less(*cond.graph.inputs[:2])]
+
+    body = call.b.child(f"{call.scope}/body", types)
+    index, limit, written, *rest = body.graph.inputs
+    lists = rest[: len(inputs)]
+    slices = [
+        body.tf.TensorListGetItem(items, index, _element_shape(x.dims[1:]), element_dtype=x.dtype)
+        for items, x in zip(lists, inputs, strict=True)
+    ]
+    output, new = step(call.on(body), slices, rest[len(inputs) :])
+    body.graph.outputs = [body.tf.AddV2(index, 1), limit, body.tf.TensorListSetItem(written, index, output), *lists, *new]
+
+    output_shape = _element_shape(output.dims)
+    results = call.b.op(
+        "While",
+        call.b.value(0),
+        call.b.value(length),
+        tf.TensorListReserve(output_shape, length, element_dtype=output.dtype),
+        *(tf.TensorListFromTensor(x, _element_shape(x.dims[1:])) for x in inputs),
+        *states,
+        cond=cond.graph,
+        body=body.graph,
+    )
+    return tf.TensorListStack(results[2], output_shape, element_dtype=output.dtype), results[-len(states) :]

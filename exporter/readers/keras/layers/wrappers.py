@@ -1,0 +1,69 @@
+"""Layers that run another layer: in both directions of time, or on each time step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.kinds import Options, layer
+from tflite_exporter.readers.keras.spelling import choice, reshape
+from tflite_exporter.readers.keras.values import Tensor, leaves, map_leaves
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.graph import Value
+
+
+def _directions(options: Options) -> dict[str, Any]:
+    forward = {key: item for key, item in options["layer"].items() if key != "shared_object_id"}
+    flipped = {**forward["config"], "go_backwards": not forward["config"].get("go_backwards")}
+    return {"forward_layer": forward, "backward_layer": options.get("backward_layer") or {**forward, "config": flipped}}
+
+
+@layer("Bidirectional", parts=_directions, ignores=["layer", "backward_layer"])
+def _bidirectional(
+    call: Call, sequences: Any, initial_state: Any = None, *, merge_mode: str | None = "concat"
+) -> list[Tensor]:
+    tf = call.tf
+    x, *given = leaves(sequences)
+    states = [Tensor(state) for state in given or leaves(initial_state) if state is not None]
+    halves = (states[: len(states) // 2], states[len(states) // 2 :])
+    results = []
+    for part, half in zip(call.layer.parts.values(), halves, strict=True):
+        if not call.release.is_multi_backend_2:
+            part.options["zero_output_for_mask"] = part.options.get("return_sequences", False)
+        results.append(call.run(part, Tensor(x, leaves(call.mask)[0]), initial_state=half))
+    ((ahead, mask), *forward_states), ((behind, _), *backward_states) = results
+    options = call.layer.parts["forward_layer"].options
+    if ahead.rank != behind.rank or len(forward_states) != len(backward_states):
+        raise InvalidNode("its two layers differ in what they return")
+    if options.get("return_sequences"):
+        behind = tf.ReverseV2(behind, [0 if options.get("time_major") else 1])
+    merges: dict[str | None, Callable[[], list[Value]]] = {
+        "concat": lambda: [tf.ConcatV2(ahead, behind, ahead.rank - 1)],
+        "sum": lambda: [tf.AddV2(ahead, behind)],
+        "ave": lambda: [tf.Mul(tf.AddV2(ahead, behind), 0.5)],
+        "mul": lambda: [tf.Mul(ahead, behind)],
+        None: lambda: [ahead, behind],
+    }
+    return [*(Tensor(y, mask) for y in choice("merge_mode", merge_mode, merges)()), *forward_states, *backward_states]
+
+
+@layer("TimeDistributed", parts=lambda options: {"layer": options["layer"]}, casts="none", ignores=["layer"])
+def _time_distributed(call: Call, inputs: Any) -> list[Tensor]:
+    batch, steps = leaves(inputs)[0].dims[:2]
+    mask = leaves(call.mask)[0]
+
+    def merged(x: Value) -> Value:
+        return reshape(call, x, [x.dims[0] * x.dims[1], *x.dims[2:]])
+
+    def parted(y: Value) -> Value:
+        return reshape(call, y, [batch, steps, *y.dims[1:]])
+
+    # A mask of whole time steps says nothing about what is inside one.
+    inner_mask = merged(mask) if mask is not None and mask.rank > 2 else None
+    results = call.run(call.layer.parts["layer"], map_leaves(lambda x: Tensor(merged(x), inner_mask), inputs))
+    if call.keras3:
+        return [Tensor(parted(y)) for y, _ in results]
+    if inner_mask is not None:
+        mask = call.tf.Any(mask, list(range(2, mask.rank)))
+    return [Tensor(parted(y), mask if own is None else parted(own)) for y, own in results]
