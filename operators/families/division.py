@@ -79,7 +79,8 @@ def _lower_floor_divide(b: Lowerer, x: Value, y: Value) -> Value:
         # FLOOR_DIV divides in float64, where 1 // 0.1 is 9 and not 10, and it fails on a zero divisor.
         return b.tf.Floor(b.tf.RealDiv(x, y))
     if x.dtype in _LONG_TYPES:
-        return _exact_quotient(b, b.tf.Sub(x, b.tf.FloorMod(x, y)), y)
+        rounded_up = b.tf.NotEqual(b.tf.TruncateMod(x, y), b.tf.FloorMod(x, y))
+        return b.tf.Sub(b.tf.RealDiv(x, y), b.cast(rounded_up, x.dtype))
     return broadcasting(b, "FLOOR_DIV", x, y)
 
 
@@ -97,4 +98,8 @@ def _lower_truncate_mod(b: Lowerer, x: Value, y: Value) -> Value:
         return b.tf.FloorMod(x, y)
     # Both kinds of remainder agree when the divisor has the sign of the dividend.
     size = b.tf.Abs(y)
-    return b.tf.FloorMod(x, b.tf.SelectV2(b.tf.Less(x, 0), b.tf.Neg(size), size))
+    divisor = b.tf.SelectV2(b.tf.Less(x, 0), b.tf.Neg(size), size)
+    if x.dtype.is_integer:
+        # The lowest integer modulo -1 stops the process.
+        divisor = b.tf.SelectV2(b.tf.Equal(size, 1), size, divisor)
+    return b.tf.FloorMod(x, divisor)

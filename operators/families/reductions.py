@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ from tflite_exporter.operators.families.broadcasting import widened
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import normal_axis
-from tflite_exporter.schema.dims import Dim, Shape, fresh_shape, static_size
+from tflite_exporter.schema.dims import Dim, Shape, fresh_shape, product, static_size
 from tflite_exporter.schema.dtypes import BOOL, COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT32, Array, DType
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
 
+# XNNPACK accepts a reduction of a higher rank, and then fails on it.
+_XNNPACK_MAX_RANK = 6
 _NUMBERS = (FLOAT32, INT32, INT64)
 _QUANTIZED = (INT8, INT16)
 _BY_WIDTH = [(3, takes(INT16)), (2, takes(INT8))]
@@ -38,6 +40,14 @@ def _reduced_shape(x: Value, indices: Value, *, keep_dims: bool = False) -> Shap
         return tuple(1 if size == 1 else Dim() for size in x.dims)
     count = static_size(indices.shape)
     return None if count is None or count > x.rank else fresh_shape([None] * (x.rank - count))
+
+
+def _axis_by_axis(b: Lowerer, name: str, x: Value, axes: Sequence[int]) -> Value:
+    sizes, shape = list(x.dims), b.expected[0].dims
+    for axis in axes:
+        x = b.op(name, b.tf.Reshape(x, [product(sizes[:axis]), sizes[axis], product(sizes[axis + 1 :])]), 1)[0]
+        sizes[axis] = 1
+    return b.tf.Reshape(x, shape)
 
 
 def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None = None, symbolic: bool = False) -> None:
@@ -63,7 +73,10 @@ def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None 
     @lowering(name)
     def lower(b: Lowerer, x: Value, indices: Value, *, keep_dims: bool = False) -> Value:
         if indices.constant is not None and x.shape is not None:
-            indices = b.constant(_axes(indices.ints(), x.rank), INT32)
+            axes = _axes(indices.ints(), x.rank)
+            if x.rank > _XNNPACK_MAX_RANK and x.dtype.is_float:
+                return _axis_by_axis(b, name, x, axes)
+            indices = b.constant(axes, INT32)
         return b.builtin(builtin.name, x, b.cast(indices, INT32), keep_dims=keep_dims)
 
 

@@ -59,7 +59,7 @@ CASES = [
     case("Sub", noise(2, 1, 2, 1, 2, 3), noise(3)),
     case("Less", noise(2, 1, 2, 1, 2), noise(2, 1, 2, 1, seed=1)),
     case("Mul", noise(2, 2, 1, 1, 1, 1, 1, 2, 2), noise(2, 2, 1, 1), unknown="batch"),
-    case("SelectV2", noise(2, 1, 1, 1, 1, 1, 1, 1, 1) > 0, noise(3, 2), 0.0, unknown="batch"),
+    case("SelectV2", noise(2, 1, 1, 2, 1, 1) > 0, noise(3, 2), 0.0, unknown="batch"),
     # Functions of one input.
     *(
         case(op, X)
