@@ -47,6 +47,9 @@ def connect_resources(model: Model) -> None:
         for handle in _handles_of(node):
             reason = node.attrs.get("_unsupported", "it is handed on at run time")
             raise ConverterError(f"{node} uses {handle.resource}, and cannot be converted: {reason}")
+        if node.op.startswith("tf.LookupTable") and node.inputs[0].producer is not None:
+            # As a Flex operator it would find the table empty.
+            raise ConverterError(f"{node} uses a {node.inputs[0].producer.kind}; make it a tf.lookup.StaticHashTable")
     if model.initializer is not None:
         for signature in model.signatures:
             call = Node("tfl.CALL_ONCE", [], [], {"init_subgraph_index": model.initializer}, "initializer")
@@ -118,7 +121,7 @@ def _add_initializer(model: Model, initializer: Graph | None, frozen: Mapping[Re
         return
     graph = rebuild(initializer or Graph(), _builder_that_knows(frozen))
     for node in _writers([graph]):
-        if all(handle.content for handle in _handles_of(node)):
+        if any(handle.content for handle in _handles_of(node)[:1]):
             node.remove()
     remove_dead_nodes(graph)
     filled = {handle.resource for node in _writers(all_graphs([graph])) for handle in _handles_of(node)}

@@ -15,7 +15,7 @@ from tflite_exporter.schema.model import Model
 from tflite_exporter.schema.protos.graph_pb2 import NodeDef
 
 _REFERENCE_VARIABLES = ("Variable", "VariableV2")
-_RESOURCES = ("VarHandleOp", "HashTableV2", "MutableHashTableV2")
+_RESOURCES = ("VarHandleOp", "HashTableV2", "MutableHashTableV2", "AnonymousHashTable", "AnonymousMutableHashTable")
 _OLD_TABLES = ("HashTable", "MutableHashTable")
 _OLD_TABLE_FILLERS = ("InitializeTable", "InitializeTableFromTextFile", "LookupTableImport")
 _OLD_TABLE_OPS = (*_OLD_TABLES, *_OLD_TABLE_FILLERS, "LookupTableFind", "LookupTableSize")

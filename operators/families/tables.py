@@ -20,6 +20,8 @@ from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.graph import TensorType, Value
 
 State = dict[Any, Any]
+_STATIC = ("HashTableV2", "AnonymousHashTable")
+_MUTABLE = ("MutableHashTableV2", "AnonymousMutableHashTable")
 _IMPORTS = ("LookupTableImportV2", "InitializeTableV2")
 
 declare(
@@ -29,17 +31,17 @@ declare(
 )
 
 
-@kernel("HashTableV2", "MutableHashTableV2")
+@kernel(*_STATIC, *_MUTABLE)
 def _describe(*, shared_name: str, key_dtype: DType, value_dtype: DType) -> list[Resource]:
     return [Resource(shared_name, value_dtype, key_dtype=key_dtype)]
 
 
-@decomposition("HashTableV2")
+@decomposition(*_STATIC)
 def _static_handle(b: Builder, *, shared_name: str, key_dtype: DType, value_dtype: DType) -> Value:
     return b.constant(Handle(Resource(shared_name, value_dtype, key_dtype=key_dtype, write_once=True)))
 
 
-@decomposition("MutableHashTableV2")
+@decomposition(*_MUTABLE)
 def _mutable_handle(b: Builder, *, shared_name: str, key_dtype: DType, value_dtype: DType) -> Value:
     return b.constant(Handle(Resource(shared_name, value_dtype, key_dtype=key_dtype)))
 

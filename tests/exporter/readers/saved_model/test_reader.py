@@ -60,7 +60,7 @@ def test_the_graph_file_stands_for_its_folder(tmp_path, monkeypatch):
 def test_tags_choose_the_graph(tmp_path):
     path = unpack("session_export", tmp_path)
     assert list(signatures(convert(path, tags=["gpu", "train"], verify=False))) == ["only"]
-    with pytest.raises(ConverterError, match="tags train; .*: serve; gpu,train"):
+    with pytest.raises(ConverterError, match=r"tags train; .*: serve; gpu,train"):
         convert(path, tags=["train"])
 
 
