@@ -77,9 +77,7 @@ def quantization_rows(report: QuantizationReport | None) -> list[tuple[str, str]
         return []
     rows = [("quantization", f"{report.mode}, from {byte_text(report.float_size)} in float")]
     rows += [("quantization", f"with {', '.join(report.methods)}")] if report.methods else []
-    for output in report.outputs:
-        agreement = "" if output.top1_agreement is None else f", top-1 agreement {output.top1_agreement:.1%}"
-        rows.append(("signal to noise", f"{output.name}: {output.snr:.1f} dB{agreement}"))
+    rows += [("signal to noise", f"{output.name}: {output.figures}") for output in report.outputs]
     rows += [("signal to noise", f"on {report.measured_on}")] if report.outputs else []
     rows += [("worst layers", f"{x.name} ({x.operator}): {x.own_snr:.1f} dB") for x in report.worst_layers()]
     left = Counter((entry.operator, entry.reason) for entry in report.float_operators)

@@ -2,34 +2,157 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import shutil
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
+from tflite_exporter.files import write_file
+from tflite_exporter.quantize import kernels, outcome
+from tflite_exporter.quantize.measure import Tally, compare_layers, compare_outputs
+from tflite_exporter.quantize.modes import ACTIVATION_TYPES, Candidate, Quantizer, Refinement, has_learnt_ranges
 from tflite_exporter.quantize.report import QuantizationReport
-from tflite_exporter.quantize.settings import Settings
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dtypes import FLOAT32
+from tflite_exporter.quantize.samples import Sample, read_samples
+from tflite_exporter.quantize.seeded import seeded_samples
+from tflite_exporter.quantize.settings import AUTOMATIC, Progress, Settings
+from tflite_exporter.quantize.spellings import INT8_SPELLINGS, INT16_SPELLINGS
+from tflite_exporter.quantize.statistics import Statistics, observe
+from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Node, Value
 from tflite_exporter.schema.model import Model
 from tflite_exporter.writer.flatbuffer import write_model
+
+_HELD_OUT_SHARE = 5
+_MAX_HELD_OUT = 100
+_LAYER_SAMPLES = 3
+_NEEDS_DATA = (
+    "integer quantization needs the range of each tensor, and the model has learnt none; "
+    "give typical inputs with --calibration (in lite, representative_dataset), or use --quantize dynamic"
+)
 
 
 class Job:
     def __init__(self, source: Model, settings: Settings, folder: str) -> None:
-        if settings.mode != "float16":
-            raise ConverterError(f"--quantize {settings.mode} is not supported; use float16")
+        """Reads and checks the calibration data. `folder` is for scratch files."""
+        self._settings = settings
+        self._progress: Progress = settings.progress or (lambda stage, done, total: None)
+        self._float_path, self._samples_path, self._probe_path = (
+            os.path.join(folder, name) for name in ("float.tflite", "samples", "probe.tflite")
+        )
+        self._samples: list[Sample] = []
+        if settings.calibration is not None:
+            self._samples = read_samples(source.signatures, settings, self._samples_path)
 
     def run(self, model: Model, path: str) -> tuple[Model, QuantizationReport]:
-        """Replace the float file at `path`."""
-        size = os.path.getsize(path)
-        for node in model.nodes():
-            for value in list(node.inputs):
-                if value.constant is not None and value.dtype is FLOAT32 and value.uses:
-                    half, full = Value.of(Constant.of(value.array.astype(np.float16))), Value(*value.type)
-                    Node("tfl.DEQUANTIZE", [half], [full], {}).insert_before(node)
-                    value.replace_uses(full)
+        """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up."""
+        shutil.copyfile(path, self._float_path)
+        settings = self._settled(model)
+        warnings = list(self._early_warnings(model))
+        if settings.mode in ACTIVATION_TYPES:
+            (INT8_SPELLINGS if settings.mode == "int8" else INT16_SPELLINGS).apply(model)
+        held_out = _held_out(self._samples)
+        statistics = Statistics()
+        if self._samples and settings.mode != "float16":
+            ranges = settings.mode in ACTIVATION_TYPES
+            statistics = observe(model, self._samples, held_out, ranges, self._probe_path, self._progress)
+        quantizer = Quantizer(model, settings, statistics)
+        samples, measured_on = self._measuring_samples(model, held_out)
+        try:
+            kept, best, tallies = self._choose(quantizer, samples, path, compare=bool(held_out))
+            self._progress("Measuring layers", 0, None)
+            few = _first_of_each_signature(samples)
+            layers = compare_layers(model, best.model, best.rewriter, best.gains, few, self._probe_path) if few else []
+        except InterpreterError as error:
+            raise ConverterError(
+                f"the interpreter cannot run the {settings.mode} model: {error}. "
+                "Exempt that operator with --keep-float, or use another mode"
+            ) from error
+        report = QuantizationReport(
+            settings.mode or "",
+            os.path.getsize(self._float_path),
+            tuple(refinement.value for refinement in kept),
+            measured_on,
+            tuple(outcome.output_errors(model, samples, tallies)),
+            tuple(layers),
+            tuple(quantizer.float_operators()),
+        )
+        warnings += outcome.warnings_of(report)
+        best.model.warnings += warnings
+        self._deliver(report, os.path.getsize(path), warnings)
+        return best.model, report
+
+    def _settled(self, model: Model) -> Settings:
+        settings = self._settings
+        ranged = bool(self._samples or settings.default_range or has_learnt_ranges(model))
+        integer_ends = {settings.input_type, settings.output_type} != {"float32"}
+        if settings.mode == AUTOMATIC:
+            settings = settings._replace(mode="int8" if ranged or integer_ends else "dynamic")
+        if settings.mode in ACTIVATION_TYPES and not ranged:
+            raise ConverterError(_NEEDS_DATA)
+        return settings
+
+    def _early_warnings(self, model: Model) -> Iterator[str]:
+        pattern = self._settings.keep_float
+        if pattern is not None and not any(kernels.is_kept_float(node, pattern) for node in model.nodes()):
+            yield f"--keep-float {pattern!r} matches no layer; --report lists their names"
+        fed = {sample.signature for sample in self._samples}
+        for index, signature in enumerate(model.signatures):
+            if fed and index not in fed:
+                yield f"the calibration data has no samples for the signature {signature.key!r}"
+
+    def _measuring_samples(self, model: Model, held_out: list[Sample]) -> tuple[list[Sample], str]:
+        if held_out:
+            return held_out, f"{len(held_out)} of the {len(self._samples)} calibration samples"
+        if self._samples:
+            return self._samples, "all the calibration samples, which are too few to set any aside"
+        return seeded_samples(model, self._settings, self._float_path, self._samples_path), "seeded inputs"
+
+    def _choose(
+        self, quantizer: Quantizer, samples: Sequence[Sample], path: str, compare: bool
+    ) -> tuple[list[Refinement], Candidate, list[list[Tally]]]:
+        """Start with every refinement, and drop each that does harm. Without samples to show that, use none."""
+        kept = quantizer.refinements if compare else []
+        best = written = quantizer.build(kept)
+        tallies = self._try(best, samples, path)
+        for done, refinement in enumerate(kept):
+            self._progress("Comparing methods", done, len(quantizer.refinements))
+            fewer = [other for other in kept if other is not refinement]
+            written = quantizer.build(fewer)
+            found = self._try(written, samples, path)
+            if outcome.is_clearly_better(samples, found, tallies):
+                kept, best, tallies = fewer, written, found
+        if written is not best:
+            self._try(best, [], path)
+        return kept, best, tallies
+
+    def _try(self, candidate: Candidate, samples: Sequence[Sample], path: str) -> list[list[Tally]]:
         with open(path, "w+b") as file:
-            write_model(model, file)
-        return model, QuantizationReport("float16", size, (), "", (), (), ())
+            write_model(candidate.model, file)
+        return compare_outputs(self._float_path, path, samples) if samples else []
+
+    def _deliver(self, report: QuantizationReport, size: int, warnings: Sequence[str]) -> None:
+        """The page comes first, because it explains a failure."""
+        if self._settings.report is not None:
+            from tflite_exporter.quantize.page import render_page
+
+            write_file(self._settings.report, render_page(report, size, warnings).encode(errors="backslashreplace"))
+        if self._settings.min_snr is not None:
+            outcome.check_min_snr(report, self._settings.min_snr)
+
+
+def _by_signature(samples: Sequence[Sample]) -> list[list[Sample]]:
+    ordered = sorted(samples, key=lambda sample: sample.signature)
+    return [list(group) for _, group in itertools.groupby(ordered, lambda sample: sample.signature)]
+
+
+def _held_out(samples: Sequence[Sample]) -> list[Sample]:
+    """Spread evenly, since data is often sorted by class. Every signature needs some."""
+    groups = _by_signature(samples)
+    if any(len(group) < _HELD_OUT_SHARE for group in groups):
+        return []
+    steps = [max(_HELD_OUT_SHARE, -(-len(group) // _MAX_HELD_OUT)) for group in groups]
+    return [sample for group, step in zip(groups, steps, strict=True) for sample in group[step - 1 :: step]]
+
+
+def _first_of_each_signature(samples: Sequence[Sample]) -> list[Sample]:
+    return [sample for group in _by_signature(samples) for sample in group[:_LAYER_SAMPLES]]

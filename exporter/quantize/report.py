@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+# Figures are capped here, so that an exact result is still a number in JSON.
+MAX_SNR = 150.0
+POOR_SNR = 15.0
+
 
 class OutputError(NamedTuple):
     name: str
-    # The signal-to-noise ratio against the float model, in decibels.
-    snr: float
-    # For a classifier, the share of rows in which both models choose the same class.
+    # The signal-to-noise ratio against the float model, in decibels. Only real numbers have one.
+    snr: float | None
+    # For a classifier, the share of rows in which both models choose the same class. For integers, of equal elements.
     top1_agreement: float | None = None
+
+    @property
+    def figures(self) -> str:
+        snr = [] if self.snr is None else ["no noise" if self.snr >= MAX_SNR else f"{self.snr:.1f} dB"]
+        return ", ".join(snr + ([] if self.top1_agreement is None else [f"top-1 agreement {self.top1_agreement:.1%}"]))
 
 
 class LayerError(NamedTuple):
@@ -44,7 +53,3 @@ class QuantizationReport(NamedTuple):
     def worst_layers(self, count: int = 3) -> list[LayerError]:
         """The layers that add the most noise."""
         return sorted((layer for layer in self.layers if layer.own_snr < MAX_SNR), key=lambda x: x.own_snr)[:count]
-
-
-# Figures are capped here, so that an exact result is still a number in JSON.
-MAX_SNR = 150.0

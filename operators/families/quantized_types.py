@@ -36,7 +36,7 @@ def _round_away(x: Array) -> Array:
 
 
 def _along(x: Array, limit: Array, axis: int) -> Array:
-    return limit.reshape(()) if axis == -1 else limit.reshape([-1] + [1] * (x.ndim - 1 - axis))
+    return np.reshape(limit, [] if axis == -1 else [-1] + [1] * (x.ndim - 1 - axis))
 
 
 @kernel("Dequantize")

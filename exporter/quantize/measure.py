@@ -1,0 +1,143 @@
+"""Runs the quantized model beside the float one, and sums up how they differ."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tflite_exporter.description import SignatureInfo, describe_file
+from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.affine import to_integers, to_real
+from tflite_exporter.quantize.probe import Probe, ProbeFile, write_probe
+from tflite_exporter.quantize.report import MAX_SNR, LayerError
+from tflite_exporter.quantize.rewriter import Rewriter
+from tflite_exporter.quantize.samples import Sample
+from tflite_exporter.runtime.isolation import Isolated
+from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.dtypes import FLOAT32, Array
+from tflite_exporter.schema.graph import Node, Quantization, Value
+from tflite_exporter.schema.model import Model
+
+
+class Tally(NamedTuple):
+    """Sums of squares, and the rows whose largest element is the same. For integers, equal elements count instead."""
+
+    signal: float = 0.0
+    noise: float = 0.0
+    agreeing: int = 0
+    rows: int = 0
+
+    def plus(self, other: Tally) -> Tally:
+        return Tally(self.signal + other.signal, self.noise + other.noise, self.agreeing + other.agreeing, self.rows + other.rows)
+
+    @property
+    def relative_noise(self) -> float:
+        return self.noise / max(self.signal, 1e-300)
+
+
+def decibels(relative_noise: float) -> float:
+    return round(-10 * math.log10(min(max(relative_noise, 10 ** (-MAX_SNR / 10)), 10 ** (MAX_SNR / 10))), 2) + 0.0
+
+
+def tally(exact: Array, got: Array, with_rows: bool = True) -> Tally:
+    if exact.dtype.kind not in "fc":
+        return Tally(0, 0, int(np.sum(exact == got)) if exact.shape == got.shape else 0, exact.size)
+    # A result of another shape, or a NaN, has lost its signal.
+    got = np.nan_to_num(got, posinf=0, neginf=0) if got.shape == exact.shape else np.zeros_like(exact)
+    finite = np.isfinite(exact)
+    signal, noise = (float(np.square(np.abs(x), dtype=np.float64).sum()) for x in (exact[finite], (got - exact)[finite]))
+    if not with_rows or not exact.ndim or not exact.size:
+        return Tally(signal, noise)
+    same = exact.argmax(-1) == got.argmax(-1)
+    return Tally(signal, noise, int(same.sum()), same.size)
+
+
+def compare_outputs(float_path: str, path: str, samples: Sequence[Sample]) -> list[list[Tally]]:
+    """For each sample, a tally for each output of its signature."""
+    with Isolated(_OutputComparer, float_path, path) as comparer:
+        return [comparer.call("compare", sample) for sample in samples]
+
+
+def _fed(signature: SignatureInfo, arrays: Sequence[Array]) -> list[Array]:
+    return [
+        x if info.scale is None else to_integers(x, info.scale, info.zero_point or 0, dtypes.from_name(info.dtype))
+        for info, x in zip(signature.inputs, arrays, strict=True)
+    ]
+
+
+class _OutputComparer:
+    def __init__(self, float_path: str, path: str) -> None:
+        self._exact, self._exact_entries = Runner(float_path), describe_file(float_path).signatures
+        self._quantized, self._entries = Runner(path), describe_file(path).signatures
+
+    def compare(self, sample: Sample) -> list[Tally]:
+        inputs, entry = sample.load(), self._entries[sample.signature]
+        exact = self._exact.run(self._exact_entries[sample.signature], inputs)
+        results = self._quantized.run(entry, _fed(entry, inputs))
+        return [
+            tally(wanted, got if info.scale is None else to_real(got, info.scale, info.zero_point or 0))
+            for info, wanted, got in zip(entry.outputs, exact, results, strict=True)
+        ]
+
+
+def compare_layers(
+    model: Model, quantized: Model, rewriter: Rewriter, gains: Mapping[Value, Array], samples: Sequence[Sample], path: str
+) -> list[LayerError]:
+    """This runs the interpreter's own kernels, which `compare_outputs` leaves to XNNPACK."""
+    pairs = [
+        (old, new)
+        for node, twin in rewriter.nodes.items()
+        for old, new in zip(node.outputs, twin.outputs, strict=True)
+        if old.dtype is FLOAT32 and twin.in_graph
+    ]
+    exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float")
+    probe = write_probe(quantized, {new: number for number, (_, new) in enumerate(pairs)}, path)
+    with Isolated(_LayerComparer, exact, probe, [(new.quantization, gains.get(old)) for old, new in pairs]) as comparer:
+        for sample in samples:
+            comparer.call("compare", sample)
+        tallies = comparer.call("results")
+    noise = {old: found.relative_noise for (old, _), found in zip(pairs, tallies, strict=True) if found.signal}
+    layers = []
+    for node in model.nodes():
+        inherited = max((noise.get(value, 0.0) for value in node.inputs), default=0.0)
+        measured = [noise[value] for value in node.outputs if value in noise]
+        twin = rewriter.nodes.get(node)
+        if twin is None:
+            noise.update(dict.fromkeys(node.outputs, inherited))
+        elif measured and not node.subgraphs() and (not kernels.shares_scale(node) or _constant_bytes(node)):
+            figures = decibels(max(measured)), decibels(max(measured) - inherited)
+            layers.append(LayerError(node.name, node.kind, *figures, _constant_bytes(node), _constant_bytes(twin)))
+    return layers
+
+
+def _constant_bytes(node: Node) -> int:
+    """Those of real numbers, in whatever form they are stored."""
+    stored = [made.inputs[0] if (made := value.made_by("tfl.DEQUANTIZE")) else value for value in node.inputs]
+    constants = [value.constant for value in stored if value.dtype.is_float or value.quantization]
+    return sum(constant.size * constant.dtype.numpy.itemsize for constant in constants if constant is not None)
+
+
+class _LayerComparer:
+    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[tuple[Quantization | None, Array | None]]) -> None:
+        self._exact, self._probe = Probe(exact), Probe(probe, xnnpack=False)
+        self._entries = probe.entries
+        self._forms = forms
+        self._tallies = [Tally()] * len(forms)
+
+    def compare(self, sample: Sample) -> None:
+        inputs = sample.load()
+        results = self._probe.tensors(sample.signature, _fed(self._entries[sample.signature].info, inputs))
+        pairs = zip(self._exact.tensors(sample.signature, inputs), results, strict=False)
+        # Once the two take different branches, or leave a loop at different times, nothing is comparable.
+        for (number, exact), (_, got) in itertools.takewhile(lambda pair: pair[0][0] == pair[1][0], pairs):
+            quantization, gain = self._forms[number]
+            got = to_real(got, quantization.scales[0], quantization.zero_points[0]) if quantization else got
+            self._tallies[number] = self._tallies[number].plus(tally(exact, got if gain is None else got / gain, False))
+
+    def results(self) -> list[Tally]:
+        return self._tallies

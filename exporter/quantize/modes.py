@@ -1,0 +1,75 @@
+"""Makes a quantized model in any mode, with any choice of the refinements that the mode has."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.equalize import channel_gains
+from tflite_exporter.quantize.integer import IntegerRewriter
+from tflite_exporter.quantize.layers import Layers
+from tflite_exporter.quantize.layout import Layout
+from tflite_exporter.quantize.ranges import choose_ranges
+from tflite_exporter.quantize.report import FloatOperator
+from tflite_exporter.quantize.rewriter import Rewriter
+from tflite_exporter.quantize.settings import Settings
+from tflite_exporter.quantize.statistics import Statistics
+from tflite_exporter.quantize.weights_only import DynamicRewriter, HalfRewriter, dynamic_layers
+from tflite_exporter.schema.dtypes import INT8, INT16, Array
+from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.model import Model
+
+ACTIVATION_TYPES = {"int8": INT8, "int16x8": INT16}
+
+
+class Refinement(enum.Enum):
+    RANGES = "ranges chosen by error"
+    EQUALIZATION = "equalized channels"
+    COMPENSATION = "compensated rounding and bias correction"
+
+
+class Candidate(NamedTuple):
+    model: Model
+    rewriter: Rewriter
+    gains: Mapping[Value, Array]
+
+
+class Quantizer:
+    def __init__(self, model: Model, settings: Settings, statistics: Statistics) -> None:
+        self._model = model
+        self._settings = settings
+        self._spreads = statistics.spreads
+        dtype = ACTIVATION_TYPES.get(settings.mode or "")
+        self._layout = Layout(model, settings, dtype, self._spreads) if dtype else None
+        nodes = self._layout.nodes if self._layout else dynamic_layers(model, settings) if settings.mode == "dynamic" else []
+        self._layers = Layers(nodes, statistics.patches, settings.per_channel_dense)
+        self._gains: Mapping[Value, Array] = {}
+        if self._layout and dtype is INT8 and not has_learnt_ranges(model):
+            self._gains = channel_gains(self._layout, self._spreads, self._layers.unshared())
+        possible = (bool(self._spreads), bool(self._gains), any(node in self._layers for node in statistics.patches))
+        self.refinements = [refinement for refinement, can in zip(Refinement, possible, strict=True) if can]
+
+    def build(self, refinements: Collection[Refinement]) -> Candidate:
+        gains = self._gains if Refinement.EQUALIZATION in refinements else {}
+        compensate = Refinement.COMPENSATION in refinements
+        rewriter: Rewriter
+        if self._layout is not None:
+            ranges = choose_ranges(self._layout, self._spreads, gains, Refinement.RANGES in refinements)
+            rewriter = IntegerRewriter(self._layout, self._settings, ranges, self._layers, gains, compensate)
+        elif self._settings.mode == "dynamic":
+            rewriter = DynamicRewriter(self._model, self._settings, self._layers, compensate)
+        else:
+            rewriter = HalfRewriter(self._model, self._settings)
+        return Candidate(rewriter.rewrite(), rewriter, gains)
+
+    def float_operators(self) -> list[FloatOperator]:
+        if self._layout is not None:
+            return self._layout.float_operators()
+        kept = (node for node in self._model.nodes() if kernels.is_kept_float(node, self._settings.keep_float))
+        return [FloatOperator(node.name, node.kind, kernels.KEPT) for node in kept]
+
+
+def has_learnt_ranges(model: Model) -> bool:
+    return any(node.op == "tfl.QUANTIZE" for node in model.nodes())
