@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -66,19 +67,19 @@ class Layers:
             least = np.abs(bias) * gain / (bias_step[0] * _BIAS_LIMITS[bias_step[1]])
             if np.any(least > rounded.scales * gain):
                 rounded = self._round(node, compensate, before, least / gain)
-        shape, axis = node.inputs[places.position].dims, places.channel_axis or 0
-        integers = np.moveaxis(rounded.integers.reshape(-1, *map(int, shape[:axis] + shape[axis + 1 :])), 0, axis)
+        integers, axis = from_rows(rounded.integers, node, places), places.channel_axis or 0
         scales = (rounded.scales * gain).tolist()
         quantization = Quantization(tuple(scales), (0,) * len(scales), axis if len(scales) > 1 else 0)
-        return StoredLayer(Constant.of(integers, INT8), quantization, None if bias is None else (bias + rounded.shift) * gain)
+        return StoredLayer(
+            Constant.of(integers, INT8), quantization, None if bias is None else (bias + rounded.shift) * gain
+        )
 
     def _per_channel(self, node: Node) -> bool:
         return self._per_channel_dense or node.kind != "FULLY_CONNECTED"
 
     def _round(self, node: Node, compensate: bool, before: Array | None, least: Array | float) -> Rounded:
         places, window = self._places[node], window_of(node)
-        weights = np.moveaxis(node.inputs[places.position].array, places.channel_axis or 0, 0)
-        rows = weights.reshape(len(weights), -1)
+        rows, taps = weight_rows(node, places)
         seen = [self._patches[twin] for twin in self._twins[node] if twin in self._patches and compensate]
         patches = grouped_patches(node, window, np.concatenate(seen)) if seen and window else None
         if before is not None and window is not None:
@@ -86,7 +87,19 @@ class Layers:
             rows = (rows.reshape(len(gain), -1, rows.shape[1]) / gain).reshape(rows.shape)
             patches = None if patches is None else patches * gain
         has_bias = all(_constant_bias(twin, self._places[twin]) is not None for twin in self._twins[node])
-        return round_weights(rows, self._per_channel(node), patches, has_bias, least)
+        return round_weights(rows, self._per_channel(node), patches, has_bias, taps, least)
+
+
+def weight_rows(node: Node, places: Weights) -> tuple[Array, int]:
+    """The weights with one row for each output channel, and the number of pixels that a row spans."""
+    weights = node.inputs[places.position].array
+    rows = np.moveaxis(weights, places.channel_axis or 0, 0)
+    return rows.reshape(len(rows), -1), math.prod(weights.shape[1:-1])
+
+
+def from_rows(rows: Array, node: Node, places: Weights) -> Array:
+    shape, axis = [int(size) for size in node.inputs[places.position].dims], places.channel_axis or 0
+    return np.moveaxis(rows.reshape(shape.pop(axis), *shape), 0, axis)
 
 
 def _constant_bias(node: Node, places: Weights) -> Array | None:

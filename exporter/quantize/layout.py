@@ -236,5 +236,7 @@ def _given_ranges(model: Model, settings: Settings, dtype: DType) -> dict[Value,
     ranges = {plain_name(name): span for name, span in settings.input_ranges.items()}
     for name in ranges:
         if name not in dict(inputs):
-            raise ConverterError(f"a range is given for {name!r}, which is not an input.{suggestion(name, dict(inputs))}")
+            raise ConverterError(
+                f"a range is given for {name!r}, which is not an input.{suggestion(name, dict(inputs))}"
+            )
     return {value: covering(ranges[name], dtype) for name, value in inputs if name in ranges}

@@ -33,7 +33,9 @@ class Tally(NamedTuple):
     rows: int = 0
 
     def plus(self, other: Tally) -> Tally:
-        return Tally(self.signal + other.signal, self.noise + other.noise, self.agreeing + other.agreeing, self.rows + other.rows)
+        return Tally(
+            self.signal + other.signal, self.noise + other.noise, self.agreeing + other.agreeing, self.rows + other.rows
+        )
 
     @property
     def relative_noise(self) -> float:
@@ -50,7 +52,9 @@ def tally(exact: Array, got: Array, with_rows: bool = True) -> Tally:
     # A result of another shape, or a NaN, has lost its signal.
     got = np.nan_to_num(got, posinf=0, neginf=0) if got.shape == exact.shape else np.zeros_like(exact)
     finite = np.isfinite(exact)
-    signal, noise = (float(np.square(np.abs(x), dtype=np.float64).sum()) for x in (exact[finite], (got - exact)[finite]))
+    signal, noise = (
+        float(np.square(np.abs(x), dtype=np.float64).sum()) for x in (exact[finite], (got - exact)[finite])
+    )
     if not with_rows or not exact.ndim or not exact.size:
         return Tally(signal, noise)
     same = exact.argmax(-1) == got.argmax(-1)
@@ -86,7 +90,12 @@ class _OutputComparer:
 
 
 def compare_layers(
-    model: Model, quantized: Model, rewriter: Rewriter, gains: Mapping[Value, Array], samples: Sequence[Sample], path: str
+    model: Model,
+    quantized: Model,
+    rewriter: Rewriter,
+    gains: Mapping[Value, Array],
+    samples: Sequence[Sample],
+    path: str,
 ) -> list[LayerError]:
     """This runs the interpreter's own kernels, which `compare_outputs` leaves to XNNPACK."""
     pairs = [
@@ -123,7 +132,9 @@ def _constant_bytes(node: Node) -> int:
 
 
 class _LayerComparer:
-    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[tuple[Quantization | None, Array | None]]) -> None:
+    def __init__(
+        self, exact: ProbeFile, probe: ProbeFile, forms: list[tuple[Quantization | None, Array | None]]
+    ) -> None:
         self._exact, self._probe = Probe(exact), Probe(probe, xnnpack=False)
         self._entries = probe.entries
         self._forms = forms

@@ -43,7 +43,13 @@ class Quantizer:
         self._spreads = statistics.spreads
         dtype = ACTIVATION_TYPES.get(settings.mode or "")
         self._layout = Layout(model, settings, dtype, self._spreads) if dtype else None
-        nodes = self._layout.nodes if self._layout else dynamic_layers(model, settings) if settings.mode == "dynamic" else []
+        nodes = (
+            self._layout.nodes
+            if self._layout
+            else dynamic_layers(model, settings)
+            if settings.mode == "dynamic"
+            else []
+        )
         self._layers = Layers(nodes, statistics.patches, settings.per_channel_dense)
         self._gains: Mapping[Value, Array] = {}
         if self._layout and dtype is INT8 and not has_learnt_ranges(model):

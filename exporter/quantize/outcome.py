@@ -35,7 +35,9 @@ def output_errors(model: Model, samples: Sequence[Sample], tallies: Sequence[Seq
     return errors
 
 
-def is_clearly_better(samples: Sequence[Sample], new: Sequence[Sequence[Tally]], old: Sequence[Sequence[Tally]]) -> bool:
+def is_clearly_better(
+    samples: Sequence[Sample], new: Sequence[Sequence[Tally]], old: Sequence[Sequence[Tally]]
+) -> bool:
     """Each output counts in proportion to its own signal."""
     totals = _totals(samples, old)
 
@@ -80,7 +82,8 @@ def warnings_of(report: QuantizationReport) -> Iterator[str]:
     for output in report.outputs:
         noisy = output.snr is not None and output.snr < POOR_SNR
         if noisy or (output.top1_agreement is not None and output.top1_agreement < _POOR_AGREEMENT):
-            yield f"quantization gives a poor result for {output.name!r}: {output.figures} on {report.measured_on}. {_advice(report)}"
+            figures = f"{output.figures} on {report.measured_on}"
+            yield f"quantization gives a poor result for {output.name!r}: {figures}. {_advice(report)}"
 
 
 def check_min_snr(report: QuantizationReport, min_snr: float) -> None:

@@ -29,7 +29,8 @@ _WIDTH, _HEIGHT, _LEFT, _TOP = 960, 180, 70, 10
 def render_page(report: QuantizationReport, size: int, warnings: Sequence[str]) -> str:
     methods = f" Made with {', '.join(report.methods)}." if report.methods else ""
     outputs = [
-        (x.name, _decibels(x.snr), "" if x.top1_agreement is None else f"{x.top1_agreement:.1%}") for x in report.outputs
+        (x.name, _decibels(x.snr), "" if x.top1_agreement is None else f"{x.top1_agreement:.1%}")
+        for x in report.outputs
     ]
     parts = [
         '<!DOCTYPE html><html lang="en"><meta charset="utf-8">',
@@ -52,9 +53,18 @@ def _layer_sections(report: QuantizationReport) -> list[str]:
     noisy = [layer.snr for layer in layers if layer.snr < MAX_SNR]
     top_snr = 20 * (max([0.0, *noisy]) // 20 + 1)
     errors = [[(x.snr, "bad" if x in worst else "main", _decibels(x.snr))] for x in layers]
-    sizes = [[(n / 1000, style, f"{n:,} bytes") for n, style in ((x.float_bytes, "pale"), (x.bytes, "main"))] for x in layers]
+    sizes = [
+        [(n / 1000, style, f"{n:,} bytes") for n, style in ((x.float_bytes, "pale"), (x.bytes, "main"))] for x in layers
+    ]
     rows = [
-        (f"{number}. {x.name}", x.operator, _decibels(x.snr), _decibels(x.own_snr), f"{x.float_bytes:,}", f"{x.bytes:,}")
+        (
+            f"{number}. {x.name}",
+            x.operator,
+            _decibels(x.snr),
+            _decibels(x.own_snr),
+            f"{x.float_bytes:,}",
+            f"{x.bytes:,}",
+        )
         for number, x in enumerate(layers, 1)
     ]
     headings = ("Layer", "Operator", "Signal to noise", "Own noise only", "Float bytes", "Bytes")
@@ -72,7 +82,7 @@ def _layer_sections(report: QuantizationReport) -> list[str]:
 
 def _round_up(number: int) -> int:
     """The next number whose quarters are round."""
-    power = 10 ** (len(str(number)) - 1)
+    power: int = 10 ** (len(str(number)) - 1)
     return next(step * power for step in (2, 4, 6, 8, 10) if step * power >= number)
 
 
@@ -108,6 +118,8 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], numbers: int)
     styles = [""] * (len(headings) - numbers) + [' class="number"'] * numbers
 
     def line(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}{s}>{escape(c)}</{tag}>" for s, c in zip(styles, cells, strict=True)) + "</tr>\n"
+        return (
+            "<tr>" + "".join(f"<{tag}{s}>{escape(c)}</{tag}>" for s, c in zip(styles, cells, strict=True)) + "</tr>\n"
+        )
 
     return f'<div class="wide"><table>{line("th", headings)}{"".join(line("td", row) for row in rows)}</table></div>'

@@ -48,7 +48,9 @@ class Window(NamedTuple):
     def _steps(self, x: Array) -> list[int]:
         return [
             -(-(length - (0 if self.padded else (size - 1) * dilation)) // stride)
-            for length, size, stride, dilation in zip(x.shape[1:3], self.size, self.strides, self.dilations, strict=True)
+            for length, size, stride, dilation in zip(
+                x.shape[1:3], self.size, self.strides, self.dilations, strict=True
+            )
         ]
 
 

@@ -80,7 +80,7 @@ def _has_handles(values: Iterable[Value]) -> bool:
 
 
 def _places(values: Iterable[Value], places: Mapping[Value, int]) -> list[int | Array]:
-    return [places[value] if value in places else value.array for value in values]
+    return [value.array if value.constant is not None else places[value] for value in values]
 
 
 def _copy(graph: Graph, outputs: Sequence[Value]) -> Graph:

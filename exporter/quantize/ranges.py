@@ -53,7 +53,9 @@ def constant_quantization(value: Value, dtype: DType, symmetric: bool = False) -
 
 def _input_scales(node: Node, layout: Layout, chosen: Mapping[Group, Quantization]) -> list[float]:
     scales = [
-        (chosen[layout.groups[value]] if value.constant is None else constant_quantization(value, layout.dtype)).scales[0]
+        (chosen[layout.groups[value]] if value.constant is None else constant_quantization(value, layout.dtype)).scales[
+            0
+        ]
         for value in kernels.data_inputs(node)
     ]
     weights = kernels.weights_of(node)
@@ -99,8 +101,8 @@ def _least_error(spreads: Sequence[Spread], low: float, high: float) -> Range:
     """The range with the least squared error of rounding and clipping together."""
     below, above, rounded = np.zeros(len(_SHARES)), np.zeros(len(_SHARES)), 0.0
     for spread in spreads:
-        below += _clipping_errors(-spread.rows, -spread.lows, spread.count, -low * _SHARES)
-        above += _clipping_errors(spread.rows, spread.highs, spread.count, high * _SHARES)
+        below += _clipping_errors(-spread.rows, -spread.lows, spread.seen, -low * _SHARES)
+        above += _clipping_errors(spread.rows, spread.highs, spread.seen, high * _SHARES)
         # Zero is exact.
         rounded += np.count_nonzero(spread.rows) / spread.rows.size if spread.rows.size else 1.0
     steps = (high * _SHARES - low * _SHARES[:, None]) / 255

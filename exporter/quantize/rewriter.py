@@ -41,8 +41,8 @@ class Rewriter:
         self.nodes: dict[Node, Node] = {}
 
     def rewrite(self) -> Model:
-        for graph, self._graph in self._graphs.items():
-            self._forms = {}
+        for graph, twin in self._graphs.items():
+            self._graph, self._forms = twin, {}
             self._graph.inputs = [self.build_input(graph, value) for value in graph.inputs]
             for node in graph:
                 self.build_node(node)
@@ -92,7 +92,9 @@ class Rewriter:
         key = (made, dtype, quantization)
         if key not in self._forms:
             self._forms[key] = stored_like(made, dtype, quantization)
-            self._graph.append(Node("tfl.QUANTIZE" if quantization else "tfl.DEQUANTIZE", [made], [self._forms[key]], {}))
+            self._graph.append(
+                Node("tfl.QUANTIZE" if quantization else "tfl.DEQUANTIZE", [made], [self._forms[key]], {})
+            )
         return self._forms[key]
 
     def shared(self, key: object, value: Value) -> Value:

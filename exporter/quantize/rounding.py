@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,10 @@ _SPAN = 1024
 _BLOCK = 32
 _MIN_PATCHES = 8
 _GRID_TOLERANCE = 1e-3
+# How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
+_WINDOW_WEIGHT, _ROW_WEIGHT = 1.0, 0.3
+_BISECTIONS = 8
+_MAX_BALANCED = 2**21
 
 
 class Rounded(NamedTuple):
@@ -25,8 +30,10 @@ class Rounded(NamedTuple):
     shift: Array
 
 
-def round_weights(rows: Array, per_channel: bool, patches: Array | None, has_bias: bool, least: Array | float = 0.0) -> Rounded:
-    """`patches` are typical inputs as [group, patch, column]. No scale is below `least`."""
+def round_weights(
+    rows: Array, per_channel: bool, patches: Array | None, has_bias: bool, taps: int, least: Array | float
+) -> Rounded:
+    """`patches` are typical inputs as [group, patch, column]. A row spans `taps` pixels. No scale is below `least`."""
     peaks = np.abs(rows).max(1)
     learnt = _learnt_scales(rows, peaks, per_channel)
     scales = learnt if learnt is not None else (peaks if per_channel else peaks.max(keepdims=True)) / LIMIT
@@ -35,8 +42,10 @@ def round_weights(rows: Array, per_channel: bool, patches: Array | None, has_bia
     scales = np.maximum(scales, least if len(scales) > 1 else np.max(least)).astype(np.float32)
     steps = rows / scales[:, None]
     shift = np.zeros(len(rows), np.float32)
-    if learnt is not None or patches is None or patches.shape[1] < _MIN_PATCHES:
+    if learnt is not None:
         return Rounded(_nearest(steps).astype(np.int8), scales, shift)
+    if patches is None or patches.shape[1] < _MIN_PATCHES:
+        return Rounded(balanced(steps, taps, _nearest).astype(np.int8), scales, shift)
     steps = steps.reshape(len(patches), -1, rows.shape[1])
     mean = patches.mean(1, keepdims=True)
     varying = patches - mean if has_bias else patches
@@ -46,6 +55,39 @@ def round_weights(rows: Array, per_channel: bool, patches: Array | None, has_bia
     if has_bias:
         shift = ((steps - integers) * mean).sum(-1).reshape(-1) * scales
     return Rounded(integers.reshape(rows.shape).astype(np.int8), scales, shift)
+
+
+def balanced(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array:
+    """Rounding that needs no data.
+
+    Neighbouring pixels are alike, and most activations are positive, so errors that point the same way add up. Moving
+    the threshold of rounding a little makes them cancel instead.
+    """
+    if rows.size > _MAX_BALANCED:
+        return nearest(rows)
+    aims = exact = rows.reshape(len(rows), taps, -1)
+    if taps > 1:
+        aims = aims + _offsets(exact, aims, (1,), _WINDOW_WEIGHT, nearest)
+    if exact.shape[2] > 1:
+        aims = aims + _offsets(exact, aims, (1, 2), _ROW_WEIGHT, nearest)
+    return nearest(aims).reshape(rows.shape)
+
+
+def _offsets(
+    exact: Array, aims: Array, axes: tuple[int, ...], weight: float, nearest: Callable[[Array], Array]
+) -> Array:
+    """The least error is where the offset equals `weight` times the sum of errors. Bisection finds that."""
+    errors = exact - nearest(aims)
+    total = errors.sum(axes, keepdims=True)
+    low = np.zeros_like(total)
+    high = np.sign(total) * np.minimum(weight * np.abs(total), np.abs(errors).max(axes, keepdims=True))
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        short = (weight * (exact - nearest(aims + middle)).sum(axes, keepdims=True) - middle) * total > 0
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    misses = [exact - nearest(aims + offset) for offset in (low, high)]
+    costs = [np.square(x).sum(axes, keepdims=True) + weight * x.sum(axes, keepdims=True) ** 2 for x in misses]
+    return np.where(costs[0] <= costs[1], low, high)
 
 
 def _nearest(steps: Array) -> Array:
@@ -59,7 +101,7 @@ def _compensated(steps: Array, patches: Array) -> Array:
     With the inputs' covariance as L L^T, the error is the length of (steps - integers) L. L is triangular, so going
     from the last column to the first, each can cancel one more component of that.
     """
-    groups, count, width = patches.shape
+    _, count, width = patches.shape
     patches = patches / np.maximum(np.abs(patches).max((1, 2), keepdims=True), 1e-30)
     covariance = (patches.transpose(0, 2, 1) @ patches).astype(np.float64)
     powers = covariance.diagonal(axis1=1, axis2=2)

@@ -123,7 +123,9 @@ class _Reader:
     ) -> Iterator[tuple[int, str, list[Array]]]:
         signature = self._signatures[index]
         inputs = list(zip(signature.input_names, signature.graph.inputs, strict=True))
-        cuts = [_cut(array.shape, value, f"{origin}: {name!r}") for array, (name, value) in zip(arrays, inputs, strict=True)]
+        cuts = [
+            _cut(array.shape, value, f"{origin}: {name!r}") for array, (name, value) in zip(arrays, inputs, strict=True)
+        ]
         counts = {count for _, count in cuts}
         if len(counts) > 1 and all(map(_fits, (array.shape for array in arrays), signature.graph.inputs)):
             # The first axes are not a batch, since they differ.
@@ -134,7 +136,11 @@ class _Reader:
         streams = [_pieces(array, *cut) for array, cut in zip(arrays, cuts, strict=True)]
         for number, pieces in enumerate(zip(*streams, strict=True) if streams else [()], 1):
             where = f"{origin}, row {number}" if max(counts, default=1) > 1 else origin
-            yield index, where, [_checked(x, value, f"{where}: {name!r}") for x, (name, value) in zip(pieces, inputs, strict=True)]
+            yield (
+                index,
+                where,
+                [_checked(x, value, f"{where}: {name!r}") for x, (name, value) in zip(pieces, inputs, strict=True)],
+            )
 
 
 def _items(data: Any) -> Iterator[Any]:

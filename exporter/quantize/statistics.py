@@ -30,9 +30,9 @@ class Spread(NamedTuple):
 
     lows: Array
     highs: Array
-    # A random choice of the `count` rows of channels that were seen.
+    # A random choice of the `seen` rows of channels that were seen.
     rows: Array
-    count: int
+    seen: int
     # The least of the maxima along the last axis, for a tensor that a softmax reads.
     least_peak: float
 

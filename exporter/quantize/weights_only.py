@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.layers import Layers
+from tflite_exporter.quantize.layers import Layers, from_rows, weight_rows
 from tflite_exporter.quantize.ranges import constant_quantization
 from tflite_exporter.quantize.rewriter import Rewriter, constant_value, stored_like
+from tflite_exporter.quantize.rounding import balanced
 from tflite_exporter.quantize.settings import Settings
 from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dtypes import FLOAT16, FLOAT32, INT8
+from tflite_exporter.schema.dtypes import FLOAT16, FLOAT32, INT8, Array
 from tflite_exporter.schema.graph import Node, Value
 from tflite_exporter.schema.model import Model
 
@@ -34,18 +35,29 @@ class HalfRewriter(Rewriter):
     def build_node(self, node: Node) -> None:
         # A custom operator may need its constants to be constant.
         kept = kernels.is_kept_float(node, self._keep_float) or not kernels.data_positions(node)
-        self.replace(node, [self.plain(value) if kept else self._halved(value) for value in node.inputs])
+        self.replace(node, [self.plain(value) if kept else self._halved(node, value) for value in node.inputs])
 
-    def _halved(self, value: Value) -> Value:
+    def _halved(self, node: Node, value: Value) -> Value:
         if not _is_weights(value, _MIN_HALVED) or not _fits_half(value):
             return self.plain(value)
-        half = Constant(FLOAT16, value.array.shape, lambda: value.array.astype(np.float16))
+        half = Constant(FLOAT16, value.array.shape, lambda: _in_half(node, value))
         return self.converted(self.shared((value, FLOAT16), Value.of(half, value.name)), FLOAT32, None)
+
+
+def _in_half(node: Node, value: Value) -> Array:
+    places = kernels.weights_of(node)
+    if places is None or value is not node.inputs[places.position]:
+        return value.array.astype(np.float16)
+    return from_rows(balanced(*weight_rows(node, places), _nearest_half), node, places).astype(np.float16)
+
+
+def _nearest_half(x: Array) -> Array:
+    return x.astype(np.float16).astype(np.float32)
 
 
 def _fits_half(value: Value) -> bool:
     peak, limits = np.abs(value.array).max(), np.finfo(np.float16)
-    return bool(peak == 0 or limits.tiny <= peak <= limits.max)
+    return bool(peak == 0 or limits.tiny <= peak <= limits.max / 2)
 
 
 def dynamic_layers(model: Model, settings: Settings) -> list[Node]:
@@ -99,7 +111,7 @@ class DynamicRewriter(Rewriter):
         if self._compensate and places.bias is not None and layer.bias is not None:
             inputs[places.bias] = Value.of(Constant.of(layer.bias, FLOAT32), inputs[places.bias].name)
         options = {"asymmetric_quantize_inputs": True} if node.kind == "FULLY_CONNECTED" else {}
-        self.replace(node, inputs, **options)
+        self.replace(node, inputs, (), **options)
 
 
 def _has_hybrid_kernel(node: Node) -> bool:
