@@ -23,7 +23,10 @@ def printed(capsys, tmp_path, data, *flags):
 def test_a_source_and_its_file_agree(net, tmp_path, capsys):
     for data in (net.graph_def.SerializeToString(), net.convert("y").data):
         shown = json.loads(printed(capsys, tmp_path, data, "--json"))
-        assert [(end["name"], end["shape"]) for end in shown["inputs"] + shown["outputs"]] == [("x", [None, 2]), ("y", [None, 2])]
+        assert [(end["name"], end["shape"]) for end in shown["inputs"] + shown["outputs"]] == [
+            ("x", [None, 2]),
+            ("y", [None, 2]),
+        ]
         assert shown["operators"] == [{"name": "MUL", "version": 1, "count": 1}]
         assert (shown["size"], shown["weight_bytes"], shown["obstacles"]) == (len(data), 8, [])
         assert "1 MUL v1" in printed(capsys, tmp_path, data)
@@ -44,7 +47,7 @@ def test_a_saved_model_shows_its_signature():
 
 def test_the_listing_of_a_source_has_mangled_attributes(net, tmp_path, capsys):
     assert printed(capsys, tmp_path, net.graph_def.SerializeToString(), "--text").splitlines() == [
-        "graph @main(%x: float32[?,2])",
+        "graph @main(%x: float32[?, 2])",
         "  %w: float32[2] = tf.Const() {tf.value = "
         "tftensor$dtype: DT_FLOAT tensor_shape { dim { size: 2 } } float_val: 0.5 float_val: 3}",
         "  %y: float32 = tf.Mul(%x, %w) {tf.T = tfdtype$DT_FLOAT}",
@@ -53,7 +56,7 @@ def test_the_listing_of_a_source_has_mangled_attributes(net, tmp_path, capsys):
 
 
 def test_the_listing_of_a_file_has_its_operators(net, tmp_path, capsys):
-    assert '"y": float32[?,2] = tfl.MUL(%0, %1)' in printed(capsys, tmp_path, net.convert("y").data, "--text")
+    assert '"y": float32[?, 2] = tfl.MUL(%0, %1)' in printed(capsys, tmp_path, net.convert("y").data, "--text")
 
 
 @pytest.mark.parametrize("flags", [[], ["--text"]])

@@ -21,7 +21,11 @@ def test_only_the_prefix_decides_the_kind():
 
 
 def test_data_types():
-    assert [mangling.mangle_data_type(n) for n in (9, 103, 77)] == ["tfdtype$DT_INT64", "tfdtype$DT_INT32_REF", "tfdtype$"]
+    assert [mangling.mangle_data_type(n) for n in (9, 103, 77)] == [
+        "tfdtype$DT_INT64",
+        "tfdtype$DT_INT32_REF",
+        "tfdtype$",
+    ]
     assert mangling.demangle_data_type("tfdtype$DT_BOOL") == 10
 
 
@@ -31,10 +35,12 @@ def test_shapes():
 
 
 def test_numbers_and_bytes_are_written_as_in_tensorflow():
-    tensor = TensorProto(dtype=1, float_val=[2, 2 / 3, 3e6, -0.0, 1e-40], double_val=[2 / 3, 0.5], string_val=[b"\xff'\t"])
+    tensor = TensorProto(
+        dtype=1, float_val=[2, 2 / 3, 3e6, -0.0, 1e-40], double_val=[2 / 3, 0.5], string_val=[b"\xff'\t"]
+    )
     assert mangling.mangle_tensor(tensor) == (
         "tftensor$dtype: DT_FLOAT float_val: 2 float_val: 0.666666687 float_val: 3e+06 float_val: -0 "
-        "float_val: 9.9999461e-41 double_val: 0.66666666666666663 double_val: 0.5 string_val: \"\\377\\'\\t\""
+        'float_val: 9.9999461e-41 double_val: 0.66666666666666663 double_val: 0.5 string_val: "\\377\\\'\\t"'
     )
 
 

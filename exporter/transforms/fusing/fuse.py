@@ -36,9 +36,7 @@ def fuse_remote_graph(
     executor, name = remote_fused_graph_executor_name, remote_fused_graph_node_name
     selects = bool(fused_nodes or border_inputs or border_outputs or fused_op_types)
     if not selects and not fuse_by_executor:
-        raise ConverterError(
-            "nothing is selected; give fused_nodes, both borders, fused_op_types or fuse_by_executor"
-        )
+        raise ConverterError("nothing is selected; give fused_nodes, both borders, fused_op_types or fuse_by_executor")
     check_labels(executor, name if selects else _DEFAULT_NODE_NAME)
     if not selects and not _is_enabled(executor):
         return

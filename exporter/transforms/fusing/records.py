@@ -81,4 +81,6 @@ def record_types(graph: GraphDef, context: TransformContext, input_types: str, i
 
 def _spec(value: Value) -> TensorSpec:
     sizes = known_sizes(value.shape)
-    return TensorSpec(value.dtype, ShapeAttr(None if sizes is None else tuple(-1 if size is None else size for size in sizes)))
+    return TensorSpec(
+        value.dtype, ShapeAttr(None if sizes is None else tuple(-1 if size is None else size for size in sizes))
+    )

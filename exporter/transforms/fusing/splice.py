@@ -26,12 +26,13 @@ def fuse_clusters(graph: GraphDef, context: TransformContext, clusters: Sequence
     fetched = {edge.node for edge in fetches_of(context, index)} - fed
     clusters = [_with_whole_outputs(index, cluster, fetched) for cluster in clusters]
     moved: dict[Endpoint, Endpoint] = {}
+    order = {name: position for position, name in enumerate(index.nodes)}
     for cluster in clusters:
         if cluster.name in index.nodes:
             raise ConverterError(
                 f"a node is named {cluster.name!r} already; choose another remote_fused_graph_node_name"
             )
-        graph.node.append(_fused_node(graph, index, cluster, executor))
+        graph.node.append(_fused_node(graph, index, order, cluster, executor))
         moved.update({parse_endpoint(text): Endpoint(cluster.name, port) for port, text in enumerate(cluster.outputs)})
     # A graph input that is fused as a constant is still an input for its readers outside.
     moved = {old: new for old, new in moved.items() if old not in specs}
@@ -82,12 +83,13 @@ def _pass_through(node: NodeDef, moved: dict[Endpoint, Endpoint]) -> None:
     editing.become(node, op, map(str, sources), attrs)
 
 
-def _fused_node(graph: GraphDef, index: NodeIndex, cluster: Cluster, executor: str) -> NodeDef:
+def _fused_node(graph: GraphDef, index: NodeIndex, order: dict[str, int], cluster: Cluster, executor: str) -> NodeDef:
     inputs, outputs = (list(map(parse_endpoint, texts)) for texts in (cluster.inputs, cluster.outputs))
     specs = [default_spec(index.nodes[edge.node], edge.port) for edge in inputs]
     recorded = [recorded_spec(index.nodes[edge.node], edge.port) for edge in outputs]
     info = RemoteFusedGraphExecuteInfo(executor_name=executor, graph_output_node_name=cluster.outputs)
     waits = _fill_remote_graph(info, index, cluster, dict(zip(inputs, specs, strict=True)))
+    info.remote_graph.node.sort(key=lambda node: order.get(node.name, -1))
     _copy_functions(graph, info.remote_graph)
     info.default_graph_input_tensor_shape.extend(map(_shape_type, specs))
     if all(recorded):
@@ -106,15 +108,15 @@ def _fill_remote_graph(
     info: RemoteFusedGraphExecuteInfo, index: NodeIndex, cluster: Cluster, specs: dict[Endpoint, TensorSpec]
 ) -> list[str]:
     """Returns the members' control inputs from outside, which the fused node takes over."""
-    remote, members, names = info.remote_graph, set(cluster.members), editing.Names(index.nodes)
+    remote, members = info.remote_graph, set(cluster.members)
+    names = editing.Names([*members, *(edge.node for edge in specs)])
     moved = {}
-    order = {name: position for position, name in enumerate(index.nodes)}
     for text, (edge, spec) in zip(cluster.inputs, specs.items(), strict=True):
         node = remote.node.add(name=edge.node)
         # A placeholder has one output, and cannot share its name with a member.
         if edge.port or edge.node in members:
             node.name = names.new(f"{edge.node}/output_{edge.port}")
-            moved[edge], order[node.name] = Endpoint(node.name), order[edge.node]
+            moved[edge] = Endpoint(node.name)
         editing.become(node, "Placeholder", (), spec._asdict())
         record(node, [spec])
         info.graph_input_node_name.append(spelt(moved[edge]) if edge in moved else text)
@@ -125,7 +127,6 @@ def _fill_remote_graph(
         outside = [text for text in editing.control_inputs(node) if text[1:] not in members]
         node.input[:] = [text for text in node.input if text not in outside]
         waits.update(dict.fromkeys(outside))
-    remote.node.sort(key=lambda node: order[node.name])
     editing.redirect(remote.node, moved.get)
     editing.edit_colocations(remote, lambda name: name if name in members else None)
     remote.versions.SetInParent()

@@ -26,7 +26,9 @@ def members(graph):
 
 
 def assert_keeps_results(net, graph, outputs=("y",)):
-    for got, expected in zip(evaluate(graph, net.feeds, *outputs), evaluate(net.graph_def, net.feeds, *outputs), strict=True):
+    for got, expected in zip(
+        evaluate(graph, net.feeds, *outputs), evaluate(net.graph_def, net.feeds, *outputs), strict=True
+    ):
         assert isinstance(got, np.ndarray)
         np.testing.assert_array_equal(got, expected)
 
@@ -66,7 +68,11 @@ def test_clusters(net, arguments, clusters):
 
 @pytest.mark.filterwarnings("ignore")
 @settings(derandomize=True, deadline=None, max_examples=80)
-@given(st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99), st.integers(0, 3), st.booleans()), min_size=2, max_size=10))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 99), st.integers(0, 99), st.integers(0, 3), st.booleans()), min_size=2, max_size=10
+    )
+)
 def test_any_selection_keeps_the_results(steps):
     net = Net()
     tensors, chosen = [net.input(noise(2, 2), name="x"), net.const(noise(2, 2, seed=1))], ["x"]
@@ -155,7 +161,9 @@ def test_executors_choose_for_themselves(net, dsp):
     assert transforms.executor_names() == ["dsp"]
 
 
-@pytest.mark.parametrize(("selection", "role"), [('fused_nodes="b,c"', b"3"), ("border_inputs=a, border_outputs=c", b"5,0,0")])
+@pytest.mark.parametrize(
+    ("selection", "role"), [('fused_nodes="b,c"', b"3"), ("border_inputs=a, border_outputs=c", b"5,0,0")]
+)
 def test_placed_arguments(net, dsp, selection, role):
     placed = fuse(net, selection + ', input_types=int32, input_shapes="2,2"', transform="place_remote_graph_arguments")
     roles = [node_named(placed, name).attr["_remote_fused_graph_node_type"].s for name in ("x", "two", "c", "y")]

@@ -118,7 +118,12 @@ def test_backport_and_logging(net):
 def test_fold_constants(net):
     net.op("Unpack", net.op("Mul", [[1.0, 2.0], [3.0, 4.0]], 2.0), name="u", num=2)
     fed = net.op("Neg", net.const([5.0, 6.0], "fed"), name="kept")
-    net.op("AddV2", net.op("Mul", "x", "u:1", name="m"), net.op("Sub", net.op("Neg", "u", name="n"), fed, name="s"), name="y")
+    net.op(
+        "AddV2",
+        net.op("Mul", "x", "u:1", name="m"),
+        net.op("Sub", net.op("Neg", "u", name="n"), fed, name="s"),
+        name="y",
+    )
     result = transform_graph(net.graph_def, "fold_constants", inputs=["x", "fed"], outputs=["y"])
     assert sorted(outline(result)) == ["fed", "kept", "m", "n", "s", "u/folded_1", "x", "y"]
     assert (weights(result, "n").tolist(), weights(result, "u/folded_1").tolist()) == ([-2, -4], [6, 8])
@@ -146,7 +151,9 @@ def test_fold_batch_norms_leaves_shared_weights_alone(op, kernel, scale, folds):
     outputs = [net.op("Mul", noise(*scale), layer(net, op, shared), name="y"), layer(net, op, shared)]
     result = transform_graph(net.graph_def, "fold_batch_norms", outputs=outputs)
     assert node_named(result, "y").op == (op if folds else "Mul")
-    for got, expected in zip(evaluate(result, net.feeds, *outputs), evaluate(net.graph_def, net.feeds, *outputs), strict=True):
+    for got, expected in zip(
+        evaluate(result, net.feeds, *outputs), evaluate(net.graph_def, net.feeds, *outputs), strict=True
+    ):
         assert_same(got, expected)
 
 

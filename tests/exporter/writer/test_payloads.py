@@ -30,7 +30,11 @@ def test_a_type_is_tflites_number():
 
 def test_shapes_and_tensors_reach_the_file_mangled():
     net = Net()
-    attrs = {"size": ShapeAttr((2, -1)), "sizes": (ShapeAttr(()), ShapeAttr(None)), "table": Constant.of(np.uint8([65]))}
+    attrs = {
+        "size": ShapeAttr((2, -1)),
+        "sizes": (ShapeAttr(()), ShapeAttr(None)),
+        "table": Constant.of(np.uint8([65])),
+    }
     data = net.convert(net.op("Mine", net.input(noise(2)), **attrs), allow_custom_ops=True).data
     (operator,) = tflite.bindings().ModelT.InitFromPackedBuf(data).subgraphs[0].operators
     assert flexbuffers.Loads(bytes(operator.customOptions)) == {
