@@ -14,8 +14,8 @@ from tflite_exporter.schema.graph import Graph, Value
 from tflite_exporter.schema.model import Model
 
 _POOR_AGREEMENT = 0.9
-# A refinement is dropped only if that cuts the noise by this factor, and helps on most samples.
-_CLEAR_GAIN = 1.1
+# A refinement is dropped only if that cuts the noise by this factor, and helps on more samples than chance would.
+_CLEAR_GAIN = 1.25
 
 
 def output_errors(model: Model, samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> list[OutputError]:
@@ -52,7 +52,7 @@ def is_clearly_better(
     after, before = list(losses(new)), list(losses(old))
     wins = sum((a < b) - (a > b) for a, b in zip(after, before, strict=True))
     # A collapse on a few samples counts too.
-    return sum(after) * (_CLEAR_GAIN if wins > 0 else 4) < sum(before)
+    return sum(after) * (_CLEAR_GAIN if wins >= len(samples) ** 0.5 else 4) < sum(before)
 
 
 def _totals(samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> dict[tuple[int, int], Tally]:

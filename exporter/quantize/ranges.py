@@ -17,7 +17,7 @@ from tflite_exporter.schema.dtypes import INT8, INT16, Array, DType
 from tflite_exporter.schema.graph import Node, Quantization, Value
 
 # Clipping errors all point one way and hit the strongest features, so they count for more than rounding errors.
-_CLIPPING_WEIGHT = 4.0
+_CLIPPING_WEIGHT = 2.0
 _SHARES = np.linspace(1, 0.2, 33)
 # With 16 bits, rounding costs little beside that of the weights, but new inputs that leave the range cost much.
 _INT16_HEADROOM = 2.0

@@ -16,7 +16,7 @@ _BLOCK = 32
 _MIN_PATCHES = 8
 _GRID_TOLERANCE = 1e-3
 # How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
-_WINDOW_WEIGHT, _ROW_WEIGHT = 1.0, 0.3
+_WINDOW_WEIGHT, _ROW_WEIGHT = 2.0, 0.3
 _BISECTIONS = 8
 _MAX_BALANCED = 2**21
 
@@ -87,7 +87,7 @@ def _offsets(
         low, high = np.where(short, middle, low), np.where(short, high, middle)
     misses = [exact - nearest(aims + offset) for offset in (low, high)]
     costs = [np.square(x).sum(axes, keepdims=True) + weight * x.sum(axes, keepdims=True) ** 2 for x in misses]
-    return np.where(costs[0] <= costs[1], low, high)
+    return np.asarray(np.where(costs[0] <= costs[1], low, high))
 
 
 def _nearest(steps: Array) -> Array:
