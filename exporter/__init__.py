@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tflite_exporter.inspection import Inspection, inspect
     from tflite_exporter.operators.key import OperatorKey
     from tflite_exporter.operators.user import register_lowering
+    from tflite_exporter.readers.keras.custom import register_keras_layer
     from tflite_exporter.result import Conversion, Report
     from tflite_exporter.verifier.verify import Verification
 
@@ -28,6 +29,7 @@ __all__ = [
     "inspect",
     "lite",
     "mangling",
+    "register_keras_layer",
     "register_lowering",
     "transforms",
     "verify",
@@ -42,6 +44,7 @@ _MODULES = {
     "Verification": "verifier.verify",
     "convert": "api",
     "inspect": "inspection",
+    "register_keras_layer": "readers.keras.custom",
     "register_lowering": "operators.user",
     "verify": "api",
 }

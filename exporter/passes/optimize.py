@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.passes.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.rebuild import rebuild_model
 from tflite_exporter.passes.resources import connect_resources, rebuild_with_constant_resources
 from tflite_exporter.passes.rules.stages import FUSE_ACTIVATIONS, RECOGNISE, SIMPLIFY
+from tflite_exporter.passes.subgraph_results import protect_subgraph_results
 from tflite_exporter.schema.model import Model
 
 
@@ -13,8 +15,10 @@ def lower_model(source: Model) -> Model:
     """A new model of builtins. Nodes that no builtin does are still `tf.*` nodes."""
     model = rebuild_with_constant_resources(source)
     RECOGNISE.apply(model)
+    fill_lists_in_blocks(model)
     model = rebuild_model(model, Lowerer)
     connect_resources(model)
     SIMPLIFY.apply(model)
     FUSE_ACTIVATIONS.apply(model)
+    protect_subgraph_results(model)
     return model

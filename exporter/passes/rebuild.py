@@ -6,7 +6,8 @@ import copy
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.registry import has_effect
-from tflite_exporter.schema.graph import Graph, Value, all_graphs
+from tflite_exporter.passes.subgraphs import prune
+from tflite_exporter.schema.graph import Graph, Value
 from tflite_exporter.schema.model import Model
 
 
@@ -14,8 +15,7 @@ def rebuild(graph: Graph, kind: type[Builder]) -> Graph:
     """A `Builder` inlines, infers, folds and decomposes; a `Lowerer` also lowers."""
     result = Graph(graph.name, [Value(value.dtype, value.shape, value.name) for value in graph.inputs])
     result.outputs = kind(result).inline(graph, result.inputs)
-    for nested in reversed(all_graphs([result])):
-        remove_dead_nodes(nested)
+    prune(result)
     return result
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +24,8 @@ MAX_ELEMENTS = 2**27
 # because they expose swapped axes. Later entries suit models that need large, equal or tiny sizes.
 _FIRST_SIZES = ((1, 32, 16), (1, 96, 32), (1, 256, 64), (1, 16, 0), (1, 224, 0), (4, 4, 0), (1, 3, 0), (1, 1, 0))
 _SECOND_SIZES = ((2, 16, 8), (2, 64, 32), (2, 192, 64), (2, 8, 0), (1, 128, 0), (3, 3, 0), (2, 2, 0), (1, 1024, 0))
+# An image's channels start at 1, because a multiple of a filter's depth would make its convolution a grouped one.
+_CHANNELS = (1, 3, None)
 _MAX_UNKNOWN_ELEMENTS = 2**18
 # Plainer values come later, for models that need positive numbers or small indices.
 RECIPES = ("varied", "small", "ones", "zeros")
@@ -31,16 +34,18 @@ RECIPES = ("varied", "small", "ones", "zeros")
 def candidate_shapes(inputs: Sequence[Value], second: bool = False) -> Iterator[Shapes]:
     """Shapes to try, best first. An input of unknown rank is taken for a scalar."""
     seen = []
-    for first, size, step in _SECOND_SIZES if second else _FIRST_SIZES:
+    for (first, size, step), channels in itertools.product(_SECOND_SIZES if second else _FIRST_SIZES, _CHANNELS):
         shapes, unknown = [], 1
         for value in inputs:
             dims = value.shape or ()
             guesses = [size + step * (axis - 1) if axis else first for axis in range(len(dims))]
-            guesses = [max(first, size // 8)] if len(dims) == 1 else guesses
-            shapes.append(
-                tuple(guess if isinstance(dim, Dim) else dim for dim, guess in zip(dims, guesses, strict=True))
-            )
-            unknown = max(unknown, math.prod(g for dim, g in zip(dims, guesses, strict=True) if isinstance(dim, Dim)))
+            if len(dims) == 1:
+                guesses = [max(first, size // 8)]
+            elif len(dims) >= 4:
+                guesses[-1] = channels or guesses[-1]
+            pairs = list(zip(dims, guesses, strict=True))
+            shapes.append(tuple(guess if isinstance(dim, Dim) else dim for dim, guess in pairs))
+            unknown = max(unknown, math.prod(guess for dim, guess in pairs if isinstance(dim, Dim)))
         if shapes not in seen and unknown <= _MAX_UNKNOWN_ELEMENTS and sum(map(math.prod, shapes)) <= MAX_ELEMENTS:
             seen.append(shapes)
             yield shapes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from tflite_exporter.operators.builtin import all_builtins
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.rewrite import Rules
 from tflite_exporter.passes.rules.matching import BINARY, REDUCTIONS, RESHAPES, UNARY, fits_rank, remake
@@ -141,6 +142,9 @@ def _then_transpose(b: Lowerer, node: Node, inputs: list[Value], permutation: li
 
 @RULES.on(*UNARY, *BINARY, "tfl.PRELU", "tfl.CONCATENATION")
 def sink_transpose(b: Lowerer, node: Node) -> Value | None:
+    # A type that the builtin lacks would be cast for it, and the transpose would sink through that cast for ever.
+    if node.output.dtype not in all_builtins()["TRANSPOSE"].types:
+        return None
     found = _untransposed(b, node.inputs, node.output.rank)
     if found is None:
         return None

@@ -20,7 +20,8 @@ def node(name, op, *inputs):
 
 
 def const(name, tensor):
-    return f'node {{ name: "{name}" op: "Const" attr {{ key: "value" value {{ tensor {{ dtype: DT_FLOAT {tensor} }} }} }} }}\n'
+    value = f"value {{ tensor {{ dtype: DT_FLOAT {tensor} }} }}"
+    return f'node {{ name: "{name}" op: "Const" attr {{ key: "value" {value} }} }}\n'
 
 
 def test_the_trained_model_gives_tensorflows_outputs():

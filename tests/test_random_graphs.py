@@ -1,0 +1,27 @@
+"""Set RANDOM_GRAPHS to a larger count for a long run."""
+
+import os
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tflite_exporter
+from support import assert_same, run
+from support.random_graphs import RandomGraph
+
+
+def check(seed):
+    graph = RandomGraph(seed)
+    net = graph.net
+    data = net.convert(*graph.outputs, verify=False).data
+    for xnnpack in (True, False):
+        for name, got in zip(graph.outputs, run(data, *net.feeds.values(), xnnpack=xnnpack), strict=True):
+            assert_same(got, graph.arrays[name], tolerance=5e-3)
+    # This tries other sizes for the unknown dimensions, where the graph allows them.
+    tflite_exporter.verify(net.graph_def, data, inputs=list(net.feeds), outputs=graph.outputs)
+
+
+@settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("RANDOM_GRAPHS", "200")))
+@given(st.integers(0, 2**32))
+def test_the_interpreter_agrees_with_the_evaluator(seed):
+    check(seed)
