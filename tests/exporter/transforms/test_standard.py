@@ -42,7 +42,8 @@ def test_attributes_devices_and_order(net):
     net.graph_def.node.reverse()
     result = transform_graph(
         net.graph_def,
-        "sort_by_execution_order set_device(device=gpu, if_default=1) rename_op(old_op_name=LeakyRelu, new_op_name=Mine)"
+        "sort_by_execution_order set_device(device=gpu, if_default=1)"
+        " rename_op(old_op_name=LeakyRelu, new_op_name=Mine)"
         " rename_attribute(old_attribute_name=alpha, new_attribute_name=a) remove_attribute(attribute_name=T)"
         " remove_attribute(attribute_name=dtype, op_name=Mine) obfuscate_names",
     )
