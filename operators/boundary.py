@@ -42,11 +42,12 @@ class Operand:
 class Subgraph:
     """A subgraph under construction. It has an input for every argument; a later pass drops the unused ones."""
 
-    def __init__(self, b: Builder, name: str, operands: Sequence[Operand]) -> None:
+    def __init__(self, b: Builder, name: str, operands: Sequence[Operand], *, with_sizes: bool = True) -> None:
+        """`with_sizes` lets it compute shape vectors from its other inputs."""
         arguments = arguments_of(operands)
         self.b = b.child(name, [TensorType(argument.outer.dtype, argument.shape) for argument in arguments])
         self.graph = self.b.graph
-        held = {size for argument in arguments for size in argument.shape or () if isinstance(size, Dim)}
+        held = {size for argument in arguments for size in argument.shape or () if isinstance(size, Dim) and with_sizes}
         by_label: dict[Hashable, Value] = {}
         for argument, given in zip(arguments, self.graph.inputs, strict=True):
             if argument.label not in by_label:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 from tflite_exporter.operators.builder import Builder
@@ -90,7 +91,7 @@ def widened(b: Builder, items: DenseList, form: Form, element: Shape) -> DenseLi
         length = items.parts[0]
         try:
             if form is Form.DENSE:
-                return items.holding(zeros(b, items.dtype, [length, *element]))
+                return items.holding(zeros(b, items.dtype, [length, *(_computed(b, size) for size in element)]))
         except UnknownSize:
             # The shape is computed in a loop or a branch, so the writes have to make room.
             pass
@@ -214,6 +215,24 @@ def split(b: Builder, items: DenseList, tensor: Value, lengths: Value) -> DenseL
     data = b.tf.GatherV2(tensor, b.tf.Minimum(positions, tensor.dims[0] - 1), 0)
     first_column = b.tf.Mul(b.tf.ExpandDims(lengths, 1), [1, *[0] * len(rest)])
     return items.holding(data, b.tf.AddV2(first_column, [0, *rest]))
+
+
+def broadcast_sources(size: Size) -> tuple[Dim, ...]:
+    """The sizes that broadcast to this one, if it came about like that."""
+    symbols = [symbol for monomial in size.terms for symbol in monomial] if isinstance(size, Dim) else []
+    if len(symbols) == 1 and symbols[0].kind == "broadcast" and size == Dim(terms={(symbols[0],): 1}):
+        return symbols[0].operands
+    return ()
+
+
+def _computed(b: Builder, size: Size) -> Size | Value:
+    try:
+        b.value(size, INT32)
+    except UnknownSize:
+        if not broadcast_sources(size):
+            raise
+        return scalar(b, reduce(b.tf.BroadcastArgs, [b.value([source]) for source in broadcast_sources(size)]))
+    return size
 
 
 def scalar(b: Builder, index: Value) -> Value:

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
+from tflite_exporter.operators.dense_list import broadcast_sources
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.subgraphs import LOOPS
 from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.dims import Dim, known_sizes
-from tflite_exporter.schema.dtypes import BOOL, INT32, RESOURCE
+from tflite_exporter.schema.dtypes import INT32
 from tflite_exporter.schema.graph import Graph, Node, Value
 from tflite_exporter.schema.model import Model
+
+# These run as soon as shapes are known, if their inputs are known by then.
+_COMPUTED_EARLY = (
+    *("ADD", "BROADCAST_ARGS", "CONCATENATION", "FILL", "GATHER", "MUL", "RANGE", "RANK", "REDUCE_PROD"),
+    *("RESHAPE", "SHAPE", "STRIDED_SLICE", "TILE"),
+)
 
 
 def protect_subgraph_results(model: Model) -> None:
@@ -18,7 +25,7 @@ def protect_subgraph_results(model: Model) -> None:
         if node.op == "tfl.WHILE":
             cond, body = (node.attrs[name] for name in LOOPS[node.op])
             _copy_moved_variables(body)
-            if any(map(_may_hide_growth, body.inputs, body.outputs)):
+            if _may_hide_growth(node, body):
                 _force_resizing(node, cond, body)
         elif node.op == "tfl.IF":
             for branch in node.subgraphs():
@@ -33,11 +40,20 @@ def _copy_moved_variables(body: Graph) -> None:
             body.end.set_input(index, _copy(body, value))
 
 
-def _may_hide_growth(before: Value, after: Value) -> bool:
+def _may_hide_growth(loop: Node, body: Graph) -> bool:
     """WHILE takes two shapes for equal if their first sizes add up to 1, as when an empty tensor gains a row."""
-    if before.shape is None or after.shape is None:
-        return before is not after and before.dtype is not RESOURCE
-    return before.shape[:1] != after.shape[:1]
+    given = {size for value in body.inputs for size in value.shape or () if isinstance(size, Dim)}
+    for start, before, after in zip(loop.inputs, body.inputs, body.outputs, strict=True):
+        if before is after or before.shape == after.shape == ():
+            continue
+        if not (start.shape and before.shape and after.shape):
+            return True
+        first, later = start.shape[0], after.shape[0]
+        # Two batch sizes that meet in a loop are not known to be equal, but neither is empty in practice.
+        batches = isinstance(first, Dim) and (later in given or broadcast_sources(later))
+        if before.shape[0] != later and not batches:
+            return True
+    return False
 
 
 def _force_resizing(node: Node, cond: Graph, body: Graph) -> None:
@@ -62,10 +78,9 @@ def _compute_each_result(branch: Graph) -> None:
             early.update(value for value in node.outputs if node.inputs)
     seen = set()
     for index, value in enumerate(branch.outputs):
-        if value in early:
+        if value in early and value.producer is not None and value.producer.kind in _COMPUTED_EARLY:
             b = Lowerer(branch)
-            late = b.tf.LogicalOr(value, value) if value.dtype is BOOL else b.tf.SelectV2(True, value, value)
-            branch.end.set_input(index, late)
+            branch.end.set_input(index, b.builtin("SELECT_V2", b.constant(True), value, value, like=value))
         elif value in seen and value.producer is not None:
             branch.end.set_input(index, _copy(branch, value))
         seen.add(value)

@@ -74,5 +74,6 @@ def test_the_results_of_one_cond_share_one_if(version):
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_a_recurrent_loop_of_unknown_batch_needs_no_padding(version):
-    assert "PAD" not in operator_counts(converted(f"recurrent-{version}"))
+@pytest.mark.parametrize("name", ["recurrent", "recurrent_with_given_state"])
+def test_a_recurrent_loop_of_unknown_batch_does_not_track_element_shapes(name, version):
+    assert "MAXIMUM" not in operator_counts(converted(f"{name}-{version}"))
