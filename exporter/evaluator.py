@@ -15,6 +15,7 @@ from tflite_exporter.schema.graph import Graph, Node, Value
 # It sees each node's results, and returns those that the evaluation goes on with.
 Observer: TypeAlias = Callable[[Node, list[Any]], list[Any]]
 _CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
+_CONDITIONALS = ("tf.If", "tf.StatelessIf", "tf.Case", "tf.StatelessCase")
 
 
 class Unknown(Exception):
@@ -74,7 +75,8 @@ class Evaluator:
             raise Unknown(f"{node} is random" if random else f"{node} has no NumPy kernel")
         if not node.outputs and not registry.has_effect(node):
             return []
-        for given in inputs:
+        # The branch that is taken need not read every input.
+        for given in inputs[:1] if node.op in _CONDITIONALS else inputs:
             if type(given) is Unknown:
                 raise given
         if self._spoiled and operator.signature is not None and operator.signature.stateful:

@@ -6,6 +6,7 @@ read those parts and make a new marker, so in the end nothing reads a marker.
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Sequence
 from functools import reduce
@@ -50,7 +51,7 @@ class DenseList(NamedTuple):
 
     def marker(self, b: Builder, dtype: DType = VARIANT) -> Value:
         """The value that stands for this list. That of a TensorArray is its flow, which is a float."""
-        attrs = {"_list": self._replace(parts=())}
+        attrs = {"_list": self._replace(parts=()), "_internal": True}
         return b.emit(f"tf.{MARKER}", self.parts, [Value(dtype, ())], attrs, pure=False)[0]
 
     def holding(self, data: Value, shapes: Value | None = None) -> DenseList:
@@ -226,12 +227,9 @@ def broadcast_sources(size: Size) -> tuple[Dim, ...]:
 
 
 def _computed(b: Builder, size: Size) -> Size | Value:
-    try:
-        b.value(size, INT32)
-    except UnknownSize:
-        if not broadcast_sources(size):
-            raise
-        return scalar(b, reduce(b.tf.BroadcastArgs, [b.value([source]) for source in broadcast_sources(size)]))
+    sources = broadcast_sources(size)
+    with contextlib.suppress(UnknownSize):
+        return scalar(b, reduce(b.tf.BroadcastArgs, [b.value([source]) for source in sources])) if sources else size
     return size
 
 

@@ -104,6 +104,7 @@ class _Loop:
     def __init__(self, b: Builder, inputs: Sequence[Value], body: Graph) -> None:
         self._b = b
         self._body = body
+        self._inputs = inputs
         self.operands = _operands(inputs, body)
 
     def settle(self) -> Graph:
@@ -119,13 +120,26 @@ class _Loop:
                 raise
             following: dict[Argument, Value] = {}
             kept = [self._match(index, step, result, following) for index, result in enumerate(results)]
-            if self._check(step, following) and all(kept):
+            if self._check(step, following) and all(kept) and not self._fix_constants(step, following):
                 arguments = zip(arguments_of(self.operands), step.graph.inputs, strict=True)
                 step.graph.outputs = [given if argument.fixed else following[argument] for argument, given in arguments]
                 return step.graph
 
+    def _fix_constants(self, step: Subgraph, following: dict[Argument, Value]) -> bool:
+        """Note the variables that turn out to stay. With a constant among them, start again to use it."""
+        stayed = [each for each, result in following.items() if not each.fixed and result is step.inner[each]]
+        for argument in stayed:
+            argument.fixed = True
+        fixed = [all(argument.fixed for argument in operand.arguments) for operand in self.operands]
+        again = [x for x in self.operands if x.items is None and x.arguments[0] in stayed and x.outer.constant]
+        if again:
+            self.operands = [Operand(value, fixed=stays) for value, stays in zip(self._inputs, fixed, strict=True)]
+        return bool(again)
+
     def _forget_empty_sizes(self) -> bool:
-        empty = [argument for argument in arguments_of(self.operands) if not argument.fixed and 0 in (argument.shape or ())]
+        empty = [
+            argument for argument in arguments_of(self.operands) if not argument.fixed and 0 in (argument.shape or ())
+        ]
         for argument in empty:
             argument.shape = tuple(Dim() if size == 0 else size for size in argument.shape or ())
         return bool(empty)
@@ -170,11 +184,7 @@ class _Loop:
             kept = kept and shape == argument.shape
             argument.shape = shape
         kept = kept and labels == len({argument.label for argument in following})
-        for argument, result in following.items():
-            # Under assumptions that have just failed, a variable may only seem to stay.
-            if kept and not argument.fixed and result is step.inner[argument] and len(following) == len(step.inner):
-                argument.fixed, argument.shape = True, argument.outer.shape
-        return kept and not any(a.fixed and a.outer.constant and not x.constant for a, x in step.inner.items())
+        return kept
 
 
 def _widened_shape(argument: Argument, following: Shape | None) -> Shape | None:

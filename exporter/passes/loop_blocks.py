@@ -53,7 +53,11 @@ def _row_counter(loop: Node, position: int) -> int | None:
     step = body.outputs[counter].made_by("tf.AddV2")
     counts = step is not None and step.inputs[0] is index.inputs[0] and step.inputs[1].is_all(1)
     whole_row = all(start.is_all(0) for start in index.inputs[1 : rows.rank])
-    return counter if counts and whole_row and index.inputs[0].type == (INT32, ()) and _starts_inside(loop, counter) else None
+    return (
+        counter
+        if counts and whole_row and index.inputs[0].type == (INT32, ()) and _starts_inside(loop, counter)
+        else None
+    )
 
 
 def _starts_inside(loop: Node, counter: int) -> bool:

@@ -15,7 +15,7 @@ from tflite_exporter.schema.model import Model
 
 # These run as soon as shapes are known, if their inputs are known by then.
 _COMPUTED_EARLY = (
-    *("ADD", "BROADCAST_ARGS", "CONCATENATION", "FILL", "GATHER", "MUL", "RANGE", "RANK", "REDUCE_PROD"),
+    *("ADD", "BROADCAST_ARGS", "CONCATENATION", "GATHER", "MUL", "RANGE", "RANK", "REDUCE_PROD"),
     *("RESHAPE", "SHAPE", "STRIDED_SLICE", "TILE"),
 )
 

@@ -46,7 +46,9 @@ class Conditions:
         if edge in self._fed or edge.node not in self._needs:
             return _ALWAYS
         if edge.node in self._predicates and edge.port != CONTROL:
-            return self._needs[edge.node] | {(self._predicates[edge.node], edge.port == 1 or edge.argument == "output_true")}
+            return self._needs[edge.node] | {
+                (self._predicates[edge.node], edge.port == 1 or edge.argument == "output_true")
+            }
         return self._needs[edge.node]
 
     def is_dead(self, edge: Endpoint, facts: Facts) -> bool:
@@ -125,7 +127,9 @@ class Conditions:
     def _deciding(self, merge: str, facts: Facts) -> Endpoint:
         """A predicate that can be computed here, and whose value makes some inputs of the Merge dead."""
         needs = _ALWAYS.union(*(self.needs(edge) for _, edge in self.live_inputs(merge, facts)))
-        found = [tensor for tensor, value in needs if value and (tensor, False) in needs and self.needs(tensor) <= facts]
+        found = [
+            tensor for tensor, value in needs if value and (tensor, False) in needs and self.needs(tensor) <= facts
+        ]
         if not found:
             raise ConverterError(
                 f"node {merge!r} (Merge): no Switch decides between its inputs, so its result is not defined; "

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from tflite_exporter.operators.families.conditionals import UNFED_PLACEHOLDER
+from tflite_exporter.operators.registry import signature_of
 from tflite_exporter.readers.conditions import Choice, Conditions, Facts
 from tflite_exporter.readers.frames import FRAME, Frame, collapse_frames
 from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
@@ -126,11 +128,14 @@ class _Importer:
         self._frames: dict[str, Frame] = {}
         self._conditions: Conditions | None = None
         self._merge_indices_read: set[str] = set()
+        self._may_have_dead_branches = False
+        self._stateful_in_branches: set[tuple[str, Facts]] = set()
 
     def run(self, name: str, fetches: Sequence[Endpoint], targets: Sequence[str] = ()) -> Graph:
         wanted = [*fetches, *(Endpoint(target, CONTROL) for target in targets)]
         needed = self._index.needed(wanted, self._feeds)
         ops = set(map(self._index.op, needed))
+        self._may_have_dead_branches = not ops.isdisjoint(("Switch", "If", "StatelessIf", "Case", "StatelessCase"))
         if "TensorArrayV2" in ops:
             self._whole = self._index = upgrade_tensor_arrays(self._index, needed)
             needed = self._index.needed(wanted, self._feeds)
@@ -177,7 +182,18 @@ class _Importer:
             if isinstance(step, Choice):
                 self._add_conditional(conditions, region, step)
             else:
+                self._check_runs_once(step, region.facts)
                 self._add(region, step)
+
+    def _check_runs_once(self, name: str, facts: Facts) -> None:
+        """A node that two Ifs need is put into both, which only a node without state can bear."""
+        signature = signature_of(self._index.op(name))
+        if signature is not None and signature.stateful:
+            if (name, facts) in self._stateful_in_branches:
+                raise ConverterError(
+                    f"node {name!r} has state, and belongs to two conditionals; build the graph with tf.cond"
+                )
+            self._stateful_in_branches.add((name, facts))
 
     def _add(self, region: _Region, name: str) -> None:
         try:
@@ -192,8 +208,8 @@ class _Importer:
             return [self._resolve(region, edge), Value.of(Constant.of(position, dtypes.INT32))]
         if op in PLACEHOLDERS and Endpoint(name) in self._feeds:
             return [self._resolve(region, Endpoint(name))]
-        if op in PLACEHOLDERS:
-            raise InvalidNode("the outputs need this placeholder; add it to --inputs, or give it a value with --set")
+        if op in PLACEHOLDERS and not self._may_have_dead_branches:
+            raise InvalidNode(UNFED_PLACEHOLDER)
         inputs = [self._resolve(region, edge) for edge in self._index.edges(name) if edge.port != CONTROL]
         if op == "Switch":
             return [inputs[0], inputs[0]]
@@ -246,7 +262,9 @@ class _Importer:
 
         def subgraph(fetches: list[Endpoint]) -> Graph:
             values = [Value(value.dtype, None) for value in inputs]
-            feeds = {alias: x for variable, x in zip(frame.variables, values, strict=True) for alias in variable.aliases}
+            feeds = {
+                alias: x for variable, x in zip(frame.variables, values, strict=True) for alias in variable.aliases
+            }
             return _Importer(self._whole, self._library, feeds, depth).run(scope, fetches)
 
         attrs = {"cond": subgraph([frame.condition]), "body": subgraph([each.following for each in frame.variables])}

@@ -14,12 +14,14 @@ from tflite_exporter.operators.builtin import Builtin, declare
 from tflite_exporter.operators.dense_list import DenseList, as_list, common_form, widened
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import decomposition, kernel, lowering
-from tflite_exporter.schema.dtypes import RESOURCE, VARIANT, Array
+from tflite_exporter.schema.dtypes import RESOURCE, VARIANT, Array, DType
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.graph import Graph, Value
 
 Function: TypeAlias = Callable[..., list[Any]]
 Branch: TypeAlias = Callable[[Builder, Sequence[Value]], list[Value]]
+
+UNFED_PLACEHOLDER = "the outputs need this placeholder; add it to --inputs, or give it a value with --set"
 
 declare(Builtin("IF", "IfOptions", stateful=True))
 
@@ -69,8 +71,25 @@ def _search(branches: Sequence[Graph], first: int, last: int, b: Builder, operan
     return _choose(b, b.tf.Less(operands[0], middle), operands, lower, upper)
 
 
+@kernel("OptionalFromValue", "OptionalNone")
+def _optional(*components: Any) -> list[Any]:
+    """Branches hand these out for gradients alone."""
+    return [components]
+
+
+@lowering("Placeholder", "PlaceholderV2")
+def _missing_input(b: Lowerer) -> Value:
+    """A reader lets a placeholder through if a constant condition may yet show that nothing needs it."""
+    raise InvalidNode(UNFED_PLACEHOLDER)
+
+
+@kernel("FakeParam")
+def _unread_array(*, dtype: DType) -> Array:
+    return np.zeros((), dtype.numpy)
+
+
 @decomposition("FakeParam")
-def _unread_result(b: Builder, *, dtype: Any) -> Value:
+def _unread_result(b: Builder, *, dtype: DType) -> Value:
     """It fills the place of a result that only the other branch has."""
     if dtype in (RESOURCE, VARIANT):
         raise Unsupported(f"no tensor can stand for a {dtype}")
@@ -128,8 +147,7 @@ class _Result:
             while ours.form is not theirs.form:
                 fuller = ours if ours.form > theirs.form else theirs
                 ours, theirs = (
-                    widened(b, items, fuller.form, fuller.data.dims[1:])
-                    for b, items in ((yes, ours), (no, theirs))
+                    widened(b, items, fuller.form, fuller.data.dims[1:]) for b, items in ((yes, ours), (no, theirs))
                 )
             if ours.dtype is not theirs.dtype:
                 raise InvalidNode(f"one branch gives a list of {ours.dtype}, and the other one of {theirs.dtype}")

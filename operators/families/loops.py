@@ -41,7 +41,9 @@ def _specialise_while(b: Builder, *inputs: Value, cond: Graph, body: Graph) -> l
     passed = [Value(*value.type) for value in hoisted]
     step.inputs += passed
     step.outputs = [*step.outputs, *passed]
-    outputs = [Value(argument.outer.dtype, either_shape(argument.outer.shape, argument.shape)) for argument in arguments]
+    outputs = [
+        Value(argument.outer.dtype, either_shape(argument.outer.shape, argument.shape)) for argument in arguments
+    ]
     outputs += [Value(*value.type) for value in hoisted]
     starts = [*(argument.outer for argument in arguments), *hoisted]
     built = b.finish("While", starts, outputs, {"cond": test.graph, "body": step})
