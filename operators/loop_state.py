@@ -183,8 +183,7 @@ class _Loop:
             shape = _widened_shape(argument, result.shape) if leader is argument else leader.shape
             kept = kept and shape == argument.shape
             argument.shape = shape
-        kept = kept and labels == len({argument.label for argument in following})
-        return kept
+        return kept and labels == len({argument.label for argument in following})
 
 
 def _widened_shape(argument: Argument, following: Shape | None) -> Shape | None:
