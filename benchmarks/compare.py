@@ -14,7 +14,7 @@ from tflite_exporter.description import describe_file
 
 HERE = Path(__file__).parent
 HEADER = (
-    "| model | seconds: TensorFlow / ours / verified | peak MB | file MB | operators | partitions | latency ms, ratio |\n"
+    "| model | seconds: theirs / ours / verified | peak MB | file MB | operators | partitions | latency ms, ratio |\n"
     "| --- | --- | --- | --- | --- | --- | --- |"
 )
 

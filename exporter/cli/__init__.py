@@ -19,6 +19,8 @@ _COMMANDS = {
     "inspect": "show what is in a source or a .tflite file",
     "transform": "rewrite a GraphDef, as the Graph Transform Tool does",
     "fingerprint": "compute, check or write the fingerprint of a SavedModel or GraphDef",
+    "ops": "list the operators that .tflite files use, for a selective build",
+    "tflite_convert": "convert with the flags of TensorFlow's tool",
 }
 _INTERRUPTED = 130
 

@@ -30,7 +30,7 @@ def admit_foreign_ops(model: Model, *, allow_custom_ops: bool, allow_flex_ops: b
     for node in _foreign_nodes(model):
         key = node.attrs["key"] if node.op == "tfl.CUSTOM" else None
         key = key or OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=allow_flex_ops)
-        if key.is_unsupported_flex_op or (key.is_custom_op and not allow_custom_ops) or node.subgraphs():
+        if key.is_unsupported_flex_op or (key.is_custom_op and not allow_custom_ops) or _is_confined(node):
             refused.append(node)
         elif node.op != "tfl.CUSTOM":
             options = {name: attr for name, attr in node.attrs.items() if not name.startswith("_")}
@@ -52,9 +52,14 @@ def _foreign_nodes(model: Model) -> list[Node]:
     return [node for node in model.nodes() if node.op == "tfl.CUSTOM" or "_unsupported" in node.attrs]
 
 
+def _is_confined(node: Node) -> bool:
+    """Subgraphs, and the nodes that stand for a list that could not be lowered, mean nothing to a runtime."""
+    return bool(node.subgraphs() or node.attrs.get("_internal"))
+
+
 def _group(nodes: list[Node]) -> list[Obstacle]:
     groups: dict[tuple[str, str, str], list[str]] = {}
-    for node in nodes:
+    for node in [node for node in nodes if not node.attrs.get("_internal")] or nodes:
         groups.setdefault(_explain(node), []).append(node.name)
     return [Obstacle(op, reason, tuple(names), flag) for (op, reason, flag), names in sorted(groups.items())]
 
@@ -62,6 +67,8 @@ def _group(nodes: list[Node]) -> list[Obstacle]:
 def _explain(node: Node) -> tuple[str, str, str]:
     if node.op == "tfl.CUSTOM":
         return node.attrs["key"].name, "it is a custom operator", "--allow-custom-ops"
+    if node.attrs.get("_internal"):
+        return node.kind, "a list is an output, or is read by an operator that no builtin does", ""
     key = OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=True)
     flag = "--allow-flex-ops" if key.is_flex_op else "--allow-custom-ops"
     return node.kind, node.attrs["_unsupported"], "" if key.is_unsupported_flex_op or node.subgraphs() else flag

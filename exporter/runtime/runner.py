@@ -39,7 +39,9 @@ class Runner:
         self.allocate(signature, [array.shape for array in inputs])
         for info, array in zip(signature.inputs, inputs, strict=True):
             if array.size:
-                self._wrapper.SetTensor(info.tensor, array, signature.subgraph)
+                # The interpreter would copy the address of a lone bytes object, and not its content.
+                lone_string = array.dtype.hasobject and not array.ndim
+                self._wrapper.SetTensor(info.tensor, array.astype("S") if lone_string else array, signature.subgraph)
         self._wrapper.Invoke(signature.subgraph)
         return [self.tensor(signature.subgraph, info.tensor or 0) for info in signature.outputs]
 

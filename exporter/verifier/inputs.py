@@ -59,7 +59,7 @@ def seeded_inputs(inputs: Sequence[Value], shapes: Shapes, recipe: str, seed: in
 def _seeded(dtype: DType, shape: tuple[int, ...], recipe: str, rng: np.random.Generator) -> Array:
     data: Any
     if dtype is dtypes.STRING:
-        data = rng.choice(np.array([b"a", b"the", b"1", b""], object), shape)
+        data = rng.choice(np.array([b"a", b"the", b"1", b"0.5"], object), shape)
     elif recipe in ("ones", "zeros"):
         data = np.full(shape, int(recipe == "ones"))
     elif dtype.is_float or dtype.is_complex:
