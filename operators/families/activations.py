@@ -6,13 +6,13 @@ import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, both, declare, gives, takes
-from tflite_exporter.operators.families.broadcasting import in_float32, widened
+from tflite_exporter.operators.families.broadcasting import XNNPACK_MAX_RANK, in_float32, widened
 from tflite_exporter.operators.families.unary import unary
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.shapes import same_shape
+from tflite_exporter.operators.shapes import broadcast_shape, same_shape
 from tflite_exporter.schema.dims import Shape
-from tflite_exporter.schema.dtypes import FLOAT32, INT8, INT16, UINT8, Array
+from tflite_exporter.schema.dtypes import FLOAT32, INT8, INT16, INT32, UINT8, Array
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
 
@@ -136,5 +136,48 @@ def _log_softmax(logits: Array) -> Array:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
 
 
-lowering("Softmax")(lambda b, logits: b.builtin("SOFTMAX", logits, beta=1.0))
+@lowering("Softmax")
+def _lower_softmax(b: Lowerer, logits: Value) -> Value:
+    if len(logits.shape or ()) > XNNPACK_MAX_RANK:
+        return b.tf.Reshape(b.tf.Softmax(b.tf.Reshape(logits, [-1, logits.dims[-1]])), logits.dims)
+    return b.builtin("SOFTMAX", logits, beta=1.0)
+
+
 lowering("LogSoftmax")(lambda b, logits: b.builtin("LOG_SOFTMAX", logits))
+
+
+# Both cross-entropies give the loss of each row, and its derivative by the logits.
+@shape_rule("SoftmaxCrossEntropyWithLogits")
+def _cross_entropy_shapes(logits: Value, labels: Value) -> list[Shape]:
+    shape = broadcast_shape(logits, labels)
+    return [shape[:-1], shape]
+
+
+@kernel("SoftmaxCrossEntropyWithLogits")
+def _cross_entropy(logits: Array, labels: Array) -> list[Array]:
+    return [-(labels * _log_softmax(logits)).sum(-1), _softmax(logits) - labels]
+
+
+@decomposition("SoftmaxCrossEntropyWithLogits")
+def _decompose_cross_entropy(b: Builder, logits: Value, labels: Value) -> list[Value]:
+    loss = b.tf.Neg(b.tf.Sum(b.tf.Mul(labels, b.tf.LogSoftmax(logits)), -1))
+    return [loss, b.tf.Sub(b.tf.Softmax(logits), labels)]
+
+
+shape_rule("SparseSoftmaxCrossEntropyWithLogits")(lambda logits, labels: [logits.dims[:-1], logits.dims])
+
+
+@kernel("SparseSoftmaxCrossEntropyWithLogits")
+def _sparse_cross_entropy(logits: Array, labels: Array) -> list[Array]:
+    classes = logits.shape[-1]
+    if np.any((labels < 0) | (labels >= classes)):
+        raise InvalidNode(f"a label is outside its {classes} classes")
+    hot = labels[:, None] == np.arange(classes)
+    return [-_log_softmax(logits)[hot], _softmax(logits) - hot]
+
+
+@decomposition("SparseSoftmaxCrossEntropyWithLogits")
+def _decompose_sparse_cross_entropy(b: Builder, logits: Value, labels: Value) -> list[Value]:
+    hot = b.tf.Equal(b.tf.ExpandDims(b.cast(labels, INT32), 1), b.tf.Range(0, logits.dims[-1], 1))
+    loss = b.tf.Neg(b.tf.Sum(b.tf.SelectV2(hot, b.tf.LogSoftmax(logits), 0), -1))
+    return [loss, b.tf.Sub(b.tf.Softmax(logits), b.cast(hot, logits.dtype))]

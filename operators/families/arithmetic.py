@@ -44,7 +44,8 @@ def _rescales(node: Node) -> bool:
 _NUMBERS = (FLOAT32, INT32, INT64)
 _QUANTIZED = (INT8, INT16)
 _PLAIN_INT16 = both(takes(INT16), negated(is_quantized()))
-_SCALED_INT16 = both(takes(INT16), gives(INT16))
+_ALL_INT16 = both(takes(INT16), gives(INT16))
+_SCALED_INT16 = both(_ALL_INT16, lambda node: not node.attrs.get("pot_scale_int16", True))
 declare(
     binary_builtin(
         "ADD",
@@ -89,7 +90,7 @@ declare(
             "MaximumMinimumOptions",
             _NUMBERS,
             selects=True,
-            versions=[(4, _SCALED_INT16), (3, broadcasts_past_rank_4), (2, takes(INT8))],
+            versions=[(4, _ALL_INT16), (3, broadcasts_past_rank_4), (2, takes(INT8))],
             quantized=_QUANTIZED,
             scale=Scale.SHARED,
         )

@@ -14,6 +14,8 @@ from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.graph import TensorType, Value
 
 MAX_BROADCAST_RANK = 8
+# XNNPACK accepts a reduction or a softmax of a higher rank, and then fails on it.
+XNNPACK_MAX_RANK = 6
 HALF_TYPES = (FLOAT16, BFLOAT16)
 
 
@@ -24,9 +26,10 @@ def broadcasting(b: Lowerer, name: str, *inputs: Value, portable_rank: int = 4) 
         return b.builtin(name, *inputs)
     shapes = [(1,) * (len(shape) - value.rank) + value.dims for value in inputs]
     groups = _alike_axes(shapes, shape)
-    needless = len(groups) > portable_rank or all(own == shape for own in shapes)
-    if needless and len(shape) <= MAX_BROADCAST_RANK:
-        return b.builtin(name, *inputs)
+    if len(shape) <= MAX_BROADCAST_RANK and (len(groups) > portable_rank or all(own == shape for own in shapes)):
+        # Older runtimes take any rank where nothing is left to stretch.
+        stretch = is_static(shape)
+        return b.builtin(name, *(b.tf.BroadcastTo(x, shape) if stretch and x.shape != shape else x for x in inputs))
 
     def merged(sizes: Shape) -> Shape:
         return tuple(product(sizes[axis] for axis in group) for group in groups)

@@ -61,6 +61,10 @@ def _skip_cast(b: Builder, x: Value, *, DstT: DType) -> Value | None:
 
 @lowering("Cast")
 def _lower_cast(b: Lowerer, x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
+    if DstT is t.UINT64 and not (x.dtype.is_float or x.dtype.is_complex):
+        return b.tf.Bitcast(b.cast(x, t.INT64), type=DstT)
+    if x.dtype is t.UINT64 and (DstT.is_integer or DstT is t.BOOL):
+        return b.cast(b.tf.Bitcast(x, type=t.INT64), DstT)
     if x.dtype not in _CASTABLE or DstT not in _CASTABLE:
         raise Unsupported(f"CAST does not turn {x.dtype} into {DstT}")
     if Truncate and x.dtype.is_float and DstT.is_float and DstT.numpy.itemsize < x.dtype.numpy.itemsize:

@@ -1,4 +1,4 @@
-"""Comparisons, logic, and choosing by a condition."""
+"""Comparisons and logic."""
 
 from __future__ import annotations
 
@@ -7,14 +7,26 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tflite_exporter.operators.builder import Builder
-from tflite_exporter.operators.builtin import NO_OUTPUTS, Builtin, Condition, Scale, declare, takes
+from tflite_exporter.operators.builtin import NO_OUTPUTS, Builtin, Condition, declare, takes
 from tflite_exporter.operators.families.broadcasting import MAX_BROADCAST_RANK, broadcasting
 from tflite_exporter.operators.families.unary import unary
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import broadcast_shape, same_shape
-from tflite_exporter.schema.dims import Shape, may_equal, unify
-from tflite_exporter.schema.dtypes import BOOL, COMPLEX64, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, STRING, UINT8, Array, DType
+from tflite_exporter.schema.dims import Shape, may_equal
+from tflite_exporter.schema.dtypes import (
+    BOOL,
+    COMPLEX64,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    STRING,
+    Array,
+    DType,
+)
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
 
@@ -45,6 +57,7 @@ def _predicate(
             elementwise=True,
             max_rank=MAX_BROADCAST_RANK,
             versions=versions,
+            quantized=(INT8,) if FLOAT32 in types else (),
         )
     )
     lowering(name)(lambda b, x, y: broadcasting(b, builtin, x, y))
@@ -62,6 +75,8 @@ def _predicate(
     def decompose(b: Builder, x: Value, y: Value) -> Value | None:
         if x.shape is not None and y.shape is not None and _clash(x.shape, y.shape):
             return b.constant(name != "Equal")
+        if x is y and name in ("LogicalAnd", "LogicalOr"):
+            return x
         if x.dtype is COMPLEX64:
             parts = (b.op(name, part(x), part(y))[0] for part in (b.tf.Real, b.tf.Imag))
             return b.op("LogicalAnd" if name == "Equal" else "LogicalOr", *parts)[0]
@@ -114,63 +129,3 @@ def _lower_bucketize(b: Lowerer, x: Value, *, boundaries: Sequence[float]) -> Va
     if list(boundaries) != sorted(boundaries):
         raise InvalidNode("its boundaries must be sorted")
     return b.builtin("BUCKETIZE", x, boundaries=[float(edge) for edge in boundaries])
-
-
-_SELECT = Builtin(
-    "SELECT",
-    "SelectOptions",
-    (BOOL, FLOAT32, INT8, UINT8, INT16, INT32, INT64),
-    data=slice(1, 3),
-    selects=True,
-    versions=[(3, lambda node: any(len(value.shape or ()) == 5 for value in node.inputs))],
-    quantized=(INT8, INT16),
-    scale=Scale.SHARED,
-)
-declare(
-    _SELECT,
-    _SELECT._replace(
-        name="SELECT_V2", options="SelectV2Options", elementwise=True, max_rank=MAX_BROADCAST_RANK, versions=()
-    ),
-)
-shape_rule("SelectV2")(broadcast_shape)
-kernel("SelectV2")(lambda condition, x, y: np.where(condition, x, y))
-
-
-@decomposition("Select", "SelectV2")
-def _skip_settled_choice(b: Builder, condition: Value, x: Value, y: Value) -> Value | None:
-    chosen = x if condition.is_all(True) else y if condition.is_all(False) else None
-    if chosen is None or chosen.shape is None:
-        return None
-    return chosen if all(value.shape in ((), chosen.shape) for value in (condition, x, y)) else None
-
-
-@lowering("SelectV2")
-def _lower_select_v2(b: Lowerer, condition: Value, x: Value, y: Value) -> Value:
-    return broadcasting(b, "SELECT_V2", condition, x, y, portable_rank=5)
-
-
-@shape_rule("Select")
-def _select_shape(condition: Value, x: Value, y: Value) -> Shape | None:
-    if x.shape is None or y.shape is None:
-        return y.shape if x.shape is None else x.shape
-    if x.rank != y.rank:
-        raise InvalidNode("its two choices must have the same shape")
-    return tuple(map(unify, x.dims, y.dims))
-
-
-@kernel("Select")
-def _select(condition: Array, x: Array, y: Array) -> Array:
-    if x.shape != y.shape or condition.shape not in ((), x.shape[:1], x.shape):
-        raise InvalidNode("its choices must have the same shape, and its condition must cover them or their rows")
-    return np.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
-
-
-lowering("Select")(lambda b, condition, x, y: b.builtin("SELECT", condition, x, y))
-
-
-@kernel("ClipByValue")
-def _clip(x: Array, low: Array, high: Array) -> Array:
-    return np.asarray(np.maximum(np.minimum(x, high), low))
-
-
-decomposition("ClipByValue")(lambda b, x, low, high: b.tf.Maximum(b.tf.Minimum(x, high), low))

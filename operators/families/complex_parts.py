@@ -24,6 +24,12 @@ def split(b: Builder, z: Value) -> Parts:
         return Parts(*(b.constant(part.copy()) if np.any(part) else None for part in (z.array.real, z.array.imag)))
     if (cast := z.made_by("tf.Cast")) and not cast.inputs[0].dtype.is_complex:
         return Parts(b.cast(cast.inputs[0], FLOAT32), None)
+    if (pair := z.made_by("tf.Complex")) and z.shape is not None:
+        real, imag = pair.inputs
+        if real.is_all(0) and imag.shape == z.shape:
+            return Parts(None, imag)
+        if imag.is_all(0) and real.shape == z.shape:
+            return Parts(real, None)
     return Parts(b.tf.Real(z), b.tf.Imag(z))
 
 

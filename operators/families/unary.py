@@ -29,7 +29,7 @@ _BUILTINS = (
     Builtin("NEG", "NegOptions", (FLOAT32, INT32, INT64)),
     Builtin("SIGN", "SignOptions", (FLOAT32, FLOAT64, INT32), versions=[(2, takes(INT32))]),
     Builtin("SQUARE", "SquareOptions", _FLOAT),
-    Builtin("SQRT", "", _FLOAT, versions=_NARROW_IS_2),
+    Builtin("SQRT", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
     Builtin("RSQRT", "", _FLOAT, versions=[(3, takes(INT16)), (2, takes(INT8))], quantized=_QUANTIZED),
     Builtin("EXP", "ExpOptions", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
     Builtin("LOG", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
@@ -75,7 +75,8 @@ decomposition("Reciprocal", "Inv")(lambda b, x: b.tf.RealDiv(1, x))
 
 @lowering("Abs")
 def _lower_abs(b: Lowerer, x: Value) -> Value:
-    return b.tf.Maximum(x, b.tf.Neg(x)) if x.dtype is INT64 else b.builtin("ABS", x)
+    # ABS lacks int64, and stops runtime 2.14 on int32.
+    return b.tf.Maximum(x, b.tf.Neg(x)) if x.dtype.is_integer and x.dtype is not INT16 else b.builtin("ABS", x)
 
 
 @lowering("Sign")

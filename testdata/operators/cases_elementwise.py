@@ -25,13 +25,25 @@ def extremes(dtype):
 CASES = [
     *(
         case(op, X.astype(dtype), Y.astype(dtype), tolerance=tolerance)
-        for op in "Add AddV2 Sub Mul Div RealDiv FloorDiv FloorMod Maximum Minimum SquaredDifference".split()
+        for op in [
+            "Add",
+            "AddV2",
+            "Sub",
+            "Mul",
+            "Div",
+            "RealDiv",
+            "FloorDiv",
+            "FloorMod",
+            "Maximum",
+            "Minimum",
+            "SquaredDifference",
+        ]
         for dtype, tolerance in ((np.float32, 1e-3), (np.float16, 4e-3))
     ),
-    *(case(op, X, Y) for op in "TruncateDiv Mod TruncateMod Atan2".split()),
+    *(case(op, X, Y) for op in ["TruncateDiv", "Mod", "TruncateMod", "Atan2"]),
     *(
         case(op, *extremes(dtype), unknown=None)
-        for op in "AddV2 Sub Mul Div FloorDiv FloorMod TruncateDiv Maximum Minimum".split()
+        for op in ["AddV2", "Sub", "Mul", "Div", "FloorDiv", "FloorMod", "TruncateDiv", "Maximum", "Minimum"]
         for dtype in INTEGERS
     ),
     *(case(op, *extremes(dtype)) for op in ("TruncateMod", "SquaredDifference") for dtype in (np.int32, np.int64)),
@@ -63,23 +75,72 @@ CASES = [
     # Functions of one input.
     *(
         case(op, X)
-        for op in """Abs Neg Sign Square Reciprocal Inv Exp Sin Cos Tan Atan Sinh Cosh Asinh Erf Erfc Expm1 Floor Ceil
-        Relu Relu6 Elu Selu Sigmoid Tanh Softplus Softsign Softmax LogSoftmax LeakyRelu""".split()
+        for op in [
+            "Abs",
+            "Neg",
+            "Sign",
+            "Square",
+            "Reciprocal",
+            "Inv",
+            "Exp",
+            "Sin",
+            "Cos",
+            "Tan",
+            "Atan",
+            "Sinh",
+            "Cosh",
+            "Asinh",
+            "Erf",
+            "Erfc",
+            "Expm1",
+            "Floor",
+            "Ceil",
+            "Relu",
+            "Relu6",
+            "Elu",
+            "Selu",
+            "Sigmoid",
+            "Tanh",
+            "Softplus",
+            "Softsign",
+            "Softmax",
+            "LogSoftmax",
+            "LeakyRelu",
+        ]
     ),
-    *(case(op, POSITIVE) for op in "Sqrt Rsqrt Log Log1p".split()),
-    *(case(op, fed([-0.999, -0.3, 0, 0.005, 0.9])) for op in "Asin Acos Atanh".split()),
+    *(case(op, POSITIVE) for op in ["Sqrt", "Rsqrt", "Log", "Log1p"]),
+    *(case(op, fed([-0.999, -0.3, 0, 0.005, 0.9])) for op in ["Asin", "Acos", "Atanh"]),
     case("Acosh", POSITIVE + 1),
-    *(case(op, X.astype(np.float16), tolerance=4e-3) for op in "Erf Softplus Sigmoid Softmax Selu Expm1".split()),
+    *(
+        case(op, X.astype(np.float16), tolerance=4e-3)
+        for op in ["Erf", "Softplus", "Sigmoid", "Softmax", "Selu", "Expm1"]
+    ),
     *(case(op, fed([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 2.51])) for op in ("Round", "Rint")),
     case("Round", fed([1, -2]), emits={}),
-    *(case(op, extremes(dtype)[0]) for op in "Abs Neg Sign Square Relu Relu6".split() for dtype in SIGNED),
+    *(case(op, extremes(dtype)[0]) for op in ["Abs", "Neg", "Sign", "Square", "Relu", "Relu6"] for dtype in SIGNED),
     *(case("LeakyRelu", X, alpha=alpha) for alpha in (0.0, 1.0, 2.0, -0.5)),
     case("Softplus", fed([-500, -20, 0, 20, 500.0])),
     *(case(op, noise(2, 1, 2, 1, 3) * 100) for op in ("Softmax", "LogSoftmax")),
+    case("Softmax", noise(2, 1, 1, 2, 1, 1, 3), unknown="batch"),
+    case("SoftmaxCrossEntropyWithLogits", noise(2, 3), fed([[0, 1, 0], [0.2, 0.3, 0.5]])),
+    case("SparseSoftmaxCrossEntropyWithLogits", noise(2, 3), fed([2, 0], np.int64)),
     *(case(op, noise(5)) for op in ("Softmax", "LogSoftmax")),
     *(
         case(f"{op}Grad", X * 2, noise(2, 1, 3, seed=5) * 5)
-        for op in "Sigmoid Tanh Sqrt Rsqrt Reciprocal Inv Relu Relu6 Elu Softplus Softsign LeakyRelu".split()
+        for op in [
+            "Sigmoid",
+            "Tanh",
+            "Sqrt",
+            "Rsqrt",
+            "Reciprocal",
+            "Inv",
+            "Relu",
+            "Relu6",
+            "Elu",
+            "Softplus",
+            "Softsign",
+            "LeakyRelu",
+        ]
     ),
     case("ClipByValue", X, -1.0, 2.0),
     case("ClipByValue", X, -POSITIVE / 2, POSITIVE / 3),
@@ -88,14 +149,14 @@ CASES = [
     *(case(op, SPECIAL) for op in ("IsNan", "IsInf", "IsFinite")),
     *(
         case(op, *inputs)
-        for op in "Equal NotEqual Less LessEqual Greater GreaterEqual".split()
+        for op in ["Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"]
         for inputs in [(SPECIAL[:, None], SPECIAL), *map(extremes, (np.uint8, np.int16, np.uint32, np.int64))]
     ),
     *(case(op, *FLAGS) for op in ("Equal", "NotEqual", "LogicalAnd", "LogicalOr")),
     *(case(op, fed([b"a", b"bc", b""], object), fed([b"bc"], object)) for op in ("Equal", "NotEqual")),
     *(case(op, noise(2), noise(3), incompatible_shape_error=False, unknown=None) for op in ("Equal", "NotEqual")),
     case("LogicalNot", FLAGS[0]),
-    case("ApproximateEqual", fed([1, 2.0]), fed([1.005, 2.02]), tolerance=1e-3),
+    case("ApproximateEqual", fed([1, 2.0]), fed([1.000005, 2.00002])),
     case("Select", fed([True, False]), noise(2, 2), noise(2, 2, seed=1)),
     case("Select", fed(False), X, POSITIVE),
     case("Select", X > 0, X, -X),
@@ -112,7 +173,7 @@ CASES = [
     # Bits.
     *(
         case(op, *extremes(dtype), unknown="all" if dtype is np.int64 else None)
-        for op in "BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift".split()
+        for op in ["BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"]
         for dtype in INTEGERS
     ),
     *(case("Invert", extremes(dtype)[0]) for dtype in (np.int8, np.uint32, np.int64, np.uint64)),
@@ -120,10 +181,16 @@ CASES = [
     *(
         case("Cast", fed([0, 0.9, 1.9, 100], source), DstT=dtypes.from_name(target), unknown=None)
         for source in (np.float32, np.float16, np.int64, np.uint8, bool, np.complex64)
-        for target in "float32 float64 float16 int8 int32 uint32 bool complex64".split()
+        for target in ["float32", "float64", "float16", "int8", "int32", "uint32", "bool", "complex64"]
     ),
     case("Cast", fed([-1.9, -0.1]), DstT=dtypes.INT32),
     case("Cast", fed([300, -129]), DstT=dtypes.INT8),
+    case("Cast", fed([3, -1]), DstT=dtypes.UINT64),
+    case("Cast", fed([3, 2**64 - 2], np.uint64), DstT=dtypes.INT32),
+    case("Cast", fed([3], np.uint64), DstT=dtypes.FLOAT32, converts=False),
     case("Cast", X, DstT=dtypes.FLOAT32, emits={}),
-    *(case("Bitcast", noise(3, 2), type=dtype, unknown="batch") for dtype in (dtypes.INT32, dtypes.UINT8, dtypes.INT64)),
+    *(
+        case("Bitcast", noise(3, 2), type=dtype, unknown="batch")
+        for dtype in (dtypes.INT32, dtypes.UINT8, dtypes.INT64)
+    ),
 ]

@@ -1,4 +1,4 @@
-"""Complex numbers and Fourier transforms."""
+"""Complex numbers, Fourier transforms and audio features."""
 
 import numpy as np
 
@@ -14,8 +14,11 @@ def waves(*shape, seed=0):
 Z, W = waves(2, 3), waves(3, seed=2)
 
 CASES = [
-    *(case(op, Z) for op in "Real Imag ComplexAbs Angle Conj Neg Square Exp Log Reciprocal".split()),
-    *(case(op, Z, W) for op in "AddV2 Sub Mul RealDiv SquaredDifference".split()),
+    *(
+        case(op, Z)
+        for op in ["Real", "Imag", "ComplexAbs", "Angle", "Conj", "Neg", "Square", "Exp", "Log", "Reciprocal"]
+    ),
+    *(case(op, Z, W) for op in ["AddV2", "Sub", "Mul", "RealDiv", "SquaredDifference"]),
     *(case(op, Z, const(factor, np.complex64)) for op in ("AddV2", "Sub", "RealDiv") for factor in (2, 2j, 1 - 2j)),
     *(case(op, Z, Z[0]) for op in ("Equal", "NotEqual")),
     case("Mul", Z, W, emits={"MUL": 1}),
@@ -35,4 +38,18 @@ CASES = [
     *(case(op, waves(2, length), unknown="batch") for op in ("FFT", "IFFT") for length in (1, 2, 6, 16)),
     *(case(op, waves(2, 4, 3), unknown="batch") for op in ("FFT2D", "IFFT2D")),
     *(case(op, waves(2, 4, 3), unknown=None) for op in ("FFT3D", "IFFT3D")),
+    # These two are custom operators, so only their kernels and shapes are held here.
+    case("AudioSpectrogram", noise(40, 2), window_size=12, stride=7, converts=False),
+    case("AudioSpectrogram", noise(16, 1), window_size=16, stride=3, magnitude_squared=True, converts=False),
+    case("Mfcc", noise(2, 3, 129) ** 2, 16000, converts=False),
+    case(
+        "Mfcc",
+        noise(1, 2, 65) ** 2,
+        8000,
+        lower_frequency_limit=300.5,
+        upper_frequency_limit=3400.0,
+        filterbank_channel_count=10,
+        dct_coefficient_count=10,
+        converts=False,
+    ),
 ]

@@ -8,8 +8,8 @@ import pytest
 from support import Net, run
 from tflite_exporter.operators import registry
 
-# XNNPACK's logarithm is flat above 2.4e38, and its cosine is only absolutely accurate near the poles of Tan.
-SIZES = np.concatenate([np.geomspace(1e-30, 2e38, 3000), np.linspace(0.001, 12, 3000), 1 - np.geomspace(1e-7, 1, 200)])
+# XNNPACK's own square root and logarithm fail above 8e37, and its cosine is too coarse at the poles of Tan.
+SIZES = np.concatenate([np.geomspace(1e-30, 8e37, 3000), np.linspace(0.001, 12, 3000), 1 - np.geomspace(1e-7, 1, 200)])
 EVERYWHERE = np.concatenate([SIZES, -SIZES, 1 + SIZES, [0, 88.9, -88.9]]).astype(np.float32)
 
 FUNCTIONS = {
@@ -33,7 +33,7 @@ FUNCTIONS = {
 
 def points(op):
     function, low, high = FUNCTIONS[op]
-    x = EVERYWHERE[(low < EVERYWHERE) & (EVERYWHERE < high)]
+    x = EVERYWHERE[(low < EVERYWHERE) & (high > EVERYWHERE)]
     x = np.clip(x, -1, 1) if op in ("Asin", "Acos") else x
     return x, [function(item) for item in x.tolist()]
 
