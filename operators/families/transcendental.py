@@ -74,7 +74,7 @@ def _identity_near_zero(b: Lowerer, x: Value, reach: float, elsewhere: Value) ->
 
 
 def _log1p(b: Lowerer, x: Value) -> Value:
-    return _identity_near_zero(b, x, 3e-4, b.tf.Log(b.tf.AddV2(x, 1)))
+    return _identity_near_zero(b, x, 6e-4, b.tf.Log(b.tf.AddV2(x, 1)))
 
 
 def _expm1(b: Lowerer, x: Value) -> Value:

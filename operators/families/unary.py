@@ -75,8 +75,7 @@ decomposition("Reciprocal", "Inv")(lambda b, x: b.tf.RealDiv(1, x))
 
 @lowering("Abs")
 def _lower_abs(b: Lowerer, x: Value) -> Value:
-    # ABS lacks int64, and stops runtime 2.14 on int32.
-    return b.tf.Maximum(x, b.tf.Neg(x)) if x.dtype.is_integer and x.dtype is not INT16 else b.builtin("ABS", x)
+    return b.tf.Maximum(x, b.tf.Neg(x)) if x.dtype is INT64 else b.builtin("ABS", x)
 
 
 @lowering("Sign")
