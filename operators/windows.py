@@ -161,3 +161,8 @@ def ranked_shape(value: Value, rank: int, what: str = "input") -> Shape:
     if len(value.shape) != rank:
         raise InvalidNode(f"its {what} must have {rank} dimensions, not {len(value.shape)}")
     return value.shape
+
+
+def with_rank(b: Builder, value: Value, rank: int) -> Value:
+    """The value with a known rank, so that its dimensions can be read at run time."""
+    return value if value.shape is not None else b.tf.Reshape(value, b.tf.Reshape(b.tf.Shape(value), [rank]))

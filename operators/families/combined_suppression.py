@@ -9,7 +9,7 @@ import numpy as np
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.families.suppression import select_boxes
 from tflite_exporter.operators.registry import decomposition, kernel
-from tflite_exporter.operators.windows import ranked_shape
+from tflite_exporter.operators.windows import ranked_shape, with_rank
 from tflite_exporter.schema.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
@@ -48,7 +48,7 @@ def _suppress_classes(
 def _decompose(
     b: Builder, boxes: Value, scores: Value, per_class: Value, limit: Value, iou: Value, threshold: Value, **attrs: Any
 ) -> list[Value]:
-    tf = b.tf
+    tf, boxes, scores = b.tf, with_rank(b, boxes, 4), with_rank(b, scores, 3)
     batch, count, variants, _ = ranked_shape(boxes, 4, "boxes")
     classes = ranked_shape(scores, 3, "scores")[2]
     if attrs.get("pad_per_class", False):

@@ -176,11 +176,18 @@ def _zero_bias(b: Lowerer, size: Size) -> Value:
     return b.tf.Fill([size], 0.0) if isinstance(size, Dim) else b.constant(np.zeros(size, np.float32))
 
 
+def _group_by_group(b: Lowerer, name: str, x: Value, weights: Value, groups: int, attrs: dict[str, Any]) -> Value:
+    pairs = zip(*(b.op("Split", -1, whole, num_split=groups) for whole in (x, weights)), strict=True)
+    return b.tf.ConcatV2(*(b.op(name, *pair, **attrs)[0] for pair in pairs), -1)
+
+
 @lowering("Conv2D")
 def _lower_conv_2d(b: Lowerer, x: Value, weights: Value, **attrs: Any) -> Value:
     height, width, per_group, filters = shape = ranked_shape(weights, 4)
     groups = count_groups(ranked_shape(x, 4)[3], shape)
-    if x.dtype.is_integer and groups == 1:
+    if x.dtype.is_integer and groups > 1:
+        return _group_by_group(b, "Conv2D", x, weights, groups, attrs)
+    if x.dtype.is_integer:
         windows = gather_windows(b, x, Window.of(shape[:2], attrs), 0)
         rows = b.tf.Reshape(windows, [*windows.dims[:3], product(shape[:3])])
         return b.tf.BatchMatMulV2(rows, b.tf.Reshape(weights, [product(shape[:3]), filters]))
@@ -208,8 +215,7 @@ def _lower_conv_3d(b: Lowerer, x: Value, weights: Value, **attrs: Any) -> Value:
     shape = ranked_shape(weights, 5)
     groups = count_groups(ranked_shape(x, 5)[4], shape)
     if groups > 1:
-        pairs = zip(b.op("Split", 4, x, num_split=groups), b.op("Split", 4, weights, num_split=groups), strict=True)
-        return b.tf.ConcatV2(*(b.tf.Conv3D(part, filters, **attrs) for part, filters in pairs), 4)
+        return _group_by_group(b, "Conv3D", x, weights, groups, attrs)
     options = window_options(Window.of(shape[:3], attrs))
     return b.builtin("CONV_3D", x, b.cast(weights, FLOAT32), _zero_bias(b, shape[4]), **options)
 

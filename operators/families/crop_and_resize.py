@@ -7,7 +7,7 @@ import numpy as np
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.registry import decomposition, kernel, shape_rule
 from tflite_exporter.operators.shapes import elements
-from tflite_exporter.operators.windows import ranked_shape
+from tflite_exporter.operators.windows import ranked_shape, with_rank
 from tflite_exporter.schema.dims import Dim, Shape, Size, unify
 from tflite_exporter.schema.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.errors import InvalidNode
@@ -69,7 +69,7 @@ def _gather_crops(
 ) -> Value:
     if method not in ("bilinear", "nearest"):
         raise InvalidNode(f"method {method!r} is not bilinear or nearest")
-    tf = b.tf
+    tf, image = b.tf, with_rank(b, image, 4)
     batch, height, width, channels = ranked_shape(image, 4)
     pixels = tf.Reshape(b.cast(image, FLOAT32), [batch * height * width, channels])
     top, left, bottom, right = b.op("Split", 2, tf.Reshape(boxes, [-1, 1, 4]), num_split=4)

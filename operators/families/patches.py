@@ -10,7 +10,7 @@ import numpy as np
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.precision import lowest, widened
 from tflite_exporter.operators.registry import decomposition, kernel
-from tflite_exporter.operators.windows import Window, ranked_shape
+from tflite_exporter.operators.windows import Window, ranked_shape, with_rank
 from tflite_exporter.schema.dims import Shape, product
 from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import InvalidNode
@@ -19,7 +19,7 @@ from tflite_exporter.schema.graph import Value
 
 def gather_windows(b: Builder, x: Value, window: Window, fill: Any) -> Value:
     """The windows of a tensor that has its channels last, as [batch, *output, taps, channels]."""
-    tf = b.tf
+    tf, x = b.tf, with_rank(b, x, window.layout.rank)
     batch, *spatial, channels = window.layout.shape_of(x)
     counts, pads = window.output(spatial), window.pads(spatial)
     if any(pair != (0, 0) for pair in pads):

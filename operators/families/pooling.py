@@ -13,7 +13,7 @@ from tflite_exporter.operators.families.patches import gather_windows
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.precision import lowest, widened
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.windows import Layout, Window, ranked_shape
+from tflite_exporter.operators.windows import Layout, Window, ranked_shape, with_rank
 from tflite_exporter.schema.dims import Shape, Size
 from tflite_exporter.schema.dtypes import FLOAT32, INT8, INT16, INT32, INT64, Array, DType
 from tflite_exporter.schema.errors import InvalidNode
@@ -34,7 +34,9 @@ declare(
 )
 
 
-def _window(rank: int, attrs: Mapping[str, Any]) -> Window:
+def _window(rank: int, attrs: Mapping[str, Any], *, may_be_explicit: bool = False) -> Window:
+    if attrs["padding"] == "EXPLICIT" and not may_be_explicit:
+        raise InvalidNode("of the pools, only MaxPool takes EXPLICIT padding")
     batch, *sizes, channels = Layout.of(rank, attrs).to_last(attrs["ksize"], "ksize")
     if batch != 1 or channels != 1:
         raise InvalidNode("its ksize must be 1 for the batch and the channels")
@@ -67,7 +69,7 @@ def _max_pool(x: Array, **attrs: Any) -> Array:
     if x.ndim == 4 and (run := _channel_window(attrs)) > 1:
         result: Array = x.reshape(*x.shape[:3], x.shape[3] // run, run).max(-1)
     else:
-        result = _combine(np.maximum, _window(x.ndim, attrs), x, lowest(x.dtype))
+        result = _combine(np.maximum, _window(x.ndim, attrs, may_be_explicit=True), x, lowest(x.dtype))
     return result.transpose(layout.outward)
 
 
@@ -92,7 +94,7 @@ def _pool_shape(x: Value, **attrs: Any) -> Shape:
 
 @shape_rule("MaxPool")
 def _max_pool_shape(x: Value, **attrs: Any) -> Shape | None:
-    return _pool_shape(x, **attrs) if _channel_window(attrs) == 1 else None
+    return _pooled_shape(x, _window(4, attrs, may_be_explicit=True)) if _channel_window(attrs) == 1 else None
 
 
 def _plain_pool(b: Builder, name: str, x: Value, window: Window) -> Value | None:
@@ -113,7 +115,7 @@ def _plain_average_pool(b: Builder, x: Value, **attrs: Any) -> Value | None:
 def _plain_max_pool(b: Builder, x: Value, **attrs: Any) -> Value | None:
     run = _channel_window(attrs)
     if run == 1:
-        return _plain_pool(b, "MaxPool", x, _window(4, attrs))
+        return _plain_pool(b, "MaxPool", x, _window(4, attrs, may_be_explicit=True))
     layout = Layout.of(4, attrs)
     *pixels, channels = layout.shape_of(x)
     return layout.leave(b, b.tf.Max(b.tf.Reshape(layout.enter(b, x), [*pixels, channels // run, run]), [4]))
@@ -166,7 +168,7 @@ def _pool_3d(name: str, pool_2d: str) -> None:
         def pool(images: Value, sizes: Shape, strides: tuple[int, ...]) -> Value:
             return b.op(pool_2d, images, ksize=(1, *sizes, 1), strides=(1, *strides, 1), padding=window.padding)[0]
 
-        x = window.layout.enter(b, x)
+        x = window.layout.enter(b, with_rank(b, x, 5))
         batch, *spatial, channels = x.dims
         depth, height, width = window.output(spatial)
         x = pool(b.tf.Reshape(x, [batch * spatial[0], *spatial[1:], channels]), window.sizes[1:], window.strides[1:])
@@ -193,7 +195,7 @@ def _max_pool_with_argmax(x: Array, *, include_batch_in_index: bool = False, **a
 def _locate_maxima(
     b: Builder, x: Value, *, include_batch_in_index: bool = False, Targmax: DType = INT64, **attrs: Any
 ) -> list[Value]:
-    tf, window = b.tf, _window(4, attrs)
+    tf, window, x = b.tf, _window(4, attrs), with_rank(b, x, 4)
     batch, height, width, channels = ranked_shape(x, 4)
     rows, columns = window.output((height, width))
     pixels = _window_pixels(b, window, height, width)

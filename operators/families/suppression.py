@@ -12,7 +12,7 @@ from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import elements
-from tflite_exporter.operators.windows import ranked_shape
+from tflite_exporter.operators.windows import ranked_shape, with_rank
 from tflite_exporter.schema.dims import Dim, Shape, Size, as_size, unify
 from tflite_exporter.schema.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.errors import InvalidNode
@@ -106,12 +106,12 @@ def _lower_hard(
     """The builtin picks any one of equal scores, so it is given the boxes sorted, with their ranks as scores."""
     tf, padded = b.tf, attrs.get("pad_to_max_output_size", False)
     boxes, scores, iou, threshold = (b.cast(value, FLOAT32) for value in (boxes, scores, iou, threshold))
+    boxes, scores = with_rank(b, boxes, 2), with_rank(b, scores, 1)
     total = _count_boxes(boxes, scores)
     scores, order = b.op("TopKV2", scores, total)
     ranks = _countdown(b, total)
     boxes = _isolate(b, tf.GatherV2(boxes, order, 0), tf.Less(iou, 1), ranks)
-    # TensorFlow suppresses above the threshold, and the builtin at it too.
-    above = tf.Minimum(tf.Maximum(tf.AddV2(iou, tf.Mul(iou, _ONE_STEP)), _TINY), 1)
+    above = _just_above(b, iou)
     ranks = tf.Mul(ranks, b.cast(tf.Greater(scores, threshold), FLOAT32))
     limit = limit if padded else _at_most(b, limit, total)
     types = [TensorType(INT32, (as_size(elements(limit)[0]),)), TensorType(INT32, ())]
@@ -126,6 +126,7 @@ def _lower_hard(
 def _lower_soft(b: Lowerer, boxes: Value, scores: Value, limit: Value, *numbers: Value, **attrs: Any) -> list[Value]:
     tf, padded, dtype = b.tf, attrs.get("pad_to_max_output_size", False), scores.dtype
     boxes, scores, iou, threshold, sigma = (b.cast(value, FLOAT32) for value in (boxes, scores, *numbers))
+    boxes, scores = with_rank(b, boxes, 2), with_rank(b, scores, 1)
     total = _count_boxes(boxes, scores)
     if sigma.is_all(0):
         indices, count = b.op(
@@ -137,8 +138,8 @@ def _lower_soft(b: Lowerer, boxes: Value, scores: Value, limit: Value, *numbers:
             b.cast(tf.GatherV2(tf.ConcatV2(scores, [0], 0) if padded else scores, places, 0), dtype),
             count,
         ]
-    # With a sigma, TensorFlow ignores the threshold.
-    iou = tf.SelectV2(tf.Greater(sigma, 0), 1.0, iou)
+    # With a sigma, TensorFlow ignores the threshold. The builtin needs one, and so drops a box's exact copies.
+    iou = tf.SelectV2(tf.Greater(sigma, 0), 1.0, _just_above(b, iou))
     boxes = _isolate(b, boxes, b.constant(True), _countdown(b, total))
     limit = limit if padded else _at_most(b, limit, total)
     shape = (as_size(elements(limit)[0]),)
@@ -146,6 +147,11 @@ def _lower_soft(b: Lowerer, boxes: Value, scores: Value, limit: Value, *numbers:
     *kept, count = b.builtin_outputs("NON_MAX_SUPPRESSION_V5", boxes, scores, limit, iou, threshold, sigma, like=types)
     indices, scores = kept if padded else [_first(b, vector, count) for vector in kept]
     return [indices, b.cast(scores, dtype), count]
+
+
+def _just_above(b: Builder, iou: Value) -> Value:
+    """TensorFlow suppresses above the threshold, and the builtin at it too."""
+    return b.tf.Minimum(b.tf.Maximum(b.tf.AddV2(iou, b.tf.Mul(iou, _ONE_STEP)), _TINY), 1)
 
 
 def _countdown(b: Builder, total: Size) -> Value:

@@ -1,9 +1,9 @@
 """Convolutions, pools, normalization, matrix products, resizing and boxes."""
 
 import numpy as np
+
 from support import noise
 from support.operator_cases import case, const, fed, fixed
-
 from tflite_exporter.schema.dtypes import INT32
 
 
@@ -30,7 +30,7 @@ CONVOLUTIONS = [
     windowed("Conv2D", IMAGE, weights(2, 3, 2, 6), steps=(1, 1), padding="VALID", dilations=(1, 3, 2, 1)),
     windowed("Conv2D", IMAGE, weights(3, 3, 1, 8), steps=(2, 2), padding="SAME", emits={"DEPTHWISE_CONV_2D": 1}),
     windowed("Conv2D", IMAGE, fixed(noise(2, 2, 4, 3)), steps=(3, 2), padding=(1, 2, 0, 1)),
-    windowed("Conv2D", whole(2, 4, 4, 2), const(whole(2, 3, 2, 2)), steps=(1, 2), padding="SAME"),
+    windowed("Conv2D", whole(2, 4, 4, 4), const(whole(2, 3, 2, 2)), steps=(1, 2), padding="SAME"),
     windowed("Conv2D", fed(IMAGE, "f2"), const(noise(2, 2, 4, 2), "f2"), steps=(1, 1), padding="SAME", **HALF),
     windowed("Conv", noise(2, 2, 4, 5, 2), weights(2, 2, 2, 3), steps=(2, 1), padding="SAME", batch_dims=2),
     windowed("DepthwiseConv2dNative", IMAGE, weights(3, 2, 4, 2), steps=(2, 2), padding="SAME"),
@@ -170,7 +170,9 @@ BOXES = [
     case("NonMaxSuppressionV5", CORNERS, TIED, 9, 0.4, 0.0, 0.0, **PADDED),
     case("NonMaxSuppressionV5", CORNERS, DISTINCT, 9, 0.1, 0.2, 0.5),
     *(
-        case("CombinedNonMaxSuppression", noise(2, 6, sets, 4), noise(2, 6, 3), 2, 8, 0.1, 0.0, unknown="batch", **attrs)
+        case(
+            "CombinedNonMaxSuppression", noise(2, 6, sets, 4), noise(2, 6, 3), 2, 8, 0.1, 0.0, unknown="batch", **attrs
+        )
         for sets, attrs in [(1, {}), (3, {"pad_per_class": True, "clip_boxes": False})]
     ),
 ]

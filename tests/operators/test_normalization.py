@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import Net, noise
 
 SCALE, OFFSET, MEAN, VARIANCE = np.array([[2, -3], [1, 0], [1, -1], [3.75, 0]], np.float32)
@@ -19,7 +20,9 @@ def test_inference(op):
 def test_half_precision_volume_with_channels_first():
     net = Net()
     x = net.input(PIXELS.T.reshape(1, 2, 1, 2, 1).astype(np.float16))
-    y = net.op("FusedBatchNormV3", x, SCALE, OFFSET, MEAN, VARIANCE, epsilon=0.25, is_training=False, data_format="NCDHW")
+    y = net.op(
+        "FusedBatchNormV3", x, SCALE, OFFSET, MEAN, VARIANCE, epsilon=0.25, is_training=False, data_format="NCDHW"
+    )
     net.check(y, expected=np.reshape([3, -1, -6, 6], (1, 2, 1, 2, 1)))
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+
 from support import Net, noise, run
 from support.operator_cases import FOLDER, const, load_table
-
 from tflite_exporter import ConverterError
 
 RECORDED = load_table("nn")
