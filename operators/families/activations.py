@@ -40,7 +40,15 @@ _ELEMENTWISE = (
 )
 declare(
     *(row._replace(types=_FLOAT, elementwise=True) for row in _ELEMENTWISE),
-    Builtin("SOFTMAX", "SoftmaxOptions", _FLOAT, versions=_BY_WIDTH, quantized=_QUANTIZED, scale=_PROBABILITY),
+    Builtin(
+        "SOFTMAX",
+        "SoftmaxOptions",
+        _FLOAT,
+        max_rank=XNNPACK_MAX_RANK,
+        versions=_BY_WIDTH,
+        quantized=_QUANTIZED,
+        scale=_PROBABILITY,
+    ),
     Builtin(
         "LOG_SOFTMAX",
         "LogSoftmaxOptions",

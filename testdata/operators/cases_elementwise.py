@@ -24,7 +24,7 @@ def extremes(dtype):
 
 CASES = [
     *(
-        case(op, X.astype(dtype), Y.astype(dtype), tolerance=tolerance)
+        case(op, X.astype(dtype), Y.astype(dtype), tolerance=tolerance, unknown=None)
         for op in [
             "Add",
             "AddV2",
@@ -74,7 +74,7 @@ CASES = [
     case("SelectV2", noise(2, 1, 1, 2, 1, 1) > 0, noise(3, 2), 0.0, unknown="batch"),
     # Functions of one input.
     *(
-        case(op, X)
+        case(op, X, unknown=None)
         for op in [
             "Abs",
             "Neg",
@@ -108,16 +108,20 @@ CASES = [
             "LeakyRelu",
         ]
     ),
-    *(case(op, POSITIVE) for op in ["Sqrt", "Rsqrt", "Log", "Log1p"]),
+    *(case(op, POSITIVE, unknown=None) for op in ["Sqrt", "Rsqrt", "Log", "Log1p"]),
     *(case(op, fed([-0.999, -0.3, 0, 0.005, 0.9])) for op in ["Asin", "Acos", "Atanh"]),
     case("Acosh", POSITIVE + 1),
     *(
-        case(op, X.astype(np.float16), tolerance=4e-3)
+        case(op, X.astype(np.float16), tolerance=4e-3, unknown=None)
         for op in ["Erf", "Softplus", "Sigmoid", "Softmax", "Selu", "Expm1"]
     ),
     *(case(op, fed([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 2.51])) for op in ("Round", "Rint")),
     case("Round", fed([1, -2]), emits={}),
-    *(case(op, extremes(dtype)[0]) for op in ["Abs", "Neg", "Sign", "Square", "Relu", "Relu6"] for dtype in SIGNED),
+    *(
+        case(op, extremes(dtype)[0], unknown=None)
+        for op in ["Abs", "Neg", "Sign", "Square", "Relu", "Relu6"]
+        for dtype in SIGNED
+    ),
     *(case("LeakyRelu", X, alpha=alpha) for alpha in (0.0, 1.0, 2.0, -0.5)),
     case("Softplus", fed([-500, -20, 0, 20, 500.0])),
     *(case(op, noise(2, 1, 2, 1, 3) * 100) for op in ("Softmax", "LogSoftmax")),
@@ -126,7 +130,7 @@ CASES = [
     case("SparseSoftmaxCrossEntropyWithLogits", noise(2, 3), fed([2, 0], np.int64)),
     *(case(op, noise(5)) for op in ("Softmax", "LogSoftmax")),
     *(
-        case(f"{op}Grad", X * 2, noise(2, 1, 3, seed=5) * 5)
+        case(f"{op}Grad", X * 2, noise(2, 1, 3, seed=5) * 5, unknown=None)
         for op in [
             "Sigmoid",
             "Tanh",
@@ -148,7 +152,7 @@ CASES = [
     # Comparisons and choices.
     *(case(op, SPECIAL) for op in ("IsNan", "IsInf", "IsFinite")),
     *(
-        case(op, *inputs)
+        case(op, *inputs, unknown=None)
         for op in ["Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"]
         for inputs in [(SPECIAL[:, None], SPECIAL), *map(extremes, (np.uint8, np.int16, np.uint32, np.int64))]
     ),

@@ -12,7 +12,7 @@ NUMERIC = ("Sum", "Mean", "Prod", "Max", "Min")
 
 CASES = [
     *(
-        case(op, X > 0 if op in ("All", "Any") else X, axes, keep_dims=keep)
+        case(op, X > 0 if op in ("All", "Any") else X, axes, keep_dims=keep, unknown="all" if keep else None)
         for op in (*NUMERIC, "All", "Any", "EuclideanNorm")
         for axes, keep in [
             (-1, False),
@@ -25,7 +25,11 @@ CASES = [
             (fed([1]), False),
         ]
     ),
-    *(case(op, WHOLE.astype(dtype), [1]) for op in NUMERIC for dtype in (np.int8, np.uint8, np.int32, np.int64)),
+    *(
+        case(op, WHOLE.astype(dtype), [1], unknown=None)
+        for op in NUMERIC
+        for dtype in (np.int8, np.uint8, np.int32, np.int64)
+    ),
     *(case(op, X.astype(np.float16), [1], tolerance=4e-3) for op in NUMERIC),
     *(case(op, noise(2, 1, 2, 1, 2, 1, 2, 1, 2), [0, 4]) for op in NUMERIC),
     *(case(op, fed(2.5), const([], np.int32)) for op in NUMERIC),
@@ -35,7 +39,7 @@ CASES = [
     case("Mean", X + 1j * X[::-1], [0], keep_dims=True),
     case("L2Loss", X),
     *(
-        case(op, x, axis, output_type=dtype)
+        case(op, x, axis, output_type=dtype, unknown="all" if x is X else None)
         for op in ("ArgMax", "ArgMin")
         for x, axis, dtype in [
             (X, -1, dtypes.INT64),
