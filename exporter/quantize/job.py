@@ -61,7 +61,7 @@ class Job:
             kept, best, tallies = self._choose(quantizer, samples, path, compare=bool(held_out))
             self._progress("Measuring layers", 0, None)
             few = _first_of_each_signature(samples)
-            layers = compare_layers(model, best.model, best.rewriter, best.gains, few, self._probe_path) if few else []
+            layers = compare_layers(model, best, few, self._probe_path) if few else []
         except InterpreterError as error:
             raise ConverterError(
                 f"the interpreter cannot run the {settings.mode} model: {error}. "

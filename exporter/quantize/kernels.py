@@ -36,6 +36,11 @@ def shares_scale(node: Node) -> bool:
     return declared is not None and declared.scale is Scale.SHARED
 
 
+def only_selects(node: Node) -> bool:
+    declared = builtin_of(node)
+    return declared is not None and declared.selects
+
+
 def fixed_output(node: Node, dtype: DType) -> Quantization | None:
     declared = builtin_of(node)
     if declared is None or not isinstance(declared.scale, Mapping):
@@ -77,6 +82,8 @@ def obstacle(node: Node, dtype: DType) -> str | None:
 
 def least_output_scale(node: Node, input_scales: Sequence[float]) -> float:
     """`input_scales` include that of the weights."""
+    if len(input_scales) < 2:
+        return 0.0
     if node.kind in ("ADD", "SUB"):
         return max(input_scales) / _MAX_RESCALE
     squared = node.kind == "SQUARED_DIFFERENCE"

@@ -39,7 +39,6 @@ class Group:
 class Slot(NamedTuple):
     """One tensor that a loop or branch passes on: where it comes from, and the names it has afterwards."""
 
-    node: Node
     sources: list[Value]
     sinks: list[Value]
 
@@ -53,14 +52,14 @@ class Layout:
         self._given = _given_ranges(model, settings, dtype)
         self._reasons = {node: self._obstacle(node) for node in model.nodes() if _computes_in_float(node)}
         self._slots = [slot for node in model.nodes() for slot in _slots(node)]
+        # Inputs of subgraphs, and results of loops and branches, that are integers.
+        self.carried: set[Value] = set()
         while True:
             self.nodes = dict.fromkeys(node for node, reason in self._reasons.items() if reason is None)
             self.groups: dict[Value, Group] = {}
             self._form_groups()
             if not self._drop_unranged():
                 break
-        # Inputs of subgraphs, and results of loops and branches, that are integers.
-        self.carried = {value: slot for slot in self._slots if self._is_carried(slot) for value in slot.sinks}
         self._check()
 
     def float_operators(self) -> list[FloatOperator]:
@@ -74,11 +73,15 @@ class Layout:
     def readers(self, group: Group) -> list[Node]:
         """The nodes that read its tensors other than to move them within it."""
         users = (node for value in group.members for node, _ in value.uses if node.kind != "SHAPE")
-        return [
-            node
-            for node in users
-            if not (node in self.nodes and kernels.shares_scale(node) and self.groups.get(node.output) is group)
-        ]
+        return [node for node in users if not self._stays_in(node, group)]
+
+    def is_read(self, value: Value) -> bool:
+        """If not, elements are only picked from it, and its range need hold only those that are picked."""
+        users = (node for node, _ in value.uses if node.kind != "SHAPE")
+        return not all(self._stays_in(node, self.groups[value]) and kernels.only_selects(node) for node in users)
+
+    def _stays_in(self, node: Node, group: Group) -> bool:
+        return node in self.nodes and kernels.shares_scale(node) and self.groups.get(node.output) is group
 
     def has_range(self, group: Group) -> bool:
         if group.pinned:
@@ -90,10 +93,8 @@ class Layout:
 
     def roots(self, group: Group) -> list[Value]:
         """The tensors whose values the others only pass on."""
-        sinks = {value for slot in self._slots for value in slot.sinks} if len(group.members) > 1 else set()
-        moved = (value for value in group.members if value.producer in self.nodes and value.producer is not None)
-        sinks.update(value for value in moved if value.producer and kernels.shares_scale(value.producer))
-        return [value for value in group.members if value not in sinks]
+        passed = (value for value in group.members if value not in self.carried)
+        return [value for value in passed if not (value.producer and self._stays_in(value.producer, group))]
 
     def assumed_range(self, value: Value) -> Range | None:
         """For a tensor that calibration never saw."""
@@ -122,6 +123,7 @@ class Layout:
             if kernels.shares_scale(node):
                 self._join(kernels.data_inputs(node), kernels.data_outputs(node), node.kind in ("MAXIMUM", "MINIMUM"))
         self._slots = [slot for slot in self._slots if self._is_carried(slot)]
+        self.carried = {value for slot in self._slots for value in slot.sinks}
         for slot in self._slots:
             self._join(slot.sources, slot.sinks, False)
         for value in self._integer_ends():
@@ -189,6 +191,9 @@ class Layout:
 
     def _check(self) -> None:
         left = [node for node, reason in self._reasons.items() if reason and not self._is_kept(node)]
+        if "float32" in (self._settings.input_type, self._settings.output_type):
+            # A model with float ends converts to and from float anyway.
+            left = [node for node in left if node.kind != "CAST"]
         if left and self._settings.integer_only:
             lines = "".join(f"\n  {node}: {self._reasons[node]}" for node in left[:_MAX_LISTED])
             more = f"\n  and {len(left) - _MAX_LISTED} more" if len(left) > _MAX_LISTED else ""
@@ -224,10 +229,10 @@ def _slots(node: Node) -> list[Slot]:
     first, second = graphs
     if node.kind == "WHILE":
         columns = zip(node.inputs, second.outputs, node.outputs, first.inputs, second.inputs, strict=True)
-        slots = [Slot(node, list(column[:2]), list(column[2:])) for column in columns]
+        slots = [Slot(list(column[:2]), list(column[2:])) for column in columns]
     else:
-        slots = [Slot(node, [x], sinks) for x, *sinks in zip(node.inputs[1:], first.inputs, second.inputs, strict=True)]
-        slots += [Slot(node, ends, [y]) for y, *ends in zip(node.outputs, first.outputs, second.outputs, strict=True)]
+        slots = [Slot([x], sinks) for x, *sinks in zip(node.inputs[1:], first.inputs, second.inputs, strict=True)]
+        slots += [Slot(ends, [y]) for y, *ends in zip(node.outputs, first.outputs, second.outputs, strict=True)]
     return [slot for slot in slots if slot.sinks[0].dtype is FLOAT32]
 
 

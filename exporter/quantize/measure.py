@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tflite_exporter.description import SignatureInfo, describe_file
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.affine import to_integers, to_real
+from tflite_exporter.quantize.affine import span_of, to_integers, to_real
+from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
-from tflite_exporter.quantize.rewriter import Rewriter
 from tflite_exporter.quantize.samples import Sample
 from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.dtypes import FLOAT32, Array
-from tflite_exporter.schema.graph import Node, Quantization, Value
+from tflite_exporter.schema.graph import Node, Quantization
 from tflite_exporter.schema.model import Model
 
 
@@ -89,24 +89,18 @@ class _OutputComparer:
         ]
 
 
-def compare_layers(
-    model: Model,
-    quantized: Model,
-    rewriter: Rewriter,
-    gains: Mapping[Value, Array],
-    samples: Sequence[Sample],
-    path: str,
-) -> list[LayerError]:
+def compare_layers(model: Model, candidate: Candidate, samples: Sequence[Sample], path: str) -> list[LayerError]:
     """This runs the interpreter's own kernels, which `compare_outputs` leaves to XNNPACK."""
     pairs = [
         (old, new)
-        for node, twin in rewriter.nodes.items()
+        for node, twin in candidate.rewriter.nodes.items()
         for old, new in zip(node.outputs, twin.outputs, strict=True)
         if old.dtype is FLOAT32 and twin.in_graph
     ]
     exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float")
-    probe = write_probe(quantized, {new: number for number, (_, new) in enumerate(pairs)}, path)
-    with Isolated(_LayerComparer, exact, probe, [(new.quantization, gains.get(old)) for old, new in pairs]) as comparer:
+    probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path)
+    forms = [_Form(new.quantization, candidate.gains.get(old), old in candidate.saturating) for old, new in pairs]
+    with Isolated(_LayerComparer, exact, probe, forms) as comparer:
         for sample in samples:
             comparer.call("compare", sample)
         tallies = comparer.call("results")
@@ -115,7 +109,7 @@ def compare_layers(
     for node in model.nodes():
         inherited = max((noise.get(value, 0.0) for value in node.inputs), default=0.0)
         measured = [noise[value] for value in node.outputs if value in noise]
-        twin = rewriter.nodes.get(node)
+        twin = candidate.rewriter.nodes.get(node)
         if twin is None:
             noise.update(dict.fromkeys(node.outputs, inherited))
         elif measured and not node.subgraphs() and (not kernels.shares_scale(node) or _constant_bytes(node)):
@@ -131,10 +125,23 @@ def _constant_bytes(node: Node) -> int:
     return sum(constant.size * constant.dtype.numpy.itemsize for constant in constants if constant is not None)
 
 
+class _Form(NamedTuple):
+    quantization: Quantization | None
+    gain: Array | None
+    saturates: bool
+
+    def compare(self, exact: Array, got: Array) -> Tally:
+        gain = 1 if self.gain is None else self.gain
+        if self.quantization is not None:
+            if self.saturates:
+                low, high = span_of(self.quantization, dtypes.from_numpy(got.dtype))
+                exact = exact.clip(low / gain, high / gain)
+            got = to_real(got, self.quantization.scales[0], self.quantization.zero_points[0]) / gain
+        return tally(exact, np.asarray(got), with_rows=False)
+
+
 class _LayerComparer:
-    def __init__(
-        self, exact: ProbeFile, probe: ProbeFile, forms: list[tuple[Quantization | None, Array | None]]
-    ) -> None:
+    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form]) -> None:
         self._exact, self._probe = Probe(exact), Probe(probe, xnnpack=False)
         self._entries = probe.entries
         self._forms = forms
@@ -146,9 +153,7 @@ class _LayerComparer:
         pairs = zip(self._exact.tensors(sample.signature, inputs), results, strict=False)
         # Once the two take different branches, or leave a loop at different times, nothing is comparable.
         for (number, exact), (_, got) in itertools.takewhile(lambda pair: pair[0][0] == pair[1][0], pairs):
-            quantization, gain = self._forms[number]
-            got = to_real(got, quantization.scales[0], quantization.zero_points[0]) if quantization else got
-            self._tallies[number] = self._tallies[number].plus(tally(exact, got if gain is None else got / gain, False))
+            self._tallies[number] = self._tallies[number].plus(self._forms[number].compare(exact, got))
 
     def results(self) -> list[Tally]:
         return self._tallies

@@ -11,7 +11,7 @@ from tflite_exporter.quantize.equalize import channel_gains
 from tflite_exporter.quantize.integer import IntegerRewriter
 from tflite_exporter.quantize.layers import Layers
 from tflite_exporter.quantize.layout import Layout
-from tflite_exporter.quantize.ranges import choose_ranges
+from tflite_exporter.quantize.ranges import choose_ranges, saturating
 from tflite_exporter.quantize.report import FloatOperator
 from tflite_exporter.quantize.rewriter import Rewriter
 from tflite_exporter.quantize.settings import Settings
@@ -34,6 +34,7 @@ class Candidate(NamedTuple):
     model: Model
     rewriter: Rewriter
     gains: Mapping[Value, Array]
+    saturating: Collection[Value]
 
 
 class Quantizer:
@@ -68,7 +69,7 @@ class Quantizer:
             rewriter = DynamicRewriter(self._model, self._settings, self._layers, compensate)
         else:
             rewriter = HalfRewriter(self._model, self._settings)
-        return Candidate(rewriter.rewrite(), rewriter, gains)
+        return Candidate(rewriter.rewrite(), rewriter, gains, saturating(self._layout) if self._layout else ())
 
     def float_operators(self) -> list[FloatOperator]:
         if self._layout is not None:

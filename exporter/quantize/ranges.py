@@ -21,6 +21,9 @@ _CLIPPING_WEIGHT = 2.0
 _SHARES = np.linspace(1, 0.2, 33)
 # With 16 bits, rounding costs little beside that of the weights, but new inputs that leave the range cost much.
 _INT16_HEADROOM = 2.0
+# Their int16 kernels interpolate in a table of 512 steps over the whole range, so they get no headroom.
+_TABULATED = ("EXP", "LOG", "RSQRT")
+_SATURATING = {"LOGISTIC": (-6.3, 6.3), "TANH": (-3.2, 3.2), "RELU": (0.0, math.inf), "RELU6": (0.0, 6.0)}
 
 
 def choose_ranges(
@@ -33,9 +36,11 @@ def choose_ranges(
     chosen: dict[Group, Quantization] = {}
     for group in dict.fromkeys(layout.groups.values()):
         if group.pinned is None:
-            seen = [_scaled(spreads[value], gains.get(value)) for value in group.members if value in spreads]
+            seen = [value for value in group.members if value in spreads]
+            seen = [value for value in seen if by_error and layout.is_read(value)] or seen
+            scaled = [_scaled(spreads[value], gains.get(value)) for value in seen]
             # Callers rely on the whole range of inputs and outputs.
-            spans[group] = _span(layout, group, seen, by_error, ends.isdisjoint(group.members))
+            spans[group] = _span(layout, group, scaled, by_error, ends.isdisjoint(group.members))
         chosen[group] = group.pinned or covering(spans[group], layout.dtype)
     for node in layout.nodes:
         for group in (layout.groups[value] for value in kernels.data_outputs(node)):
@@ -44,6 +49,15 @@ def choose_ranges(
                 if least > chosen[group].scales[0]:
                     chosen[group] = covering(spans[group], layout.dtype, least_scale=least)
     return {value: chosen[group] for value, group in layout.groups.items()}
+
+
+def saturating(layout: Layout) -> set[Value]:
+    """The tensors that may leave their range without harm, because what reads them saturates too."""
+    found = {value for value in layout.groups if not layout.is_read(value)}
+    for group in dict.fromkeys(layout.groups.values()):
+        if all(node.kind in (*_SATURATING, "SOFTMAX", "QUANTIZE") for node in layout.readers(group)):
+            found.update(group.members)
+    return found
 
 
 def constant_quantization(value: Value, dtype: DType, symmetric: bool = False) -> Quantization:
@@ -73,7 +87,8 @@ def _span(layout: Layout, group: Group, spreads: Sequence[Spread], by_error: boo
     spans = spans or [span for value in layout.roots(group) if (span := layout.assumed_range(value))]
     low, high = _union(spans)
     if by_error and spreads and layout.dtype is INT16:
-        low, high = low * _INT16_HEADROOM, high * _INT16_HEADROOM
+        headroom = 1 if any(node.kind in _TABULATED for node in layout.readers(group)) else _INT16_HEADROOM
+        low, high = low * headroom, high * headroom
     elif by_error and spreads and may_clip:
         low, high = _least_error(spreads, low, high)
     low, high = _union([(low, high), *group.covers])
@@ -93,8 +108,7 @@ def _telling_span(reader: Node, spreads: Sequence[Spread]) -> Range:
         # Unseen rows may peak lower than any that was seen, hence the margin.
         reach = (math.log(512 * classes) + 2) / reader.attrs.get("beta", 1.0)
         return min(spread.least_peak for spread in spreads) - reach, math.inf
-    limits = {"LOGISTIC": (-6.3, 6.3), "TANH": (-3.2, 3.2), "RELU": (0.0, math.inf), "RELU6": (0.0, 6.0)}
-    return limits.get(reader.kind, (-math.inf, math.inf))
+    return _SATURATING.get(reader.kind, (-math.inf, math.inf))
 
 
 def _least_error(spreads: Sequence[Spread], low: float, high: float) -> Range:

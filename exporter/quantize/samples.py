@@ -164,7 +164,9 @@ def _cut(shape: tuple[int, ...], value: Value, label: str) -> tuple[tuple[int, .
     elif len(shape) == value.rank and _fits((*value.shape[:1], *shape[1:]), value):  # type: ignore[arg-type]
         # Rows of an unknown batch are single samples. A vector of unknown length is one sample.
         batch = value.shape[0] if isinstance(value.shape[0], int) else 1 if value.rank > 1 else shape[0]
-        if 0 < batch <= shape[0]:
+        if batch == shape[0]:
+            return shape, 1
+        if 0 < batch < shape[0]:
             return (batch, *shape[1:]), shape[0] // batch
     elif _fits(shape[1:], value):
         return shape[1:], shape[0]
