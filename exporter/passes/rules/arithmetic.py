@@ -25,6 +25,8 @@ _MAX_SHIFT = 100.0
 _STEP_OPS = COMPARISONS + builtins("FLOOR CEIL ROUND CAST FLOOR_DIV FLOOR_MOD SIGN BUCKETIZE")
 _MIXING_OPS = builtins("CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL")
 _LOOK_AHEAD = 24
+# Above this rank, some kernels of older runtimes abort when they have to broadcast.
+_MAX_BROADCAST_RANK = 4
 
 
 def _feeds_a_step(value: Value) -> bool:
@@ -135,7 +137,7 @@ def broadcast_implicitly(b: Lowerer, node: Node) -> Value | None:
         if source.op in ("tfl.RESHAPE", "tfl.EXPAND_DIMS") and operand.dims != _with_rank(smaller, operand.rank):
             continue
         other = node.inputs[1 - index]
-        if other.dims == node.output.shape and operand.rank <= other.rank:
+        if other.dims == node.output.shape and operand.rank <= other.rank <= _MAX_BROADCAST_RANK:
             return remake(b, node, *((other, smaller) if index else (smaller, other)))
     return None
 

@@ -1,0 +1,60 @@
+"""Write docs/operators.md from the registry. A test keeps the page current."""
+
+import importlib
+import textwrap
+from pathlib import Path
+
+from tflite_exporter.operators import registry
+from tflite_exporter.operators.builtin import all_builtins
+from tflite_exporter.schema.releases import first_releases
+
+PAGE = Path(__file__).parent.parent / "docs/operators.md"
+INTRODUCTION = """# Operators
+
+`python scripts/write_operators_page.py` generates this page from the registry.
+
+The operators below convert to TFLite builtins. Where the runtime cannot express some type, rank or attribute,
+`tflite-exporter inspect MODEL` gives the reason. Any other operator needs `--allow-flex-ops`, `--allow-custom-ops`
+or [a lowering of your own](python.md#your-own-operators).
+
+A † marks an operator without a NumPy kernel: what depends on it is reported as not checked. A ‡ marks one without a
+lowering: it converts only where its result is known at conversion time.
+"""
+BUILTINS = """## Builtins
+
+The converter writes these builtins. Data of another type is widened to one of the listed types where that is exact.
+
+| builtin | types | highest rank | quantized | since runtime |
+| --- | --- | --- | --- | --- |"""
+
+
+def families():
+    """The marked names of TensorFlow's operators, by the module that implements them."""
+    found = {}
+    for operator in registry.all_operators():
+        converts = operator.lowering or operator.decomposition
+        part = converts or operator.kernel or operator.shape_rule
+        if part and registry.tensorflow_signature(operator.name) and ".families." in part.function.__module__:
+            marks = "†" * (not operator.kernel) + "‡" * (not converts)
+            found.setdefault(part.function.__module__, []).append(operator.name + marks)
+    return found
+
+
+def builtin_row(builtin):
+    releases = [release for (name, _), release in first_releases().items() if name == builtin.name]
+    types, quantized = (", ".join(map(str, dtypes)) for dtypes in (builtin.types, builtin.quantized))
+    return f"| {builtin.name} | {types or 'any'} | {builtin.max_rank or ''} | {quantized} | {releases[0]} |"
+
+
+def page():
+    parts = [INTRODUCTION]
+    for module, names in sorted(families().items()):
+        title = module.rpartition(".")[2].replace("_", " ").capitalize()
+        summary = importlib.import_module(module).__doc__.splitlines()[0]
+        parts.append(f"### {title}\n\n{summary}\n\n{textwrap.fill(', '.join(names), 120)}\n")
+    parts.insert(1, "## TensorFlow operators\n")
+    return "\n".join([*parts, BUILTINS, *(builtin_row(builtin) for _, builtin in sorted(all_builtins().items()))]) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
