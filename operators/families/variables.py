@@ -47,6 +47,11 @@ def _lower_handle(b: Lowerer, handle: Value) -> Value:
     return b.builtin("VAR_HANDLE", like=TensorType(dtypes.RESOURCE, ()), container="", shared_name=resource.name)
 
 
+def _stored_type(resource: Resource) -> DType:
+    """XNNPACK takes over variables of floats, and never resizes them. So those that may grow are kept as bits."""
+    return dtypes.INT32 if resource.dtype is dtypes.FLOAT32 and not is_static(resource.shape.fresh()) else resource.dtype
+
+
 @kernel("ReadVariableOp")
 def _read(handle: Any, *, state: State) -> Array:
     if ("variable", str(handle)) not in state:
@@ -76,11 +81,15 @@ def _read_constant(b: Builder, handle: Value, *, dtype: DType) -> Value | None:
 @lowering("ReadVariableOp")
 def _lower_read(b: Lowerer, handle: Value) -> Value:
     dtype, shape = b.expected[0].type
-    variable = _lower_handle(b, handle)
-    if shape is None or is_static(shape):
+    variable, stored = _lower_handle(b, handle), _stored_type(handle_of(handle).resource)
+    if is_static(shape):
         return b.builtin("READ_VARIABLE", variable)
     # The kernel resizes only an output that has no dimensions in the file.
-    content = b.builtin("READ_VARIABLE", variable, like=TensorType(dtype, None))
+    content = b.builtin("READ_VARIABLE", variable, like=TensorType(stored, None))
+    if stored is not dtype:
+        return b.builtin("BITCAST", content)
+    if shape is None:
+        return content
     sizes = b.builtin("SHAPE", content, like=TensorType(dtypes.INT32, (len(shape),)), out_type=dtypes.INT32)
     return b.builtin("RESHAPE", content, sizes)
 
@@ -99,6 +108,8 @@ def _lower_assign(b: Lowerer, handle: Value, value: Value) -> list[Value]:
     resource = handle_of(handle).resource
     if not resource.admits(value.shape):
         raise Unsupported(f"it changes the shape of {resource} from {shape_text(resource.shape.fresh())}")
+    if _stored_type(resource) is not resource.dtype:
+        value = b.tf.Bitcast(value, type=_stored_type(resource))
     return b.builtin_outputs("ASSIGN_VARIABLE", _lower_handle(b, handle), value, like=[])
 
 
