@@ -13,7 +13,9 @@ from tflite_exporter.files import PathLike
 from tflite_exporter.operators.registry import load_families
 from tflite_exporter.options import Options
 from tflite_exporter.quantize.settings import AUTOMATIC, Settings, type_name
+from tflite_exporter.readers import live
 from tflite_exporter.readers.selection import Selection
+from tflite_exporter.readers.source import GRAPH_DEF, KERAS, Source, errors_in
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.tflite import bindings
 
@@ -88,6 +90,22 @@ class TFLiteConverter:
     @classmethod
     def from_keras_model_file(cls, model_file: PathLike) -> TFLiteConverter:
         return cls(model_file, Selection())
+
+    @classmethod
+    def from_keras_model(cls, model: Any) -> TFLiteConverter:
+        return cls(Source(KERAS, "the Keras model", read=lambda: live.read_keras_model(model)), Selection())
+
+    @classmethod
+    def from_concrete_functions(cls, funcs: Sequence[Any], trackable_obj: Any = None) -> TFLiteConverter:
+        source = Source(GRAPH_DEF, "the functions", read=lambda: live.read_concrete_functions(funcs, trackable_obj))
+        return cls(source, Selection())
+
+    @classmethod
+    def from_session(cls, sess: Any, input_tensors: Sequence[Any], output_tensors: Sequence[Any]) -> TFLiteConverter:
+        # The session may be closed by the time of `convert`.
+        with errors_in("the session"):
+            model = live.read_session(sess, input_tensors, output_tensors)
+        return cls(Source(GRAPH_DEF, "the session", read=lambda: model), Selection())
 
     def convert(self) -> bytes:
         sets = {getattr(item, "name", item) for item in self.target_spec.supported_ops}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -21,12 +21,13 @@ _KERAS_MAGIC = (b"\x89HDF\r\n\x1a\n", b"PK\x03\x04")
 
 
 class Source(NamedTuple):
-    """A file or folder (`path`), or bytes in memory (`data`)."""
+    """A file or folder (`path`), bytes in memory (`data`), or objects of a running TensorFlow (`read`)."""
 
     format: str
     label: str
     path: str | None = None
     data: bytes | None = None
+    read: Callable[[], Model] | None = None
 
     def read_bytes(self) -> bytes:
         if self.data is not None:
@@ -118,7 +119,9 @@ def read_model(source: Source, selection: Selection) -> Model:
             raise ConverterError("this is a .tflite file already; `tflite-exporter inspect` shows what is in it")
         if source.format != SAVED_MODEL and (selection.signatures or selection.tags):
             raise ConverterError("only a SavedModel has signatures and tags; leave out --signature and --tags")
-        if source.format == SAVED_MODEL:
+        if source.read is not None:
+            model = source.read()
+        elif source.format == SAVED_MODEL:
             from tflite_exporter.readers.saved_model import read_saved_model
 
             model = read_saved_model(source, selection)

@@ -49,7 +49,9 @@ def _lower_handle(b: Lowerer, handle: Value) -> Value:
 
 def _stored_type(resource: Resource) -> DType:
     """XNNPACK takes over variables of floats, and never resizes them. So those that may grow are kept as bits."""
-    return dtypes.INT32 if resource.dtype is dtypes.FLOAT32 and not is_static(resource.shape.fresh()) else resource.dtype
+    return (
+        dtypes.INT32 if resource.dtype is dtypes.FLOAT32 and not is_static(resource.shape.fresh()) else resource.dtype
+    )
 
 
 @kernel("ReadVariableOp")
