@@ -66,24 +66,26 @@ def checked_byte_count(dtype: DType, shape: Sequence[int]) -> int:
     return math.prod(shape) * dtype.numpy.itemsize
 
 
-def decode_tensor(proto: TensorProto) -> Constant:
-    """Check the message now, and decode it when it is needed."""
+def decode_tensor(proto: TensorProto, content: bytes | memoryview | None = None) -> Constant:
+    """Check the message now, and decode it when it is needed. `content` stands for its `tensor_content`."""
     dtype = dtypes.from_tensorflow(proto.dtype)
     shape = decode_shape(proto.tensor_shape).sizes
     if shape is None:
         raise InvalidNode("a constant cannot have an unknown rank")
     expected = checked_byte_count(dtype, shape)
-    found = len(proto.tensor_content)
+    content = content or proto.tensor_content
+    found = len(content)
     if not found:
         return Constant(dtype, shape, _list_loader(proto, dtype, shape))
     if dtype is dtypes.STRING:
-        return Constant.of(_unpack_strings(proto.tensor_content, math.prod(shape)).reshape(shape), dtype)
+        return Constant.of(_unpack_strings(bytes(content), math.prod(shape)).reshape(shape), dtype)
     if found != expected or dtype.numpy.hasobject:
         raise InvalidNode(
             f"its tensor content has {found} bytes, but {dtype}{shape_text(shape)} needs {expected}; "
             "the file is damaged, so export it again"
         )
-    return Constant(dtype, shape, lambda: np.frombuffer(proto.tensor_content, dtype.numpy).reshape(shape))
+    # Content lies at any offset of its file, and NumPy is slow on numbers that are not aligned.
+    return Constant(dtype, shape, lambda: np.require(np.frombuffer(content, dtype.numpy).reshape(shape), None, "A"))
 
 
 def _list_loader(proto: TensorProto, dtype: DType, shape: tuple[int, ...]) -> Callable[[], Array]:
