@@ -23,10 +23,9 @@ if TYPE_CHECKING:
     from tflite_exporter.readers.keras.network import Network
 
 MAX_CALLS = 100_000
-_BOOKKEEPING = frozenset(
-    "autocast batch_input_shape batch_shape dropout dtype input_shape lora_alpha lora_rank name recurrent_dropout seed "
-    "trainable".split()
-)
+_BOOKKEEPING = ("autocast", "batch_input_shape", "batch_shape", "dtype", "input_shape", "name", "trainable")
+# Keras adds a low-rank adaptation to the kernel when it saves an archive.
+_TRAINING = ("dropout", "lora_alpha", "lora_rank", "recurrent_dropout", "seed")
 _TRAINING_SUFFIXES = ("_initializer", "_regularizer", "_constraint")
 _OPTION_TYPES: dict[str, tuple[type, ...]] = {
     "bool": (bool, int),
@@ -45,8 +44,8 @@ class Layer:
         self.name = class_name.lower()
         self.kind = kind
         self.options: dict[str, Any] = {}
-        # The same for each mention of a layer that several models share, and otherwise empty.
-        self.identity = ""
+        # Where a layer that several models share is first mentioned.
+        self.original = self
         self.built_for: Any = None
         self.is_operation = False
         self.parts: dict[str, Layer] = {}
@@ -79,8 +78,11 @@ class Assembly:
     def __init__(self, release: Release) -> None:
         self.release = release
         self.calls = 0
+        self.warnings: dict[str, None] = {}
         self.initializer = SourceBuilder(Graph("initializer"))
         self.variable_names: dict[object, str] = {}
+        # Tensors that have lost their masks, for all layers that read them later.
+        self.unmasked: set[Tensor] = set()
         # The outputs of the outermost model's layers, which the user may choose from.
         self.layer_outputs: dict[str, list[Tensor]] = {}
 
@@ -125,6 +127,7 @@ class Call:
         self.masks: dict[str, Any] = {}
         # The mask that was given, or else that of the first argument, which has that argument's structure.
         self.mask: Any = None
+        self.mask_is_argument = False
 
     def on(self, b: Builder) -> Call:
         """The same call, building in a subgraph."""
@@ -169,8 +172,8 @@ class Call:
                 if accepted is not None and type(given) not in accepted:
                     raise InvalidNode(f"its option {name} cannot be {given!r}")
             elif not parameters.takes_any_option:
-                harmless = name in _BOOKKEEPING or name in self.layer.kind.ignores or name.endswith(_TRAINING_SUFFIXES)
-                if not harmless and given is not None:
+                harmless = name in (*_BOOKKEEPING, *_TRAINING, *self.layer.kind.ignores)
+                if not harmless and not name.endswith(_TRAINING_SUFFIXES) and given is not None:
                     raise not_understood(f"the option {name}={given!r}")
                 continue
             more[name] = given
@@ -205,8 +208,7 @@ class Call:
 
     def _layer(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         kind, options = self.layer.kind, self.layer.options
-        # In Keras 3 the flag that is given to the whole model overrides a stored one.
-        if (training := kwargs.pop("training", None)) is not None and not self.keras3:
+        if (training := kwargs.pop("training", None)) is not None:
             self.training = bool(training)
         if self.training and kind.trains(options):
             raise Unsupported("it is called with training=True; build the model without that, and save it again")
@@ -220,10 +222,14 @@ class Call:
         for name, item in arguments.items():
             if name not in names and item is not None:
                 raise not_understood(f"the argument {name}")
-        self.masks = map_leaves(lambda leaf: leaf.mask if type(leaf) is Tensor else None, arguments)
-        self.mask = given_mask if any(leaves(given_mask)) else self.masks[names[0]]
+        self.masks = map_leaves(self._mask_of, arguments)
+        self.mask_is_argument = any(leaves(given_mask))
+        self.mask = given_mask if self.mask_is_argument else self.masks[names[0]]
         values = {name: map_leaves(self._unwrapped, item) for name, item in arguments.items() if name in names}
         return self.with_options(kind.build, options, **values)
+
+    def _mask_of(self, leaf: Any) -> Value | None:
+        return leaf.mask if type(leaf) is Tensor and leaf not in self.assembly.unmasked else None
 
     def _unwrapped(self, leaf: Any) -> Any:
         if type(leaf) is not Tensor:

@@ -20,7 +20,7 @@ _KERAS_PACKAGES = ("keras", "keras_core", "tensorflow", "tf_keras")
 _TF_FUNCTION_LAYERS = ("TFOpLambda", "SlicingOpLambda")
 _TF_MODULES = ("", "__operators__", "image", "linalg", "math", "nn")
 # Keras stores some functions under their TensorFlow 1 names. Others of those, such as `where`, meant something else.
-_SAME_IN_VERSION_1 = ("floor_div", "gather", "gather_nd", "pad", "shape", "size", "squeeze", "transpose")
+_SAME_IN_VERSION_1 = ("floor_div", "gather", "gather_nd", "norm", "pad", "shape", "size", "squeeze", "transpose")
 _MODELS = {
     "Functional": Kind(run_functional, casts="none"),
     "Model": Kind(run_functional, casts="none"),
@@ -70,7 +70,6 @@ class _Parser:
         # Before Keras 2.2.3 a Sequential's configuration is its list of layers.
         config = {"layers": stored["config"]} if isinstance(stored["config"], list) else stored["config"]
         layer.name = str(config.get("name") or stored.get("name") or layer.name)
-        layer.identity = str(stored.get("shared_object_id", ""))
         layer.options = {key: decode(item) for key, item in config.items()}
         layer.built_for = decode((stored.get("build_config") or {}).get("input_shape"))
         layer.is_operation = self._is_operation(stored, config)
@@ -88,8 +87,7 @@ class _Parser:
         """Whether this is one of `keras.ops`, which share class names such as `Add` with layers."""
         if "module" in stored:
             return str(stored["module"]).startswith(("keras.src.ops", "keras.ops", "keras.src.activations"))
-        is_layer = "trainable" in config or stored["class_name"] in ("InputLayer", *_MODELS)
-        return self._release.major >= 3 and not is_layer
+        return self._release.major >= 3 and "trainable" not in config and stored["class_name"] in kinds.OPERATIONS
 
     def _kind(self, layer: Layer, stored: dict[str, Any]) -> Kind:
         name, what = layer.class_name, layer.class_name

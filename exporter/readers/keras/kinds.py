@@ -23,7 +23,8 @@ class Kind(NamedTuple):
     `weights` names a layer's weights in Keras's order; `cell/kernel` is a weight of the attribute `cell`. It is None
     where a layer takes whatever the file has for it. `parts` gives the configurations of the layers inside it, by
     the path of their weights. `casts` says which inputs become float32. `ignores` lists options that do not matter
-    at inference. `trains` tells whether the layer behaves differently in training.
+    at inference. `trains` tells whether the layer behaves differently in training. With `stores_seed`, a file may
+    have the state of a random generator for it.
     """
 
     build: Callable[..., Any]
@@ -32,6 +33,7 @@ class Kind(NamedTuple):
     keeps_mask: bool = False
     casts: Literal["all", "floats", "none"] = "all"
     ignores: Sequence[str] = ()
+    stores_seed: bool = False
     trains: Callable[[Options], Any] = lambda options: options.get("dropout") or options.get("recurrent_dropout")
 
 

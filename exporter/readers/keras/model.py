@@ -56,7 +56,7 @@ def build_model(file: KerasFile, selection: Selection) -> Model:
         _choose_inputs(signature, selection.inputs)
 
     model.initializer = assembly.initializer.graph if assembly.variable_names else None
-    model.files, model.warnings = file.paths, warnings
+    model.files, model.warnings = file.paths, [*warnings, *assembly.warnings]
     model.origin = f"the graph that our reader built from the Keras {file.release.text} file (not Keras itself)"
     return model
 

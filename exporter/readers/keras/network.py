@@ -17,7 +17,7 @@ class Step(NamedTuple):
     """One call of a layer. Its arguments hold `Reference`s."""
 
     layer: Layer
-    call: int
+    key: tuple[str, int]
     args: list[Any]
     kwargs: dict[str, Any]
 
@@ -37,7 +37,7 @@ def parse_network(model: Layer, config: dict[str, Any], release: Release) -> Net
     if len(layers) != len(entries):
         raise InvalidNode("two of its layers have the same name")
     calls = {
-        (name, index): Step(layer, index, *_arguments(node, layer, layers))
+        (name, index): Step(layer, (name, index), *_arguments(node, layer, layers))
         for name, (entry, layer) in zip(layers, entries, strict=True)
         for index, node in enumerate(entry["inbound_nodes"])
     }
@@ -53,8 +53,8 @@ def parse_network(model: Layer, config: dict[str, Any], release: Release) -> Net
         from_one -= {item.layer for item in used if item.call == 0}
         outputs = _renumbered(outputs, from_one)
         for key, step in calls.items():
-            calls[key] = Step(step.layer, step.call, *_renumbered([step.args, step.kwargs], from_one))
-    return Network(layers, inputs, outputs, _in_order(calls, inputs, outputs))
+            calls[key] = Step(step.layer, key, *_renumbered([step.args, step.kwargs], from_one))
+    return Network(layers, inputs, outputs, _deepest_first(_in_order(calls, inputs, outputs)))
 
 
 def _references(nested: Any) -> list[Reference]:
@@ -124,6 +124,19 @@ def _in_order(calls: dict[tuple[str, int], Step], inputs: Any, outputs: Any) -> 
     return ordered
 
 
+def _deepest_first(steps: list[Step]) -> list[Step]:
+    """Keras's own order, by distance from the outputs. It shows where layers change a state or remove a mask."""
+    by_key = {step.key: step for step in steps}
+    depths: dict[tuple[str, int], int] = {}
+    layer_depths: dict[Layer, int] = {}
+    for step in reversed(steps):
+        depth = max(depths.get(step.key, 0), layer_depths.get(step.layer, 0))
+        depths[step.key] = layer_depths[step.layer] = depth
+        for item in _references([step.args, step.kwargs]):
+            depths[item[:2]] = max(depths.get(item[:2], 0), depth + 1)
+    return [by_key[key] for key in sorted(depths, key=lambda key: -depths[key]) if key in by_key]
+
+
 def input_shape(layer: Layer) -> Any:
     return layer.options.get("batch_shape") or layer.options.get("batch_input_shape")
 
@@ -157,14 +170,13 @@ def run_functional(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
         item[:2]: [_fed(call, network.layers[item.layer], value, mask)]
         for item, value, mask in zip(leaves(network.inputs), values, masks, strict=True)
     }
-    names = {layer: name for name, layer in network.layers.items()}
 
     def resolve(leaf: Any) -> Any:
         return results[leaf[:2]][leaf.output] if type(leaf) is Reference else leaf
 
     for step in network.steps:
         args, kwargs = map_leaves(resolve, [step.args, step.kwargs])
-        results[names[step.layer], step.call] = _run_member(call, step.layer, args, kwargs)
+        results[step.key] = _run_member(call, step.layer, args, kwargs)
     return list(map(resolve, leaves(network.outputs)))
 
 

@@ -56,7 +56,7 @@ def open_file(source: Source) -> KerasFile:
         return _read_archive({name: _mapped(path) for name, path in paths.items()}, list(paths.values()))
     data = memoryview(source.data) if source.data is not None else _mapped(source.path or "")
     files = [source.path] if source.path else []
-    if data[:2] == b"PK":
+    if bytes(data[:2]) == b"PK":
         return _read_archive(_zip_members(source, data), files)
     with open_hdf5(data) as hdf5:
         return _read_hdf5_model(hdf5, files)
@@ -110,15 +110,20 @@ def _read_archive(members: dict[str, memoryview], paths: list[str]) -> KerasFile
     release = _release(str(metadata.get("keras_version")), "")
     weights: dict[str, list[tuple[str, Constant]]] = {}
     with open_hdf5(members[_WEIGHTS]) as hdf5:
+        weights.update((_plain_path(path), []) for path in hdf5.groups)
         for path, weight in hdf5.datasets.items():
-            # Releases differ in these spellings, and Keras 2 on Windows joins with backslashes.
-            steps = path.replace("_layer_checkpoint_dependencies", "layers").replace("\\", "/").split("/")
-            if steps[-2:-1] == ["vars"]:
-                owner = "/".join(step.lstrip("_") for step in steps[:-2])
-                weights.setdefault(owner, []).append((steps[-1], weight))
+            owner, is_variable, index = _plain_path(path).rpartition("/vars/")
+            if is_variable:
+                weights.setdefault(owner, []).append((index, weight))
     for owned in weights.values():
         owned.sort(key=lambda entry: (len(entry[0]), entry[0]))
     return KerasFile(_parse_json(members[_CONFIG], _CONFIG), release, True, weights, paths)
+
+
+def _plain_path(path: str) -> str:
+    """Releases differ in these spellings, and Keras 2 on Windows joins with backslashes."""
+    steps = path.replace("_layer_checkpoint_dependencies", "layers").replace("\\", "/").split("/")
+    return "/".join(step.lstrip("_") for step in steps)
 
 
 def _read_hdf5_model(hdf5: Hdf5, paths: list[str]) -> KerasFile:

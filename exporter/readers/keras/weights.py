@@ -25,7 +25,7 @@ class _Slot(NamedTuple):
 
 def assign_weights(root: Layer, file: KerasFile) -> None:
     if file.is_archive:
-        _assign_by_path(root, "", file, {})
+        _Archive(file).assign(root, "")
         return
     for layer in root.members:
         entries = [entry for entry in file.weights.get(layer.name, []) if _stem(entry[0]) not in _TRAINING_ONLY]
@@ -47,44 +47,63 @@ def _mismatch(layer: Layer, expected: list[str], found: int) -> LayerError:
     )
 
 
-def _assign_by_path(layer: Layer, path: str, file: KerasFile, shared: dict[str, Layer]) -> None:
-    """A layer that several models share is stored only where it is first met."""
-    first = shared.setdefault(layer.identity, layer) if layer.identity else layer
-    if first is not layer:
-        layer.weights, layer.parts, layer.members = first.weights, first.parts, first.members
-        layer.network = first.network
-        return
-    prefix = f"{path}/" if path else ""
-    if layer.kind.weights is None:
-        owners = sorted(owner for owner in file.weights if f"{owner}/".startswith(prefix))
-        found = [weight for owner in owners for _, weight in file.weights[owner]]
-        layer.weights = {str(index): weight for index, weight in enumerate(found)}
-    by_owner: dict[str, list[str]] = {}
-    for name in _names(layer):
-        by_owner.setdefault((prefix + name).rpartition("/")[0], []).append(name)
-    if not by_owner and not layer.parts and not layer.members and layer.kind.weights and not layer.is_operation:
-        by_owner[path] = []
-    for owner, names in by_owner.items():
-        entries = file.weights.get(owner, [])
-        if [key for key, _ in entries] != list(map(str, range(len(names)))) and (names or not _is_random(layer)):
-            raise _mismatch(layer, names, len(entries))
-        layer.weights.update(zip(names, (weight for _, weight in entries), strict=False))
-    for part_path, part in layer.parts.items():
-        _assign_by_path(part, prefix + part_path, file, shared)
-    # Keras 3 does not number its operators, and Keras 2 does not number a layer that it has stored already.
-    numbered = [
-        member
-        for member in layer.members
-        if (not member.is_operation if file.release.major >= 3 else member.identity not in shared)
-    ]
-    paths = dict(zip(numbered, numbered_paths(prefix + "layers", (item.class_name for item in numbered)), strict=True))
-    for member in layer.members:
-        if member in paths or member.identity in shared:
-            _assign_by_path(member, paths.get(member, ""), file, shared)
+class _Archive:
+    """An archive stores a layer under the path of attributes that leads to it, and only where it is first met."""
 
+    def __init__(self, file: KerasFile) -> None:
+        self._weights = file.weights
+        self._keras3 = file.release.major >= 3
+        self._met: dict[tuple[str, str], list[Layer]] = {}
 
-def _is_random(layer: Layer) -> bool:
-    return bool(layer.kind.trains(layer.options))
+    def assign(self, layer: Layer, path: str | None) -> None:
+        namesakes = self._met.setdefault((layer.class_name, layer.name), [])
+        if path not in self._weights and len(namesakes) == 1:
+            first = layer.original = namesakes[0]
+            layer.weights, layer.parts = first.weights, first.parts
+            layer.members, layer.network = first.members, first.network
+            return
+        prefix = "" if path == "" else f"{path}/"
+        self._assign_own(layer, prefix)
+        for name, part in layer.parts.items():
+            self.assign(part, prefix + name)
+        paths = self._member_paths(layer, prefix + "layers")
+        for member in layer.members:
+            self.assign(member, paths.get(member))
+        namesakes.append(layer)
+
+    def _assign_own(self, layer: Layer, prefix: str) -> None:
+        if layer.kind.weights is None:
+            owners = sorted(owner for owner in self._weights if f"{owner}/".startswith(prefix))
+            found = [weight for owner in owners for _, weight in self._weights[owner]]
+            layer.weights = {str(index): weight for index, weight in enumerate(found)}
+            return
+        may_store_more = layer.kind.stores_seed or layer.parts
+        by_owner: dict[str, list[str]] = {} if may_store_more else {prefix[:-1]: []}
+        for name in _names(layer):
+            by_owner.setdefault((prefix + name).rpartition("/")[0], []).append(name)
+        for owner, names in by_owner.items():
+            entries = self._weights.get(owner, [])
+            if [index for index, _ in entries] != list(map(str, range(len(names)))):
+                raise _mismatch(layer, names, len(entries))
+            layer.weights.update(zip(names, (weight for _, weight in entries), strict=True))
+
+    def _member_paths(self, model: Layer, container: str) -> dict[Layer, str]:
+        """Keras 3 gives no number to its operators, and Keras 2 none to a layer that it has stored already."""
+
+        def numbered(members: list[Layer]) -> dict[Layer, str]:
+            return dict(zip(members, numbered_paths(container, (item.class_name for item in members)), strict=True))
+
+        if self._keras3 or not model.members:
+            return numbered([member for member in model.members if not member.is_operation])
+        # Equal names alone do not show that a layer is shared, but a class with fewer entries than layers does.
+        short = {member.class_name for member, path in numbered(model.members).items() if path not in self._weights}
+        met = {key for key, namesakes in self._met.items() if namesakes}
+        stored = []
+        for member in model.members:
+            if member.class_name not in short or (member.class_name, member.name) not in met:
+                stored.append(member)
+            met.update((inner.class_name, inner.name) for inner in _tree(member))
+        return numbered(stored)
 
 
 def _assign_from_list(layer: Layer, entries: Entries, keras3: bool) -> None:

@@ -72,7 +72,9 @@ _activation("tanh_shrink", keras3_only=True)(lambda call, x: call.tf.Sub(x, call
 
 @operation("ReLU")
 @_activation("relu")
-def _relu(call: Call, x: Value, negative_slope: float = 0, max_value: float | None = None, threshold: float = 0) -> Value:
+def _relu(
+    call: Call, x: Value, negative_slope: float = 0, max_value: float | None = None, threshold: float = 0
+) -> Value:
     tf = call.tf
     if negative_slope and max_value is None and not threshold:
         return tf.LeakyRelu(x, alpha=float(negative_slope))

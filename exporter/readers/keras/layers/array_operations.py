@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 from tflite_exporter.operators import registry
@@ -114,7 +113,7 @@ def _split(call: Call, x: Value, num_or_size_splits: Any, axis: int = 0) -> list
 def _split_at(call: Call, x: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
     if type(indices_or_sections) is int:
         return _split(call, x, indices_or_sections, axis)
-    spans = itertools.pairwise([0, *indices_or_sections, None])
+    spans = zip([0, *indices_or_sections], [*indices_or_sections, None], strict=True)
     return [crop(call, x, {axis_of(axis, x.rank): span}) for span in spans]
 
 
@@ -195,7 +194,7 @@ def _one_hot(
 
 
 @operation("TopK", "top_k")
-def _top_k(call: Call, x: Value, k: Any = 1, sorted: bool = True) -> list[Value]:
+def _top_k(call: Call, x: Value, k: Any = 1, sorted: bool = True, is_stable: bool = True) -> list[Value]:
     return call.b.op("TopKV2", x, k, sorted=bool(sorted))
 
 

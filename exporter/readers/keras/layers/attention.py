@@ -134,6 +134,11 @@ def _multi_head(
         given or call.masks.get(name)
         for name, given in (("query", query_mask), ("value", value_mask), ("key", key_mask))
     )
+    if call.keras3 and call.layer.class_name == "MultiHeadAttention":
+        # Keras 3 takes the masks off these tensors, so a residual connection around the layer has none.
+        query_mask = call.masks["query"]
+        given = {"query": query, "value": value, "key": key}
+        call.assembly.unmasked.update(Tensor(x, call.masks.get(name)) for name, x in given.items() if x)
     limits = [(query_mask, -1), (value_mask, -2), (key_mask, -2)]
     masks = [tf.ExpandDims(as_mask(call, mask), axis) for mask, axis in limits if mask is not None]
     masks += [] if attention_mask is None else [as_mask(call, attention_mask)]

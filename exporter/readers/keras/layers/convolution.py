@@ -42,8 +42,8 @@ class Window(NamedTuple):
         if call.release.backend == "theano":
             raise not_understood("a convolution from the Theano backend, which flips kernels,")
         paddings = {**PADDINGS, "causal": "CAUSAL"} if rank == 1 else PADDINGS
-        numbers = (per_axis(given, rank) for given in (size, strides, dilations))
-        return Window(*numbers, padding=choice("padding", padding, paddings))
+        size, strides, dilations = (per_axis(given, rank) for given in (size, strides, dilations))
+        return Window(size, strides, dilations, choice("padding", padding, paddings))
 
     @property
     def spans(self) -> list[int]:

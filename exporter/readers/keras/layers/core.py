@@ -17,7 +17,7 @@ _NOISE = ("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", *ranks(
 
 
 @layer("InputLayer", "ActivityRegularization", "Identity", keeps_mask=True, casts="floats")
-@layer(*_NOISE, keeps_mask=True, casts="floats", trains=lambda options: True)
+@layer(*_NOISE, keeps_mask=True, casts="floats", stores_seed=True, trains=lambda options: True)
 def _identity(call: Call, inputs: Any, **options: Any) -> Any:
     return list(map(Tensor, inputs, call.mask)) if type(inputs) is list else inputs
 

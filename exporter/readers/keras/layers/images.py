@@ -28,7 +28,7 @@ _AUGMENTATIONS = ["AugMix", "CutMix", "MixUp", "RandAugment", "Solarization"]
 _AUGMENTATIONS += [f"Random{change}" for change in _RANDOM_CHANGES.split()]
 
 
-@layer(*_AUGMENTATIONS, trains=lambda options: True)
+@layer(*_AUGMENTATIONS, stores_seed=True)
 def _augmentation(call: Call, inputs: Value, **options: Any) -> Value:
     return inputs
 
@@ -100,14 +100,17 @@ def _center_crop(call: Call, inputs: Value, *, height: int, width: int, data_for
 
     def change(x: Value) -> Value:
         # Keras 2 decides at run time whether it has to enlarge. Keras 3 takes an unknown size to be large enough.
-        sizes = [size if call.keras3 and not is_static([own]) else int(own) for own, size in zip(x.dims[1:3], target, strict=True)]
+        sizes = [
+            size if call.keras3 and not is_static([own]) else int(own)
+            for own, size in zip(x.dims[1:3], target, strict=True)
+        ]
         fits = sizes[0] >= height and sizes[1] >= width
         return _center(call, x, target) if fits else _crop_and_resize(call, x, target)
 
     return on_images(call, inputs, data_format, change)
 
 
-@layer("RandomCrop", ignores=["rng_type", "bounding_box_format"], trains=lambda options: True)
+@layer("RandomCrop", ignores=["rng_type", "bounding_box_format"], stores_seed=True)
 def _random_crop(call: Call, inputs: Value, *, height: int, width: int, data_format: str | None = None) -> Value:
     target = per_axis([height, width], 2)
     if call.keras3:

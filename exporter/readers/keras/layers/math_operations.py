@@ -34,7 +34,9 @@ _BINARY = (
     "Equal equal eq, NotEqual not_equal ne, Less less, LessEqual less_equal, Greater greater, "
     "GreaterEqual greater_equal"
 )
-_BINARY_FLOAT = "RealDiv Divide TrueDivide divide truediv realdiv, DivNoNan DivideNoNan divide_no_nan, Atan2 Arctan2 atan2"
+_BINARY_FLOAT = (
+    "RealDiv Divide TrueDivide divide truediv realdiv, DivNoNan DivideNoNan divide_no_nan, Atan2 Arctan2 atan2"
+)
 _BINARY_LOGICAL = "LogicalAnd logical_and, LogicalOr logical_or"
 _REDUCTIONS = (
     "Sum reduce_sum, Mean reduce_mean, Max Amax reduce_max, Min Amin reduce_min, Prod reduce_prod, All reduce_all, "

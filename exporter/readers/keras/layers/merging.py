@@ -57,7 +57,9 @@ def _without_masked(call: Call, op: str, values: list[Value], masks: list[Value 
     tf = call.tf
     wide = [None if mask is None else tf.ExpandDims(mask, -1) for mask in masks]
     if op == "Mul":
-        y = reduce(tf.Mul, [x if mask is None else tf.SelectV2(mask, x, 1) for x, mask in zip(values, wide, strict=True)])
+        y = reduce(
+            tf.Mul, [x if mask is None else tf.SelectV2(mask, x, 1) for x, mask in zip(values, wide, strict=True)]
+        )
         return y if None in wide else tf.SelectV2(reduce(tf.LogicalOr, wide), y, 0)
     y, valid = values[0], wide[0]
     for x, mask in zip(values[1:], wide[1:], strict=True):

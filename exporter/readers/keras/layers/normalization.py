@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import Call, not_understood
 from tflite_exporter.readers.keras.kinds import Options, layer
-from tflite_exporter.readers.keras.spelling import axes_of, axis_of, expand_to_rank, l2_normalize, reshape
+from tflite_exporter.readers.keras.spelling import axes_of, axis_of, l2_normalize, reshape
 from tflite_exporter.readers.keras.values import Tensor
 from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import InvalidNode
@@ -94,41 +94,21 @@ def _layer_normalization(
 def _group_normalization(
     call: Call, inputs: Value, *, groups: int = 32, axis: int = -1, epsilon: float = 1e-3
 ) -> Value:
-    tf = call.tf
     axis = axis_of(axis, inputs.rank)
     channels = int(inputs.dims[axis])
     groups = channels if groups == -1 else groups
     if groups < 1 or channels % groups or axis == 0:
         raise InvalidNode(f"the {channels} channels of axis {axis} cannot form {groups} groups")
     if call.mask is not None and not call.keras3:
-        return _affine(call, _masked_groups(call, inputs, axis, groups, epsilon), [axis])
+        raise not_understood("a mask, which changes its statistics in Keras 2,")
     others = [other for other in range(1, inputs.rank) if other != axis]
     if groups in (1, channels) and others:
         y = _standardized(call, inputs, sorted([*others, axis]) if groups == 1 else others, epsilon)
     else:
-        y = tf.Reshape(_standardized(call, *_in_groups(call, inputs, axis, groups), epsilon), list(inputs.dims))
+        grouped = reshape(call, inputs, [*inputs.dims[:axis], groups, channels // groups, *inputs.dims[axis + 1 :]])
+        spanned = [other for other in range(1, grouped.rank) if other != axis]
+        y = reshape(call, _standardized(call, grouped, spanned, epsilon), inputs.dims)
     return _affine(call, y, [axis])
-
-
-def _in_groups(call: Call, x: Value, axis: int, groups: int) -> tuple[Value, list[int]]:
-    """`x` with its channels split into groups, and the axes that one group spans."""
-    grouped = reshape(call, x, [*x.dims[:axis], groups, x.dims[axis] // groups, *x.dims[axis + 1 :]])
-    return grouped, [other for other in range(1, grouped.rank) if other != axis]
-
-
-def _masked_groups(call: Call, x: Value, axis: int, groups: int, epsilon: float) -> Value:
-    """In Keras 2 only what is not masked counts towards the statistics."""
-    tf = call.tf
-    mask = expand_to_rank(call, call.b.cast(call.mask, x.dtype), x.rank)
-    weights, _ = _in_groups(call, tf.Mul(mask, tf.OnesLike(x)), axis, groups)
-    grouped, axes = _in_groups(call, x, axis, groups)
-
-    def mean(values: Value) -> Value:
-        count = tf.Maximum(tf.Sum(weights, axes, keep_dims=True), 1.0)
-        return tf.RealDiv(tf.Sum(tf.Mul(values, weights), axes, keep_dims=True), count)
-
-    deviation = tf.Sub(grouped, mean(grouped))
-    return reshape(call, tf.Mul(deviation, tf.Rsqrt(tf.AddV2(mean(tf.Square(deviation)), epsilon))), x.dims)
 
 
 @layer("RMSNormalization", weights=lambda options: ["scale"])

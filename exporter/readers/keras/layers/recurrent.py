@@ -62,7 +62,7 @@ def _recurrent(
     # Keras 2 stores an initial state as further inputs.
     x, *given = leaves(sequences)
     given = given or [state for state in leaves(initial_state) if state is not None]
-    given_mask = leaves(call.mask)[0]
+    given_mask = step_mask(call, has_initial_state=bool(given))
 
     def in_time_order(values: Value) -> Value:
         values = values if time_major else move_axis(call, values, 1, 0)
@@ -92,11 +92,30 @@ def _recurrent(
         call.b.op("AssignVariableOp", handle, state)
     if return_sequences:
         outputs = outputs if time_major else move_axis(call, outputs, 0, 1)
-        result = Tensor(move_axis(call, outputs, -1, 2) if is_channels_first(data_format) else outputs, given_mask)
+        outputs = move_axis(call, outputs, -1, 2) if is_channels_first(data_format) else outputs
+        result = Tensor(outputs, passed_on(call, given_mask))
     else:
         result = Tensor(channels_from_last(call, carried[-1 if tracks_output else cell.output], data_format))
     final = carried[: len(shapes)] if return_state else []
     return [result, *(Tensor(channels_from_last(call, state, data_format)) for state in final)]
+
+
+def step_mask(call: Call, has_initial_state: bool) -> Value | None:
+    """Keras 3 hands an input's mask only to a layer that has no other tensor among its arguments."""
+    mask: Value | None = leaves(call.mask)[0]
+    return None if call.keras3 and has_initial_state and not call.mask_is_argument else mask
+
+
+def passed_on(call: Call, mask: Value | None) -> Value | None:
+    """The mask of a sequence that a recurrent layer or a wrapper returns. Keras 3.16 gives it none."""
+    if not call.keras3:
+        return mask
+    if mask is not None and call.release.minor < 16:
+        call.assembly.warnings[
+            f"masks end at recurrent and TimeDistributed layers, as in Keras 3.16, but Keras {call.release.text} may "
+            "have passed them on; if the inputs are padded, compare the results with that release"
+        ] = None
+    return None
 
 
 def _cell(call: Call, x: Value, options: dict[str, Any]) -> Cell:
@@ -129,7 +148,7 @@ def _variables(call: Call, shapes: Sequence[Shape]) -> list[Value]:
     for index, shape in enumerate(shapes):
         sizes = tuple(map(int, shape))
         checked_byte_count(dtypes.FLOAT32, sizes)
-        key = (call.layer.identity or call.layer, index)
+        key = (call.layer.original, index)
         is_new = key not in names
         name = names.setdefault(key, f"{call.scope}/state_{len(names)}")
         attrs = {"shared_name": name, "dtype": dtypes.FLOAT32, "shape": ShapeAttr(sizes)}
@@ -183,7 +202,13 @@ def _looped(call: Call, step: _Step, inputs: list[Value], states: list[Value]) -
         for items, x in zip(lists, inputs, strict=True)
     ]
     output, new = step(call.on(body), slices, rest[len(inputs) :])
-    body.graph.outputs = [body.tf.AddV2(index, 1), limit, body.tf.TensorListSetItem(written, index, output), *lists, *new]
+    body.graph.outputs = [
+        body.tf.AddV2(index, 1),
+        limit,
+        body.tf.TensorListSetItem(written, index, output),
+        *lists,
+        *new,
+    ]
 
     output_shape = _element_shape(output.dims)
     results = call.b.op(

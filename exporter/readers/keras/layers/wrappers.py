@@ -7,6 +7,7 @@ from typing import Any
 
 from tflite_exporter.readers.keras.call import Call
 from tflite_exporter.readers.keras.kinds import Options, layer
+from tflite_exporter.readers.keras.layers.recurrent import passed_on, step_mask
 from tflite_exporter.readers.keras.spelling import choice, reshape
 from tflite_exporter.readers.keras.values import Tensor, leaves, map_leaves
 from tflite_exporter.schema.errors import InvalidNode
@@ -14,7 +15,7 @@ from tflite_exporter.schema.graph import Value
 
 
 def _directions(options: Options) -> dict[str, Any]:
-    forward = {key: item for key, item in options["layer"].items() if key != "shared_object_id"}
+    forward = options["layer"]
     flipped = {**forward["config"], "go_backwards": not forward["config"].get("go_backwards")}
     return {"forward_layer": forward, "backward_layer": options.get("backward_layer") or {**forward, "config": flipped}}
 
@@ -31,7 +32,7 @@ def _bidirectional(
     for part, half in zip(call.layer.parts.values(), halves, strict=True):
         if not call.release.is_multi_backend_2:
             part.options["zero_output_for_mask"] = part.options.get("return_sequences", False)
-        results.append(call.run(part, Tensor(x, leaves(call.mask)[0]), initial_state=half))
+        results.append(call.run(part, Tensor(x), initial_state=half, mask=step_mask(call, bool(states))))
     ((ahead, mask), *forward_states), ((behind, _), *backward_states) = results
     options = call.layer.parts["forward_layer"].options
     if ahead.rank != behind.rank or len(forward_states) != len(backward_states):
@@ -63,7 +64,7 @@ def _time_distributed(call: Call, inputs: Any) -> list[Tensor]:
     inner_mask = merged(mask) if mask is not None and mask.rank > 2 else None
     results = call.run(call.layer.parts["layer"], map_leaves(lambda x: Tensor(merged(x), inner_mask), inputs))
     if call.keras3:
-        return [Tensor(parted(y)) for y, _ in results]
+        return [Tensor(parted(y), passed_on(call, mask)) for y, _ in results]
     if inner_mask is not None:
         mask = call.tf.Any(mask, list(range(2, mask.rank)))
     return [Tensor(parted(y), mask if own is None else parted(own)) for y, own in results]
