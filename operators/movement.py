@@ -9,7 +9,7 @@ import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, Condition, Scale, all_builtins
-from tflite_exporter.operators.lowerer import Like, Lowerer
+from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import FIRST_INPUT
 from tflite_exporter.schema import dtypes as t
 from tflite_exporter.schema.dims import Dim, Size, product
@@ -38,22 +38,22 @@ def mover(
     )
 
 
-def move_all(b: Lowerer, name: str, *inputs: Any, like: Sequence[Like] | None = None, **options: Any) -> list[Value]:
+def move_all(b: Lowerer, name: str, *inputs: Any, **options: Any) -> list[Value]:
     """Build such a builtin. A type that it lacks, and that nothing wider holds, passes through it as integers."""
     declared = all_builtins()[name]
-    outputs = b.expected if like is None else like
+    outputs = b.expected
     dtype = outputs[0].dtype
     carrier = _SAME_BITS.get(dtype)
     if carrier is None or not declared.types or dtype in declared.types:
-        return b.builtin_outputs(name, *inputs, like=outputs, **options)
+        return b.builtin_outputs(name, *inputs, **options)
     carried = list(inputs)
     carried[declared.data] = [b.tf.Bitcast(value, type=carrier) for value in inputs[declared.data]]
     results = b.builtin_outputs(name, *carried, like=[TensorType(carrier, out.shape) for out in outputs], **options)
     return [b.tf.Bitcast(result, type=dtype) for result in results]
 
 
-def move(b: Lowerer, name: str, *inputs: Any, like: Like | None = None, **options: Any) -> Value:
-    return move_all(b, name, *inputs, like=[like or b.expected[0]], **options)[0]
+def move(b: Lowerer, name: str, *inputs: Any, **options: Any) -> Value:
+    return move_all(b, name, *inputs, **options)[0]
 
 
 def move_by_position(b: Builder, x: Value, rearrange: Callable[[Value], Value]) -> Value:
@@ -62,17 +62,20 @@ def move_by_position(b: Builder, x: Value, rearrange: Callable[[Value], Value]) 
     return b.tf.GatherV2(b.tf.Reshape(x, [-1]), rearrange(positions), 0)
 
 
-def along_axis(b: Builder, x: Value, axis: int, change: Callable[[Value], Value]) -> Value:
-    """Apply `change` to `x` seen as [before, axis, after]. It may resize the middle axis."""
-    return unfold(b, change(fold_around(b, x, axis)), x, axis)
+def merge_axes(b: Builder, x: Value, groups: Sequence[Sequence[Size]]) -> Value:
+    """Reshape to one axis for each group of sizes. A product with too many terms for a `Dim` is left to the runtime."""
+    pairs = [(group, product(group)) for group in groups]
+    sizes = [b.tf.Prod(group, [0]) if isinstance(size, Dim) and size.opaque else size for group, size in pairs]
+    return b.tf.Reshape(x, sizes)
 
 
 def fold_around(b: Builder, x: Value, axis: int) -> Value:
     """`x` as [before, axis, after]."""
-    return b.tf.Reshape(x, [product(x.dims[:axis]), x.dims[axis], product(x.dims[axis + 1 :])])
+    return merge_axes(b, x, [x.dims[:axis], [x.dims[axis]], x.dims[axis + 1 :]])
 
 
 def unfold(b: Builder, folded: Value, like: Value, axis: int) -> Value:
+    """The reverse, for a tensor whose middle axis may have been resized."""
     return b.tf.Reshape(folded, [*like.dims[:axis], folded.dims[1], *like.dims[axis + 1 :]])
 
 

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, rank_above, takes
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import NUMBERS, along_axis, as_int32, move, move_by_position, mover, zeros
+from tflite_exporter.operators.movement import (
+    NUMBERS,
+    as_int32,
+    fold_around,
+    move,
+    move_by_position,
+    mover,
+    unfold,
+    zeros,
+)
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import elements
 from tflite_exporter.schema.dims import Dim, Shape, is_static, shape_text
@@ -35,7 +42,7 @@ def _pad(x: Array, paddings: Array, value: Array | None = None) -> Array:
     result = zeros([size + sum(pair) for size, pair in pairs], x)
     if value is not None:
         result[...] = value
-    result[(*(slice(before, before + size) for size, (before, _) in pairs), ...)] = x
+    result[tuple(slice(before, before + size) for size, (before, _) in pairs)] = x
     return result
 
 
@@ -78,24 +85,14 @@ def _simplify_pad(b: Builder, x: Value, paddings: Value, value: Value | None = N
 
 
 @lowering("Pad", "PadV2")
-def _lower_pad(b: Lowerer, x: Value, paddings: Value, value: Value | None = None) -> Value:
-    if len(x.shape or ()) > _MAX_PAD_RANK:
-        op, extra = ("Pad", []) if value is None else ("PadV2", [value])
-        return _pad_axis_by_axis(b, x, paddings, lambda view, amounts: b.op(op, view, amounts, *extra)[0])
-    if value is None:
-        return move(b, "PAD", x, as_int32(b, paddings))
-    return move(b, "PADV2", x, as_int32(b, paddings), value)
-
-
-def _pad_axis_by_axis(b: Builder, x: Value, paddings: Value, pad: Callable[[Value, Value], Value]) -> Value:
+def _lower_pad(b: Lowerer, x: Value, paddings: Value, *value: Value) -> Value:
+    if len(x.shape or ()) <= _MAX_PAD_RANK:
+        return move(b, "PADV2" if value else "PAD", x, as_int32(b, paddings), *value)
     for axis in range(x.rank):
         amounts = b.tf.Pad(b.tf.Slice(paddings, [axis, 0], [1, 2]), [[1, 1], [0, 0]])
         if not amounts.is_all(0):
-
-            def pad_middle(view: Value, amounts: Value = amounts) -> Value:
-                return pad(view, amounts)
-
-            x = along_axis(b, x, axis, pad_middle)
+            (padded,) = b.op("PadV2" if value else "Pad", fold_around(b, x, axis), amounts, *value)
+            x = unfold(b, padded, x, axis)
     return x
 
 

@@ -13,8 +13,8 @@ from tflite_exporter.operators.builtin import Builtin, declare
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.movement import NUMBERS, as_int32, at_most, move, mover, zeros
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.shapes import same_shape
-from tflite_exporter.schema.dims import Shape, Size, product
+from tflite_exporter.operators.shapes import elements, same_shape
+from tflite_exporter.schema.dims import Shape, product
 from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
@@ -72,7 +72,9 @@ def _set_diagonals(x: Array, packed: Array, k: Array = _MAIN, *, align: str = _A
     return result
 
 
-def _from_diagonals(packed: Array, k: Array, rows: Array, columns: Array, padding: Array, *, align: str = _ALIGN) -> Array:
+def _from_diagonals(
+    packed: Array, k: Array, rows: Array, columns: Array, padding: Array, *, align: str = _ALIGN
+) -> Array:
     low, high = _band(k)
     size = _matrix_size(packed.shape[-1], low, high, rows.item(), columns.item())
     blank = np.full((*packed.shape[: -2 if low < high else -1], *size), padding, packed.dtype)
@@ -229,14 +231,14 @@ def _band_part(x: Array, lower: Array, upper: Array) -> Array:
 
 @lowering("MatrixBandPart")
 def _lower_band_part(b: Lowerer, x: Value, lower: Value, upper: Value) -> Value:
-    if x.rank < 2:
+    if x.shape is not None and x.rank < 2:
         raise InvalidNode("its input must have at least 2 axes")
-    rows, columns = x.dims[-2:]
+    rows, columns = b.op("Unpack", b.tf.StridedSlice(b.tf.Shape(x), [-2], [0], [1], end_mask=1), num=2)
     row, column = b.tf.Reshape(b.tf.Range(0, rows, 1), [-1, 1]), b.tf.Range(0, columns, 1)
     limits = [
         b.tf.LessEqual(ahead, b.tf.AddV2(behind, _width(b, as_int32(b, width), size)))
         for ahead, behind, width, size in ((row, column, lower, rows), (column, row, upper, columns))
-        if width.constant is None or not (width.item() < 0 or at_most(size - 1, width.item()))
+        if width.constant is None or not (width.item() < 0 or at_most(elements(size)[0] - 1, width.item()))
     ]
     if not limits:
         return x
@@ -244,6 +246,6 @@ def _lower_band_part(b: Lowerer, x: Value, lower: Value, upper: Value) -> Value:
     return b.tf.SelectV2(b.tf.LogicalAnd(*limits) if len(limits) == 2 else limits[0], x, 0)
 
 
-def _width(b: Builder, width: Value, size: Size) -> Value:
+def _width(b: Builder, width: Value, size: Value) -> Value:
     """A negative width keeps the whole triangle."""
     return width if width.constant is not None else b.tf.SelectV2(b.tf.Less(width, 0), size, width)

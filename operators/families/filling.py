@@ -10,7 +10,7 @@ from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.movement import NUMBERS, move, mover, zero_of, zeros
 from tflite_exporter.operators.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import elements, same_shape
-from tflite_exporter.schema.dims import Dim, Shape, Size, is_static, may_equal, product, shape_text, unify
+from tflite_exporter.schema.dims import Dim, Shape, Size, is_static, may_equal, shape_text, unify
 from tflite_exporter.schema.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8, Array, DType
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
@@ -194,8 +194,8 @@ def _broadcast_as_reshape(b: Builder, x: Value, shape: Value) -> Value | None:
 
 @lowering("BroadcastTo")
 def _lower_broadcast_to(b: Lowerer, x: Value, shape: Value) -> Value:
-    if x.shape is not None and product(x.shape) == 1:
-        return b.tf.Fill(shape, b.tf.Reshape(x, []))
+    if x.shape == ():
+        return b.tf.Fill(shape, x)
     if x.dtype is STRING:
         own = b.value(_aligned(x, int(shape.dims[0])), shape.dtype)
         return b.tf.Tile(b.tf.Reshape(x, own), b.tf.FloorDiv(shape, b.tf.Maximum(own, 1)))

@@ -11,7 +11,16 @@ import numpy as np
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, takes
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, fold_around, move, move_all, mover, unfold
+from tflite_exporter.operators.movement import (
+    MAX_DELEGATED_RANK,
+    NUMBERS,
+    as_int32,
+    fold_around,
+    move,
+    move_all,
+    mover,
+    unfold,
+)
 from tflite_exporter.operators.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import elements, normal_axis
 from tflite_exporter.schema.dims import Dim, Shape, Size, is_static, shape_text, unify
@@ -142,7 +151,7 @@ def _simplify_unpack(b: Builder, x: Value, *, num: int, axis: int = 0) -> list[V
 
 @lowering("Unpack")
 def _lower_unpack(b: Lowerer, x: Value, *, num: int, axis: int = 0) -> list[Value]:
-    if x.dtype in _UNPACK_TYPES or x.dtype.numpy.itemsize <= 2:
+    if (x.dtype in _UNPACK_TYPES or x.dtype.numpy.itemsize <= 2) and 0 not in (x.shape or ()):
         return b.builtin_outputs("UNPACK", x, num=num, axis=axis % x.rank if x.shape else axis)
     return [_cut(b, x, axis, index, index + 1, shrink=True) for index in range(num)]
 
@@ -210,7 +219,7 @@ def _split_v_shapes(x: Value, sizes: Value, axis: Value, *, num_split: int) -> l
         return [tuple(Dim() for _ in x.dims) for _ in range(num_split)]
     position = normal_axis(axis.item(), x.rank)
     total = x.dims[position]
-    lengths = elements(sizes) if is_static(sizes.shape) else [Dim() for _ in range(num_split)]
+    lengths: list[Size] = elements(sizes) if is_static(sizes.shape) else [Dim() for _ in range(num_split)]
     if lengths.count(-1) == 1:
         lengths[lengths.index(-1)] = total - sum(lengths) - 1
     unify(total, sum(lengths), "the size of the axis and the sum of the parts")

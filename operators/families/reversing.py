@@ -24,12 +24,12 @@ shape_rule("ReverseV2", "ReverseSequence", "Roll")(same_shape)
 
 @kernel("ReverseV2", symbolic=FIRST_INPUT)
 def _reverse(x: Array, axes: Array) -> Array:
-    return np.flip(x, axes.tolist())
+    return np.flip(x, tuple(axes.tolist()))
 
 
 @kernel("Reverse")
 def _reverse_by_flags(x: Array, flags: Array) -> Array:
-    return np.flip(x, np.flatnonzero(flags).tolist())
+    return _reverse(x, np.flatnonzero(flags))
 
 
 @decomposition("Reverse")

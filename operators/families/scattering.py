@@ -17,7 +17,7 @@ from tflite_exporter.operators.shapes import elements, normal_axis, same_shape
 from tflite_exporter.schema.dims import Dim, Shape, Size, may_equal, product, shape_text
 from tflite_exporter.schema.dtypes import BOOL, FLOAT32, INT8, INT32, INT64, STRING, UINT8, Array
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import TensorType, Value
+from tflite_exporter.schema.graph import Value
 
 _TYPES = (FLOAT32, INT8, UINT8, INT32, INT64)
 _MAX_SPARSE_RANK = 4
@@ -170,7 +170,7 @@ def _lower_sparse_to_dense(b: Lowerer, indices: Value, shape: Value, values: Val
         return move(b, "SPARSE_TO_DENSE", indices, shape, values, default)
     strides = b.tf.Cumprod(shape, 0, exclusive=True, reverse=True)
     positions, size = b.tf.Sum(b.tf.Mul(indices, strides), [1]), b.tf.Prod(shape, [0], keep_dims=True)
-    flat = move(b, "SPARSE_TO_DENSE", positions, size, values, default, like=TensorType(values.dtype, (Dim(),)))
+    flat = b.tf.SparseToDense(positions, size, values, default)
     return b.tf.Reshape(flat, shape)
 
 

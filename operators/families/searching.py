@@ -28,7 +28,7 @@ declare(
         "TOPK_V2",
         "TopKV2Options",
         NUMBERS,
-        [(3, takes(INT16)), (3, gives(INT16, index=1)), (2, takes(INT8))],
+        [(3, takes(INT16)), (3, takes(INT16, index=1)), (3, gives(INT16, index=1)), (2, takes(INT8))],
         data_outputs=_FIRST_OUTPUT,
     ),
 )
@@ -76,7 +76,7 @@ def _top_k_shape(x: Value, count: Value) -> Shape:
 def _lower_top_k(b: Lowerer, x: Value, count: Value) -> list[Value]:
     values, indices = b.expected
     like = [values.type, TensorType(INT16 if indices.dtype is INT16 else INT32, indices.shape)]
-    top, positions = b.builtin_outputs("TOPK_V2", x, as_int32(b, count), like=like)
+    top, positions = b.builtin_outputs("TOPK_V2", x, count if count.dtype is INT16 else as_int32(b, count), like=like)
     return [top, b.cast(positions, indices.dtype)]
 
 
@@ -126,7 +126,7 @@ def _unique_shapes(x: Value) -> list[Shape]:
 
 @lowering("Unique")
 def _lower_unique(b: Lowerer, x: Value, *, out_idx: DType = INT32) -> list[Value]:
-    return b.builtin_outputs("UNIQUE", x, idx_out_type=out_idx.tflite)
+    return b.builtin_outputs("UNIQUE", x, idx_out_type=out_idx)
 
 
 @decomposition("UniqueV2")

@@ -30,7 +30,7 @@ class _Reduction(NamedTuple):
             return self.ufunc.identity
         import ml_dtypes
 
-        limits = np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)
+        limits = np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
         return limits.min if self.ufunc is np.maximum else limits.max
 
     def compute(self, data: Array, ids: Array, count: int) -> Array:

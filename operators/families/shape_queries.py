@@ -34,7 +34,7 @@ def _shape_content(x: Value) -> Array | Shape:
 
 @lowering("Shape")
 def _lower_shape(b: Lowerer, x: Value, *, out_type: DType = INT32) -> Value:
-    return b.builtin("SHAPE", x, out_type=out_type.tflite)
+    return b.builtin("SHAPE", x, out_type=out_type)
 
 
 @decomposition("ShapeN")
@@ -93,8 +93,12 @@ def _ensured_shape(x: Value, *, shape: ShapeAttr) -> Shape | None:
 
 
 @decomposition("EnsureShape")
-def _skip_ensure_shape(b: Builder, x: Value) -> Value:
-    return x
+def _skip_ensure_shape(b: Builder, x: Value, *, shape: ShapeAttr) -> Value:
+    """It becomes a Reshape only where it is the one source of the rank."""
+    if x.shape is not None or shape.sizes is None:
+        return x
+    actual = b.tf.Shape(x)
+    return b.tf.Reshape(x, [b.tf.GatherV2(actual, axis, 0) if n < 0 else n for axis, n in enumerate(shape.sizes)])
 
 
 @kernel("BroadcastArgs")
@@ -132,13 +136,13 @@ def _broadcast_gradient_args_shapes(first: Value, second: Value) -> list[Shape]:
 
 @lowering("BroadcastGradientArgs")
 def _lower_broadcast_gradient_args(b: Lowerer, first: Value, second: Value) -> list[Value]:
-    lengths = [int(first.dims[0]), int(second.dims[0])]
-    padded = [b.tf.PadV2(shape, [[max(lengths) - int(shape.dims[0]), 0]], 1) for shape in (first, second)]
-    reduced = [b.tf.Equal(shape, 1) for shape in padded]
-    if lengths[0] == lengths[1]:
-        # Between equal shapes nothing is reduced, not even an axis of size 1.
-        differ = b.tf.Any(b.tf.NotEqual(first, second), [0])
-        reduced = [b.tf.LogicalAnd(flags, differ) for flags in reduced]
+    shapes = [b.tf.Reshape(shape, [-1]) for shape in (first, second)]
+    lengths = [b.value(shape.dims[0]) for shape in shapes]
+    rank = b.tf.Maximum(*lengths)
+    padded = [b.tf.PadV2(shape, [[b.tf.Sub(rank, size), 0]], 1) for shape, size in zip(shapes, lengths, strict=True)]
+    # Between equal shapes nothing is reduced, not even an axis of size 1.
+    differ = b.tf.LogicalOr(b.tf.NotEqual(*lengths), b.tf.Any(b.tf.NotEqual(*padded), [0]))
+    reduced = [b.tf.LogicalAnd(b.tf.Equal(shape, 1), differ) for shape in padded]
     return [b.cast(b.tf.Reshape(b.tf.Where(flags), [-1]), first.dtype) for flags in reduced]
 
 

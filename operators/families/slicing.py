@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,8 @@ declare(
 )
 
 
-def _box(begin: Array, sizes: Any) -> tuple[Any, ...]:
-    return (*(slice(start, start + size) for start, size in zip(begin.tolist(), sizes, strict=True)), ...)
+def _box(begin: Array, sizes: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(start, start + size) for start, size in zip(begin.tolist(), sizes, strict=True))
 
 
 @kernel("Slice", symbolic=FIRST_INPUT)
@@ -59,7 +60,9 @@ def _sliced(x: Value, begin: Value, size: Value) -> Shape:
     dims = [Dim() for _ in sizes] if x.shape is None else x.shape
     if not len(dims) == len(starts) == len(sizes):
         raise InvalidNode(f"begin and size must have one element for each of the input's {len(dims)} axes")
-    lengths = [total - start if length == -1 else length for total, start, length in zip(dims, starts, sizes, strict=True)]
+    lengths = [
+        total - start if length == -1 else length for total, start, length in zip(dims, starts, sizes, strict=True)
+    ]
     for total, start, length in zip(dims, starts, lengths, strict=True):
         if at_most(start, -1) or at_most(total + 1, start + length):
             raise InvalidNode(f"a slice of {shape_text(sizes)} from {shape_text(starts)} is outside {shape_text(dims)}")
@@ -91,7 +94,7 @@ def _lower_slice(b: Lowerer, x: Value, begin: Value, size: Value) -> Value:
     return b.tf.StridedSlice(x, begin, end, [1] * x.rank)
 
 
-def _clamped(x: Array, begin: Array, sizes: Any) -> tuple[Any, ...]:
+def _clamped(x: Array, begin: Array, sizes: Sequence[int]) -> tuple[slice, ...]:
     room = np.array(x.shape, np.int64) - np.array(sizes, np.int64)
     if (room < 0).any():
         raise InvalidNode(f"a box of {list(sizes)} does not fit into the shape {list(x.shape)}")

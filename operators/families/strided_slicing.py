@@ -9,7 +9,7 @@ from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, option, rank_above, takes
 from tflite_exporter.operators.families.reshaping import constant_shape
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import NUMBERS, along_axis, as_int32, at_most, move, mover
+from tflite_exporter.operators.movement import NUMBERS, as_int32, at_most, fold_around, move, mover, unfold
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import elements
 from tflite_exporter.schema.dims import Dim, Shape, Size, is_static
@@ -181,20 +181,21 @@ def _skip_whole_slice(b: Builder, x: Value, begin: Value, end: Value, strides: V
 @lowering("StridedSlice")
 def _lower_strided_slice(b: Lowerer, x: Value, begin: Value, end: Value, strides: Value, **attrs: Any) -> Value:
     bounds = [begin, end, strides]
+    masks = {mask: attrs.get(mask, 0) for mask in _MASKS}
+    # Unlike TensorFlow, the kernel lets the mask override a single index.
+    masks["begin_mask"] &= ~masks["shrink_axis_mask"]
     if not _has_known_form(x, *bounds):
-        masks = {mask: attrs.get(mask, 0) for mask in _MASKS}
-        masks["begin_mask"] &= ~masks["shrink_axis_mask"]
         return move(b, "STRIDED_SLICE", x, *(as_int32(b, vector) for vector in bounds), **masks)
     cuts = _cuts(x, begin, end, strides, attrs)
     if len(cuts) > _MAX_RANK:
         return _slice_axis_by_axis(b, x, cuts, bounds)
     if all(cut.is_constant for cut in cuts):
-        vectors = _constant_bounds(cuts)
-    else:
-        while cuts[-1].entry is None:
-            cuts.pop()
-        vectors = [_entries(b, vector, [cut.entry for cut in cuts], filler=1) for vector in bounds]
-    return move(b, "STRIDED_SLICE", x, *vectors, **_masks(cuts))
+        return move(b, "STRIDED_SLICE", x, *_constant_bounds(cuts), **_masks(cuts))
+    # The kernel mistakes an ellipsis that stands for no axis.
+    explicit = [cut.entry for cut in cuts if cut.entry is not None]
+    kept = explicit if len(explicit) == len(cuts) else list(range(int(begin.dims[0])))
+    masks = {mask: _bits([bool(bits >> entry & 1) for entry in kept]) for mask, bits in masks.items()}
+    return move(b, "STRIDED_SLICE", x, *(_entries(b, vector, kept) for vector in bounds), **masks)
 
 
 def _constant_bounds(cuts: Sequence[_Cut]) -> list[Any]:
@@ -204,40 +205,38 @@ def _constant_bounds(cuts: Sequence[_Cut]) -> list[Any]:
     return [[max(-_MAX_INT32, min(int(bound), _MAX_INT32)) for bound in vector] for vector in vectors]
 
 
-def _entries(b: Builder, vector: Value, positions: Sequence[int | None], filler: int) -> Value:
+def _entries(b: Builder, vector: Value, positions: list[int]) -> Value:
     """These elements of a vector of bounds, as int32."""
     if any(not isinstance(bound, Dim) and abs(bound) > _MAX_INT32 for bound in elements(vector)):
         vector = b.tf.Maximum(b.tf.Minimum(vector, _MAX_INT32), -_MAX_INT32)
-    vector, count = as_int32(b, vector), int(vector.dims[0])
-    if list(positions) == list(range(count)):
-        return vector
-    if None in positions:
-        vector = b.tf.ConcatV2(vector, [filler], 0)
-    return b.tf.GatherV2(vector, [count if position is None else position for position in positions], 0)
+    whole = positions == list(range(int(vector.dims[0])))
+    return as_int32(b, vector if whole else b.tf.GatherV2(vector, positions, 0))
+
+
+def _bits(flags: Sequence[bool]) -> int:
+    return sum(flag << position for position, flag in enumerate(flags))
 
 
 def _masks(cuts: Sequence[_Cut]) -> dict[str, int]:
-    bits = {
-        "begin_mask": [cut.start is None for cut in cuts],
-        "end_mask": [cut.stop is None and not cut.shrink for cut in cuts],
-        "new_axis_mask": [cut.size is None for cut in cuts],
-        "shrink_axis_mask": [cut.shrink for cut in cuts],
+    return {
+        "begin_mask": _bits([cut.start is None for cut in cuts]),
+        "end_mask": _bits([cut.stop is None and not cut.shrink for cut in cuts]),
+        "new_axis_mask": _bits([cut.size is None for cut in cuts]),
+        "shrink_axis_mask": _bits([cut.shrink for cut in cuts]),
     }
-    return {mask: sum(bit << axis for axis, bit in enumerate(flags)) for mask, flags in bits.items()}
 
 
 def _slice_axis_by_axis(b: Lowerer, x: Value, cuts: Sequence[_Cut], bounds: Sequence[Value]) -> Value:
     for axis, cut in enumerate(cut for cut in cuts if cut.size is not None):
-        if cut.is_whole:
+        if cut.is_whole or cut.entry is None:
             continue
-        around = [_Cut(1), cut]
-        vectors = _constant_bounds(around) if cut.is_constant else [_entries(b, v, [None, cut.entry], 1) for v in bounds]
-
-        def take(view: Value, around: list[_Cut] = around, vectors: list[Any] = vectors) -> Value:
-            taken = b.tf.StridedSlice(view, *vectors, **_masks(around))
-            return b.tf.ExpandDims(taken, 1) if around[1].shrink else taken
-
-        x = along_axis(b, x, axis, take)
+        pair = [_Cut(1), cut]
+        if cut.is_constant:
+            vectors = _constant_bounds(pair)
+        else:
+            vectors = [b.tf.ConcatV2([1], _entries(b, vector, [cut.entry]), 0) for vector in bounds]
+        taken = b.tf.StridedSlice(fold_around(b, x, axis), *vectors, **_masks(pair))
+        x = unfold(b, b.tf.ExpandDims(taken, 1) if cut.shrink else taken, x, axis)
     sizes = iter(x.dims)
     lengths = [1 if cut.size is None else next(sizes) for cut in cuts]
     return b.tf.Reshape(x, [length for length, cut in zip(lengths, cuts, strict=True) if not cut.shrink])

@@ -8,10 +8,10 @@ from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, rank_above, takes
 from tflite_exporter.operators.families.reshaping import constant_shape
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, move, move_by_position, mover
+from tflite_exporter.operators.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, merge_axes, move, move_by_position, mover
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import same_shape
-from tflite_exporter.schema.dims import Dim, Shape, product
+from tflite_exporter.schema.dims import Dim, Shape
 from tflite_exporter.schema.dtypes import BOOL, INT8, INT16, STRING, Array
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
@@ -91,7 +91,7 @@ def _transpose_in_low_rank(b: Lowerer, x: Value, order: list[int]) -> Value:
             arrangement = list(dict.fromkeys([*wanted[: placed + 1], *current]))
             runs = _runs(current, arrangement)
         stored = sorted(runs, key=lambda run: current.index(run[0]))
-        merged = b.tf.Reshape(x, [product(dims[axis] for axis in run) for run in stored])
+        merged = merge_axes(b, x, [[dims[axis] for axis in run] for run in stored])
         x = b.tf.Transpose(merged, [stored.index(run) for run in runs])
         current = [axis for run in runs for axis in run]
     return b.tf.Reshape(x, [dims[axis] for axis in order])

@@ -1,9 +1,9 @@
 """Operators that reshape, join, slice, pad and fill."""
 
 import numpy as np
+
 from support import noise
 from support.operator_cases import case, const, fed, fixed
-
 from tflite_exporter.schema.dtypes import FLOAT32, INT64
 from tflite_exporter.schema.tensors import ShapeAttr
 
@@ -65,6 +65,7 @@ CASES = [
     case("Pack", fed(1), 2),
     case("Unpack", X, num=3, axis=-2, emits={"UNPACK": 1}),
     case("Unpack", V, num=5),
+    case("Unpack", EMPTY, num=2, unknown="batch"),
     case("Unpack", WORDS, num=3, axis=1),
     case("Split", -1, X, num_split=2, emits={"SPLIT": 1}),
     case("Split", fed(1), X, num_split=3),
@@ -95,7 +96,9 @@ CASES = [
     index(X, fixed([0, -1]), fixed([0, 0]), ellipsis_mask=1, shrink_axis_mask=2, begin_mask=2),
     index(M, fixed([1, 0, 1]), fixed([3, 0, 3]), ellipsis_mask=2),
     index(WORDS, [0, 2], [0, 0], [1, -1], begin_mask=1, end_mask=1),
-    index(DEEP, [1, 0, 0, 2, 0], [0, 0, 0, 0, 1], [1, 1, 1, -1, 1], shrink_axis_mask=1, ellipsis_mask=2, new_axis_mask=4),
+    index(
+        DEEP, [1, 0, 0, 2, 0], [0, 0, 0, 0, 1], [1, 1, 1, -1, 1], shrink_axis_mask=1, ellipsis_mask=2, new_axis_mask=4
+    ),
     index(DEEP, fixed([1, 0, 1]), fixed([2, 1, 3]), shrink_axis_mask=1),
     case("XlaDynamicUpdateSlice", X, noise(1, 2, 2), fixed([1, 2, -1])),
     case("XlaDynamicUpdateSlice", X > 0, noise(1, 3, 2) > 0, fixed([1, 0, 1], np.int64)),
@@ -105,6 +108,7 @@ CASES = [
     case("Pad", M, fed([[1, 0], [0, 2]], np.int64)),
     case("Pad", EMPTY, [[0, 0], [1, 1], [0, 0]]),
     case("Pad", DEEP, [[0, 0], [1, 0], [0, 0], [0, 0], [0, 0], [0, 0], [1, 1]]),
+    case("PadV2", noise(1, 2, 1, 2, 1, 1), [[1, 0]] * 6, 3.0),
     case("PadV2", M, [[1, 0], [0, 2]], 0.0, emits={"PAD": 1}),
     case("PadV2", M, [[1, 0], [0, 2]], fed(-2.5)),
     case("MirrorPad", M, [[2, 0], [1, 3]], mode="REFLECT", emits={"MIRROR_PAD": 1}),

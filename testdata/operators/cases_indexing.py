@@ -1,9 +1,9 @@
 """Operators that gather, scatter and search, and those on segments and diagonals."""
 
 import numpy as np
+
 from support import noise
 from support.operator_cases import case, const, fed, fixed
-
 from tflite_exporter.schema.dtypes import INT16, INT64
 
 V, M, X = noise(5), noise(3, 4), noise(2, 3, 4)

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+
 from support import assert_same, operator_counts, run
 from support.operator_cases import FOLDER, load_table, storable, table_names
-
 from tflite_exporter import ConverterError
 from tflite_exporter.evaluator import Evaluator
 from tflite_exporter.operators.builder import Builder
