@@ -8,7 +8,15 @@ from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import declare, rank_above, takes
 from tflite_exporter.operators.families.reshaping import constant_shape
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.operators.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, merge_axes, move, move_by_position, mover
+from tflite_exporter.operators.movement import (
+    MAX_DELEGATED_RANK,
+    NUMBERS,
+    as_int32,
+    merge_axes,
+    move,
+    move_by_position,
+    mover,
+)
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import same_shape
 from tflite_exporter.schema.dims import Dim, Shape
