@@ -29,7 +29,9 @@ def _suppress_classes(
 ) -> tuple[Array, ...]:
     if per_class < 1 or limit < 1:
         raise InvalidNode("its max_output_size_per_class and max_total_size must be positive")
-    batch, _, classes = scores.shape
+    batch, count, classes = scores.shape
+    if boxes.shape not in ((batch, count, 1, 4), (batch, count, classes, 4)):
+        raise InvalidNode(f"its boxes {list(boxes.shape)} do not fit its scores {list(scores.shape)}")
     size = min(int(limit), int(per_class) * classes) if pad_per_class else int(limit)
     boxes = np.broadcast_to(boxes, (*scores.shape, 4))
     rows, counts = np.zeros((batch, size, 6), np.float32), np.zeros(batch, int)

@@ -24,6 +24,8 @@ def _crop_and_resize(
     method: str = "bilinear",
     extrapolation_value: float = 0.0,
 ) -> Array:
+    if boxes.shape != (len(owners), 4):
+        raise InvalidNode(f"its boxes must be [{len(owners)}, 4], not {list(boxes.shape)}")
     if size.min() < 1 or np.any(owners < 0) or np.any(owners >= len(image)) or not np.isfinite(boxes).all():
         raise InvalidNode("its crop_size must be positive, its boxes finite, and its box_ind within the batch")
     points, inside = [], []

@@ -41,9 +41,20 @@ def _terms(equation: str, count: int) -> tuple[list[str], str]:
     return inputs, output
 
 
+def _forbid_broadcast_labels(terms: Sequence[str], operands: Sequence[Array]) -> None:
+    """NumPy stretches any axis of size 1, and TensorFlow only those of an ellipsis."""
+    sizes: dict[str, int] = {}
+    for term, operand in zip(terms, operands, strict=True):
+        head, _, tail = term.partition(_ELLIPSIS)
+        named = operand.shape[: len(head)] + operand.shape[operand.ndim - len(tail) :]
+        for label, size in zip(head + tail, named, strict=True):
+            unify(sizes.setdefault(label, size), size, f"the sizes of label {label},")
+
+
 @kernel("Einsum")
 def _einsum(*operands: Array, equation: str) -> Array:
     inputs, output = _terms(equation, len(operands))
+    _forbid_broadcast_labels(inputs, operands)
     # NumPy takes only letters as labels, and each only once in the output.
     labels = dict.fromkeys("".join(inputs).replace(".", ""))
     letters = str.maketrans(dict(zip(labels, string.ascii_letters, strict=False)))

@@ -34,3 +34,10 @@ def test_invalid_equation(equation, message):
     net = Net()
     with pytest.raises(ConverterError, match=message):
         net.convert(net.op("Einsum", net.input(noise(2, 3)), noise(3, 4), equation=equation))
+
+
+def test_a_named_axis_of_size_one_does_not_broadcast():
+    net = Net()
+    x, y = net.input(noise(2, 1), shape=(2, None)), net.input(noise(3, 4), shape=(None, 4))
+    with pytest.raises(ConverterError, match="label b, 1 and 3 must be equal"):
+        net.check(net.op("Einsum", x, y, equation="ab,bc->ac"))
