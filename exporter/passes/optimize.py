@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.rebuild import rebuild_model
-from tflite_exporter.passes.resources import connect_resources, rebuild_with_constant_resources
+from tflite_exporter.passes.resources import connect_resources, rebuild_with_constant_resources, separate_reads
 from tflite_exporter.passes.rules.stages import FUSE_ACTIVATIONS, RECOGNISE, SIMPLIFY
 from tflite_exporter.passes.subgraph_results import protect_subgraph_results
 from tflite_exporter.schema.model import Model
@@ -21,4 +21,5 @@ def lower_model(source: Model) -> Model:
     SIMPLIFY.apply(model)
     FUSE_ACTIVATIONS.apply(model)
     protect_subgraph_results(model)
+    separate_reads(model)
     return model

@@ -62,6 +62,16 @@ def connect_resources(model: Model) -> None:
             node.attrs["table_id"] = numbers.setdefault(node.attrs["_name"], first + len(numbers))
 
 
+def separate_reads(model: Model) -> None:
+    """XNNPACK crashes on an operator that takes one read of a variable twice, so each operand gets its own."""
+    for read in (node for node in model.nodes() if node.op == "tfl.READ_VARIABLE"):
+        for user, index in list(read.output.uses):
+            if user.op != "return" and user.inputs.index(read.output) < index:
+                twin = Node(read.op, read.inputs, [Value(*read.output.type)], {}, read.name)
+                twin.insert_before(read)
+                user.set_input(index, twin.output)
+
+
 def _builder_that_knows(frozen: Mapping[Resource, Handle]) -> type[Builder]:
     class Freezer(Builder):
         def prepare_inputs(self, node: Node, inputs: list[Value]) -> list[Value]:

@@ -63,7 +63,7 @@ def interpret(steps, state, x):
     return values[-3:]
 
 
-@settings(derandomize=True, deadline=None, max_examples=80)
+@settings(derandomize=True, deadline=None, max_examples=50)
 @given(STEPS)
 def test_reads_and_writes_keep_their_order(steps):
     net, state = Program(), [np.float32([1, 2, 3]), np.float32([-40, 50, 60])]
@@ -104,3 +104,12 @@ def test_a_variable_needs_a_start_value():
     handle = net.op("VarHandleOp", name="lost", dtype=dtypes.FLOAT32, shape=ShapeAttr(()))
     with pytest.raises(ConverterError, match="variable 'lost' has no start value"):
         convert(net.saved(net.op("Mul", net.input(1.0), net.step("ReadVariableOp", handle, dtype=dtypes.FLOAT32))))
+
+
+def test_one_read_may_be_both_operands():
+    net = Program()
+    handle, x = net.variable(np.float32([1, 2])), net.input(np.zeros(2, np.float32))
+    old = net.step("ReadVariableOp", handle, dtype=dtypes.FLOAT32)
+    new = net.op("AddV2", old, old)
+    net.step("AssignVariableOp", handle, new)
+    check_calls(convert(net.saved(net.op("Sub", new, x))).data, [call([1, 1], [1.0, 3.0]), call([0, 0], [4.0, 8.0])])

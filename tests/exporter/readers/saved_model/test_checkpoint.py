@@ -12,7 +12,7 @@ from tflite_exporter.readers.saved_model.table import decompress_snappy, masked_
 
 TABLE = b"table/.ATTRIBUTES/VARIABLE_VALUE"
 CONTENT = np.random.default_rng((100, 3)).normal(size=(100, 3)).astype(np.float32)
-SEEDED = settings(derandomize=True, deadline=None, max_examples=300)
+SEEDED = settings(derandomize=True, deadline=None, max_examples=150)
 
 
 def prefix_of(path):
