@@ -78,6 +78,8 @@ def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None 
         if x.dtype is COMPLEX64 and name in ("Sum", "Mean"):
             parts = (b.op(name, part, indices, keep_dims=keep_dims)[0] for part in (b.tf.Real(x), b.tf.Imag(x)))
             return b.tf.Complex(*parts)
+        if keep_dims and x.shape is not None and indices.constant is not None:
+            return x if all(x.dims[axis] == 1 for axis in _axes(indices.ints(), x.rank)) else None
         return x if static_size(indices.shape) == 0 else None
 
     @lowering(name)
