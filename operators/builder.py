@@ -12,7 +12,7 @@ from tflite_exporter.operators.inference import infer, refine
 from tflite_exporter.operators.runtime_sizes import RuntimeSizes, flatten
 from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dims import Dim, fresh_shape, known_sizes
+from tflite_exporter.schema.dims import Dim, Shape, fresh_shape, is_static, known_sizes
 from tflite_exporter.schema.dtypes import DType
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, Unsupported, at_node
 from tflite_exporter.schema.graph import Graph, Node, TensorType, Value
@@ -47,6 +47,8 @@ class Builder:
         self.tf = _Operators(self)
         # The name of the source node being built, which new nodes take.
         self.scope = ""
+        # Whether the sizes in an inlined graph were inferred, and are not mere hints.
+        self.trusts_sizes = False
         self.sizes = RuntimeSizes(self)
         self.sizes.note(graph.inputs)
         self._anchor = graph.end
@@ -141,6 +143,8 @@ class Builder:
                 for old, new in zip(node.outputs, results, strict=True):
                     built[old] = new
                     new.name = new.name or old.name
+                    if self.trusts_sizes and new.producer is not None and new.shape != old.shape:
+                        new.shape = _with_sizes_of(new.shape, old.shape)
         finally:
             self._depth -= 1
             self.scope = outer_scope
@@ -150,6 +154,7 @@ class Builder:
         """A builder of the same kind for a new subgraph with inputs of these types."""
         builder = type(self)(Graph(name, [Value(*tensor_type) for tensor_type in types]))
         builder.scope, builder._depth, builder._visited = self.scope, self._depth, self._visited
+        builder.trusts_sizes = self.trusts_sizes
         return builder
 
     def prepare_inputs(self, node: Node, inputs: list[Value]) -> list[Value]:
@@ -220,6 +225,8 @@ class Builder:
             if len(folds) < _MAX_TWINS:
                 folds.append((attrs, constants))
             return list(constants)
+        if inferred and all(map(_is_empty, inferred)) and not operator.effect:
+            return [self.constant(np.zeros(tuple(map(int, x.dims)), x.dtype.numpy), x.dtype) for x in inferred]
         results = operator.decomposition(attrs, self, *inputs) if operator.decomposition else None
         if results is None:
             # Where only some outputs are known, the node still makes all of them.
@@ -232,6 +239,19 @@ class Builder:
             elif result is not known and known.dtype is not dtypes.VARIANT and known.dtype is not dtypes.RESOURCE:
                 refine(result, known)
         return results
+
+
+def _is_empty(value: Value) -> bool:
+    return value.shape is not None and 0 in value.shape and is_static(value.shape) and not value.dtype.numpy.hasobject
+
+
+def _with_sizes_of(shape: Shape | None, earlier: Shape | None) -> Shape | None:
+    """`shape` with what an earlier build knew from nodes that are gone, such as EnsureShape."""
+    if shape is None:
+        return fresh_shape(known_sizes(earlier))
+    if earlier is None or len(earlier) != len(shape):
+        return shape
+    return tuple(old if type(new) is Dim and type(old) is int else new for new, old in zip(shape, earlier, strict=True))
 
 
 def _same_types(old: Sequence[Value], new: Sequence[Value]) -> bool:

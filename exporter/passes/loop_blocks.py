@@ -9,15 +9,15 @@ from __future__ import annotations
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.registry import signature_of
-from tflite_exporter.passes.subgraphs import prune
+from tflite_exporter.passes.subgraphs import add_loop_variable, prune
 from tflite_exporter.schema.dims import Dim, static_size
-from tflite_exporter.schema.dtypes import FLOAT32, INT32, INT64
-from tflite_exporter.schema.graph import Graph, Node, Value, all_graphs
+from tflite_exporter.schema.dtypes import BOOL, FLOAT32, INT32, INT64
+from tflite_exporter.schema.graph import Graph, Node, TensorType, Value, all_graphs
 from tflite_exporter.schema.model import Model
 
-BLOCK = 32
+BLOCK = 64
 # Below either of these, copying the list costs less than a second loop does.
-_MIN_ROWS = 8 * BLOCK
+_MIN_ROWS = 4 * BLOCK
 _MIN_ELEMENTS = 2**13
 _MAX_PADDED_RANK = 5
 
@@ -55,14 +55,14 @@ def _row_counter(loop: Node, position: int) -> int | None:
     whole_row = all(start.is_all(0) for start in index.inputs[1 : rows.rank])
     return (
         counter
-        if counts and whole_row and index.inputs[0].type == (INT32, ()) and _starts_inside(loop, counter)
+        if counts and whole_row and index.inputs[0].type == (INT32, ()) and _starts_early(loop, counter)
         else None
     )
 
 
-def _starts_inside(loop: Node, counter: int) -> bool:
+def _starts_early(loop: Node, counter: int) -> bool:
     start = loop.inputs[counter]
-    return start.constant is not None and start.item() >= 0
+    return start.constant is not None and 0 <= start.item() <= BLOCK
 
 
 def _is_long(rows: Value) -> bool:
@@ -76,26 +76,30 @@ def _split(graph: Graph, loop: Node, lists: dict[int, int]) -> None:
     cond, body = loop.attrs["cond"], loop.attrs["body"]
     b = Builder(graph)
     b.move_before(loop)
-    outer = b.child(f"{loop.name}/blocks", [value.type for value in body.inputs])
-    variables = outer.graph.inputs
+    outer = b.child(f"{loop.name}/blocks", [*(value.type for value in body.inputs), TensorType(BOOL, ())])
+    variables = outer.graph.inputs[:-1]
     starts = list(variables)
     for position, counter in lists.items():
         rows = outer.tf.AddV2(variables[counter], list(range(BLOCK)))
         starts[position] = outer.tf.GatherV2(variables[position], rows, 0)
     attrs = {"cond": _until_block_is_full(b, cond), "body": _writing_into_block(body, lists)}
     outputs = [*(Value(*value.type) for value in starts), Value(INT32, ())]
-    results = outer.finish("While", [*starts, outer.constant(0)], outputs, attrs)[:-1]
+    *results, written = outer.finish("While", [*starts, outer.constant(0)], outputs, attrs)
     for position, counter in lists.items():
         corner = [variables[counter], *[0] * (variables[position].rank - 1)]
         results[position] = outer.tf.XlaDynamicUpdateSlice(variables[position], results[position], corner)
-    outer.graph.outputs = results
-    loop.attrs = {"cond": cond, "body": outer.graph}
-    for position in lists:
-        _add_spare_rows(b, loop, position)
+    # The outer loop goes on for as long as the inner one fills its block.
+    outer.graph.outputs = [*results, outer.tf.Equal(written, BLOCK)]
+    going = b.child(f"{loop.name}/more_blocks", [value.type for value in outer.graph.inputs]).graph
+    going.outputs = going.inputs[-1:]
+    loop.attrs = {"cond": going, "body": outer.graph}
+    add_loop_variable(loop, b.constant(True), TensorType(BOOL, ()))
+    for position, counter in lists.items():
+        _add_spare_rows(b, loop, position, BLOCK + loop.inputs[counter].item())
 
 
 def _until_block_is_full(b: Builder, cond: Graph) -> Graph:
-    inner = b.child(f"{cond.name}/block", [*(value.type for value in cond.inputs), Value(INT32, ()).type])
+    inner = b.child(f"{cond.name}/block", [*(value.type for value in cond.inputs), TensorType(INT32, ())])
     *variables, row = inner.graph.inputs
     inner.graph.outputs = [inner.tf.LogicalAnd(inner.inline(cond, variables)[0], inner.tf.Less(row, BLOCK))]
     return inner.graph
@@ -114,13 +118,13 @@ def _writing_into_block(body: Graph, lists: dict[int, int]) -> Graph:
     return body
 
 
-def _add_spare_rows(b: Builder, loop: Node, position: int) -> None:
+def _add_spare_rows(b: Builder, loop: Node, position: int, count: int) -> None:
     """The last block may reach past the list's end."""
     rows, result = loop.inputs[position], loop.outputs[position]
     b.move_before(loop)
-    loop.set_input(position, b.tf.Pad(rows, [[0, BLOCK], *[[0, 0]] * (rows.rank - 1)]))
+    loop.set_input(position, b.tf.Pad(rows, [[0, count], *[[0, 0]] * (rows.rank - 1)]))
     padded = loop.outputs[position] = Value(*loop.inputs[position].type)
     padded.producer = loop
     b.move_before(loop.next)
     b.scope = loop.name
-    result.replace_uses(b.tf.StridedSlice(padded, [0], [-BLOCK], [1]))
+    result.replace_uses(b.tf.StridedSlice(padded, [0], [-count], [1]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 
 from tflite_exporter.operators.builder import Builder
+from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import has_effect
 from tflite_exporter.passes.subgraphs import prune
 from tflite_exporter.schema.graph import Graph, Value
@@ -14,7 +15,9 @@ from tflite_exporter.schema.model import Model
 def rebuild(graph: Graph, kind: type[Builder]) -> Graph:
     """A `Builder` inlines, infers, folds and decomposes; a `Lowerer` also lowers."""
     result = Graph(graph.name, [Value(value.dtype, value.shape, value.name) for value in graph.inputs])
-    result.outputs = kind(result).inline(graph, result.inputs)
+    builder = kind(result)
+    builder.trusts_sizes = isinstance(builder, Lowerer)
+    result.outputs = builder.inline(graph, result.inputs)
     prune(result)
     return result
 
@@ -27,6 +30,7 @@ def rebuild_model(model: Model, kind: type[Builder]) -> Model:
 
 
 def remove_dead_nodes(graph: Graph) -> None:
+    """Unlike `prune`, it leaves subgraphs and loop variables alone."""
     for node in reversed(list(graph)):
         if not any(value.uses for value in node.outputs) and not has_effect(node):
             node.remove()

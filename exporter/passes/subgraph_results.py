@@ -6,11 +6,11 @@ import numpy as np
 
 from tflite_exporter.operators.dense_list import broadcast_sources
 from tflite_exporter.operators.lowerer import Lowerer
-from tflite_exporter.passes.subgraphs import LOOPS
+from tflite_exporter.passes.subgraphs import LOOPS, add_loop_variable
 from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.dims import Dim, known_sizes
 from tflite_exporter.schema.dtypes import INT32
-from tflite_exporter.schema.graph import Graph, Node, Value
+from tflite_exporter.schema.graph import Graph, Node, TensorType, Value
 from tflite_exporter.schema.model import Model
 
 # These run as soon as shapes are known, if their inputs are known by then.
@@ -59,9 +59,7 @@ def _may_hide_growth(loop: Node, body: Graph) -> bool:
 def _force_resizing(node: Node, cond: Graph, body: Graph) -> None:
     """Add a variable whose change of shape WHILE cannot miss."""
     first, later = (Value.of(Constant.of(np.zeros(size), INT32)) for size in (2, 3))
-    node.set_inputs([*node.inputs, first])
-    node.outputs.append(Value(INT32, (Dim(),)))
-    node.outputs[-1].producer = node
+    add_loop_variable(node, first, TensorType(INT32, (Dim(),)))
     for graph in (cond, body):
         graph.inputs.append(Value(INT32, (Dim(),)))
     body.outputs = [*body.outputs, later]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from tflite_exporter.operators.registry import has_effect
-from tflite_exporter.schema.graph import Graph, Node, Value
+from tflite_exporter.schema.graph import Graph, Node, TensorType, Value
 
 Item = TypeVar("Item")
 LOOPS = {"tf.While": ("cond", "body"), "tfl.WHILE": ("cond_subgraph_index", "body_subgraph_index")}
@@ -25,6 +25,13 @@ def prune(graph: Graph) -> None:
             _prune_loop(node)
         elif node.op in CONDITIONALS:
             _prune_conditional(node)
+
+
+def add_loop_variable(loop: Node, start: Value, result: TensorType) -> None:
+    """The caller extends the loop's subgraphs to match."""
+    loop.set_inputs([*loop.inputs, start])
+    loop.outputs.append(Value(*result))
+    loop.outputs[-1].producer = loop
 
 
 def _prune_conditional(node: Node) -> None:
