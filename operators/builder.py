@@ -184,7 +184,7 @@ class Builder:
             except Unsupported as reason:
                 # If it is still needed at the end, it becomes a Flex or custom operator, or an error.
                 outputs = [Value(value.dtype, fresh_shape(known_sizes(value.shape))) for value in node.outputs]
-                return self.emit(node.op, inputs, outputs, {**node.attrs, "_unsupported": str(reason)}, pure=False)
+                return self.emit(node.op, inputs, outputs, {"_unsupported": str(reason), **node.attrs}, pure=False)
         except (ConverterError, *MALFORMED) as error:
             raise at_node(node, error) from error
 
@@ -238,6 +238,8 @@ class Builder:
                 results[index] = self.constant(known.constant)
             elif result is not known and known.dtype is not dtypes.VARIANT and known.dtype is not dtypes.RESOURCE:
                 refine(result, known)
+                # Refining may have given it sizes that no other tensor has.
+                self.sizes.note([result])
         return results
 
 

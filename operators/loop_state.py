@@ -105,6 +105,8 @@ class _Loop:
         self._b = b
         self._body = body
         self._inputs = inputs
+        # Why nodes could not be converted while their lists were still dense, which says more than later reasons.
+        self._reasons: dict[str, str] = {}
         self.operands = _operands(inputs, body)
 
     def settle(self) -> Graph:
@@ -118,6 +120,8 @@ class _Loop:
                 if self._forget_empty_sizes():
                     continue
                 raise
+            for node in (node for graph in all_graphs([step.graph]) for node in graph if "_unsupported" in node.attrs):
+                node.attrs["_unsupported"] = self._reasons.setdefault(node.name, node.attrs["_unsupported"])
             following: dict[Argument, Value] = {}
             kept = [self._match(index, step, result, following) for index, result in enumerate(results)]
             if self._check(step, following) and all(kept) and not self._fix_constants(step, following):

@@ -86,6 +86,11 @@ def cond_nested(x):
     return [tf.cond(p, lambda: first * first, lambda: first - x)]
 
 
+@case((noise(6),), (noise(5),), (noise(1),), (noise(2),))
+def cond_guards_a_shape(x):
+    return [tf.cond(tf.size(x) % 2 < 1, lambda: tf.reduce_sum(tf.tanh(tf.reshape(x, [-1, 2])), 1), lambda: x)]
+
+
 @case(*SIGNS)
 def cond_with_assert(x):
     with tf.control_dependencies([tf.debugging.Assert(tf.size(x) > 0, [x])]):
@@ -161,6 +166,25 @@ def recurrent_stops_early(x, n):
 @case((noise(4, 2, 3), noise(2, 3)), (noise(2, 5, 3), noise(5, 3)), (noise(3, 2, 3), noise(2, 3)))
 def recurrent_with_given_state(x, state):
     return [tf.scan(lambda h, row: tf.tanh(h + row), x, state)]
+
+
+@case((noise(3, 2),), (noise(0, 2),), (noise(1, 2),))
+def map_of_nothing(x):
+    return [tf.map_fn(lambda row: tf.tanh(row) * 2, x)]
+
+
+@case((noise(3, 2), 0.0), (noise(4, 2), 9.0), (noise(5, 2), -0.5))
+def array_of_selections(x, limit):
+    def step(i, array):
+        return [array.write(i, tf.boolean_mask(x, x[:, 0] > limit + tf.cast(i, F)))]
+
+    return [repeat(3, step, tf.TensorArray(F, 0, dynamic_size=True, infer_shape=False))[0].concat()]
+
+
+@case((np.array([[True, False], [False, False]]),), (np.array([[False, True]]),))
+def map_of_booleans_and_integers(x):
+    types = (tf.bool, tf.int64)
+    return tf.map_fn(lambda row: (~row, tf.cast(row, tf.int64)[0]), x, fn_output_signature=types)
 
 
 @case(*SEQUENCES)
@@ -244,9 +268,13 @@ def list_scatter(x, indices):
     return [list_ops.tensor_list_stack(list_ops.tensor_list_scatter(x, indices, [2]), F)]
 
 
+def as_array(x):
+    return x if isinstance(x, np.ndarray) else np.array(x, np.float32 if isinstance(x, float) else np.int32)
+
+
 def record(name, build, version, runs):
     (v1.enable_control_flow_v2 if version == 2 else v1.disable_control_flow_v2)()
-    runs = [[x if isinstance(x, np.ndarray) else np.array(x, np.int32) for x in run] for run in runs]
+    runs = [[as_array(x) for x in run] for run in runs]
     arrays = {}
     with tf.Graph().as_default() as graph:
         inputs = []

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.loop_blocks import fill_lists_in_blocks
+from tflite_exporter.passes.loop_parameters import rebuild_with_scalar_parameters
 from tflite_exporter.passes.rebuild import rebuild_model
-from tflite_exporter.passes.resources import connect_resources, rebuild_with_constant_resources, separate_reads
+from tflite_exporter.passes.resources import connect_resources, separate_reads
 from tflite_exporter.passes.rules.stages import FUSE_ACTIVATIONS, RECOGNISE, SIMPLIFY
 from tflite_exporter.passes.subgraph_results import protect_subgraph_results
 from tflite_exporter.schema.model import Model
@@ -13,7 +14,7 @@ from tflite_exporter.schema.model import Model
 
 def lower_model(source: Model) -> Model:
     """A new model of builtins. Nodes that no builtin does are still `tf.*` nodes."""
-    model = rebuild_with_constant_resources(source)
+    model = rebuild_with_scalar_parameters(source)
     RECOGNISE.apply(model)
     fill_lists_in_blocks(model)
     model = rebuild_model(model, Lowerer)

@@ -1,4 +1,4 @@
-"""Works around the way in which the runtime hands over the results of subgraphs. No rewrite may follow it."""
+"""Works around the way in which the runtime prepares subgraphs and hands over their results. No rewrite may follow it."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from tflite_exporter.operators.dense_list import broadcast_sources
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.subgraphs import LOOPS, add_loop_variable
 from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dims import Dim, known_sizes
-from tflite_exporter.schema.dtypes import INT32
+from tflite_exporter.schema.dims import Dim, is_static, known_sizes
+from tflite_exporter.schema.dtypes import BOOL, INT32, INT64
 from tflite_exporter.schema.graph import Graph, Node, TensorType, Value
 from tflite_exporter.schema.model import Model
 
@@ -21,6 +21,7 @@ _COMPUTED_EARLY = (
 
 
 def protect_subgraph_results(model: Model) -> None:
+    sized = _computed_from_shapes(model)
     for node in list(model.nodes()):
         if node.op == "tfl.WHILE":
             cond, body = (node.attrs[name] for name in LOOPS[node.op])
@@ -30,6 +31,34 @@ def protect_subgraph_results(model: Model) -> None:
         elif node.op == "tfl.IF":
             for branch in node.subgraphs():
                 _compute_each_result(branch)
+                if node.inputs[0] in sized and _may_not_fit(branch):
+                    _prepare_only_when_taken(branch)
+
+
+def _computed_from_shapes(model: Model) -> set[Value]:
+    found: set[Value] = set()
+    for node in model.nodes():
+        if node.kind in ("SHAPE", "RANK") or not found.isdisjoint(node.inputs):
+            found.update(value for value in node.outputs if value.dtype in (BOOL, INT32, INT64) or value.shape == ())
+            for subgraph in node.subgraphs():
+                given = zip(reversed(node.inputs), reversed(subgraph.inputs), strict=False)
+                found.update(inner for outer, inner in given if outer in found)
+    return found
+
+
+def _may_not_fit(branch: Graph) -> bool:
+    return any(not is_static(value.shape) for node in branch for value in node.inputs)
+
+
+def _prepare_only_when_taken(branch: Graph) -> None:
+    """IF prepares both branches, so one that a condition guards against some shapes would fail on them all the same.
+
+    Preparing pauses at the first result whose size is not known until it is computed.
+    """
+    b = Lowerer(branch)
+    b.move_before(branch.end.next)
+    like = [TensorType(INT32, (Dim(),)), TensorType(INT32, (1,))]
+    b.builtin_outputs("UNIQUE", b.constant([0]), like=like, idx_out_type=INT32, _effect=True)
 
 
 def _copy_moved_variables(body: Graph) -> None:

@@ -48,7 +48,7 @@ def collapse_frames(
             frames[name] = finder.frame(name)
             replaced.update(finder.stand_ins(name, frames[name]))
             pending += [source for variable in frames[name].variables for source in index.edges(variable.enter)]
-    return NodeIndex(replaced.get(name, index.nodes[name]) for name in needed), frames
+    return index.with_nodes(replaced.get(name, index.nodes[name]) for name in needed), frames
 
 
 class _Finder:

@@ -38,12 +38,20 @@ def parse_endpoint(text: str) -> Endpoint:
 class NodeIndex:
     def __init__(self, nodes: Iterable[NodeDef]) -> None:
         self.nodes: dict[str, NodeDef] = {}
+        # The tensor_content of large constants, where it was left in the file.
+        self.contents: dict[str, memoryview] = {}
         self._edges: dict[str, list[Endpoint]] = {}
         for node in nodes:
             name = node.name
             if name in self.nodes:
                 raise ConverterError(f"two nodes are named {name!r}; rename one of them")
             self.nodes[name] = node
+
+    def with_nodes(self, nodes: Iterable[NodeDef]) -> NodeIndex:
+        """An index of these nodes, which are this one's with some changes."""
+        index = NodeIndex(nodes)
+        index.contents = self.contents
+        return index
 
     def edges(self, name: str) -> list[Endpoint]:
         """The data and control inputs of a node."""

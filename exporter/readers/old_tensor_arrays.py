@@ -42,7 +42,7 @@ def upgrade_tensor_arrays(index: NodeIndex, needed: Sequence[str]) -> NodeIndex:
                     pending.append(source)
                 else:
                     editable(reader).input[position] = f"{array}:1"
-    return NodeIndex(changed.get(name, proto) for name, proto in index.nodes.items())
+    return index.with_nodes(changed.get(name, proto) for name, proto in index.nodes.items())
 
 
 def _flow_inputs(index: NodeIndex, name: str) -> range:
