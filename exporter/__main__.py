@@ -1,5 +1,3 @@
-import sys
+from tflite_exporter.cli import run_as_process
 
-from tflite_exporter.cli import main
-
-sys.exit(main())
+run_as_process()

@@ -9,8 +9,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from tflite_exporter.fingerprint import hashes, wire
 from tflite_exporter.fingerprint.models import fingerprint_with_checksum, saved_model_bytes
 from tflite_exporter.readers.protobuf import is_text, parse_message
@@ -85,13 +83,8 @@ def provenance_of(source: Source) -> Provenance:
 
 def _graph_checksum(source: Source) -> int:
     """The hash of the graph. A binary file is sorted as it is, so that only one copy of it is in memory."""
-    if source.data is not None:
-        data = memoryview(bytearray(source.data))
-    else:
-        with open(source.path or "", "rb") as file:
-            # NumPy asks for huge pages, which makes this several times faster than a bytearray.
-            data = np.fromfile(file, np.uint8).data
-    if is_text(data):  # type: ignore[arg-type]
+    data = source.mapped()
+    if is_text(data):
         return hashes.hash_graph(read_graph_def(source))
     wire.sort_maps(data, GraphDef.DESCRIPTOR)
     return hashes.hash_bytes(data)

@@ -57,4 +57,5 @@ def key_of(node: Node) -> OperatorKey:
     if node.op == "tfl.CUSTOM":
         key: OperatorKey = node.attrs["key"]
         return key
-    return OperatorKey.for_builtin(node.kind, all_builtins()[node.kind].version(node))
+    # A conversion for an older runtime may label the node with the version that this release knew it by.
+    return OperatorKey.for_builtin(node.kind, node.attrs.get("_version") or all_builtins()[node.kind].version(node))

@@ -34,8 +34,13 @@ def families():
     for operator in registry.all_operators():
         converts = operator.lowering or operator.decomposition
         part = converts or operator.kernel or operator.shape_rule
-        if part and registry.tensorflow_signature(operator.name) and ".families." in part.function.__module__:
-            marks = "†" * (not operator.kernel) + "‡" * (not converts)
+        if (
+            part
+            and not operator.name.startswith("Placeholder")
+            and registry.tensorflow_signature(operator.name)
+            and ".families." in part.function.__module__
+        ):
+            marks = "†" * (not operator.kernel and not operator.name.endswith("PartitionedCall")) + "‡" * (not converts)
             found.setdefault(part.function.__module__, []).append(operator.name + marks)
     return found
 
@@ -53,7 +58,9 @@ def page():
         summary = importlib.import_module(module).__doc__.splitlines()[0]
         parts.append(f"### {title}\n\n{summary}\n\n{textwrap.fill(', '.join(names), 120)}\n")
     parts.insert(1, "## TensorFlow operators\n")
-    return "\n".join([*parts, BUILTINS, *(builtin_row(builtin) for _, builtin in sorted(all_builtins().items()))]) + "\n"
+    return (
+        "\n".join([*parts, BUILTINS, *(builtin_row(builtin) for _, builtin in sorted(all_builtins().items()))]) + "\n"
+    )
 
 
 if __name__ == "__main__":

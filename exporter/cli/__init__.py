@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from tflite_exporter.cli.terminal import show, show_json
 from tflite_exporter.schema.errors import ConverterError
@@ -23,6 +25,18 @@ _COMMANDS = {
     "tflite_convert": "convert with the flags of TensorFlow's tool",
 }
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+
+
+def run_as_process() -> NoReturn:
+    """The entry of the command, which has the whole process to itself."""
+    # A graph is many small objects that live to the end, so collecting often and freeing them at exit is wasted.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # A build tool that stops us gets the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = main()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,9 +52,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run, usage_error=command.error)
     arguments = parser.parse_args(words)
-    if argv is None:
-        # A build tool that stops us gets the same clean-up as Ctrl-C.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status: int | None = arguments.run(arguments)
         sys.stdout.flush()
@@ -48,6 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         show(f"error: {error}", sys.stderr)
         if getattr(arguments, "json", False):
             show_json({"error": str(error)})
+        sys.stdout.flush()
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED

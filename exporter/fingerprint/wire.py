@@ -10,8 +10,8 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
-_FIXED_SIZES = {_FIXED64: 8, _FIXED32: 4}
+from tflite_exporter.schema.wire import DELIMITED, FIXED_SIZES, VARINT, fields, varint
+
 _KEY_FIELD = 1
 
 
@@ -27,29 +27,20 @@ def sort_maps(data: memoryview, descriptor: Any) -> None:
 
 
 def _sort_maps(data: memoryview, position: int, end: int, descriptor: Any) -> None:
-    fields = _fields_with_maps(descriptor)
+    nested = _fields_with_maps(descriptor)
     # The key, start and end of each of the adjacent entries of one map.
     run: list[tuple[Any, int, int]] = []
     run_tag = 0
-    while position < end:
-        start = position
-        tag, position = _varint(data, position)
+    for tag, start, body, stop in fields(data, position, end):
         if run and tag != run_tag:
             _reorder(data, run)
             run = []
-        if tag & 7 == _DELIMITED:
-            length, body = _varint(data, position)
-            position = body + length
-            if tag in fields:
-                inner, is_entry = fields[tag]
-                _sort_maps(data, body, position, inner)
-                if is_entry:
-                    run.append((_key(data, body, position), start, position))
-                    run_tag = tag
-        elif tag & 7 == _VARINT:
-            position = _varint(data, position)[1]
-        else:
-            position += _FIXED_SIZES.get(tag & 7, 0)
+        if tag in nested:
+            inner, is_entry = nested[tag]
+            _sort_maps(data, body, stop, inner)
+            if is_entry:
+                run.append((_key(data, body, stop), start, stop))
+                run_tag = tag
     if run:
         _reorder(data, run)
 
@@ -65,26 +56,17 @@ def _key(data: memoryview, position: int, end: int) -> tuple[int, bytes]:
     if position == end or data[position] >> 3 != _KEY_FIELD:
         return 0, b""
     wire_type = data[position] & 7
-    if wire_type in _FIXED_SIZES:
-        return int.from_bytes(data[position + 1 : position + 1 + _FIXED_SIZES[wire_type]], "little"), b""
-    number, position = _varint(data, position + 1)
-    return (number, b"") if wire_type == _VARINT else (0, bytes(data[position : position + number]))
-
-
-def _varint(data: memoryview, position: int) -> tuple[int, int]:
-    number = shift = 0
-    while (byte := data[position]) & 0x80:
-        number |= (byte & 0x7F) << shift
-        shift += 7
-        position += 1
-    return number | byte << shift, position + 1
+    if wire_type in FIXED_SIZES:
+        return int.from_bytes(data[position + 1 : position + 1 + FIXED_SIZES[wire_type]], "little"), b""
+    number, position = varint(data, position + 1)
+    return (number, b"") if wire_type == VARINT else (0, bytes(data[position : position + number]))
 
 
 @cache
 def _fields_with_maps(descriptor: Any) -> dict[int, tuple[Any, bool]]:
     """By tag, the type of each field that is or holds a map, and whether it is one."""
     return {
-        field.number << 3 | _DELIMITED: (field.message_type, field.message_type.GetOptions().map_entry)
+        field.number << 3 | DELIMITED: (field.message_type, field.message_type.GetOptions().map_entry)
         for field in descriptor.fields
         if field.message_type is not None and _holds_map(field.message_type)
     }

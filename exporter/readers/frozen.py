@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.registry import signature_of
@@ -24,8 +24,10 @@ _NEVER_OUTPUTS = ("Const", "PlaceholderWithDefault", "Switch", "RefSwitch", "Exi
 _BOOKKEEPING = ("Assign", "Apply", "ResourceApply", "Save", "Restore", "Variable", "VarHandle", "VarIsInitialized")
 
 
-def read_frozen(graph_def: GraphDef, selection: Selection) -> Model:
+def read_frozen(graph_def: GraphDef, selection: Selection, contents: Mapping[str, memoryview] | None = None) -> Model:
+    """`contents` are those that `read_lean_graph` took out of the graph."""
     reader = FrozenGraph(graph_def)
+    reader.index.contents.update(contents or {})
     index = reader.index
     if not index.nodes:
         raise ConverterError("the graph has no nodes; check that this is the model's file")

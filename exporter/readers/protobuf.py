@@ -14,7 +14,7 @@ Proto = TypeVar("Proto", bound=Message)
 _TEXT_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*[\r\n])*[a-z_]{4,}\s*(?:[{<:]|#)")
 
 
-def is_text(data: bytes) -> bool:
+def is_text(data: bytes | memoryview) -> bool:
     # A binary message may start with bytes that look like text, but soon has control characters.
     return _TEXT_START.match(data) is not None and not re.search(rb"[\x00-\x08\x0e-\x1a]", data[:1024])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,6 +35,13 @@ class Source(NamedTuple):
             return self.data
         with file_errors(self.label), open(self.path or "", "rb") as file:
             return file.read()
+
+    def mapped(self) -> memoryview:
+        """The content, for reading. Writing to it leaves the source as it is."""
+        if self.data is not None:
+            return memoryview(bytearray(self.data))
+        with file_errors(self.label), open(self.path or "", "rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
 
 
 @contextmanager
@@ -76,7 +84,9 @@ def open_source(source: Any) -> Source:
     if os.path.isdir(path):
         return Source(_format_of_folder(path), path, path)
     with file_errors(path), open(path, "rb") as file:
-        return Source(_format_of(file.read(_HEAD_BYTES), path), path, path)
+        if os.path.isfile(path):
+            return Source(_format_of(file.read(_HEAD_BYTES), path), path, path)
+        raise ConverterError(f"{path}: this is not a plain file; save the model to one")
 
 
 def _format_of_folder(path: str) -> str:
@@ -131,7 +141,10 @@ def read_model(source: Source, selection: Selection) -> Model:
             model = read_keras(source, selection)
         else:
             from tflite_exporter.readers.frozen import read_frozen
+            from tflite_exporter.readers.lean_graph import read_lean_graph
 
-            model = read_frozen(read_graph_def(source), selection)
+            graph_def, contents = read_lean_graph(source)
+            model = read_frozen(graph_def, selection, contents)
+            model.files = [source.path] if source.path else []
         bind_inputs(model, selection)
     return model

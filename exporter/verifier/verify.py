@@ -51,9 +51,10 @@ def verify_model(
     entries: Sequence[SignatureInfo],
     sample: Mapping[str, Array] | None = None,
     quantized: bool = False,
+    package: str = "ai_edge_litert",
 ) -> Verification:
     """`entries` are the file's signatures, with inputs and outputs in the source's order."""
-    with Isolated(Runner, path) as runner:
+    with Isolated(Runner, path, True, False, package) as runner:
         verifier = _Verifier(source, path, entries, runner, quantized)
         samples = [sample_inputs(sample, signature) if sample is not None else None for signature in source.signatures]
         if sample is not None and all(inputs is None for inputs in samples):

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import struct
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from tflite_exporter.schema import dtypes, tflite
 from tflite_exporter.schema.constant import LARGE, Constant
 from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.schema.table_builder import TableBuilder
 
 # A flatbuffer cannot pass 2 GiB. Above this, large constants are addressed from the start of the file instead.
 INLINE_LIMIT = 2**31 - 2**28
 _SAMPLES = 256
+_STRIPS_FROM = 2**18
+_STRIP = 16
 
 
 class _Buffer:
@@ -47,20 +50,16 @@ class Buffers:
         contents = (buffer.content for buffer in self._buffers)
         return sum(len(c) if isinstance(c, bytes) else c.size * c.dtype.numpy.itemsize for c in contents) > INLINE_LIMIT
 
-    def build_tables(self, builder: Any) -> list[int]:
+    def build_tables(self, builder: TableBuilder) -> list[int]:
         """Tables whose fields hold a placeholder, since a field with its default value would take no space."""
-        schema, outside = tflite.bindings(), self.outside
-        tables = []
+        outside, tables = self.outside, []
         for buffer in self._buffers:
-            schema.BufferStart(builder)
-            if outside and isinstance(buffer.content, Constant):
-                for add in (schema.BufferAddOffset, schema.BufferAddSize):
-                    add(builder, 1)
-                    buffer.fields.append(builder.Offset())
-            elif buffer.content:
-                builder.PrependUint32Slot(0, 1, 0)
-                buffer.fields.append(builder.Offset())
-            tables.append(schema.BufferEnd(builder))
+            fields: tuple[str, ...] = (
+                ("Offset", "Size") if outside and isinstance(buffer.content, Constant) else ("Data",)
+            )
+            fields = fields if buffer.content else ()
+            tables.append(builder.table("Buffer", **dict.fromkeys(fields, 1)))
+            buffer.fields = [builder.field_offset(field) for field in fields]
         return tables
 
     def write(self, file: BinaryIO, tables: bytearray) -> None:
@@ -70,7 +69,7 @@ class Buffers:
         # Small contents come first, so that they stay within reach of a flatbuffer's offsets.
         for index, buffer in sorted(enumerate(self._buffers), key=lambda item: type(item[1].content) is Constant):
             if isinstance(buffer.content, Constant):
-                data = np.ascontiguousarray(buffer.content.array).reshape(-1).view(np.uint8)
+                data = _contiguous(buffer.content.array).reshape(-1).view(np.uint8)
                 similar = written.setdefault((data.size, data[:: max(data.size // _SAMPLES, 1) | 1].tobytes()), [])
                 twin = next((other for other, start in similar if _holds(file, start, data)), None)
                 if twin is None:
@@ -86,6 +85,16 @@ class Buffers:
         file.seek(0)
         file.write(tables)
         file.seek(0, 2)
+
+
+def _contiguous(array: Array) -> Array:
+    """Most weights are transposed views. Copied in narrow strips they stay in the cache, which halves the time."""
+    if array.flags.c_contiguous or array.size < _STRIPS_FROM or array.strides[-1] <= array.itemsize:
+        return np.ascontiguousarray(array)
+    result = np.empty(array.shape, array.dtype)
+    for start in range(0, array.shape[-1], _STRIP):
+        result[..., start : start + _STRIP] = array[..., start : start + _STRIP]
+    return result
 
 
 def _append(file: BinaryIO, tables: bytearray, buffer: _Buffer, data: bytes | memoryview) -> int:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Sequence
 from typing import Any, BinaryIO
-
-import flatbuffers
 
 from tflite_exporter.operators.builtin import all_builtins
 from tflite_exporter.operators.key import OperatorKey, key_of
@@ -17,6 +14,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Graph, Node, Quantization, Value
 from tflite_exporter.schema.model import Model, Signature
 from tflite_exporter.schema.releases import minimum_release
+from tflite_exporter.schema.table_builder import TableBuilder
 from tflite_exporter.writer.buffers import Buffers
 
 _LAST_DEPRECATED_CODE = 127
@@ -52,12 +50,12 @@ class _Writer:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._schema = tflite.bindings()
-        self._builder = flatbuffers.Builder(2**16)
+        self._builder = TableBuilder()
         self._buffers = Buffers()
         self._graphs = {graph: index for index, graph in enumerate(model.graphs())}
         self._keys = {node: key_of(node) for graph in self._graphs for node in graph}
         self._codes = {key: index for index, key in enumerate(sorted(set(self._keys.values())))}
-        # Equal vectors, strings and tables are written once.
+        # Equal options and quantization tables are written once.
         self._shared: dict[object, int] = {}
 
     def write(self, file: BinaryIO) -> None:
@@ -70,18 +68,18 @@ class _Writer:
             if graph in signatures:
                 signature_defs.append(self._signature(signatures[graph], indices))
         metadata = [
-            self._table("Metadata", Name=self._string(name), Buffer=self._buffers.index(content))
+            self._builder.table("Metadata", Name=self._builder.string(name), Buffer=self._buffers.index(content))
             for name, content in self._metadata().items()
         ]
-        root = self._table(
+        root = self._builder.table(
             "Model",
             Version=tflite.SCHEMA_VERSION,
-            OperatorCodes=self._tables([self._operator_code(key) for key in self._codes]),
-            Subgraphs=self._tables(subgraphs),
-            Description=self._string(self._model.description or "tflite-exporter"),
-            Buffers=self._tables(self._buffers.build_tables(self._builder)),
-            Metadata=self._tables(metadata),
-            SignatureDefs=self._tables(signature_defs),
+            OperatorCodes=self._builder.tables([self._operator_code(key) for key in self._codes]),
+            Subgraphs=self._builder.tables(subgraphs),
+            Description=self._builder.string(self._model.description or "tflite-exporter"),
+            Buffers=self._builder.tables(self._buffers.build_tables(self._builder)),
+            Metadata=self._builder.tables(metadata),
+            SignatureDefs=self._builder.tables(signature_defs),
         )
         self._builder.Finish(root, tflite.IDENTIFIER)
         self._buffers.write(file, bytearray(self._builder.Output()))
@@ -92,10 +90,10 @@ class _Writer:
         return {"min_runtime_version": release.encode().ljust(16, b"\0"), **layout, **self._model.metadata}
 
     def _operator_code(self, key: OperatorKey) -> int:
-        return self._table(
+        return self._builder.table(
             "OperatorCode",
             BuiltinCode=key.type,
-            CustomCode=self._string(key.custom_code) if key.custom_code else None,
+            CustomCode=self._builder.string(key.custom_code) if key.custom_code else None,
             Version=key.version,
             DeprecatedBuiltinCode=min(key.type, _LAST_DEPRECATED_CODE),
         )
@@ -103,58 +101,59 @@ class _Writer:
     def _signature(self, signature: Signature, indices: dict[Value, int]) -> int:
         def tensor_maps(names: Sequence[str], values: Sequence[Value]) -> int:
             pairs = sorted(dict(zip(names, values, strict=True)).items())
-            return self._tables(
-                [self._table("TensorMap", Name=self._string(n), TensorIndex=indices[v]) for n, v in pairs]
+            return self._builder.tables(
+                [
+                    self._builder.table("TensorMap", Name=self._builder.string(n), TensorIndex=indices[v])
+                    for n, v in pairs
+                ]
             )
 
-        return self._table(
+        return self._builder.table(
             "SignatureDef",
             Inputs=tensor_maps(signature.input_names, signature.graph.inputs),
             Outputs=tensor_maps(signature.output_names, signature.graph.outputs),
-            SignatureKey=self._string(signature.key),
+            SignatureKey=self._builder.string(signature.key),
             SubgraphIndex=self._graphs[signature.graph],
         )
 
     def _subgraph(self, graph: Graph, names: dict[Value, str], indices: dict[Value, int]) -> int:
-        return self._table(
+        return self._builder.table(
             "SubGraph",
-            Tensors=self._tables([self._tensor(value, name) for value, name in names.items()]),
-            Inputs=self._vector("i", [indices[value] for value in graph.inputs]),
-            Outputs=self._vector("i", [indices[value] for value in graph.outputs]),
-            Operators=self._tables([self._operator(node, indices) for node in graph]),
-            Name=self._string(graph.name),
+            Tensors=self._builder.tables([self._tensor(value, name) for value, name in names.items()]),
+            Inputs=self._builder.vector("i", [indices[value] for value in graph.inputs]),
+            Outputs=self._builder.vector("i", [indices[value] for value in graph.outputs]),
+            Operators=self._builder.tables([self._operator(node, indices) for node in graph]),
+            Name=self._builder.string(graph.name),
         )
 
     def _tensor(self, value: Value, name: str) -> int:
-        schema, builder = self._schema, self._builder
         sizes = value.shape or ()
         if any(type(size) is int and size >= 2**31 for size in sizes):
             raise ConverterError(f"tensor {value} has a dimension past TFLite's limit of 2^31 - 1; make it smaller")
-        shape = self._vector("i", [1 if type(size) is Dim else size for size in sizes])
-        signature = is_static(sizes) or self._vector("i", [-1 if type(size) is Dim else size for size in sizes])
-        quantization = value.quantization and self._quantization(value.quantization)
-        label = self._string(name)
-        buffer = value.constant is not None and self._buffers.index(value.constant)
-        schema.TensorStart(builder)
-        schema.TensorAddShape(builder, shape)
-        schema.TensorAddName(builder, label)
+        builder = self._builder
+        buffer = 0 if value.constant is None else self._buffers.index(value.constant)
+        tensor = builder.table(
+            "Tensor",
+            Shape=builder.vector("i", [1 if type(size) is Dim else size for size in sizes]),
+            Type=value.dtype.tflite,
+            Buffer=buffer,
+            Name=builder.string(name),
+            Quantization=value.quantization and self._quantization(value.quantization),
+            ShapeSignature=None
+            if is_static(sizes)
+            else builder.vector("i", [-1 if type(n) is Dim else n for n in sizes]),
+            HasRank=value.shape is not None,
+        )
         if buffer:
-            schema.TensorAddBuffer(builder, buffer)
-            self._buffers.note_reference(buffer, builder.Offset())
-        if quantization:
-            schema.TensorAddQuantization(builder, quantization)
-        if signature is not True:
-            schema.TensorAddShapeSignature(builder, signature)
-        schema.TensorAddType(builder, value.dtype.tflite)
-        schema.TensorAddHasRank(builder, value.shape is not None)
-        return int(schema.TensorEnd(builder))
+            self._buffers.note_reference(buffer, builder.field_offset("Buffer"))
+        return tensor
 
     def _quantization(self, quantization: Quantization) -> int:
         if quantization not in self._shared:
-            self._shared[quantization] = self._table(
+            self._shared[quantization] = self._builder.table(
                 "QuantizationParameters",
-                Scale=self._vector("f", quantization.scales),
-                ZeroPoint=self._vector("q", quantization.zero_points),
+                Scale=self._builder.vector("f", quantization.scales),
+                ZeroPoint=self._builder.vector("q", quantization.zero_points),
                 QuantizedDimension=quantization.axis,
             )
         return self._shared[quantization]
@@ -171,11 +170,11 @@ class _Writer:
             declared = all_builtins()[node.kind]
             inputs += [-1] * (declared.min_inputs - len(inputs))
             options = self._builtin_options(declared.options, node) if declared.options else {}
-        return self._table(
+        return self._builder.table(
             "Operator",
             OpcodeIndex=self._codes[key],
-            Inputs=self._vector("i", inputs),
-            Outputs=self._vector("i", [indices[value] for value in node.outputs]),
+            Inputs=self._builder.vector("i", inputs),
+            Outputs=self._builder.vector("i", [indices[value] for value in node.outputs]),
             **options,
         )
 
@@ -187,43 +186,18 @@ class _Writer:
         }
         key = (table, *fields.items())
         if key not in self._shared:
-            self._shared[key] = self._table(table, **fields)
+            self._shared[key] = self._builder.table(table, **fields)
         union = "BuiltinOptions" if hasattr(self._schema.BuiltinOptions, table) else "BuiltinOptions2"
         return {union: self._shared[key], f"{union}Type": getattr(getattr(self._schema, union), table)}
 
     def _option(self, name: str, option: Any) -> Any:
         if isinstance(option, str):
-            return getattr(getattr(self._schema, _ENUMS[name]), option) if name in _ENUMS else self._string(option)
+            return (
+                getattr(getattr(self._schema, _ENUMS[name]), option) if name in _ENUMS else self._builder.string(option)
+            )
         if isinstance(option, tuple):
             items = [self._option(name, item) for item in option]
-            return self._vector("f" if any(isinstance(item, float) for item in items) else "i", items)
+            return self._builder.vector("f" if any(isinstance(item, float) for item in items) else "i", items)
         if isinstance(option, DType):
             return option.tflite
         return self._graphs[option] if isinstance(option, Graph) else option
-
-    def _table(self, table: str, **fields: Any) -> int:
-        getattr(self._schema, f"{table}Start")(self._builder)
-        for field, content in fields.items():
-            if content is not None:
-                getattr(self._schema, f"{table}Add{field}")(self._builder, content)
-        return int(self._builder.EndObject())
-
-    def _tables(self, offsets: list[int]) -> int:
-        self._builder.StartVector(4, len(offsets), 4)
-        for offset in reversed(offsets):
-            self._builder.PrependUOffsetTRelative(offset)
-        return int(self._builder.EndVector())
-
-    def _vector(self, item_format: str, items: Sequence[Any]) -> int:
-        key = (item_format, struct.pack(f"<{len(items)}{item_format}", *items))
-        if key not in self._shared:
-            # One copy, where the builder's own methods would prepend item by item.
-            builder, data, width = self._builder, key[1], struct.calcsize(item_format)
-            builder.StartVector(width, len(items), width)
-            builder.head -= len(data)
-            builder.Bytes[builder.head : builder.head + len(data)] = data
-            self._shared[key] = builder.EndVector()
-        return self._shared[key]
-
-    def _string(self, text: str) -> int:
-        return int(self._builder.CreateSharedString(text, errors="surrogateescape"))

@@ -1,0 +1,44 @@
+"""The fields of an encoded protocol buffer, found without copying their content."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
+FIXED_SIZES = {FIXED64: 8, FIXED32: 4}
+_MAX_VARINT_BITS = 70
+
+
+class Field(NamedTuple):
+    """Its tag is at `start`, and its content runs from `body` to `end`."""
+
+    tag: int
+    start: int
+    body: int
+    end: int
+
+
+def varint(data: memoryview, position: int) -> tuple[int, int]:
+    """The number, and the position after it."""
+    number = shift = 0
+    while (byte := data[position]) & 0x80 and shift < _MAX_VARINT_BITS:
+        number |= (byte & 0x7F) << shift
+        shift += 7
+        position += 1
+    return number | byte << shift, position + 1
+
+
+def fields(data: memoryview, position: int, end: int) -> Iterator[Field]:
+    """Raises IndexError if one is cut off."""
+    while position < end:
+        start = position
+        tag, body = varint(data, position)
+        if tag & 7 == DELIMITED:
+            length, body = varint(data, body)
+            position = body + length
+        else:
+            position = varint(data, body)[1] if tag & 7 == VARINT else body + FIXED_SIZES.get(tag & 7, 0)
+        if position > end:
+            raise IndexError("a field is longer than its message")
+        yield Field(tag, start, body, position)
