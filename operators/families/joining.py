@@ -192,6 +192,10 @@ def _lower_split(b: Lowerer, axis: Value, x: Value, *, num_split: int) -> list[V
         position = axis.item() % x.rank
         parts = b.op("Split", 1, fold_around(b, x, position), num_split=num_split)
         return [unfold(b, part, x, position) for part in parts]
+    if axis.constant is not None and x.shape is not None and x.dtype.numpy.itemsize == 8:
+        # SPLIT in older runtimes lacks int64, and no version says so.
+        sizes = [part.dims[axis.item()] for part in b.expected]
+        return move_all(b, "SPLIT_V", x, sizes, axis.item() % x.rank, num_splits=num_split)
     return move_all(b, "SPLIT", _counted_from_front(b, axis, x), x, num_splits=num_split)
 
 

@@ -165,8 +165,11 @@ def _dense_shape(indices: Value, shape: Value, values: Value, default: Value) ->
 
 @lowering("SparseToDense")
 def _lower_sparse_to_dense(b: Lowerer, indices: Value, shape: Value, values: Value, default: Value) -> Value:
-    rank = len(b.expected[0].shape or ())
-    if rank <= _MAX_SPARSE_RANK:
+    if indices.shape is not None and indices.rank < 2:
+        # Older kernels fail on a scalar index, and on a scalar value for a vector of indices.
+        indices = b.tf.Reshape(indices, [-1])
+        values = b.tf.BroadcastTo(values, b.tf.Shape(indices)) if values.shape == () else values
+    if len(b.expected[0].shape or ()) <= _MAX_SPARSE_RANK:
         return move(b, "SPARSE_TO_DENSE", indices, shape, values, default)
     strides = b.tf.Cumprod(shape, 0, exclusive=True, reverse=True)
     positions, size = b.tf.Sum(b.tf.Mul(indices, strides), [1]), b.tf.Prod(shape, [0], keep_dims=True)

@@ -94,6 +94,9 @@ def _register(reduction: _Reduction) -> None:
     @lowering(unsorted)
     def lower(b: Lowerer, data: Value, ids: Value, count: Value) -> Value:
         dtype = data.dtype
+        if ids.shape == ():
+            # Older kernels read the first size of the ids.
+            data, ids = b.tf.ExpandDims(data, 0), b.tf.ExpandDims(ids, 0)
         if dtype is INT64:
             return _reduce_through_mask(b, reduction, data, ids, count)
         if not picks or dtype in _TYPES or dtype.numpy.itemsize > 2:

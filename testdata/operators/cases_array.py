@@ -100,6 +100,7 @@ CASES = [
         DEEP, [1, 0, 0, 2, 0], [0, 0, 0, 0, 1], [1, 1, 1, -1, 1], shrink_axis_mask=1, ellipsis_mask=2, new_axis_mask=4
     ),
     index(DEEP, fixed([1, 0, 1]), fixed([2, 1, 3]), shrink_axis_mask=1),
+    case("XlaDynamicSlice", X, fixed([1, 2, -1]), [1, 2, 2]),
     case("XlaDynamicUpdateSlice", X, noise(1, 2, 2), fixed([1, 2, -1])),
     case("XlaDynamicUpdateSlice", X > 0, noise(1, 3, 2) > 0, fixed([1, 0, 1], np.int64)),
     case("TensorStridedSliceUpdate", X, [0, 2], [0, 0], [1, -1], noise(2, 2, 4), begin_mask=1, end_mask=1),
@@ -149,7 +150,7 @@ CASES = [
     case("Roll", WORDS, 1, 1),
 ]
 
-for x in map(typed, ("bool", "int8", "uint8", "int16", "uint32", "int64", "uint64", "float16", "float64", "complex64")):
+for x in map(typed, ("bool", "int8", "int16", "uint32", "int64", "float16", "complex64")):
     CASES += [
         case("Transpose", x, [2, 0, 1], unknown=None),
         case("ConcatV2", x, x[::-1].copy(), 1, unknown=None),

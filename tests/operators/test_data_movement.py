@@ -54,6 +54,21 @@ def test_the_size_of_a_clamped_slice_is_not_guessed(length):
     assert_runs_as(net, y, [len(range(length)[2:5]), len(range(length)[2:-1])])
 
 
+@pytest.mark.parametrize(
+    ("op", "inputs", "attrs", "expected"),
+    [
+        ("TopK", [], {"k": 2}, [5, 3]),
+        ("SegmentSumV2", [[0, 0, 2], 4], {}, [8, 0, 2, 0]),
+        ("SegmentProdV2", [[0, 0, 2], 4], {}, [15, 1, 2, 1]),
+        ("SegmentMaxV2", [[0, 0, 1], 2], {}, [5, 2]),
+        ("SegmentMinV2", [[0, 0, 1], 2], {}, [3, 2]),
+    ],
+)
+def test_operator_that_tensorflow_cannot_record_on_a_cpu(op, inputs, attrs, expected):
+    net = Net()
+    net.check(net.op(op, net.input([3.0, 5.0, 2.0]), *inputs, **attrs), expected=expected)
+
+
 @st.composite
 def slicings(draw):
     """A shape, and a NumPy index into it."""
