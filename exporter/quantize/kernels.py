@@ -41,6 +41,11 @@ def only_selects(node: Node) -> bool:
     return declared is not None and declared.selects
 
 
+def is_elementwise(node: Node) -> bool:
+    declared = builtin_of(node)
+    return declared is not None and declared.elementwise and node.kind != "CAST"
+
+
 def fixed_output(node: Node, dtype: DType) -> Quantization | None:
     declared = builtin_of(node)
     if declared is None or not isinstance(declared.scale, Mapping):

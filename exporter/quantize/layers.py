@@ -74,6 +74,9 @@ class Layers:
             Constant.of(integers, INT8), quantization, None if bias is None else (bias + rounded.shift) * gain
         )
 
+    def largest_scales(self, compensate: bool, gains: Mapping[Value, Array]) -> dict[Node, float]:
+        return {node: max(self.stored(node, compensate, gains).quantization.scales) for node in self._places}
+
     def _per_channel(self, node: Node) -> bool:
         return self._per_channel_dense or node.kind != "FULLY_CONNECTED"
 

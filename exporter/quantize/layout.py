@@ -23,6 +23,7 @@ from tflite_exporter.schema.model import Model
 _PLUMBING = ("QUANTIZE", "DEQUANTIZE", "WHILE", "IF", "READ_VARIABLE", "ASSIGN_VARIABLE")
 _BOUNDED = {"RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0), "RELU_0_TO_1": (0.0, 1.0)}
 _MAX_LISTED = 8
+_MAX_COARSENING = 4
 
 
 class Group:
@@ -51,6 +52,8 @@ class Layout:
         self._spreads = spreads
         self._given = _given_ranges(model, settings, dtype)
         self._reasons = {node: self._obstacle(node) for node in model.nodes() if _computes_in_float(node)}
+        if not settings.integer_only:
+            self._keep_formulas_whole()
         self._slots = [slot for node in model.nodes() for slot in _slots(node)]
         # Inputs of subgraphs, and results of loops and branches, that are integers.
         self.carried: set[Value] = set()
@@ -121,29 +124,50 @@ class Layout:
             for value in _activations(node):
                 self.group(value)
             if kernels.shares_scale(node):
-                self._join(kernels.data_inputs(node), kernels.data_outputs(node), node.kind in ("MAXIMUM", "MINIMUM"))
+                sources, bounds = kernels.data_inputs(node), node.kind in ("MAXIMUM", "MINIMUM")
+                self._join(sources, kernels.data_outputs(node), bounds, self._too_fine(sources))
         self._slots = [slot for slot in self._slots if self._is_carried(slot)]
         self.carried = {value for slot in self._slots for value in slot.sinks}
         for slot in self._slots:
-            self._join(slot.sources, slot.sinks, False)
+            self._join(slot.sources, slot.sinks, False, {})
         for value in self._integer_ends():
             self.group(value)
         for group in dict.fromkeys(self.groups.values()):
             group.pinned = group.pinned or self._learnt_later(group)
 
+    def _too_fine(self, sources: Sequence[Value]) -> dict[Value, Range]:
+        """A tensor that is also read elsewhere is rescaled, rather than given a much coarser scale."""
+        seen = {value: self._spreads[value] for value in sources if value in self._spreads}
+        spans = {value: (float(spread.lows.min()), float(spread.highs.max())) for value, spread in seen.items()}
+        least = max((max(-low, high) for low, high in spans.values()), default=0) / _MAX_COARSENING
+        return {value: span for value, span in spans.items() if len(value.uses) > 1 and max(-span[0], span[1]) < least}
+
+    def _keep_formulas_whole(self) -> None:
+        """Where part of one source operator's formula stays float, integers around it would only add error."""
+        pending = [node for node, reason in self._reasons.items() if reason and kernels.is_elementwise(node)]
+        for node in pending:
+            users = (user for value in node.outputs for user, _ in value.uses)
+            for other in (*(value.producer for value in node.inputs), *users):
+                integer = other is not None and self._reasons.get(other, "absent") is None
+                if other and integer and other.name == node.name and kernels.is_elementwise(other):
+                    self._reasons[other] = "it is part of a formula that stays float"
+                    pending.append(other)
+
     def _is_carried(self, slot: Slot) -> bool:
         users = [node for value in slot.sinks for node, _ in value.uses]
         return any(node in self.nodes for node in (*users, *(value.producer for value in slot.sources)))
 
-    def _join(self, sources: Sequence[Value], sinks: Sequence[Value], bounds: bool) -> None:
+    def _join(
+        self, sources: Sequence[Value], sinks: Sequence[Value], bounds: bool, apart: Mapping[Value, Range]
+    ) -> None:
         """A pinned source stays apart, and is rescaled, unless its scale suits all the others."""
-        groups = [self.group(value) for value in sources if value.constant is None]
+        groups = [self.group(value) for value in sources if value.constant is None and value not in apart]
         constants = [value.array for value in sources if value.constant is not None]
         # A huge constant stands for infinity, and saturates. One that `bounds` a tensor may lie far outside it.
         spans = [(float(x.min(initial=0)), float(x.max(initial=0))) for x in (c[np.abs(c) < 1e8] for c in constants)]
         pins = {group.pinned for group in groups}
         pin = next(iter(pins)) if len(pins) == 1 else None
-        suits = pin is not None and all(_holds(pin, self.dtype, span) for span in spans)
+        suits = pin is not None and all(_holds(pin, self.dtype, span) for span in (*spans, *apart.values()))
         joined = self.group(sinks[0])
         joined.covers += [] if bounds and groups else spans
         for group in (*groups, *map(self.group, sinks)):

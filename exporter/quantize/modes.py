@@ -63,7 +63,8 @@ class Quantizer:
         compensate = Refinement.COMPENSATION in refinements
         rewriter: Rewriter
         if self._layout is not None:
-            ranges = choose_ranges(self._layout, self._spreads, gains, Refinement.RANGES in refinements)
+            weight_scales = self._layers.largest_scales(compensate, gains)
+            ranges = choose_ranges(self._layout, self._spreads, gains, Refinement.RANGES in refinements, weight_scales)
             rewriter = IntegerRewriter(self._layout, self._settings, ranges, self._layers, gains, compensate)
         elif self._settings.mode == "dynamic":
             rewriter = DynamicRewriter(self._model, self._settings, self._layers, compensate)

@@ -10,7 +10,6 @@ import numpy as np
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import covering
 from tflite_exporter.quantize.layout import Group, Layout
-from tflite_exporter.quantize.rounding import LIMIT
 from tflite_exporter.quantize.settings import Range
 from tflite_exporter.quantize.statistics import Spread
 from tflite_exporter.schema.dtypes import INT8, INT16, Array, DType
@@ -27,9 +26,13 @@ _SATURATING = {"LOGISTIC": (-6.3, 6.3), "TANH": (-3.2, 3.2), "RELU": (0.0, math.
 
 
 def choose_ranges(
-    layout: Layout, spreads: Mapping[Value, Spread], gains: Mapping[Value, Array], by_error: bool
+    layout: Layout,
+    spreads: Mapping[Value, Spread],
+    gains: Mapping[Value, Array],
+    by_error: bool,
+    weight_scales: Mapping[Node, float],
 ) -> dict[Value, Quantization]:
-    """`gains` multiply the channels of some tensors."""
+    """`gains` multiply the channels of some tensors. `weight_scales` has the largest of each layer."""
     ends = {value for signature in layout.model.signatures for value in signature.graph.inputs}
     ends.update(value for signature in layout.model.signatures for value in signature.graph.outputs)
     spans: dict[Group, Range] = {}
@@ -45,7 +48,8 @@ def choose_ranges(
     for node in layout.nodes:
         for group in (layout.groups[value] for value in kernels.data_outputs(node)):
             if group.pinned is None and not kernels.shares_scale(node):
-                least = kernels.least_output_scale(node, _input_scales(node, layout, chosen))
+                scales = _input_scales(node, layout, chosen) + ([weight_scales[node]] if node in weight_scales else [])
+                least = kernels.least_output_scale(node, scales)
                 if least > chosen[group].scales[0]:
                     chosen[group] = covering(spans[group], layout.dtype, least_scale=least)
     return {value: chosen[group] for value, group in layout.groups.items()}
@@ -66,14 +70,12 @@ def constant_quantization(value: Value, dtype: DType, symmetric: bool = False) -
 
 
 def _input_scales(node: Node, layout: Layout, chosen: Mapping[Group, Quantization]) -> list[float]:
-    scales = [
+    return [
         (chosen[layout.groups[value]] if value.constant is None else constant_quantization(value, layout.dtype)).scales[
             0
         ]
         for value in kernels.data_inputs(node)
     ]
-    weights = kernels.weights_of(node)
-    return [*scales, float(np.abs(node.inputs[weights.position].array).max()) / LIMIT] if weights else scales
 
 
 def _scaled(spread: Spread, gain: Array | None) -> Spread:
