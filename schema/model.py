@@ -24,6 +24,8 @@ class Model:
         """`initializer` has no inputs or outputs. It runs once, and fills variables and tables."""
         self.signatures = signatures
         self.initializer = initializer
+        # Further signature keys, each with the key of the signature whose graph it shares.
+        self.aliases: dict[str, str] = {}
         self.metadata: dict[str, bytes] = {}
         self.description = ""
         # What the verifier compares with, in words, and the files that the model was read from.

@@ -60,13 +60,16 @@ class _Writer:
 
     def write(self, file: BinaryIO) -> None:
         signatures = {signature.graph: signature for signature in self._model.signatures}
-        subgraphs, signature_defs = [], []
+        subgraphs, signature_defs, alias_defs = [], [], []
         for graph in self._graphs:
             names = tensor_names(graph, signatures.get(graph))
             indices = {value: index for index, value in enumerate(names)}
             subgraphs.append(self._subgraph(graph, names, indices))
             if graph in signatures:
-                signature_defs.append(self._signature(signatures[graph], indices))
+                signature = signatures[graph]
+                signature_defs.append(self._signature(signature, indices))
+                aliases = [alias for alias, key in self._model.aliases.items() if key == signature.key]
+                alias_defs += [self._signature(signature._replace(key=alias), indices) for alias in aliases]
         metadata = [
             self._builder.table("Metadata", Name=self._builder.string(name), Buffer=self._buffers.index(content))
             for name, content in self._metadata().items()
@@ -79,7 +82,7 @@ class _Writer:
             Description=self._builder.string(self._model.description or "tflite-exporter"),
             Buffers=self._builder.tables(self._buffers.build_tables(self._builder)),
             Metadata=self._builder.tables(metadata),
-            SignatureDefs=self._builder.tables(signature_defs),
+            SignatureDefs=self._builder.tables(signature_defs + alias_defs),
         )
         self._builder.Finish(root, tflite.IDENTIFIER)
         self._buffers.write(file, bytearray(self._builder.Output()))

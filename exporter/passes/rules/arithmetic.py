@@ -92,6 +92,15 @@ def squared_difference(b: Lowerer, node: Node) -> Value | None:
     return b.tf.SquaredDifference(*difference.inputs)
 
 
+@RULES.on("tfl.SOFTMAX")
+def drop_shift_before_softmax(b: Lowerer, node: Node) -> Value | None:
+    add = node.inputs[0].only_from("tfl.ADD")
+    shift = float_constant_operand(add)
+    if add is None or shift is None or shift.array.size != 1 or not abs(shift.item()) <= _MAX_SHIFT:
+        return None
+    return remake(b, node, add.inputs[0])
+
+
 @RULES.on("tfl.ADD", "tfl.MUL")
 def merge_constants(b: Lowerer, node: Node) -> Value | None:
     inner = node.inputs[0].only_from(node.op)

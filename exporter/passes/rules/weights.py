@@ -57,7 +57,7 @@ def fold_into_layer_before(b: Lowerer, node: Node) -> Value | None:
         return None
     channels = layer.output.dims[-1]
     vector = _per_channel(float_constant_operand(node), channels)
-    if vector is None or node.output.dims[-1:] != (channels,):
+    if vector is None or (node.inputs[1].array.size > 1 and node.output.dims[-1:] != (channels,)):
         return None
     position, axis = _LAYERS[layer.op]
     inputs = layer.inputs[:position]
