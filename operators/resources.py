@@ -22,6 +22,8 @@ VARIABLE_UPDATES = {
     "ResourceStridedSliceAssign": "TensorStridedSliceUpdate",
     **{f"ResourceScatter{form}{how}": f"TensorScatter{how}" for form in ("", "Nd") for how in _SCATTERS},
 }
+# These multiply or divide some rows. They have no pure twin.
+ROW_SCALINGS = {"ResourceScatterMul": "Mul", "ResourceScatterDiv": "Div"}
 
 
 class Resource(NamedTuple):

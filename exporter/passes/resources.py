@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.registry import has_effect
 from tflite_exporter.operators.resources import Handle, Resource
-from tflite_exporter.passes.rebuild import rebuild, rebuild_model, remove_dead_nodes
+from tflite_exporter.passes.rebuild import rebuild, rebuild_model
+from tflite_exporter.passes.subgraphs import prune
 from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Graph, Node, Value, all_graphs
@@ -133,7 +134,7 @@ def _add_initializer(model: Model, initializer: Graph | None, frozen: Mapping[Re
     for node in _writers([graph]):
         if any(handle.content for handle in _handles_of(node)[:1]):
             node.remove()
-    remove_dead_nodes(graph)
+    prune(graph)
     filled = {handle.resource for node in _writers(all_graphs([graph])) for handle in _handles_of(node)}
     for resource in needed:
         if resource not in filled:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from tflite_exporter.operators.resources import VARIABLE_UPDATES
+from tflite_exporter.operators.resources import ROW_SCALINGS, VARIABLE_UPDATES
 from tflite_exporter.readers.importer import Library, import_graph
 from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema import dtypes
@@ -24,7 +24,7 @@ _PASS_REFERENCES = ("RefSwitch", "RefEnter", "RefIdentity")
 # Each operator that writes through a reference, and its twin for resources.
 _WRITERS = {
     "Assign": "AssignVariableOp",
-    **{op.removesuffix("VariableOp").removeprefix("Resource"): op for op in VARIABLE_UPDATES},
+    **{op.removesuffix("VariableOp").removeprefix("Resource"): op for op in (*VARIABLE_UPDATES, *ROW_SCALINGS)},
 }
 # TensorFlow makes a resource of its own for each handle with this name.
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -76,7 +76,7 @@ class ResourceImporter:
         if any(index.nodes[node].op in (*_REFERENCE_VARIABLES, *_OLD_TABLE_OPS) for node in needed):
             upgrade = _Upgrade(index, needed, feeds, self._variables_that_change_shape())
             fetches = [parse_endpoint(upgrade.read(edge, f"output_{at}", [])) for at, edge in enumerate(fetches)]
-            index = NodeIndex(upgrade.nodes)
+            index = index.with_nodes(upgrade.nodes)
         graph = import_graph(name, index, self._library, feeds, fetches, targets)
         for node in (node for nested in all_graphs([graph]) for node in nested if node.kind in _RESOURCES):
             container, shared_name = (str(node.attrs.pop(key, "")) for key in ("container", "shared_name"))

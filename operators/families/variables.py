@@ -11,7 +11,7 @@ from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, declare
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.resources import VARIABLE_UPDATES, Handle, Resource, handle_of
+from tflite_exporter.operators.resources import ROW_SCALINGS, VARIABLE_UPDATES, Handle, Resource, handle_of
 from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.dims import Shape, is_static, shape_text
 from tflite_exporter.schema.dtypes import Array, DType
@@ -175,6 +175,12 @@ def _gather_nd_from_content(b: Builder, handle: Value, indices: Value) -> Value:
     return b.tf.GatherNd(_current(b, handle), indices)
 
 
+def _for_each_row(b: Builder, old: Value, rows: Value, updates: Value) -> Value:
+    if updates.shape != ():
+        return updates
+    return b.tf.BroadcastTo(updates, b.value([*rows.dims, *old.dims[1:]], dtypes.INT32))
+
+
 def _register_update(op: str, pure: str) -> None:
     # These index the first axis alone, and may give one number for all rows.
     by_rows = op.startswith("ResourceScatter") and "Nd" not in op
@@ -195,12 +201,30 @@ def _register_update(op: str, pure: str) -> None:
         old = _current(b, handle)
         if by_rows:
             rows, updates = operands
-            if updates.shape == ():
-                updates = b.tf.BroadcastTo(updates, b.value([*rows.dims, *old.dims[1:]], dtypes.INT32))
-            operands = (b.tf.ExpandDims(rows, -1), updates)
+            operands = (b.tf.ExpandDims(rows, -1), _for_each_row(b, old, rows, updates))
         masks = {name: attr for name, attr in attrs.items() if name.endswith("_mask")}
         return b.op("AssignVariableOp", handle, b.op(pure, old, *operands, **masks)[0])
 
 
+def _register_scaling(op: str, pure: str) -> None:
+    @kernel(op, effect=True)
+    def scale(handle: Any, rows: Array, factors: Array, *, state: State) -> None:
+        new = _read(handle, state=state).copy()
+        if np.any((rows < 0) | (rows >= len(new))):
+            raise InvalidNode(f"an index is outside the {len(new)} rows of the variable")
+        factors = np.broadcast_to(factors, rows.shape + new.shape[1:])
+        for at in np.ndindex(rows.shape):
+            new[rows[at]] = _evaluate(pure, {}, np.asarray(new[rows[at]]), np.asarray(factors[at]))
+        _assign(handle, new, state=state)
+
+    @decomposition(op)
+    def scale_by_products(b: Builder, handle: Value, rows: Value, factors: Value) -> list[Value]:
+        old = _current(b, handle)
+        products = b.tf.UnsortedSegmentProd(_for_each_row(b, old, rows, factors), rows, old.dims[0])
+        return b.op("AssignVariableOp", handle, b.op(pure, old, products)[0])
+
+
 for _op, _pure in VARIABLE_UPDATES.items():
     _register_update(_op, _pure)
+for _op, _pure in ROW_SCALINGS.items():
+    _register_scaling(_op, _pure)

@@ -113,3 +113,22 @@ def test_one_read_may_be_both_operands():
     new = net.op("AddV2", old, old)
     net.step("AssignVariableOp", handle, new)
     check_calls(convert(net.saved(net.op("Sub", new, x))).data, [call([1, 1], [1.0, 3.0]), call([0, 0], [4.0, 8.0])])
+
+
+@pytest.mark.parametrize(("op", "first", "second"), [("Mul", 64.0, 32.0), ("Div", 1.0, 2.0)])
+def test_a_row_that_is_named_twice_is_scaled_twice(op, first, second):
+    net = Program()
+    handle = net.variable(np.float32([[5], [8]]))
+    net.step(f"ResourceScatter{op}", handle, [1, 1], net.input(np.zeros((2, 1), np.float32)))
+    result = convert(net.saved(net.step("ReadVariableOp", handle, dtype=dtypes.FLOAT32)))
+    assert result.report.verification.status == "passed"
+    check_calls(result.data, [call([[2], [4]], [[5.0], [first]]), call([[0.5], [1]], [[5.0], [second]])])
+
+
+def test_a_variable_may_change_its_rank():
+    net = Program()
+    handle = net.op("VarHandleOp", dtype=dtypes.FLOAT32, shape=ShapeAttr(None))
+    net.starts.append("^" + net.op("AssignVariableOp", handle, 7.0))
+    old = net.step("ReadVariableOp", handle, dtype=dtypes.FLOAT32)
+    net.step("AssignVariableOp", handle, net.input(np.zeros((1, 2), np.float32)))
+    check_calls(convert(net.saved(old)).data, [call([[1, 2]], 7.0), call([[3, 4]], [[1.0, 2.0]])])
