@@ -1,0 +1,11 @@
+"""The flags of TFLite metadata. Its --mean and --std are among those of quantization."""
+
+from __future__ import annotations
+
+import argparse
+
+
+def add_metadata_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("metadata, which also records --mean and --std").add_argument
+    add("--labels", metavar="FILE", help="the names of the classes, one a line; they are packed into the model")
+    add("--description", default="", metavar="TEXT", help="what the model does")

@@ -1,0 +1,1 @@
+"""TFLite metadata: what MediaPipe and the Task Library need to know to run a model."""
