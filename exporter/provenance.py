@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tflite_exporter.fingerprint import hashes, wire
-from tflite_exporter.fingerprint.models import fingerprint_with_checksum, saved_model_bytes
+from tflite_exporter.fingerprint.models import fingerprint_with_checksum
 from tflite_exporter.readers.protobuf import is_text, parse_message
 from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, Source, file_errors, read_graph_def
 from tflite_exporter.schema.protos.graph_pb2 import GraphDef
@@ -32,6 +32,9 @@ class Provenance(NamedTuple):
 
 def provenance_metadata(source: Source) -> dict[str, bytes]:
     """The metadata entries for a file made from `source`, which has been read without an error."""
+    if source.read is not None:
+        # Live objects have no file that a later run could compare with.
+        return {}
     fields = {name: text for name, text in provenance_of(source)._asdict().items() if text}
     return {ENTRY: json.dumps(fields, separators=(",", ":")).encode()}
 
@@ -72,7 +75,7 @@ def provenance_of(source: Source) -> Provenance:
             checksum = _graph_checksum(source)
         elif source.format == SAVED_MODEL:
             # The file's own bytes are hashed, because sorting the maps of every function body takes long.
-            data = saved_model_bytes(source)
+            data = source.graph_file().read_bytes()
             checksum = hashes.hash_bytes(data)
             saved_model = parse_message(SavedModel, data, source.label)
             singleprint = fingerprint_with_checksum(source, saved_model, checksum).singleprint

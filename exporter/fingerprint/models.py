@@ -60,7 +60,7 @@ def create_fingerprint(model: Any) -> Fingerprint:
             return Fingerprint(checksum, hashes.hash_graph(graph_def))
         if source.format != SAVED_MODEL:
             raise ConverterError(f"this is a {source.format} model; only SavedModels and GraphDefs have fingerprints")
-        saved_model = parse_message(SavedModel, saved_model_bytes(source), source.label)
+        saved_model = parse_message(SavedModel, source.graph_file().read_bytes(), source.label)
         return fingerprint_with_checksum(source, saved_model, hashes.hash_message(saved_model))
 
 
@@ -78,13 +78,6 @@ def fingerprint_with_checksum(source: Source, saved_model: SavedModel, checksum:
         hashes.hash_object_graph(meta_graph.object_graph_def),
         hashes.hash_bytes(_read(index)) if index and os.path.exists(index) else 0,
     )
-
-
-def saved_model_bytes(source: Source) -> bytes:
-    if source.path is None or not os.path.isdir(source.path):
-        return source.read_bytes()
-    binary = os.path.join(source.path, "saved_model.pb")
-    return _read(binary if os.path.exists(binary) else binary + "txt")
 
 
 def read_fingerprint(saved_model: PathLike) -> Fingerprint:

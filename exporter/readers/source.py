@@ -36,6 +36,13 @@ class Source(NamedTuple):
         with file_errors(self.label), open(self.path or "", "rb") as file:
             return file.read()
 
+    def graph_file(self) -> Source:
+        """For a SavedModel's folder, its saved_model.pb or .pbtxt."""
+        if self.path is None or not os.path.isdir(self.path):
+            return self
+        path = next(filter(os.path.exists, (os.path.join(self.path, name) for name in _SAVED_MODEL_FILES)), self.path)
+        return self._replace(label=path, path=path)
+
     def mapped(self) -> memoryview:
         """The content, for reading. Writing to it leaves the source as it is."""
         if self.data is not None:

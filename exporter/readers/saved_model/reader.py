@@ -29,7 +29,7 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
 def read_saved_model(source: Source, selection: Selection) -> Model:
     """Variables stay variables here. The model's initializer gives them their values."""
-    file = _graph_file(source)
+    file = source.graph_file()
     folder = None if file.path is None else os.path.dirname(file.path) or os.curdir
     meta_graph = choose_meta_graph(parse_message(SavedModel, file.read_bytes(), file.label), selection.tags)
     graph = FrozenGraph(meta_graph.graph_def)
@@ -48,14 +48,6 @@ def read_saved_model(source: Source, selection: Selection) -> Model:
             if node.op == "tf.InitializeTableFromTextFileV2":
                 node.attrs["_read_asset"] = partial(read_asset, folder)
     return model
-
-
-def _graph_file(source: Source) -> Source:
-    if source.path is None or not os.path.isdir(source.path):
-        return source
-    binary = os.path.join(source.path, "saved_model.pb")
-    path = binary if os.path.exists(binary) else f"{binary}txt"
-    return source._replace(label=path, path=path)
 
 
 def _files_in(folder: str, part: str) -> list[str]:
