@@ -48,6 +48,8 @@ class Layer:
         self.original = self
         self.built_for: Any = None
         self.is_operation = False
+        # Its class or activations, if the reader lacks them.
+        self.unknown: list[str] = []
         self.parts: dict[str, Layer] = {}
         self.members: list[Layer] = []
         self.network: Network | None = None
@@ -83,7 +85,7 @@ class Assembly:
         self.variable_names: dict[object, str] = {}
         # Tensors that have lost their masks, for all layers that read them later.
         self.unmasked: set[Tensor] = set()
-        # The outputs of the outermost model's layers, which the user may choose from.
+        # The outputs of the outermost Sequential's layers, which the user may choose from.
         self.layer_outputs: dict[str, list[Tensor]] = {}
 
 
@@ -201,7 +203,8 @@ class Call:
         parameters = _parameters(build)
         known = given if parameters.takes_any_option else [*parameters.arguments, *parameters.options]
         for name, item in given.items():
-            if name not in known and name != "name" and item is not None:
+            # Keras 2 also stores the defaults of arguments that were left out.
+            if name not in known and name != "name" and item is not None and item is not False:
                 raise not_understood(f"the argument {name}={item!r}")
         named = {name: item for name, item in given.items() if name in known}
         return build(self, *map_leaves(self._unwrapped, args), **named)
@@ -213,6 +216,7 @@ class Call:
         if self.training and kind.trains(options):
             raise Unsupported("it is called with training=True; build the model without that, and save it again")
         names = _parameters(kind.build).arguments
+        declines_mask = not self.keras3 and kwargs.get("mask", True) is None
         given_mask = map_leaves(lambda leaf: leaf.value if type(leaf) is Tensor else leaf, kwargs.pop("mask", None))
         if kind.weights is None:
             args, kwargs = [[*args, *kwargs.values()]], {}
@@ -225,6 +229,8 @@ class Call:
         self.masks = map_leaves(self._mask_of, arguments)
         self.mask_is_argument = any(leaves(given_mask))
         self.mask = given_mask if self.mask_is_argument else self.masks[names[0]]
+        if declines_mask:
+            self.mask = map_leaves(lambda mask: None, self.mask)
         values = {name: map_leaves(self._unwrapped, item) for name, item in arguments.items() if name in names}
         return self.with_options(kind.build, options, **values)
 

@@ -26,7 +26,7 @@ _MODELS = {
     "Model": Kind(run_functional, casts="none"),
     "Sequential": Kind(run_sequential, casts="none"),
 }
-_UNKNOWN = Kind(lambda: None)
+_UNKNOWN = Kind(lambda: None, weights=None)
 _OTHER_FLOATS = ("bfloat16", "float16", "float64", "mixed_bfloat16", "mixed_float16")
 
 
@@ -35,23 +35,31 @@ def parse_model(stored: Any, release: Release) -> tuple[Layer, list[str]]:
     kinds.load_families()
     parser = _Parser(release)
     root = parser.parse(stored, 0)
-    if parser.unknown:
-        listing = "; ".join(f"{what} ({_some(list(names))})" for what, names in parser.unknown.items())
+    return root, [f"layers with the dtype {policy} compute in float32" for policy in parser.policies]
+
+
+def check_known(root: Layer) -> None:
+    """Name at once all that the outputs need and the reader lacks."""
+    users: dict[str, list[str]] = {}
+    needed = [root]
+    seen = {root}
+    for layer in needed:
+        for what in layer.unknown:
+            users.setdefault(what, []).append(repr(layer.name))
+        members = [step.layer for step in layer.network.steps] if layer.network else layer.members
+        needed += dict.fromkeys(inner for inner in (*members, *layer.parts.values()) if inner not in seen)
+        seen.update(members, layer.parts.values())
+    if users:
+        listing = "; ".join(f"{what} in {', '.join(dict.fromkeys(names))}" for what, names in users.items())
         raise ConverterError(
             f"the model has custom, Lambda or unsupported layers, and code from a file is never run: {listing}. "
             "Export a SavedModel from Keras and convert that, or spell each with tflite_exporter.register_keras_layer"
         )
-    return root, [f"layers with the dtype {policy} compute in float32" for policy in parser.policies]
-
-
-def _some(names: list[str]) -> str:
-    return f"layer{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
 
 
 class _Parser:
     def __init__(self, release: Release) -> None:
         self._release = release
-        self.unknown: dict[str, dict[str, None]] = {}
         self.policies: dict[str, None] = {}
 
     def parse(self, stored: Any, depth: int) -> Layer:
@@ -78,7 +86,7 @@ class _Parser:
             layer.members = [self.parse(member, depth + 1) for member in config["layers"]]
             if layer.kind.build is run_functional:
                 layer.network = parse_network(layer, config, self._release)
-        elif layer.kind.weights is not None and layer.kind is not _UNKNOWN and not layer.is_operation:
+        elif layer.kind.weights is not None and not layer.is_operation:
             self._check_policy(config.get("dtype"))
             parts = {**layer.kind.parts(layer.options), **self._activation_layers(layer)}
             layer.parts = {path: self.parse(part, depth + 1) for path, part in parts.items()}
@@ -90,7 +98,7 @@ class _Parser:
         return self._release.major >= 3 and "trainable" not in config and stored["class_name"] in kinds.OPERATIONS
 
     def _kind(self, layer: Layer, stored: dict[str, Any]) -> Kind:
-        name, what = layer.class_name, layer.class_name
+        name = layer.class_name
         is_built_in = str(stored.get("module", "keras")).partition(".")[0] in _KERAS_PACKAGES
         kind = None
         if name in _TF_FUNCTION_LAYERS:
@@ -98,12 +106,12 @@ class _Parser:
             module, _, short_name = function.removeprefix("compat.v1.").rpartition(".")
             is_current = not function.startswith("compat.v1.") or short_name in _SAME_IN_VERSION_1
             build = kinds.OPERATIONS.get(short_name) if module in _TF_MODULES and is_current else None
-            name = what = f"tf.{function}"
+            name = f"tf.{function}"
             kind = Kind(build, casts="none") if build else None
             layer.is_operation, layer.options = True, {}
         elif layer.is_operation:
             kind = Kind(kinds.OPERATIONS[name], casts="none") if name in kinds.OPERATIONS else None
-            name = what = f"keras.ops.{name}"
+            name = f"keras.ops.{name}"
         elif is_built_in:
             kind = _MODELS.get(name) or kinds.LAYERS.get(name)
         # An HDF5 file does not say where a class is from, so there the user's word counts for more than ours.
@@ -111,7 +119,7 @@ class _Parser:
         if may_be_custom and (custom := find_custom(layer.name if name == "Lambda" else name)):
             return custom_kind(custom)
         if kind is None:
-            self.unknown.setdefault(what, {})[layer.name] = None
+            layer.unknown.append(name)
         return kind or _UNKNOWN
 
     def _activation_layers(self, layer: Layer) -> dict[str, Any]:
@@ -124,7 +132,7 @@ class _Parser:
             if name is None:
                 found[key] = given
             elif find_activation(name, self._release) is None:
-                self.unknown.setdefault(f"the activation {name}", {})[layer.name] = None
+                layer.unknown.append(f"the activation {name}")
         return found
 
     def _check_policy(self, stored: Any) -> None:

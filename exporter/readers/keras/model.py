@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,10 +10,10 @@ from tflite_exporter.operators.registry import has_effect
 from tflite_exporter.operators.source_builder import SourceBuilder
 from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.keras.call import Assembly, Call, Layer, layer_error, not_understood
-from tflite_exporter.readers.keras.config import parse_model
-from tflite_exporter.readers.keras.network import input_dtype, input_shape
+from tflite_exporter.readers.keras.config import check_known, parse_model
+from tflite_exporter.readers.keras.network import input_dtype, input_shape, with_outputs
 from tflite_exporter.readers.keras.storage import KerasFile
-from tflite_exporter.readers.keras.values import Tensor, leaves
+from tflite_exporter.readers.keras.values import Reference, Tensor, leaves
 from tflite_exporter.readers.keras.weights import assign_weights
 from tflite_exporter.readers.selection import Selection, plain_name
 from tflite_exporter.schema.dims import fresh_shape
@@ -32,8 +33,12 @@ def build_model(file: KerasFile, selection: Selection) -> Model:
     root, warnings = parse_model(file.config, file.release)
     if not root.members:
         raise ConverterError(f"{root} is not a Sequential or functional model with layers; export it as a SavedModel")
-    assign_weights(root, file)
     declared = _declared_inputs(root)
+    # An archive finds weights by a layer's place among all layers, those that are cut off too.
+    whole = copy.copy(root)
+    chosen = None if selection.outputs is None else _cut_at(root, selection.outputs)
+    check_known(root)
+    assign_weights(whole, file)
     graph = Graph(root.name, map(_input_value, declared))
     signature = Signature(DEFAULT_SIGNATURE, graph, [item.name for item in declared], [])
     model = Model([signature])
@@ -45,12 +50,10 @@ def build_model(file: KerasFile, selection: Selection) -> Model:
     assembly = Assembly(file.release)
     tensors = list(map(Tensor, graph.inputs))
     results = Call(assembly, SourceBuilder(graph), root, "").invoke([tensors], {})
-    outputs = dict(zip(_output_names(root, len(results)), results, strict=True))
-    if selection.outputs is not None:
-        known = {name: found[0] for name, found in assembly.layer_outputs.items()} | outputs
-        outputs = {name: known[name] for name in _chosen(selection.outputs, known, "an output or a layer")}
-    graph.outputs = [tensor.value for tensor in outputs.values()]
-    signature.output_names.extend(outputs)
+    if chosen is not None and root.network is None:
+        results = [assembly.layer_outputs[name][0] for name in chosen]
+    graph.outputs = [tensor.value for tensor in results]
+    signature.output_names.extend(chosen or _output_names(root, len(results)))
     _drop_unused_nodes(graph)
     if selection.inputs is not None:
         _choose_inputs(signature, selection.inputs)
@@ -120,10 +123,24 @@ def _unique(labels: list[str]) -> list[str]:
 
 def _chosen(wanted: Sequence[str], known: Iterable[str], what: str) -> list[str]:
     names, available = list(dict.fromkeys(map(plain_name, wanted))), list(known)
-    for name in names:
+    for name in names or [""]:
         if name not in available:
             hint = suggestion(name, available) or f" Choose from {', '.join(map(repr, available[-8:]))}."
             raise ConverterError(f"{name!r} is not {what} of the model.{hint}")
+    return names
+
+
+def _cut_at(root: Layer, wanted: Sequence[str]) -> list[str]:
+    """Drop what follows these outputs or layers, and return their names."""
+    if root.network is None:
+        positions = {layer.name: index for index, layer in enumerate(root.members) if layer.class_name != "InputLayer"}
+        names = _chosen(wanted, positions, "a layer")
+        root.members = root.members[: 1 + max(positions[name] for name in names)]
+        return names
+    known = {step.key[0]: Reference(*step.key, 0) for step in root.network.steps if step.key[1] == 0}
+    known |= zip(_output_names(root, 0), leaves(root.network.outputs), strict=True)
+    names = _chosen(wanted, known, "an output or a layer")
+    root.network = with_outputs(root.network, [known[name] for name in names])
     return names
 
 

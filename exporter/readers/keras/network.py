@@ -57,6 +57,12 @@ def parse_network(model: Layer, config: dict[str, Any], release: Release) -> Net
     return Network(layers, inputs, outputs, _deepest_first(_in_order(calls, inputs, outputs)))
 
 
+def with_outputs(network: Network, outputs: list[Reference]) -> Network:
+    calls = {step.key: step for step in network.steps}
+    needed = {step.key for step in _in_order(calls, network.inputs, outputs)}
+    return network._replace(outputs=outputs, steps=[step for step in network.steps if step.key in needed])
+
+
 def _references(nested: Any) -> list[Reference]:
     return [leaf for leaf in leaves(nested) if type(leaf) is Reference]
 
@@ -176,7 +182,7 @@ def run_functional(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
 
     for step in network.steps:
         args, kwargs = map_leaves(resolve, [step.args, step.kwargs])
-        results[step.key] = _run_member(call, step.layer, args, kwargs)
+        results[step.key] = call.run(step.layer, *args, **kwargs)
     return list(map(resolve, leaves(network.outputs)))
 
 
@@ -186,12 +192,7 @@ def run_sequential(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
         if layer.class_name == "InputLayer":
             tensors = [_fed(call, layer, *tensor) for tensor in tensors]
         else:
-            tensors = _run_member(call, layer, [tensors[0] if len(tensors) == 1 else tensors], {})
+            tensors = call.run(layer, tensors[0] if len(tensors) == 1 else tensors)
+        if not call.scope:
+            call.assembly.layer_outputs[layer.name] = tensors
     return tensors
-
-
-def _run_member(call: Call, layer: Layer, args: list[Any], kwargs: dict[str, Any]) -> list[Tensor]:
-    outputs = call.run(layer, *args, **kwargs)
-    if not call.scope:
-        call.assembly.layer_outputs.setdefault(layer.name, outputs)
-    return outputs

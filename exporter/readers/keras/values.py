@@ -44,14 +44,15 @@ def decode(stored: Any, depth: int = 0) -> Any:
         items = content.get("value") if isinstance(content, dict) else content
         return decode(stored.get("items", items), depth + 1)
     if tag in ("__numpy__", "__tensor__"):
-        return np.array(stored["config"]["value"], dtypes.from_name(stored["config"]["dtype"]).numpy)
+        array = np.array(stored["config"]["value"], dtypes.from_name(stored["config"]["dtype"]).numpy)
+        return array if array.ndim else array.item()
     if tag == "__ellipsis__":
         return Ellipsis
     bounds = stored["config"] if tag == "__slice__" else stored
     if bounds.keys() == {"start", "stop", "step"}:
         return slice(*(decode(bounds[key], depth + 1) for key in ("start", "stop", "step")))
     if stored.get("type") == "ndarray":
-        return np.array(stored["value"])
+        return decode(stored["value"], depth + 1)
     # Layers are parsed when their turn comes, and have their own limit of depth.
     return stored if tag is not None else {key: decode(item, depth + 1) for key, item in stored.items()}
 

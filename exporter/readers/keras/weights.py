@@ -166,5 +166,5 @@ def _split_slots(layer: Layer, keras3: bool) -> tuple[list[_Slot], list[_Slot]]:
 
 
 def _stem(name: str) -> str:
-    """`dense/kernel_1:0` is a kernel."""
-    return re.sub(r"(_\d+)?(:\d+)?$", "", name.rpartition("/")[2], count=1)
+    """`dense/kernel_1:0` is a kernel, and so is a depthwise kernel, which Keras 3 names so."""
+    return re.sub(r"(_\d+)?(:\d+)?$", "", name.rpartition("/")[2], count=1).removeprefix("depthwise_")

@@ -8,7 +8,7 @@ from tflite_exporter.readers.keras.call import Call
 from tflite_exporter.readers.keras.kinds import Options, layer, ranks, with_bias
 from tflite_exporter.readers.keras.layers.activations import activate
 from tflite_exporter.readers.keras.spelling import project, squeeze
-from tflite_exporter.readers.keras.values import Tensor
+from tflite_exporter.readers.keras.values import Tensor, leaves
 from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
@@ -16,10 +16,15 @@ from tflite_exporter.schema.graph import Value
 _NOISE = ("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", *ranks("SpatialDropout{}D"))
 
 
-@layer("InputLayer", "ActivityRegularization", "Identity", keeps_mask=True, casts="floats")
+@layer("InputLayer", "ActivityRegularization", keeps_mask=True, casts="floats")
 @layer(*_NOISE, keeps_mask=True, casts="floats", stores_seed=True, trains=lambda options: True)
-def _identity(call: Call, inputs: Any, **options: Any) -> Any:
-    return list(map(Tensor, inputs, call.mask)) if type(inputs) is list else inputs
+def _identity(call: Call, inputs: Value, **options: Any) -> Value:
+    return inputs
+
+
+@layer("Identity", casts="floats")
+def _copy(call: Call, inputs: Any) -> Any:
+    return list(map(Tensor, leaves(inputs), leaves(call.mask))) if call.keras3 else inputs
 
 
 @layer("Dense", weights=with_bias("kernel", "bias"), keeps_mask=True, ignores=["input_dim"])

@@ -19,6 +19,7 @@ from tflite_exporter.readers.keras.spelling import as_mask, axes_of, axis_of, cl
 from tflite_exporter.readers.keras.values import listed
 from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.dims import product
+from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.graph import Value
 
 # Each row has a TensorFlow operator, and the names that it goes by.
@@ -80,6 +81,8 @@ def _register(table: str, make: Callable[[str], Callable[..., Value]]) -> None:
 
 def _binary(op: str, convert: Callable[[Call, Value], Value] = lambda call, x: x) -> Callable[..., Value]:
     def build(call: Call, x: Any, y: Any = None, other: Any = None, x2: Any = None) -> Value:
+        if either(y, other, x2) is None:
+            raise Unsupported("Keras 2 did not save its second operand; use tf.equal or tf.not_equal for == and !=")
         return call.b.op(op, *(convert(call, item) for item in alike(call, [x, either(y, other, x2)])))[0]
 
     return build

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import Call, not_understood
 from tflite_exporter.readers.keras.kinds import layer, ranks
 from tflite_exporter.readers.keras.layers.convolution import PADDINGS
 from tflite_exporter.readers.keras.spelling import (
@@ -20,6 +20,8 @@ from tflite_exporter.readers.keras.spelling import (
 )
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
+
+_MAX_UNEVEN_CELLS = 1024
 
 
 def _takes_maximum(call: Call) -> bool:
@@ -76,6 +78,8 @@ def _adaptive_pooling(call: Call, inputs: Value, *, output_size: Any, data_forma
     if not any(size % count for size, count in pairs):
         sizes = [size // count for size, count in pairs]
         return channels_from_last(call, _pooled(call, x, sizes, sizes, "VALID"), data_format)
+    if max(counts) > _MAX_UNEVEN_CELLS:
+        raise not_understood(f"an output_size above {_MAX_UNEVEN_CELLS} that does not divide the input")
     for axis, (size, count) in enumerate(pairs, 1):
         spans = [(index * size // count, -(-(index + 1) * size // count)) for index in range(count)]
         cells = [_reduced(call, crop(call, x, {axis: span}), [axis], True) for span in spans]

@@ -12,9 +12,14 @@ from tflite_exporter.readers.keras.layers.normalization import along_axes
 from tflite_exporter.readers.keras.spelling import axes_of, choice, squeeze
 from tflite_exporter.readers.keras.values import Tensor
 from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.graph import Value
 
 _LEAST_DEVIATION = 1e-7
+
+
+def _numbers(given: Any) -> Array:
+    return np.asarray(given).astype(np.float32, casting="same_kind")
 
 
 def _masked_in_keras3(call: Call, y: Value) -> Tensor:
@@ -23,13 +28,22 @@ def _masked_in_keras3(call: Call, y: Value) -> Tensor:
 
 @layer("Rescaling")
 def _rescaling(call: Call, inputs: Value, *, scale: Any, offset: Any = 0.0) -> Tensor:
-    factor, shift = (np.vectorize(float, otypes=[np.float32])(given) for given in (scale, offset))
+    factor, shift = _numbers(scale), _numbers(offset)
     y = call.tf.Mul(inputs, factor)
     return _masked_in_keras3(call, call.tf.AddV2(y, shift) if shift.any() else y)
 
 
 def _adapted_weights(options: Options) -> list[str]:
     return ["mean", "variance", "count"] if options.get("mean") is None else []
+
+
+def _spread(given: Any, x: Value, axes: list[int]) -> Array:
+    """Numbers that broadcast over `axes`, in a shape that broadcasts against `x`."""
+    numbers = _numbers(given)
+    if numbers.size == 1:
+        return numbers.reshape(())
+    shape = [int(x.dims[axis]) if axis in axes else 1 for axis in range(min(axes), x.rank)]
+    return np.broadcast_to(numbers, [int(x.dims[axis]) for axis in axes]).reshape(shape)
 
 
 @layer("Normalization", weights=_adapted_weights)
@@ -41,12 +55,7 @@ def _normalization(
     if mean is None:
         mean, variance = (along_axes(call, name, inputs, axes) for name in ("mean", "variance"))
     else:
-        sizes = [int(inputs.dims[axis]) for axis in axes]
-        shape = [sizes[axes.index(axis)] if axis in axes else 1 for axis in range(inputs.rank)]
-        mean, variance = (
-            (np.ones(sizes) * given).astype(np.float32).reshape(shape[min(axes, default=inputs.rank) :])
-            for given in (mean, variance)
-        )
+        mean, variance = (_spread(given, inputs, axes) for given in (mean, variance))
     with np.errstate(all="ignore"):
         deviation = np.maximum(np.sqrt(variance), np.float32(_LEAST_DEVIATION))
     y = tf.AddV2(tf.Mul(inputs, deviation), mean) if invert else tf.Mul(tf.Sub(inputs, mean), 1 / deviation)
@@ -74,12 +83,14 @@ def _category_encoding(
 def _discretization(
     call: Call, inputs: Value, *, bin_boundaries: Any, output_mode: str = "int", sparse: bool = False
 ) -> Value:
-    boundaries = np.array([float(bound) for bound in bin_boundaries], np.float32)
+    boundaries = _numbers(bin_boundaries)
     passed = call.tf.GreaterEqual(call.tf.ExpandDims(inputs, -1), boundaries)
     bins = call.tf.Sum(call.b.cast(passed, dtypes.INT32), [inputs.rank])
     if output_mode != "int":
         return _encoded(call, bins, output_mode, len(boundaries) + 1, sparse)
-    return call.b.cast(bins, dtypes.INT32 if call.layer.options.get("dtype") == "int32" else dtypes.INT64)
+    return call.b.cast(
+        bins, dtypes.INT32 if call.keras3 or call.layer.options.get("dtype") == "int32" else dtypes.INT64
+    )
 
 
 def _pipeline_parts(options: Options) -> dict[str, Any]:

@@ -42,7 +42,7 @@ _BUILT_IN_CELLS: dict[str, Callable[..., Cell]] = {
 @layer(
     *_BUILT_IN_CELLS,
     weights=with_bias(*(f"cell/{name}" for name in CELL_WEIGHTS)),
-    ignores=[*CELL_TRAINING_OPTIONS, "use_cudnn"],
+    ignores=[*CELL_TRAINING_OPTIONS, "input_dim", "input_length", "use_cudnn"],
 )
 def _recurrent(
     call: Call,
