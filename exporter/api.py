@@ -41,6 +41,9 @@ def convert(
     per_tensor_dense: bool = False,
     min_snr: float | None = None,
     report: PathLike | None = None,
+    runtime: str | None = None,
+    target: str | None = None,
+    c_array: PathLike | None = None,
 ) -> Conversion:
     """Convert a path, bytes or a GraphDef message. docs/python.md describes the arguments.
 
@@ -60,9 +63,8 @@ def convert(
         min_snr=min_snr,
         report=report,
     )
-    return convert_with(
-        source, Options(selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization, transforms)
-    )
+    options = Options(selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization, transforms)
+    return convert_with(source, options._replace(runtime=runtime, target=target, c_array=c_array))
 
 
 def verify(

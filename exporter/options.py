@@ -18,3 +18,6 @@ class Options(NamedTuple):
     sample: PathLike | Mapping[str, Any] | None = None
     quantization: Settings = Settings()
     transforms: str = ""
+    runtime: str | None = None
+    target: str | None = None
+    c_array: PathLike | None = None

@@ -7,8 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tflite_exporter.description import SignatureInfo, describe_file
+from tflite_exporter.description import Description, SignatureInfo, describe_file
+from tflite_exporter.files import PathLike
 from tflite_exporter.options import Options
+from tflite_exporter.outputs import Outputs
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.optimize import lower_model
 from tflite_exporter.provenance import provenance_metadata
@@ -23,39 +25,80 @@ from tflite_exporter.writer.flatbuffer import write_model
 
 if TYPE_CHECKING:
     from tflite_exporter.quantize.job import Job
+    from tflite_exporter.targets.c_array import CArray
+    from tflite_exporter.targets.deployment import Deployment
 
 
-def convert_to_file(source: Source, path: str, options: Options) -> Report:
-    """Write the model to `path`, a scratch file that the caller keeps only if this returns."""
+def convert_to_file(source: Source, output: PathLike, options: Options) -> Report:
+    """Write the model to `output`, and the other files that the options name: all of them, or none."""
     options.quantization.check()
+    with Outputs() as outputs:
+        draft = outputs.reserve(output)
+        c_array = _c_array(options.c_array, outputs)
+        if options.quantization.report is not None:
+            outputs.note(options.quantization.report)
+        report = _convert(source, draft, options, outputs)
+        if c_array:
+            warnings = c_array.write(draft, report.operators, report.target)
+            report = report._replace(warnings=(*report.warnings, *warnings))
+    return report
+
+
+def _convert(source: Source, path: str, options: Options, outputs: Outputs) -> Report:
+    deployment = _deployment(options)
+    settings = deployment.quantization(options.quantization) if deployment else options.quantization
+    package = "tflite_runtime" if deployment and deployment.interpreter else "ai_edge_litert"
     sample = load_sample(options.sample) if options.sample is not None else None
     with errors_in(source.label), contextlib.ExitStack() as cleanup:
         as_read = _read(source, options)
-        job = _quantization_job(as_read, options.quantization, cleanup)
+        outputs.spare([source.path, *as_read.files, options.sample, settings.calibration])
+        if deployment:
+            deployment.fix_shapes(as_read)
+        job = _quantization_job(as_read, settings, cleanup)
         model = lower_model(as_read)
         admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
-        with open(path, "w+b") as file:
-            write_model(model, file)
-        description = describe_file(path)
-        entries = tuple(map(_labelled, description.signatures, model.signatures))
-        verification = verify_model(as_read, path, entries, sample) if options.verify else Verification("skipped")
-        warnings = [] if verification.status == "passed" else validate(path, description)
+        if deployment:
+            deployment.adapt(model)
+        _write(model, path)
+        description = _describe(model, path)
+        verification = Verification("skipped")
+        if options.verify:
+            verification = verify_model(as_read, path, description.signatures, sample, package=package)
+        warnings = [] if verification.status == "passed" else validate(path, description, package)
         quantization = None
         if job is not None:
             model, quantization = job.run(model, path)
-            description = describe_file(path)
-            entries = tuple(map(_labelled, description.signatures, model.signatures))
-            warnings = validate(path, description)
+            if deployment and deployment.admit(model):
+                _write(model, path)
+            description = _describe(model, path)
+            warnings = validate(path, description, package)
     return Report(
         source.format,
-        entries,
+        description.signatures,
         description.operators,
         description.size,
         description.min_runtime,
         verification,
         (*model.warnings, *_rank_warnings(model), *warnings),
         quantization,
+        deployment.report(model) if deployment else None,
     )
+
+
+def _deployment(options: Options) -> Deployment | None:
+    if options.runtime is None and options.target is None:
+        return None
+    from tflite_exporter.targets.deployment import Deployment
+
+    return Deployment(options.runtime, options.target)
+
+
+def _c_array(stem: PathLike | None, outputs: Outputs) -> CArray | None:
+    if stem is None:
+        return None
+    from tflite_exporter.targets.c_array import CArray
+
+    return CArray(stem, outputs)
 
 
 def _read(source: Source, options: Options) -> Model:
@@ -77,6 +120,16 @@ def _quantization_job(source: Model, settings: Settings, cleanup: contextlib.Exi
     from tflite_exporter.quantize.job import Job
 
     return Job(source, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
+
+
+def _write(model: Model, path: str) -> None:
+    with open(path, "w+b") as file:
+        write_model(model, file)
+
+
+def _describe(model: Model, path: str) -> Description:
+    description = describe_file(path)
+    return description._replace(signatures=tuple(map(_labelled, description.signatures, model.signatures)))
 
 
 def _labelled(entry: SignatureInfo, signature: Signature) -> SignatureInfo:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tflite_exporter.description import SignatureInfo, TensorInfo
 from tflite_exporter.files import PathLike, write_file
 from tflite_exporter.operators.key import OperatorKey
 from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.verifier.verify import Verification
+
+if TYPE_CHECKING:
+    from tflite_exporter.targets.report import TargetReport
 
 
 class Report(NamedTuple):
@@ -20,6 +23,7 @@ class Report(NamedTuple):
     verification: Verification
     warnings: tuple[str, ...]
     quantization: QuantizationReport | None = None
+    target: TargetReport | None = None
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 from tflite_exporter.cli.quantize_flags import add_quantize_flags, progress_bar, quantization_rows, settings_of
 from tflite_exporter.cli.source_flags import add_source_flags, selection_of
+from tflite_exporter.cli.target_flags import add_target_flags, target_rows
 from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
-from tflite_exporter.files import replacing
-from tflite_exporter.schema.errors import ConverterError
 
 if TYPE_CHECKING:
     from tflite_exporter.result import Report
@@ -31,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
     add_source_flags(parser)
     add_quantize_flags(parser)
+    add_target_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -43,10 +43,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     source = open_source(arguments.model)
     output = arguments.output or _default_output(arguments.model)
-    if os.path.exists(output) and os.path.samefile(output, arguments.model) and source.format != "tflite":
-        raise ConverterError(f"{output}: the output would replace the source; name another file with -o")
-    if settings.report and os.path.realpath(settings.report) in map(os.path.realpath, (output, arguments.model)):
-        raise ConverterError(f"{settings.report}: the report would replace a model; name another file with --report")
     options = Options(
         selection_of(arguments),
         arguments.allow_custom_ops,
@@ -54,9 +50,12 @@ def run(arguments: argparse.Namespace) -> None:
         not arguments.no_verify,
         arguments.sample,
         transforms=arguments.transforms,
+        runtime=arguments.runtime,
+        target=arguments.target,
+        c_array=arguments.c_array,
     )
-    with replacing(output) as draft, progress_bar(bool(settings.mode) and not arguments.quiet) as progress:
-        report = convert_to_file(source, draft, options._replace(quantization=settings._replace(progress=progress)))
+    with progress_bar(bool(settings.mode) and not arguments.quiet) as progress:
+        report = convert_to_file(source, output, options._replace(quantization=settings._replace(progress=progress)))
     for warning in report.warnings:
         show(f"warning: {warning}", sys.stderr)
     if arguments.json:
@@ -86,5 +85,6 @@ def _show_report(output: str, report: Report) -> None:
             ("minimum runtime", report.min_runtime or "any"),
             *verification_rows(report.verification),
             *quantization_rows(report.quantization),
+            *target_rows(report.target),
         ]
     )

@@ -1,0 +1,119 @@
+"""The steps that a conversion for a named runtime or device adds to the pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tflite_exporter.operators.key import key_of
+from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.settings import Settings
+from tflite_exporter.schema.dims import is_static, shape_text
+from tflite_exporter.schema.dtypes import INT8, DType
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.graph import Node, Quantization, Value
+from tflite_exporter.schema.model import Model
+from tflite_exporter.targets import gpu, micro
+from tflite_exporter.targets.arena import estimate_arena
+from tflite_exporter.targets.releases import Release
+from tflite_exporter.targets.report import Fallback, TargetReport
+from tflite_exporter.targets.respell import respell
+
+_TARGETS = {"micro": micro.obstacle, "gpu": gpu.obstacle}
+_NODES_NAMED = 3
+
+
+class Deployment:
+    def __init__(self, runtime: str | None, target: str | None) -> None:
+        if target is not None and target not in _TARGETS:
+            raise ConverterError(f"{target!r} is not a target; the targets are {' and '.join(_TARGETS)}")
+        self._release = None if runtime is None else Release(runtime)
+        self._target = target
+        self.interpreter = self._release.installed_interpreter() if self._release else None
+
+    def quantization(self, settings: Settings) -> Settings:
+        if self._target == "micro" and settings.mode in ("dynamic", "float16"):
+            raise ConverterError(f"TFLite Micro cannot run {settings.mode} quantization; use --quantize int8")
+        per_channel = settings.per_channel_dense and (self._release is None or self._release.has_per_channel_dense)
+        return settings._replace(per_channel_dense=per_channel, lacks_kernel=self._lacks_integer_kernel)
+
+    def fix_shapes(self, source: Model) -> None:
+        """A target needs static shapes. An unknown batch becomes 1, and any other size is the user's to give."""
+        for signature in source.signatures if self._target else ():
+            for name, value in zip(signature.input_names, signature.graph.inputs, strict=True):
+                if value.shape is None or not is_static(value.shape[1:]):
+                    raise ConverterError(
+                        f"--target {self._target} needs static shapes, but input {name!r} is "
+                        f"{value.dtype}{shape_text(value.shape)}; give its shape with --shape"
+                    )
+                if not is_static(value.shape):
+                    value.shape = (1, *value.shape[1:])
+
+    def adapt(self, model: Model) -> None:
+        """Rewrite a lowered model in float, before it is verified."""
+        if self._target == "gpu":
+            respell(model, lambda node: gpu.obstacle(node) or self._refusal(node))
+        # What cannot move to the GPU must still suit the release.
+        respell(model, self._refusal)
+        if self._target == "micro" and len(model.signatures) > 1:
+            raise ConverterError("TFLite Micro runs only one signature; choose it with --signature")
+        self.admit(model)
+
+    def admit(self, model: Model) -> bool:
+        """Refuse what would not run. Returns whether the model has changed, so that it must be written again."""
+        groups: dict[tuple[str, str], list[str]] = {}
+        for node in model.nodes():
+            if reason := self._refusal(node):
+                groups.setdefault((key_of(node).name, reason), []).append(node.name)
+        if groups:
+            lines = [f"{op} ({_name_nodes(names)}): {reason}" for (op, reason), names in sorted(groups.items())]
+            raise ConverterError(
+                "some operators cannot run there:\n  "
+                + "\n  ".join(lines)
+                + "\nCut them off with --inputs and --outputs"
+                + (", or name a later --runtime" if self._release else "")
+            )
+        return self._release is not None and self._release.label_versions(model)
+
+    def report(self, model: Model) -> TargetReport:
+        return TargetReport(
+            self.interpreter,
+            estimate_arena(model) if self._target == "micro" else None,
+            tuple(_fallbacks(model)) if self._target == "gpu" else None,
+        )
+
+    def _refusal(self, node: Node) -> str | None:
+        if self._release and (reason := self._release.obstacle(node)):
+            return f"{reason}, but --runtime is {self._release.name}"
+        if self._target == "micro" and (reason := micro.obstacle(node)):
+            return f"in TFLite Micro, {reason}"
+        return None
+
+    def _lacks_integer_kernel(self, node: Node, dtype: DType) -> str | None:
+        return self._refusal(_on_integers(node, dtype))
+
+
+def _on_integers(node: Node, dtype: DType) -> Node:
+    """A node outside any graph, with the types that quantization would give this one."""
+    types = dict.fromkeys((*kernels.data_inputs(node), *kernels.data_outputs(node)), dtype)
+    if weights := kernels.weights_of(node):
+        types[node.inputs[weights.position]] = INT8
+
+    def stand_in(value: Value) -> Value:
+        copy = Value(types.get(value, value.dtype), value.shape)
+        copy.constant = value.constant
+        # Only whether a tensor has a scale matters here.
+        copy.quantization = Quantization((0.5,), (0,)) if value in types else None
+        return copy
+
+    return Node(node.op, map(stand_in, node.inputs), map(stand_in, node.outputs), node.attrs, node.name)
+
+
+def _fallbacks(model: Model) -> Iterator[Fallback]:
+    for node in model.nodes():
+        if reason := gpu.obstacle(node):
+            yield Fallback(node.name, key_of(node).name, reason)
+
+
+def _name_nodes(names: list[str]) -> str:
+    more = f" and {len(names) - _NODES_NAMED} more" if len(names) > _NODES_NAMED else ""
+    return f"node{'s' * (len(names) > 1)} {', '.join(map(repr, names[:_NODES_NAMED]))}{more}"

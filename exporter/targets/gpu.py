@@ -1,0 +1,94 @@
+"""What the GPU delegate accepts, as far as that can be told without a device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tflite_exporter.schema.dims import is_static
+from tflite_exporter.schema.dtypes import BOOL, FLOAT16, FLOAT32, INT32
+from tflite_exporter.schema.graph import Node, Value
+
+_MAX_RANK = 4
+# Of these, only the first input may be computed at run time.
+_ONE_INPUT = frozenset(
+    """ABS AVERAGE_POOL_2D BITCAST CAST CEIL COS CUMSUM DEPTH_TO_SPACE ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG
+    LOGICAL_NOT LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD NEG ONE_HOT PAD PADV2 PRELU QUANTIZE REDUCE_ALL REDUCE_ANY
+    REDUCE_MAX REDUCE_MIN REDUCE_PROD RELU RELU6 RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
+    REVERSE_V2 ROUND RSQRT SIGN SIN SLICE SOFTMAX SPACE_TO_DEPTH SPLIT_V SQRT SQUARE STRIDED_SLICE SUM TANH TILE
+    TOPK_V2 TRANSPOSE""".split()  # noqa: SIM905
+)
+_OTHERS = frozenset(
+    """ADD ADD_N ATAN2 BATCH_MATMUL CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEQUANTIZE DIV DYNAMIC_UPDATE_SLICE EQUAL
+    FLOOR_DIV FLOOR_MOD FULLY_CONNECTED GATHER GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM
+    MINIMUM MUL NOT_EQUAL PACK POW RIGHT_SHIFT SELECT SELECT_V2 SPLIT SQUARED_DIFFERENCE SUB
+    TRANSPOSE_CONV""".split()  # noqa: SIM905
+)
+_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
+_CASTS = ((BOOL, FLOAT32), (FLOAT32, BOOL), (FLOAT32, INT32), (INT32, FLOAT32), (BOOL, FLOAT16), (FLOAT16, BOOL))
+_TYPES = ("float32", "float16", "int32", "bool", "int8", "uint8")
+
+
+def obstacle(node: Node) -> str | None:
+    if node.kind not in _ONE_INPUT and node.kind not in _OTHERS:
+        return "the delegate has no such operator"
+    computed = [value for value in (*node.inputs, *node.outputs) if not _is_constant(value)]
+    if not all(is_static(value.shape) for value in computed):
+        return "a shape is known only at run time"
+    if any(value.rank > _MAX_RANK for value in computed):
+        return f"a tensor has more than {_MAX_RANK} dimensions"
+    for value in computed:
+        if value.dtype.name not in _TYPES:
+            return f"the delegate has no {value.dtype}"
+    if node.kind in _ONE_INPUT and [value for value in node.inputs if not _is_constant(value)] != node.inputs[:1]:
+        return "its first input, and no other, must be computed at run time"
+    return next(_broken_limits(node), None)
+
+
+def _is_constant(value: Value) -> bool:
+    """The delegate converts stored weights while it loads them."""
+    stored = value.made_by("tfl.DEQUANTIZE")
+    return (stored.inputs[0] if stored else value).constant is not None
+
+
+def _broken_limits(node: Node) -> Iterator[str]:
+    kind, x = node.kind, node.inputs[0]
+    if kind in _LAYERS and sum(not _is_constant(value) for value in node.inputs) not in (1, 2):
+        yield "its weights or its bias must be constant"
+    if kind == "FULLY_CONNECTED" and _is_constant(x):
+        yield "its input must not be constant"
+    if kind == "ADD_N" and len(node.inputs) != 2:
+        yield "it must have two inputs"
+    if kind == "CAST" and (x.dtype, node.output.dtype) not in _CASTS:
+        yield f"the delegate does not cast {x.dtype} to {node.output.dtype}"
+    if kind == "CUMSUM" and x.dtype is not FLOAT32:
+        yield "it must be in float32"
+    if kind == "GATHER" and (node.inputs[1].dtype is not INT32 or node.inputs[1].rank != 1):
+        yield "its indices must be a vector of int32"
+    if kind == "DYNAMIC_UPDATE_SLICE" and node.inputs[2].dtype is not INT32:
+        yield "its indices must be int32"
+    if kind in ("SLICE", "STRIDED_SLICE", "PAD", "PADV2", "MIRROR_PAD") and x.rank < 3:
+        yield "its input must have 3 or 4 dimensions"
+    if any(node.attrs.get(f"{mask}_mask") for mask in ("ellipsis", "new_axis", "shrink_axis")):
+        yield "it must keep the rank"
+    if kind == "MIRROR_PAD" and node.attrs.get("mode", "REFLECT") != "REFLECT":
+        yield "it must reflect"
+    if kind == "SOFTMAX" and node.attrs.get("beta") != 1:
+        yield "its beta must be 1"
+    if kind == "ONE_HOT" and not _is_simple_one_hot(node):
+        yield "it must make float32 along the last axis, from one row of int32"
+    if kind in ("SELECT", "SELECT_V2") and not _is_simple_select(node):
+        yield "each choice must be a scalar or have the result's shape, and not be a computed matrix"
+
+
+def _is_simple_one_hot(node: Node) -> bool:
+    indices = node.inputs[0]
+    one_row = all(size == 1 for size in indices.dims[:-1])
+    return one_row and node.attrs.get("axis") == -1 and (indices.dtype, node.output.dtype) == (INT32, FLOAT32)
+
+
+def _is_simple_select(node: Node) -> bool:
+    condition, *choices = node.inputs
+    lined_up = node.kind == "SELECT_V2" or condition.dims in ((), node.output.dims)
+    return lined_up and all(
+        choice.dims in ((), (1,), node.output.dims) and (choice.rank != 2 or _is_constant(choice)) for choice in choices
+    )
