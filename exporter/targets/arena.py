@@ -89,7 +89,7 @@ def _planned(buffers: list[_Buffer]) -> int:
     """The largest buffer goes first, and each takes the lowest gap that is free during its life."""
     taken: dict[int, list[tuple[int, int]]] = {}
     height = 0
-    for buffer in sorted(reversed(buffers), key=lambda buffer: -buffer.size):
+    for buffer in sorted(buffers, key=lambda buffer: (-buffer.size, -buffer.first)):
         life = [taken.setdefault(step, []) for step in range(buffer.first, buffer.last + 1)]
         offset = 0
         for start, stop in sorted({span for spans in life for span in spans}):

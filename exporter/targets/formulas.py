@@ -90,7 +90,9 @@ def _convolve_group_by_group(b: Lowerer, node: Node) -> Replacement:
     if groups == 1:
         return None
     like = TensorType(node.output.dtype, (*node.output.dims[:3], sizes(filters)[0] // groups))
-    parts = zip(*(b.op("Split", axis, y, num_split=groups) for axis, y in ((3, x), (0, filters), (0, bias))), strict=True)
+    parts = zip(
+        *(b.op("Split", axis, y, num_split=groups) for axis, y in ((3, x), (0, filters), (0, bias))), strict=True
+    )
     return b.tf.ConcatV2(*(remake(b, node, *inputs, like=like) for inputs in parts), 3)
 
 

@@ -21,7 +21,9 @@ class Release:
     def __init__(self, text: str) -> None:
         """`text` is such as `2.14` or `2.14.0`."""
         known = sorted({release_order(release)[:2] for release in first_releases().values()})
-        numbers = re.fullmatch(r"([0-9]{1,3})\.([0-9]{1,3})(?:\.([0-9]{1,3}))?", text) if isinstance(text, str) else None
+        numbers = (
+            re.fullmatch(r"([0-9]{1,3})\.([0-9]{1,3})(?:\.([0-9]{1,3}))?", text) if isinstance(text, str) else None
+        )
         self._order = tuple(map(int, numbers.groups("0"))) if numbers else ()
         if self._order[:2] not in known:
             first, last = (".".join(map(str, release)) for release in (known[0], known[-1]))

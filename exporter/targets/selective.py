@@ -47,7 +47,9 @@ def _ranges(keys: Iterable[OperatorKey]) -> list[Used]:
 
 def registration_source(selection: UsedOperators) -> str:
     """A C++ file that defines RegisterSelectedOps."""
-    functions = {used.name: _REGISTRATIONS.get(used.name) or custom_registration(used.name) for used in selection.custom}
+    functions = {
+        used.name: _REGISTRATIONS.get(used.name) or custom_registration(used.name) for used in selection.custom
+    }
     builtin_calls = [
         f"AddBuiltin(::tflite::BuiltinOperator_{name}, ::tflite::ops::builtin::Register_{name}(), {low}, {high})"
         for name, low, high in selection.builtin
