@@ -44,6 +44,8 @@ def convert(
     runtime: str | None = None,
     target: str | None = None,
     c_array: PathLike | None = None,
+    labels: PathLike | Sequence[str] | None = None,
+    description: str = "",
 ) -> Conversion:
     """Convert a path, bytes or a GraphDef message. docs/python.md describes the arguments.
 
@@ -63,8 +65,11 @@ def convert(
         min_snr=min_snr,
         report=report,
     )
-    options = Options(selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization, transforms)
-    return convert_with(source, options._replace(runtime=runtime, target=target, c_array=c_array))
+    options = Options(
+        selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization, transforms,
+        runtime=runtime, target=target, c_array=c_array, labels=labels, description=description,
+    )
+    return convert_with(source, options)
 
 
 def verify(

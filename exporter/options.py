@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tflite_exporter.files import PathLike
@@ -21,3 +21,6 @@ class Options(NamedTuple):
     runtime: str | None = None
     target: str | None = None
     c_array: PathLike | None = None
+    labels: PathLike | Sequence[str] | None = None
+    description: str = ""
+    depfile: PathLike | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -13,8 +14,8 @@ from tflite_exporter.options import Options
 from tflite_exporter.outputs import Outputs
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.optimize import lower_model
+from tflite_exporter.passes.twin_signatures import merge_twin_signatures
 from tflite_exporter.provenance import provenance_metadata
-from tflite_exporter.quantize.settings import Settings
 from tflite_exporter.readers.source import Source, errors_in, read_model
 from tflite_exporter.result import Report
 from tflite_exporter.schema.model import Model, Signature
@@ -24,6 +25,7 @@ from tflite_exporter.verifier.verify import Verification, verify_model
 from tflite_exporter.writer.flatbuffer import write_model
 
 if TYPE_CHECKING:
+    from tflite_exporter.metadata.annotation import Annotation
     from tflite_exporter.quantize.job import Job
     from tflite_exporter.targets.c_array import CArray
     from tflite_exporter.targets.deployment import Deployment
@@ -34,55 +36,121 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
     options.quantization.check()
     with Outputs() as outputs:
         draft = outputs.reserve(output)
+        depfile = None if options.depfile is None else outputs.reserve(options.depfile)
         c_array = _c_array(options.c_array, outputs)
         if options.quantization.report is not None:
             outputs.note(options.quantization.report)
-        report = _convert(source, draft, options, outputs)
+        stages = _Stages(source, draft, options)
+        with errors_in(source.label):
+            as_read = stages.read()
+            read = [source.path, *as_read.files, options.sample, options.labels]
+            outputs.spare([*read, options.quantization.calibration])
+            report = stages.convert(as_read)
         if c_array:
             warnings = c_array.write(draft, report.operators, report.target)
             report = report._replace(warnings=(*report.warnings, *warnings))
+        if depfile:
+            from tflite_exporter.depfile import depfile_bytes
+
+            with open(depfile, "wb") as file:
+                file.write(depfile_bytes(output, read, options.quantization.calibration))
     return report
 
 
-def _convert(source: Source, path: str, options: Options, outputs: Outputs) -> Report:
-    deployment = _deployment(options)
-    settings = deployment.quantization(options.quantization) if deployment else options.quantization
-    package = "tflite_runtime" if deployment and deployment.interpreter else "ai_edge_litert"
-    sample = load_sample(options.sample) if options.sample is not None else None
-    with errors_in(source.label), contextlib.ExitStack() as cleanup:
-        as_read = _read(source, options)
-        outputs.spare([source.path, *as_read.files, options.sample, settings.calibration])
-        if deployment:
-            deployment.fix_shapes(as_read)
-        job = _quantization_job(as_read, settings, cleanup)
-        model = lower_model(as_read)
+class _Stages:
+    def __init__(self, source: Source, path: str, options: Options) -> None:
+        """Checks the options, and reads the small files that they name. The model is written to `path`."""
+        self._source, self._path, self._options = source, path, options
+        self._deployment = deployment = _deployment(options)
+        self._settings = deployment.quantization(options.quantization) if deployment else options.quantization
+        self._package = "tflite_runtime" if deployment and deployment.interpreter else "ai_edge_litert"
+        self._annotation = _annotation(options)
+        self._sample = None if options.sample is None else load_sample(options.sample)
+
+    def read(self) -> Model:
+        self._begin("Reading")
+        readable, selection, notes = self._source, self._options.selection, list[str]()
+        if self._options.transforms:
+            from tflite_exporter.transforms.runner import transform_for_export
+
+            readable, selection, notes = transform_for_export(readable, self._options.transforms, selection)
+        model = read_model(readable, selection)
+        model.warnings += notes
+        model.metadata.update(provenance_metadata(self._source))
+        if self._deployment:
+            self._deployment.fix_shapes(model)
+        merge_twin_signatures(model)
+        return model
+
+    def convert(self, as_read: Model) -> Report:
+        with contextlib.ExitStack() as cleanup:
+            job = self._quantization_job(as_read, cleanup)
+            model = self._lower(as_read)
+            self._write(model)
+            description = self._describe(model)
+            verification = self._verify(as_read, description)
+            warnings = [] if verification.status == "passed" else validate(self._path, description, self._package)
+            quantization = None
+            if job:
+                model, quantization = job.run(model, self._path)
+                if self._deployment and self._deployment.admit(model):
+                    self._write(model)
+                description = self._describe(model)
+                warnings = validate(self._path, description, self._package)
+        if self._annotation:
+            warnings += self._annotation.finish(self._path, description.signatures[0])
+        return Report(
+            self._source.format,
+            description.signatures,
+            description.operators,
+            os.path.getsize(self._path),
+            description.min_runtime,
+            verification,
+            (*model.warnings, *_rank_warnings(model), *warnings),
+            quantization,
+            self._deployment.report(model) if self._deployment else None,
+        )
+
+    def _quantization_job(self, as_read: Model, cleanup: contextlib.ExitStack) -> Job | None:
+        """Making the job checks the calibration data, so that bad data fails before any other work."""
+        if self._settings.mode is None:
+            return None
+        from tflite_exporter.quantize.job import Job
+
+        settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
+        return Job(as_read, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
+
+    def _lower(self, as_read: Model) -> Model:
+        self._begin("Converting")
+        model, options = lower_model(as_read), self._options
         admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
-        if deployment:
-            deployment.adapt(model)
-        _write(model, path)
-        description = _describe(model, path)
-        verification = Verification("skipped")
-        if options.verify:
-            verification = verify_model(as_read, path, description.signatures, sample, package=package)
-        warnings = [] if verification.status == "passed" else validate(path, description, package)
-        quantization = None
-        if job is not None:
-            model, quantization = job.run(model, path)
-            if deployment and deployment.admit(model):
-                _write(model, path)
-            description = _describe(model, path)
-            warnings = validate(path, description, package)
-    return Report(
-        source.format,
-        description.signatures,
-        description.operators,
-        description.size,
-        description.min_runtime,
-        verification,
-        (*model.warnings, *_rank_warnings(model), *warnings),
-        quantization,
-        deployment.report(model) if deployment else None,
-    )
+        if self._deployment:
+            self._deployment.adapt(model)
+        if self._annotation:
+            self._annotation.describe(model)
+        return model
+
+    def _write(self, model: Model) -> None:
+        self._begin("Writing")
+        with open(self._path, "w+b") as file:
+            write_model(model, file)
+
+    def _describe(self, model: Model) -> Description:
+        """In the file, the twins of a signature come after all others."""
+        description = describe_file(self._path)
+        entries = tuple(map(_labelled, description.signatures, model.signatures))
+        return description._replace(signatures=entries + description.signatures[len(entries) :])
+
+    def _verify(self, as_read: Model, description: Description) -> Verification:
+        if not self._options.verify:
+            return Verification("skipped")
+        self._begin("Verifying")
+        entries = description.signatures[: len(as_read.signatures)]
+        return verify_model(as_read, self._path, entries, self._sample, package=self._package)
+
+    def _begin(self, stage: str) -> None:
+        if self._settings.progress:
+            self._settings.progress(stage, 0, None)
 
 
 def _deployment(options: Options) -> Deployment | None:
@@ -101,35 +169,13 @@ def _c_array(stem: PathLike | None, outputs: Outputs) -> CArray | None:
     return CArray(stem, outputs)
 
 
-def _read(source: Source, options: Options) -> Model:
-    readable, selection, notes = source, options.selection, list[str]()
-    if options.transforms:
-        from tflite_exporter.transforms.runner import transform_for_export
-
-        readable, selection, notes = transform_for_export(source, options.transforms, selection)
-    model = read_model(readable, selection)
-    model.warnings += notes
-    model.metadata.update(provenance_metadata(source))
-    return model
-
-
-def _quantization_job(source: Model, settings: Settings, cleanup: contextlib.ExitStack) -> Job | None:
-    """Making the job checks the calibration data, so that bad data fails before any other work."""
-    if settings.mode is None:
+def _annotation(options: Options) -> Annotation | None:
+    settings = options.quantization
+    if not options.description and all(given is None for given in (options.labels, settings.mean, settings.std)):
         return None
-    from tflite_exporter.quantize.job import Job
+    from tflite_exporter.metadata.annotation import Annotation
 
-    return Job(source, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
-
-
-def _write(model: Model, path: str) -> None:
-    with open(path, "w+b") as file:
-        write_model(model, file)
-
-
-def _describe(model: Model, path: str) -> Description:
-    description = describe_file(path)
-    return description._replace(signatures=tuple(map(_labelled, description.signatures, model.signatures)))
+    return Annotation(options.labels, options.description, settings)
 
 
 def _labelled(entry: SignatureInfo, signature: Signature) -> SignatureInfo:

@@ -8,7 +8,9 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from tflite_exporter.cli.quantize_flags import add_quantize_flags, progress_bar, quantization_rows, settings_of
+from tflite_exporter.cli.metadata_flags import add_metadata_flags
+from tflite_exporter.cli.progress import progress_bar
+from tflite_exporter.cli.quantize_flags import add_quantize_flags, quantization_rows, settings_of
 from tflite_exporter.cli.source_flags import add_source_flags, selection_of
 from tflite_exporter.cli.target_flags import add_target_flags, target_rows
 from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
@@ -26,11 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--transforms", default="", metavar="TEXT", help="apply these graph transforms to a GraphDef first")
     add("--sample", metavar="FILE.npz", help="verify on these inputs, saved under the inputs' names")
     add("--no-verify", action="store_true", help="only load the result; do not run and compare it")
+    add("--depfile", metavar="FILE", help="list the files that were read, for Make and Ninja")
     add("--json", action="store_true", help="print the report as JSON")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
     add_source_flags(parser)
     add_quantize_flags(parser)
     add_target_flags(parser)
+    add_metadata_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -53,8 +57,11 @@ def run(arguments: argparse.Namespace) -> None:
         runtime=arguments.runtime,
         target=arguments.target,
         c_array=arguments.c_array,
+        labels=arguments.labels,
+        description=arguments.description,
+        depfile=arguments.depfile,
     )
-    with progress_bar(bool(settings.mode) and not arguments.quiet) as progress:
+    with progress_bar(not arguments.quiet) as progress:
         report = convert_to_file(source, output, options._replace(quantization=settings._replace(progress=progress)))
     for warning in report.warnings:
         show(f"warning: {warning}", sys.stderr)
