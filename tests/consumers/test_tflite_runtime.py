@@ -1,0 +1,75 @@
+"""Results for `--runtime 2.14` in tflite-runtime 2.14."""
+
+import numpy as np
+import pytest
+
+from support import TESTDATA, assert_same
+from support.devices import AWKWARD, PUBLIC_NAMES, awkward, digits, mobile_net, public_model, snr
+from tflite_exporter import ConverterError
+from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.runner import Runner
+
+pytest.importorskip("tflite_runtime")
+
+MODES = ["float16", "dynamic", "int8", "int16x8"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    """In a child, because one process cannot load both tflite-runtime and LiteRT."""
+
+    def run(result, *inputs, package="tflite_runtime"):
+        result.save(tmp_path / "model.tflite")
+        with Isolated(Runner, str(tmp_path / "model.tflite"), True, False, package) as runner:
+            return runner.call("run", result.report.signatures[0], inputs)
+
+    return run
+
+
+def test_digits(run):
+    data, result = np.load(TESTDATA / "digits.npz"), digits(runtime="2.14")
+    assert result.report.target.checked_in == "tflite-runtime 2.14.0"
+    assert_same(run(result, data["image"])[0], data["digit"])
+
+
+def test_another_release_is_not_said_to_be_checked():
+    assert digits(runtime="2.13").report.target.checked_in is None
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_mobile_net(run, mode):
+    exact, image = mobile_net(runtime="2.14")
+    (expected,) = run(exact, image, package="ai_edge_litert")
+    assert_same(run(exact, image)[0], expected)
+    assert snr(run(mobile_net(runtime="2.14", quantize=mode)[0], image)[0], expected) > 20
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "int16x8"])
+def test_the_flag_is_needed(run, mode):
+    with pytest.raises(InterpreterError, match="version"):
+        run(*mobile_net(quantize=mode))
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_operators(run, name):
+    result, example, expected = awkward(name, runtime="2.14")
+    assert_same(run(result, example)[0], expected)
+
+
+@pytest.mark.parametrize("name", PUBLIC_NAMES)
+def test_a_published_model(run, name):
+    try:
+        result, inputs, outputs = public_model(name, runtime="2.14", verify=False)
+    except ConverterError as error:
+        if "cannot be converted to TFLite builtins" not in str(error):
+            raise
+        pytest.skip("it does not convert for any release")
+    for got, expected in zip(run(result, *inputs), outputs, strict=True):
+        assert_same(got, expected, 1e-2)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", ["arm_kws_lstm", "malaria_demand_transformer", "mlperf_keyword_spotting"])
+def test_a_quantized_published_model(run, name, mode):
+    result, inputs, _ = public_model(name, runtime="2.14", quantize=mode, verify=False)
+    assert snr(run(result, *inputs)[0], run(result, *inputs, package="ai_edge_litert")[0]) > 20
