@@ -30,7 +30,9 @@ def rebuild_with_scalar_parameters(source: Model) -> Model:
         for value in unshaped:
             value.shape = None
         return model
-    notes = [f"input {name!r} has no shape, so it was made a scalar; --shape gives another" for name in unshaped.values()]
+    notes = [
+        f"input {name!r} has no shape, so it was made a scalar; --shape gives another" for name in unshaped.values()
+    ]
     with_scalars.warnings = [*with_scalars.warnings, *notes]
     return with_scalars
 

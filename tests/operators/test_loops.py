@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+
 from support import Net, assert_same, noise, run
 from support.frames import loop
-
 from tflite_exporter import ConverterError
 from tflite_exporter.evaluator import Evaluator
 from tflite_exporter.operators.builder import Builder
