@@ -1,4 +1,4 @@
-"""Works around the way in which the runtime prepares subgraphs and hands over their results. No rewrite may follow it."""
+"""Works around how the runtime prepares subgraphs and hands over their results. No rewrite may follow it."""
 
 from __future__ import annotations
 
