@@ -6,9 +6,11 @@ import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, both, declare, gives, takes
-from tflite_exporter.operators.families.broadcasting import XNNPACK_MAX_RANK, in_float32, widened
+from tflite_exporter.operators.families.broadcasting import in_float32
 from tflite_exporter.operators.families.unary import unary
 from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.movement import MAX_DELEGATED_RANK
+from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import broadcast_shape, same_shape
 from tflite_exporter.schema.dims import Shape
@@ -44,7 +46,7 @@ declare(
         "SOFTMAX",
         "SoftmaxOptions",
         _FLOAT,
-        max_rank=XNNPACK_MAX_RANK,
+        max_rank=MAX_DELEGATED_RANK,
         versions=_BY_WIDTH,
         quantized=_QUANTIZED,
         scale=_PROBABILITY,
@@ -146,7 +148,7 @@ def _log_softmax(logits: Array) -> Array:
 
 @lowering("Softmax")
 def _lower_softmax(b: Lowerer, logits: Value) -> Value:
-    if len(logits.shape or ()) > XNNPACK_MAX_RANK:
+    if len(logits.shape or ()) > MAX_DELEGATED_RANK:
         return b.tf.Reshape(b.tf.Softmax(b.tf.Reshape(logits, [-1, logits.dims[-1]])), logits.dims)
     return b.builtin("SOFTMAX", logits, beta=1.0)
 

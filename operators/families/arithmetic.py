@@ -10,9 +10,10 @@ import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import Builtin, Scale, both, declare, gives, is_quantized, negated, takes
-from tflite_exporter.operators.families.broadcasting import MAX_BROADCAST_RANK, broadcasting, widened
+from tflite_exporter.operators.families.broadcasting import MAX_BROADCAST_RANK, broadcasting
 from tflite_exporter.operators.families.complex_parts import by_parts
 from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import broadcast_shape
 from tflite_exporter.schema.dims import Dim, Size

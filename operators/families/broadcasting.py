@@ -5,18 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.schema.dims import Shape, is_static, product
-from tflite_exporter.schema.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array
+from tflite_exporter.schema.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.graph import TensorType, Value
 
 MAX_BROADCAST_RANK = 8
-# XNNPACK accepts a reduction or a softmax of a higher rank, and then fails on it.
-XNNPACK_MAX_RANK = 6
-HALF_TYPES = (FLOAT16, BFLOAT16)
 
 
 def broadcasting(b: Lowerer, name: str, *inputs: Value, portable_rank: int = 4) -> Value:
@@ -54,14 +49,9 @@ def _alike_axes(shapes: Sequence[Shape], result: Shape) -> list[list[int]]:
 
 def in_float32(b: Lowerer, formula: Callable[..., Value], *inputs: Value) -> Value:
     """Build a formula of several steps, whose constants and inner results need the range of float32."""
-    if inputs[0].dtype not in (FLOAT32, *HALF_TYPES):
+    if inputs[0].dtype not in (FLOAT32, FLOAT16, BFLOAT16):
         raise Unsupported(f"no builtin computes this in {inputs[0].dtype}")
     return b.cast(formula(b, *(b.cast(value, FLOAT32) for value in inputs)), b.expected[0].dtype)
-
-
-def widened(x: Array) -> Array:
-    """For kernels: half precision as float32, in which TensorFlow computes it too."""
-    return x.astype(np.float32) if x.dtype.name in ("float16", "bfloat16") else x
 
 
 def same_shapes(b: Lowerer, x: Value, y: Value) -> tuple[Value, Value]:

@@ -12,13 +12,12 @@ from tflite_exporter.operators.families.broadcasting import MAX_BROADCAST_RANK, 
 from tflite_exporter.operators.families.unary import unary
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.shapes import broadcast_shape, same_shape
+from tflite_exporter.operators.shapes import broadcast_shape
 from tflite_exporter.schema.dims import Shape, may_equal
 from tflite_exporter.schema.dtypes import (
     BOOL,
     COMPLEX64,
     FLOAT32,
-    FLOAT64,
     INT8,
     INT16,
     INT32,
@@ -27,7 +26,6 @@ from tflite_exporter.schema.dtypes import (
     Array,
     DType,
 )
-from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.graph import Value
 
 _ORDERED = (FLOAT32, INT32, INT64)
@@ -112,20 +110,3 @@ def _approximately_equal(x: Array, y: Array, *, tolerance: float = 1e-5) -> Arra
 @lowering("ApproximateEqual")
 def _lower_approximately_equal(b: Lowerer, x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
     return b.tf.Less(b.tf.Abs(b.tf.Sub(x, y)), tolerance)
-
-
-declare(Builtin("BUCKETIZE", "BucketizeOptions", (*_ORDERED, FLOAT64), data_outputs=NO_OUTPUTS, elementwise=True))
-shape_rule("Bucketize")(same_shape)
-
-
-@kernel("Bucketize")
-def _bucketize(x: Array, *, boundaries: Sequence[float]) -> Array:
-    edges = np.array(boundaries, np.float32)
-    return np.asarray(np.searchsorted(edges, x.astype(np.float32) if x.dtype.kind == "i" else x, "right"))
-
-
-@lowering("Bucketize")
-def _lower_bucketize(b: Lowerer, x: Value, *, boundaries: Sequence[float]) -> Value:
-    if list(boundaries) != sorted(boundaries):
-        raise InvalidNode("its boundaries must be sorted")
-    return b.builtin("BUCKETIZE", x, boundaries=[float(edge) for edge in boundaries])

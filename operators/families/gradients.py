@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.builder import Builder
-from tflite_exporter.operators.families.broadcasting import widened
+from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import decomposition, kernel, shape_rule
 from tflite_exporter.operators.shapes import same_shape
 from tflite_exporter.schema.dtypes import Array

@@ -27,11 +27,7 @@ _AVERAGE = Builtin(
     quantized=(INT8, INT16),
     scale=Scale.SHARED,
 )
-declare(
-    _AVERAGE,
-    _AVERAGE._replace(name="MAX_POOL_2D", selects=True),
-    Builtin("L2_POOL_2D", "Pool2DOptions", types=(FLOAT32,)),
-)
+declare(_AVERAGE, _AVERAGE._replace(name="MAX_POOL_2D", selects=True))
 
 
 def _window(rank: int, attrs: Mapping[str, Any], *, may_be_explicit: bool = False) -> Window:

@@ -9,8 +9,9 @@ import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import NO_OUTPUTS, Builtin, Scale, declare, takes
-from tflite_exporter.operators.families.broadcasting import XNNPACK_MAX_RANK, widened
 from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.movement import MAX_DELEGATED_RANK
+from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import normal_axis
 from tflite_exporter.schema.dims import Dim, Shape, fresh_shape, product, static_size
@@ -86,7 +87,7 @@ def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None 
     def lower(b: Lowerer, x: Value, indices: Value, *, keep_dims: bool = False) -> Value:
         if indices.constant is not None and x.shape is not None:
             axes = _axes(indices.ints(), x.rank)
-            if x.rank > XNNPACK_MAX_RANK and x.dtype.is_float:
+            if x.rank > MAX_DELEGATED_RANK and x.dtype.is_float:
                 return _axis_by_axis(b, name, x, axes)
             indices = b.constant(axes, INT32)
         return b.builtin(builtin.name, x, b.cast(indices, INT32), keep_dims=keep_dims)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.operators.builtin import Builtin, declare
-from tflite_exporter.operators.families.broadcasting import in_float32, widened
+from tflite_exporter.operators.families.broadcasting import in_float32
 from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import FIRST_INPUT, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import normal_axis, same_shape
 from tflite_exporter.schema.dtypes import FLOAT32, INT32, INT64, Array

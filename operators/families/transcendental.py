@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tflite_exporter.operators.builtin import Builtin, declare
-from tflite_exporter.operators.families.broadcasting import in_float32, same_shapes, widened
+from tflite_exporter.operators.families.broadcasting import in_float32, same_shapes
 from tflite_exporter.operators.families.unary import unary
 from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import ALL_INPUTS, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import broadcast_shape
 from tflite_exporter.schema.dtypes import FLOAT32, FLOAT64, Array

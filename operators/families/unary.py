@@ -7,9 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tflite_exporter.operators.builtin import Builtin, both, declare, is_quantized, takes
-from tflite_exporter.operators.families.broadcasting import widened
 from tflite_exporter.operators.families.complex_parts import by_parts
 from tflite_exporter.operators.lowerer import Lowerer
+from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.shapes import same_shape
 from tflite_exporter.schema.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, Array

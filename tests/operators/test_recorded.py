@@ -1,19 +1,24 @@
 """Holds kernels, shape rules and lowerings against outputs that were recorded from TensorFlow."""
 
+import io
+from collections import Counter
 from functools import cache
 
 import numpy as np
 import pytest
 
-from support import assert_same, operator_counts, run
+from support import assert_same, run
 from support.operator_cases import FOLDER, load_table, storable, table_names
 from tflite_exporter import ConverterError
 from tflite_exporter.evaluator import Evaluator
 from tflite_exporter.operators.builder import Builder
+from tflite_exporter.passes.foreign import admit_foreign_ops
+from tflite_exporter.passes.optimize import lower_model
 from tflite_exporter.passes.rebuild import rebuild
 from tflite_exporter.readers.selection import Selection
 from tflite_exporter.readers.source import open_source, read_model
 from tflite_exporter.schema.dims import may_equal
+from tflite_exporter.writer.flatbuffer import write_model
 
 CASES = {f"{table}/{key}": case for table in table_names() for key, case in load_table(table).items()}
 VARIANTS = [
@@ -34,7 +39,7 @@ def recorded(key, count):
 
 
 def read(net, outputs):
-    return read_model(open_source(net.graph_def), Selection(list(net.feeds), outputs)).signatures[0].graph
+    return read_model(open_source(net.graph_def), Selection(list(net.feeds), outputs))
 
 
 def assert_as_recorded(results, key):
@@ -47,14 +52,17 @@ def assert_as_recorded(results, key):
 def test_kernel(key):
     net, outputs = CASES[key].build()
     feeds = [array.astype(object) if array.dtype.kind == "S" else array for array in net.feeds.values()]
-    assert_as_recorded(Evaluator().run(read(net, outputs), feeds), key)
+    assert_as_recorded(Evaluator().run(read(net, outputs).signatures[0].graph, feeds), key)
 
 
 @pytest.mark.parametrize(("key", "unknown"), VARIANTS)
 def test_conversion(key, unknown):
+    """It skips the report and the trial run of `convert`, which would take half of the time."""
     case = CASES[key]
     net, outputs = case.build(unknown)
-    for value, expected in zip(rebuild(read(net, outputs), Builder).outputs, recorded(key, len(outputs)), strict=True):
+    source = read(net, outputs)
+    inferred = rebuild(source.signatures[0].graph, Builder).outputs
+    for value, expected in zip(inferred, recorded(key, len(outputs)), strict=True):
         if value.shape is not None:
             assert value.rank == expected.ndim
             assert all(map(may_equal, value.shape, expected.shape))
@@ -62,8 +70,10 @@ def test_conversion(key, unknown):
         with pytest.raises(ConverterError, match=case.op):
             net.convert(*outputs, verify=False)
         return
-    result = net.convert(*outputs, verify=False)
+    model, file = lower_model(source), io.BytesIO()
+    admit_foreign_ops(model, allow_custom_ops=False, allow_flex_ops=False)
+    write_model(model, file)
     for xnnpack in (False, True):
-        assert_as_recorded(run(result.data, *net.feeds.values(), xnnpack=xnnpack), key)
+        assert_as_recorded(run(file.getvalue(), *net.feeds.values(), xnnpack=xnnpack), key)
     if case.emits is not None and unknown is None:
-        assert operator_counts(result) == case.emits
+        assert Counter(node.kind for node in model.nodes()) == case.emits
