@@ -71,10 +71,10 @@ class _Reader:
         if files:
             return
         if isinstance(data, Mapping) or hasattr(data, "__array__"):
-            yield from self._item(data, "the calibration data")
+            yield from self._item(data, "the calibration data", stacked=True)
         else:
             for number, item in enumerate(_items(data), 1):
-                yield from self._item(item, f"calibration sample {number}")
+                yield from self._item(item, f"calibration sample {number}", stacked=False)
 
     def _file(self, path: str) -> Iterator[tuple[int, str, list[Array]]]:
         if path.lower().endswith(IMAGE_SUFFIXES):
@@ -88,7 +88,7 @@ class _Reader:
                 with open_arrays(path) as arrays:
                     yield from self._split(index, [arrays[name] for name in names], path)
 
-    def _item(self, item: Any, origin: str) -> Iterator[tuple[int, str, list[Array]]]:
+    def _item(self, item: Any, origin: str, stacked: bool) -> Iterator[tuple[int, str, list[Array]]]:
         key = None
         if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str):
             key, item = item if isinstance(item[1], Mapping | list | tuple) else (None, item)
@@ -99,7 +99,7 @@ class _Reader:
                 arrays = [np.asarray(item[name]) for name in names]
             except ValueError as error:
                 raise ConverterError(f"{origin}: an input is not an array ({error})") from error
-            yield from self._split(index, arrays, origin)
+            yield from self._split(index, arrays, origin, stacked)
 
     def _matches(self, arrays: Mapping[Any, Any], origin: str, key: str | None) -> list[tuple[int, list[Any]]]:
         """The signatures that these arrays can feed, each with the arrays' keys in the order of its inputs."""
@@ -119,16 +119,16 @@ class _Reader:
         return found
 
     def _split(
-        self, index: int, arrays: Sequence[StoredArray | Array], origin: str
+        self, index: int, arrays: Sequence[StoredArray | Array], origin: str, stacked: bool = True
     ) -> Iterator[tuple[int, str, list[Array]]]:
+        """Arrays that fit the inputs are cut into rows only if they are `stacked`: the first axis may be time."""
         signature = self._signatures[index]
         inputs = list(zip(signature.input_names, signature.graph.inputs, strict=True))
         cuts = [
             _cut(array.shape, value, f"{origin}: {name!r}") for array, (name, value) in zip(arrays, inputs, strict=True)
         ]
         counts = {count for _, count in cuts}
-        if len(counts) > 1 and all(map(_fits, (array.shape for array in arrays), signature.graph.inputs)):
-            # The first axes are not a batch, since they differ.
+        if (len(counts) > 1 or not stacked) and all(map(_fits, (array.shape for array in arrays), signature.graph.inputs)):
             cuts, counts = [(array.shape, 1) for array in arrays], {1}
         if len(counts) > 1:
             found = ", ".join(f"{count} for {name!r}" for (name, _), (_, count) in zip(inputs, cuts, strict=True))
@@ -164,7 +164,7 @@ def _cut(shape: tuple[int, ...], value: Value, label: str) -> tuple[tuple[int, .
     elif len(shape) == value.rank and _fits((*value.shape[:1], *shape[1:]), value):  # type: ignore[arg-type]
         # Rows of an unknown batch are single samples. A vector of unknown length is one sample.
         batch = value.shape[0] if isinstance(value.shape[0], int) else 1 if value.rank > 1 else shape[0]
-        if batch == shape[0]:
+        if batch == shape[0] or (not shape[0] and _fits(shape, value)):
             return shape, 1
         if 0 < batch < shape[0]:
             return (batch, *shape[1:]), shape[0] // batch
