@@ -148,6 +148,11 @@ class Call:
         finally:
             self.b.scope = self.scope
 
+    def warn_of_change(self, what: str) -> None:
+        """The layer computes what today's Keras makes of the file, which is not what its author may have seen."""
+        advice = f"Keras {self.release.text}, which saved the file, may differ, so compare the results with it"
+        self.assembly.warnings[f"{what}, as in the current Keras; {advice}"] = None
+
     def stored(self, name: str, shape: Sequence[Size | None]) -> Constant:
         """A weight, which must have this shape. None stands for any size."""
         weight = self.layer.weights[name]

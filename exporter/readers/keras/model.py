@@ -6,8 +6,8 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.operators.registry import has_effect
 from tflite_exporter.operators.source_builder import SourceBuilder
+from tflite_exporter.passes.subgraphs import prune
 from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.keras.call import Assembly, Call, Layer, layer_error, not_understood
 from tflite_exporter.readers.keras.config import check_known, parse_model
@@ -54,7 +54,8 @@ def build_model(file: KerasFile, selection: Selection) -> Model:
         results = [assembly.layer_outputs[name][0] for name in chosen]
     graph.outputs = [tensor.value for tensor in results]
     signature.output_names.extend(chosen or _output_names(root, len(results)))
-    _drop_unused_nodes(graph)
+    # Masks are built whether or not a layer reads them.
+    prune(graph)
     if selection.inputs is not None:
         _choose_inputs(signature, selection.inputs)
 
@@ -152,10 +153,3 @@ def _choose_inputs(signature: Signature, wanted: Sequence[str]) -> None:
             raise ConverterError(f"the outputs also need the input {name!r}; add it to --inputs")
     signature.input_names[:] = names
     signature.graph.inputs = [inputs[name] for name in names]
-
-
-def _drop_unused_nodes(graph: Graph) -> None:
-    """Masks are built whether or not a layer reads them."""
-    for node in reversed(list(graph)):
-        if not any(value.uses for value in node.outputs) and not has_effect(node):
-            node.remove()

@@ -34,9 +34,9 @@ class Release(NamedTuple):
     backend: str
 
     @property
-    def is_multi_backend_2(self) -> bool:
-        """Whether this is the Keras 2 that stood apart from TensorFlow."""
-        return self.major == 2 and self.minor < 4 and not self.text.endswith("-tf")
+    def is_early(self) -> bool:
+        """Whether this is from the time when Keras also stood apart from TensorFlow."""
+        return (self.major, self.minor) < (2, 4)
 
 
 class KerasFile(NamedTuple):

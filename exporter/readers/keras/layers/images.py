@@ -33,9 +33,9 @@ def _augmentation(call: Call, inputs: Value, **options: Any) -> Value:
     return inputs
 
 
-def resize(call: Call, x: Value, sizes: Any, method: str, half_pixel_centers: bool = True) -> Value:
+def resize(call: Call, x: Value, sizes: Any, method: str) -> Value:
     op = choice("interpolation", method, _RESIZERS)
-    return call.b.op(op, x, sizes, half_pixel_centers=half_pixel_centers)[0]
+    return call.b.op(op, x, sizes, half_pixel_centers=True)[0]
 
 
 def on_images(call: Call, x: Value, data_format: str | None, change: Callable[[Value], Value]) -> Value:

@@ -111,10 +111,7 @@ def passed_on(call: Call, mask: Value | None) -> Value | None:
     if not call.keras3:
         return mask
     if mask is not None and call.release.minor < 16:
-        call.assembly.warnings[
-            f"masks end at recurrent and TimeDistributed layers, as in Keras 3.16, but Keras {call.release.text} may "
-            "have passed them on; if the inputs are padded, compare the results with that release"
-        ] = None
+        call.warn_of_change("masks end at recurrent and TimeDistributed layers")
     return None
 
 

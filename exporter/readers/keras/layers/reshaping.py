@@ -86,8 +86,9 @@ def _upsampling(
     x = channels_to_last(call, inputs, data_format)
     if len(factors) == 2:
         sizes = [x.dims[1] * factors[0], x.dims[2] * factors[1]]
-        # The Keras 2 that stood apart from TensorFlow samples at the corners of pixels.
-        x = resize(call, x, sizes, interpolation, half_pixel_centers=not call.release.is_multi_backend_2)
+        if interpolation != "nearest" and call.release.is_early:
+            call.warn_of_change("UpSampling2D samples at the centers of pixels")
+        x = resize(call, x, sizes, interpolation)
     else:
         for axis, factor in enumerate(factors, 1):
             x = repeat(call, x, factor, axis)

@@ -30,13 +30,14 @@ def _bidirectional(
     halves = (states[: len(states) // 2], states[len(states) // 2 :])
     results = []
     for part, half in zip(call.layer.parts.values(), halves, strict=True):
-        if not call.release.is_multi_backend_2:
-            part.options["zero_output_for_mask"] = part.options.get("return_sequences", False)
+        part.options["zero_output_for_mask"] = part.options.get("return_sequences", False)
         results.append(call.run(part, Tensor(x), initial_state=half, mask=step_mask(call, bool(states))))
     ((ahead, mask), *forward_states), ((behind, _), *backward_states) = results
     options = call.layer.parts["forward_layer"].options
     if ahead.rank != behind.rank or len(forward_states) != len(backward_states):
         raise InvalidNode("its two layers differ in what they return")
+    if mask is not None and call.release.is_early:
+        call.warn_of_change("Bidirectional gives zeros at masked steps")
     if options.get("return_sequences"):
         behind = tf.ReverseV2(behind, [0 if options.get("time_major") else 1])
     merges: dict[str | None, Callable[[], list[Value]]] = {
