@@ -1,16 +1,13 @@
-"""The flags of quantization, its progress bar and its lines in the summary."""
+"""The flags of quantization, and its lines in the summary."""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
-import sys
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tflite_exporter.cli.terminal import byte_text
-from tflite_exporter.quantize.settings import IO_TYPES, MODES, Progress, Settings
+from tflite_exporter.quantize.settings import IO_TYPES, MODES, Settings
 from tflite_exporter.schema.errors import ConverterError
 
 if TYPE_CHECKING:
@@ -21,7 +18,7 @@ def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("quantization").add_argument
     add("--quantize", choices=MODES, help="int8 and int16x8 need --calibration, or ranges learnt in training")
     add("--calibration", metavar="PATH", help="typical inputs: an .npy, an .npz, or a folder of those or of images")
-    add("--mean", type=numbers, metavar="M[,M,M]", help="images become (pixel - mean) / std; default: 0")
+    add("--mean", type=numbers, metavar="M[,M,M]", help="the model takes (pixel - mean) / std; default: 0")
     add("--std", type=numbers, metavar="S[,S,S]", help="default: 1, which leaves pixels from 0 to 255")
     add("--io-type", choices=IO_TYPES, default="float32", help="the type of float inputs and outputs")
     add("--keep-float", metavar="REGEX", help="do not quantize layers whose name or operator matches")
@@ -54,22 +51,6 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
     except ConverterError as error:
         arguments.usage_error(str(error))
     return settings
-
-
-@contextlib.contextmanager
-def progress_bar(wanted: bool) -> Iterator[Progress | None]:
-    """A bar on a terminal, which is gone afterwards."""
-    if not wanted or not sys.stderr.isatty():
-        yield None
-        return
-    from rich import console, progress
-
-    # Without a thread that refreshes the bar, the interpreter's process can still be forked.
-    with progress.Progress(
-        console=console.Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("Converting", total=None)
-        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total, refresh=True)
 
 
 def quantization_rows(report: QuantizationReport | None) -> list[tuple[str, str]]:

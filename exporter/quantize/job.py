@@ -41,7 +41,7 @@ class Job:
         )
         self._samples: list[Sample] = []
         if settings.calibration is not None:
-            self._samples = read_samples(source.signatures, settings, self._samples_path)
+            self._samples = read_samples(source, settings, self._samples_path)
 
     def run(self, model: Model, path: str) -> tuple[Model, QuantizationReport]:
         """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tflite_exporter.operators.builtin import Scale, Weights, builtin_of
-from tflite_exporter.schema.dtypes import FLOAT32, DType
+from tflite_exporter.schema.dtypes import BOOL, FLOAT32, DType
 from tflite_exporter.schema.graph import Node, Quantization, Value
 
 # XNNPACK refuses to rescale by 256 or more, and the interpreter's own ADD aborts further on.
@@ -44,6 +44,10 @@ def only_selects(node: Node) -> bool:
 def is_elementwise(node: Node) -> bool:
     declared = builtin_of(node)
     return declared is not None and declared.elementwise and node.kind != "CAST"
+
+
+def compares(node: Node) -> bool:
+    return is_elementwise(node) and node.output.dtype is BOOL
 
 
 def fixed_output(node: Node, dtype: DType) -> Quantization | None:

@@ -106,7 +106,12 @@ class Layout:
         return bounds or self._settings.default_range
 
     def _obstacle(self, node: Node) -> str | None:
-        return kernels.KEPT if self._is_kept(node) else kernels.obstacle(node, self.dtype)
+        if self._is_kept(node):
+            return kernels.KEPT
+        if kernels.compares(node) and not self._settings.integer_only:
+            return "its integer kernel is inexact"
+        lacks = self._settings.lacks_kernel
+        return kernels.obstacle(node, self.dtype) or (lacks(node, self.dtype) if lacks else None)
 
     def _is_kept(self, node: Node) -> bool:
         return kernels.is_kept_float(node, self._settings.keep_float)

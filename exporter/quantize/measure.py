@@ -50,15 +50,20 @@ def tally(exact: Array, got: Array, with_rows: bool = True) -> Tally:
     if exact.dtype.kind not in "fc":
         return Tally(0, 0, int(np.sum(exact == got)) if exact.shape == got.shape else 0, exact.size)
     # A result of another shape, or a NaN, has lost its signal.
-    got = np.nan_to_num(got, posinf=0, neginf=0) if got.shape == exact.shape else np.zeros_like(exact)
-    finite = np.isfinite(exact)
-    signal, noise = (
-        float(np.square(np.abs(x), dtype=np.float64).sum()) for x in (exact[finite], (got - exact)[finite])
-    )
+    got = got if got.shape == exact.shape else np.zeros_like(exact)
+    signal, noise = _power(exact), _power(got - exact)
+    if not math.isfinite(signal + noise):
+        finite = np.isfinite(exact)
+        signal, noise = _power(exact[finite]), _power((np.nan_to_num(got, posinf=0, neginf=0) - exact)[finite])
     if not with_rows or not exact.ndim or not exact.size:
         return Tally(signal, noise)
     same = exact.argmax(-1) == got.argmax(-1)
     return Tally(signal, noise, int(same.sum()), same.size)
+
+
+def _power(x: Array) -> float:
+    flat = np.reshape(np.abs(x) if x.dtype.kind == "c" else x, -1)
+    return float(np.einsum("i,i->", flat, flat, dtype=np.float64))
 
 
 def compare_outputs(float_path: str, path: str, samples: Sequence[Sample]) -> list[list[Tally]]:
@@ -82,11 +87,7 @@ class _OutputComparer:
     def compare(self, sample: Sample) -> list[Tally]:
         inputs, entry = sample.load(), self._entries[sample.signature]
         exact = self._exact.run(self._exact_entries[sample.signature], inputs)
-        results = self._quantized.run(entry, _fed(entry, inputs))
-        return [
-            tally(wanted, got if info.scale is None else to_real(got, info.scale, info.zero_point or 0))
-            for info, wanted, got in zip(entry.outputs, exact, results, strict=True)
-        ]
+        return list(map(tally, exact, self._quantized.run_real(entry, inputs)))
 
 
 def compare_layers(model: Model, candidate: Candidate, samples: Sequence[Sample], path: str) -> list[LayerError]:

@@ -42,7 +42,9 @@ class Window(NamedTuple):
             places.append(start[:, None] * self.strides[axis] + taps - excess // 2)
         rows, columns = places[0][:, :, None], places[1][:, None, :]
         inside = (rows >= 0) & (rows < x.shape[1]) & (columns >= 0) & (columns < x.shape[2])
-        patches: Array = x[batch[:, None, None], rows % x.shape[1], columns % x.shape[2]] * inside[..., None]
+        pixels = (batch[:, None, None] * x.shape[1] + rows) * x.shape[2] + columns
+        patches: Array = np.take(x.reshape(-1, self.channels), pixels, axis=0, mode="clip")
+        patches[~inside] = 0
         return patches.reshape(len(chosen), self.width)
 
     def _steps(self, x: Array) -> list[int]:

@@ -117,8 +117,9 @@ def _compensated(steps: Array, patches: Array) -> Array:
         start = max(stop - _BLOCK, 0)
         aims = exact[:, start:stop] + factor[:, stop:, start:stop].transpose(0, 2, 1) @ errors[:, stop:]
         for column in range(stop - 1, start - 1, -1):
-            owed = factor[:, None, column + 1 : stop, column] @ errors[:, column + 1 : stop]
-            errors[:, column] = exact[:, column] - _nearest(aims[:, column - start] + owed[:, 0])
+            # Not a matrix product, for which BLAS would wake its threads thousands of times.
+            owed = np.einsum("gc,gcr->gr", factor[:, column + 1 : stop, column], errors[:, column + 1 : stop])
+            errors[:, column] = exact[:, column] - _nearest(aims[:, column - start] + owed)
     return _nearest(exact - errors).transpose(0, 2, 1)[..., np.argsort(order)]
 
 

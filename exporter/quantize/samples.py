@@ -18,7 +18,7 @@ from tflite_exporter.schema.dims import may_equal, shape_text
 from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Value
-from tflite_exporter.schema.model import Signature
+from tflite_exporter.schema.model import Model
 
 
 class Sample(NamedTuple):
@@ -43,10 +43,10 @@ def store_sample(path: str, signature: int, origin: str, arrays: Sequence[Array]
     return sample
 
 
-def read_samples(signatures: Sequence[Signature], settings: Settings, path: str) -> list[Sample]:
+def read_samples(source: Model, settings: Settings, path: str) -> list[Sample]:
     """Check all the calibration data, and store it at `path`."""
     samples = []
-    for index, origin, arrays in _Reader(signatures, settings).read():
+    for index, origin, arrays in _Reader(source, settings).read():
         samples.append(store_sample(path, index, origin, arrays))
         if settings.progress:
             settings.progress("Reading samples", len(samples), None)
@@ -56,16 +56,14 @@ def read_samples(signatures: Sequence[Signature], settings: Settings, path: str)
 
 
 class _Reader:
-    def __init__(self, signatures: Sequence[Signature], settings: Settings) -> None:
-        self._signatures = signatures
+    def __init__(self, source: Model, settings: Settings) -> None:
+        self._signatures = source.signatures
+        self._aliases = source.aliases
         self._settings = settings
 
     def read(self) -> Iterator[tuple[int, str, list[Array]]]:
         data = self._settings.calibration
         files = list_files(os.fspath(data)) if isinstance(data, str | os.PathLike) else []
-        scaled = self._settings.mean is not None or self._settings.std is not None
-        if scaled and not any(file.lower().endswith(IMAGE_SUFFIXES) for file in files):
-            raise ConverterError("--mean and --std apply only to image files; scale arrays before you save them")
         for file in files:
             yield from self._file(file)
         if files:
@@ -104,7 +102,9 @@ class _Reader:
     def _matches(self, arrays: Mapping[Any, Any], origin: str, key: str | None) -> list[tuple[int, list[Any]]]:
         """The signatures that these arrays can feed, each with the arrays' keys in the order of its inputs."""
         keys = {plain_name(name): name for name in arrays if isinstance(name, str)}
-        candidates = [(i, s) for i, s in enumerate(self._signatures) if key in (None, s.key)]
+        candidates = [
+            (i, s) for i, s in enumerate(self._signatures) if key is None or self._aliases.get(key, key) == s.key
+        ]
         if not candidates:
             known = ", ".join(signature.key for signature in self._signatures)
             raise ConverterError(f"{origin}: there is no signature {key!r}; the signatures are {known}")
@@ -128,7 +128,9 @@ class _Reader:
             _cut(array.shape, value, f"{origin}: {name!r}") for array, (name, value) in zip(arrays, inputs, strict=True)
         ]
         counts = {count for _, count in cuts}
-        if (len(counts) > 1 or not stacked) and all(map(_fits, (array.shape for array in arrays), signature.graph.inputs)):
+        if (len(counts) > 1 or not stacked) and all(
+            map(_fits, (array.shape for array in arrays), signature.graph.inputs)
+        ):
             cuts, counts = [(array.shape, 1) for array in arrays], {1}
         if len(counts) > 1:
             found = ", ".join(f"{count} for {name!r}" for (name, _), (_, count) in zip(inputs, cuts, strict=True))

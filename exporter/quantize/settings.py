@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tflite_exporter.files import PathLike
 from tflite_exporter.schema.errors import ConverterError
+
+if TYPE_CHECKING:
+    from tflite_exporter.schema.dtypes import DType
+    from tflite_exporter.schema.graph import Node
 
 MODES = ("float16", "dynamic", "int8", "int16x8")
 IO_TYPES = ("float32", "int8", "uint8", "int16")
@@ -39,6 +43,8 @@ class Settings(NamedTuple):
     min_snr: float | None = None
     report: PathLike | None = None
     progress: Progress | None = None
+    # Why the device cannot run a node on this integer type, if it cannot.
+    lacks_kernel: Callable[[Node, DType], str | None] | None = None
 
     def check(self) -> None:
         """Refuse settings that contradict each other."""
@@ -48,8 +54,6 @@ class Settings(NamedTuple):
         elif self.mode not in (*MODES, AUTOMATIC):
             raise ConverterError(f"{self.mode!r} is not a quantization mode; the modes are {', '.join(MODES)}")
         self._check_types()
-        if (self.mean is not None or self.std is not None) and self.calibration is None:
-            raise ConverterError("--mean and --std describe calibration images; name their folder with --calibration")
         if not all(map(math.isfinite, (*(self.mean or ()), *(self.std or ())))) or 0 in (self.std or ()):
             raise ConverterError("--mean and --std must be finite, and --std cannot be 0")
         if self.min_snr is not None and math.isnan(self.min_snr):

@@ -19,7 +19,7 @@ from tflite_exporter.schema.model import Model
 
 # The elements that are kept: (for the whole model, for one tensor or layer). They also bound the time of rounding.
 _VALUE_BUDGET = (2**23, 2**17)
-_PATCH_BUDGET = (2**25, 2**21)
+_PATCH_BUDGET = (2**24, 2**21)
 _MAX_PATCHES = 2**13
 # Small tensors, as in loops, are gathered up to this size before they are looked at.
 _BATCH_ELEMENTS = 2**14
@@ -58,7 +58,7 @@ def observe(
         for done, sample in enumerate(samples):
             progress("Calibrating", done, len(samples))
             try:
-                observer.call("observe", sample, sample not in held_out)
+                observer.call("observe", sample, sample not in held_out, (done + 1) / len(samples))
             except InterpreterError as error:
                 raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
         spreads, patches = observer.call("results")
@@ -83,8 +83,11 @@ class _Reservoir:
         self._parts = [np.zeros((0, window.width), np.float32)]
         self._kept = self.seen = 0
 
-    def add(self, x: Array) -> None:
+    def add(self, x: Array, progress: float) -> None:
+        """`progress` is the share of all samples that has been run, from which the rows to come are guessed."""
         count = self._window.count(x)
+        if not self.seen:
+            self._chance = min(0.9 * self._capacity * progress / max(count, 1), 1.0)
         self.seen += count
         while self._kept + count * self._chance > self._capacity:
             rows = self.rows()
@@ -110,25 +113,25 @@ class _Tensor:
         self._waiting: list[Array] = []
         self._waiting_size = 0
 
-    def add(self, x: Array) -> None:
+    def add(self, x: Array, progress: float) -> None:
         if self._peaks:
             self._least_peak = min(self._least_peak, float(x.max(-1).min()))
         self._waiting.append(x.reshape(-1, self._channels))
         self._waiting_size += x.size
         if self._waiting_size >= _BATCH_ELEMENTS:
-            self._flush()
+            self._flush(progress)
 
     def spread(self) -> Spread | None:
         if self._waiting:
-            self._flush()
+            self._flush(1.0)
         if not self._reservoir.seen:
             return None
         return Spread(self._lows, self._highs, self._reservoir.rows(), self._reservoir.seen, self._least_peak)
 
-    def _flush(self) -> None:
+    def _flush(self, progress: float) -> None:
         rows = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
         self._waiting, self._waiting_size = [], 0
-        self._reservoir.add(rows)
+        self._reservoir.add(rows, progress)
         # NumPy reduces long rows much faster than short ones.
         wide = rows.reshape(-1, self._channels * np.gcd(len(rows), 16))
         self._lows = np.minimum(self._lows, wide.min(0).reshape(-1, self._channels).min(0))
@@ -148,12 +151,12 @@ class _Observer:
         for (number, _), layer in zip(windows, self._layers, strict=True):
             self._readers.setdefault(number, []).append(layer)
 
-    def observe(self, sample: Sample, with_patches: bool) -> None:
+    def observe(self, sample: Sample, with_patches: bool, progress: float) -> None:
         for number, x in self._probe.tensors(sample.signature, sample.load()):
             if x.size and number < len(self._tensors):
-                self._tensors[number].add(x)
+                self._tensors[number].add(x, progress)
             for layer in self._readers.get(number, ()) if with_patches and x.size else ():
-                layer.add(x)
+                layer.add(x, progress)
 
     def results(self) -> tuple[list[Spread | None], list[Array]]:
         return [tensor.spread() for tensor in self._tensors], [layer.rows() for layer in self._layers]
