@@ -122,10 +122,11 @@ class _Stages:
 
     def _lower(self, as_read: Model) -> Model:
         self._begin("Converting")
-        model, options = lower_model(as_read), self._options
+        options, deployment = self._options, self._deployment
+        model = lower_model(as_read, deployment.adapt if deployment else None)
         admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
-        if self._deployment:
-            self._deployment.adapt(model)
+        if deployment:
+            deployment.admit(model)
         if self._annotation:
             self._annotation.describe(model)
         return model

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.loop_parameters import rebuild_with_scalar_parameters
@@ -12,8 +14,11 @@ from tflite_exporter.passes.subgraph_results import protect_subgraph_results
 from tflite_exporter.schema.model import Model
 
 
-def lower_model(source: Model) -> Model:
-    """A new model of builtins. Nodes that no builtin does are still `tf.*` nodes."""
+def lower_model(source: Model, adapt: Callable[[Model], None] | None = None) -> Model:
+    """A new model of builtins. Nodes that no builtin does are still `tf.*` nodes.
+
+    `adapt` rewrites it for a target, before the workarounds that any rewrite could undo.
+    """
     model = rebuild_with_scalar_parameters(source)
     RECOGNISE.apply(model)
     fill_lists_in_blocks(model)
@@ -21,6 +26,8 @@ def lower_model(source: Model) -> Model:
     connect_resources(model)
     SIMPLIFY.apply(model)
     FUSE_ACTIVATIONS.apply(model)
+    if adapt:
+        adapt(model)
     protect_subgraph_results(model)
     separate_reads(model)
     return model

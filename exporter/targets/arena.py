@@ -35,7 +35,7 @@ def estimate_arena(model: Model) -> int:
     """In bytes. A subgraph runs while the tensors of its caller are alive, so their plans are added."""
     total = _INTERPRETER_BYTES
     for graph in model.graphs():
-        tensors = {value for node in graph for value in (*node.inputs, *node.outputs)}
+        tensors = {value for node in (*graph, graph.end) for value in (*node.inputs, *node.outputs)}
         total += max(_planned(_buffers(graph)), len(tensors) * _PLANNING_BYTES) + len(tensors) * _TENSOR_BYTES
         total += (len(graph.inputs) + len(graph.outputs)) * _END_BYTES + sum(map(_persistent, graph))
     return _aligned(total)

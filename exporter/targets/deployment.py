@@ -54,12 +54,11 @@ class Deployment:
             respell(model, lambda node: gpu.obstacle(node) or self._refusal(node))
         # What cannot move to the GPU must still suit the release.
         respell(model, self._refusal)
-        if self._target == "micro" and len(model.signatures) > 1:
-            raise ConverterError("TFLite Micro runs only one signature; choose it with --signature")
-        self.admit(model)
 
     def admit(self, model: Model) -> bool:
         """Refuse what would not run. Returns whether the model has changed, so that it must be written again."""
+        if self._target == "micro":
+            micro.check_signatures(model)
         groups: dict[tuple[str, str], list[str]] = {}
         for node in model.nodes():
             if reason := self._refusal(node):

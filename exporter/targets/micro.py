@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from tflite_exporter.operators.builtin import builtin_of
 from tflite_exporter.schema.dims import is_static
-from tflite_exporter.schema.dtypes import FLOAT32, INT8, INT16, INT32, UINT8
+from tflite_exporter.schema.dtypes import FLOAT32, INT8, INT16, INT32, STRING, UINT8
+from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Node
+from tflite_exporter.schema.model import Model
 from tflite_exporter.targets.movements import MAX_JOINED
 
 _MAX_RANK = 6
@@ -133,6 +135,15 @@ KERNELS = {
     "WHILE": Kernel("While"),
     "ZEROS_LIKE": Kernel("ZerosLike", "float32 int8 int32 int64"),
 }
+
+
+def check_signatures(model: Model) -> None:
+    signature, *others = model.signatures
+    if others:
+        raise ConverterError("TFLite Micro runs only one signature; choose it with --signature")
+    for value in (*signature.graph.inputs, *signature.graph.outputs):
+        if value.dtype is STRING:
+            raise ConverterError(f"TFLite Micro has no strings, such as {value}; cut them off with --inputs and --outputs")
 
 
 def obstacle(node: Node) -> str | None:

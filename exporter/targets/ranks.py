@@ -59,6 +59,14 @@ def _merge_broadcast_axes(b: Lowerer, node: Node) -> Replacement:
     return reshaped(b, remake(b, node, *inputs, like=_type(node.output, runs)), node.output)
 
 
+@SPELLINGS.of(" ".join(ELEMENTWISE))
+def _broadcast_first(b: Lowerer, node: Node) -> Replacement:
+    shape = node.output.dims
+    if all(x.shape in ((), shape) for x in node.inputs):
+        return None
+    return remake(b, node, *(x if x.shape in ((), shape) else b.tf.BroadcastTo(x, shape) for x in node.inputs))
+
+
 @SPELLINGS.of(" ".join(_REDUCING))
 def _merge_reduced_axes(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]

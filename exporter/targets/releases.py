@@ -15,6 +15,8 @@ _EARLIER_VERSIONS = {("CONV_2D", 8): 4, ("FULLY_CONNECTED", 11): 7, ("TRANSPOSE_
 # A grouped convolution on int16 has no version of its own in between.
 _GROUPED = ("CONV_2D", 6)
 _PER_CHANNEL_DENSE = ("FULLY_CONNECTED", 12)
+# No version marks this limit. The MUL of 2.14 aborts past it, so the releases soon after are not trusted either.
+_MAX_PRODUCT_RANK, _LIMITED_UNTIL = 4, (2, 17)
 
 
 class Release:
@@ -39,6 +41,8 @@ class Release:
     def obstacle(self, node: Node) -> str | None:
         if node.op == "tfl.CUSTOM":
             return None
+        if node.kind == "MUL" and self._order < _LIMITED_UNTIL and _broadcasts_deeply(node):
+            return f"it broadcasts over more than {_MAX_PRODUCT_RANK} dimensions, which needs release 2.17"
         version = self._version(node)
         if self._has(node.kind, version):
             return None
@@ -73,3 +77,9 @@ class Release:
     def _has(self, name: str, version: int) -> bool:
         first = first_releases().get((name, version))
         return first is not None and release_order(first) <= self._order
+
+
+def _broadcasts_deeply(node: Node) -> bool:
+    shape = node.output.shape or ()
+    stretched = [value.shape for value in node.inputs if value.shape != shape]
+    return len(shape) > _MAX_PRODUCT_RANK and (len(stretched) > 1 or any(len(own or ()) > 1 for own in stretched))

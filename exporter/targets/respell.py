@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from tflite_exporter.operators.builtin import builtin_of
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.rewrite import Replacement, Rules
 from tflite_exporter.passes.rules.layout import merge_reshapes
 from tflite_exporter.schema.errors import Unsupported
-from tflite_exporter.schema.graph import Node, Value
+from tflite_exporter.schema.graph import Graph, Node, Value
 from tflite_exporter.schema.model import Model
 from tflite_exporter.targets import formulas, movements, ranks
 
@@ -23,11 +24,11 @@ def respell(model: Model, obstacle: Obstacle) -> None:
     """A node is replaced only if the target can run all of its replacement. Any other stays as it is."""
 
     class Restricted(_Respeller):
-        def obstacle(self, node: Node) -> str | None:
-            return obstacle(node)
+        def __init__(self, graph: Graph) -> None:
+            super().__init__(graph, obstacle)
 
     rules = Rules(Restricted)
-    ops = {node.op for node in model.nodes()}
+    ops = {node.op for node in model.nodes() if builtin_of(node)}
     rules.on(*ops)(lambda b, node: b.replace(node) if b.must_replace(node) else None)
     rules.on("tfl.RESHAPE")(merge_reshapes)
     rules.apply(model)
@@ -36,14 +37,14 @@ def respell(model: Model, obstacle: Obstacle) -> None:
 class _Respeller(Lowerer):
     """It builds only what the target has: other builtins are respelled in turn, or else raise `Unsupported`."""
 
-    _active: tuple[object, ...] = ()
-
-    def obstacle(self, node: Node) -> str | None:
-        raise NotImplementedError
+    def __init__(self, graph: Graph, obstacle: Obstacle) -> None:
+        super().__init__(graph)
+        self._obstacle = obstacle
+        self._active: tuple[object, ...] = ()
 
     def must_replace(self, node: Node) -> bool:
         # Reshapes to a high rank are let through, because most of them merge with their neighbours.
-        return node.op != "tfl.RESHAPE" and self.obstacle(node) is not None
+        return node.op != "tfl.RESHAPE" and self._obstacle(node) is not None
 
     def emit(
         self, op: str, inputs: Sequence[Value], outputs: Sequence[Value], attrs: dict[str, Any], *, pure: bool
