@@ -20,6 +20,15 @@ from tflite_exporter.schema.graph import Value
 _TYPES = (FLOAT32, INT32)
 
 
+def _limits(dtype: np.dtype[Any]) -> Any:
+    if dtype.kind in "iuf":
+        return np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    # Importing it takes longer than most conversions, so only bfloat16 pays for it.
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
 class _Reduction(NamedTuple):
     name: str
     ufunc: np.ufunc
@@ -28,9 +37,7 @@ class _Reduction(NamedTuple):
         """The result for an empty segment."""
         if self.ufunc.identity is not None:
             return self.ufunc.identity
-        import ml_dtypes
-
-        limits = np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+        limits = _limits(dtype)
         return limits.min if self.ufunc is np.maximum else limits.max
 
     def compute(self, data: Array, ids: Array, count: int) -> Array:

@@ -1,5 +1,7 @@
 """What one-operator recordings cannot show: chains that fold, random indices, unknown ranks, and invalid nodes."""
 
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -163,3 +165,11 @@ def test_invalid_node_is_named(op, inputs, attrs, message):
     net.op(op, net.input(X), *inputs, name="bad", **attrs)
     with pytest.raises(ConverterError, match=f"node 'bad'.*{message}"):
         net.convert("bad")
+
+
+@pytest.mark.parametrize(("dtype", "lowest"), [(np.int32, -(2**31)), (np.float32, -3.4028235e38)])
+def test_segment_maximum_does_not_import_ml_dtypes(dtype, lowest, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    net = Net()
+    y = net.op("UnsortedSegmentMax", net.input(np.array([3, 5], dtype)), [0, 0], 2)
+    net.check(y, expected=np.array([5, lowest], dtype))
