@@ -34,7 +34,7 @@ class Deployment:
         if self._target == "micro" and settings.mode in ("dynamic", "float16"):
             raise ConverterError(f"TFLite Micro cannot run {settings.mode} quantization; use --quantize int8")
         per_channel = settings.per_channel_dense and (self._release is None or self._release.has_per_channel_dense)
-        return settings._replace(per_channel_dense=per_channel)
+        return settings._replace(per_channel_dense=per_channel, lacks_kernel=self._lacks_integer_kernel)
 
     def fix_shapes(self, source: Model) -> None:
         """A target needs static shapes. An unknown batch becomes 1, and any other size is the user's to give."""
