@@ -66,8 +66,18 @@ def convert(
         report=report,
     )
     options = Options(
-        selection, allow_custom_ops, allow_flex_ops, verify, sample, quantization, transforms,
-        runtime=runtime, target=target, c_array=c_array, labels=labels, description=description,
+        selection,
+        allow_custom_ops,
+        allow_flex_ops,
+        verify,
+        sample,
+        quantization,
+        transforms,
+        runtime=runtime,
+        target=target,
+        c_array=c_array,
+        labels=labels,
+        description=description,
     )
     return convert_with(source, options)
 

@@ -6,6 +6,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tflite_exporter.description import Description, SignatureInfo, describe_file
@@ -134,7 +135,7 @@ class _Stages:
     def _write(self, model: Model) -> None:
         self._begin("Writing")
         with open(self._path, "w+b") as file:
-            write_model(model, file)
+            write_model(model, file, self._settings.progress and partial(self._settings.progress, "Writing"))
 
     def _describe(self, model: Model) -> Description:
         """In the file, the twins of a signature come after all others."""

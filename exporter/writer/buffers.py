@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from typing import BinaryIO
 
 import numpy as np
@@ -47,8 +48,11 @@ class Buffers:
     @property
     def outside(self) -> bool:
         """Whether large constants lie outside the flatbuffer."""
+        return self._total_bytes() > INLINE_LIMIT
+
+    def _total_bytes(self) -> int:
         contents = (buffer.content for buffer in self._buffers)
-        return sum(len(c) if isinstance(c, bytes) else c.size * c.dtype.numpy.itemsize for c in contents) > INLINE_LIMIT
+        return sum(len(c) if isinstance(c, bytes) else c.size * c.dtype.numpy.itemsize for c in contents)
 
     def build_tables(self, builder: TableBuilder) -> list[int]:
         """Tables whose fields hold a placeholder, since a field with its default value would take no space."""
@@ -62,13 +66,16 @@ class Buffers:
             buffer.fields = [builder.field_offset(field) for field in fields]
         return tables
 
-    def write(self, file: BinaryIO, tables: bytearray) -> None:
+    def write(self, file: BinaryIO, tables: bytearray, progress: Callable[[int, int], None] | None) -> None:
         """Write the whole file, which must be open for reading too."""
+        total = self._total_bytes()
         file.write(tables)
         written: dict[tuple[int, bytes], list[tuple[int, int]]] = {}
         # Small contents come first, so that they stay within reach of a flatbuffer's offsets.
         for index, buffer in sorted(enumerate(self._buffers), key=lambda item: type(item[1].content) is Constant):
             if isinstance(buffer.content, Constant):
+                if progress:
+                    progress(min(file.tell(), total), total)
                 data = _contiguous(buffer.content.array).reshape(-1).view(np.uint8)
                 similar = written.setdefault((data.size, data[:: max(data.size // _SAMPLES, 1) | 1].tobytes()), [])
                 twin = next((other for other, start in similar if _holds(file, start, data)), None)

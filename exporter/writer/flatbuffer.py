@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
 from tflite_exporter.operators.builtin import all_builtins
@@ -22,9 +22,12 @@ _LAST_DEPRECATED_CODE = 127
 _ENUMS = {"padding": "Padding", "fused_activation_function": "ActivationFunctionType", "mode": "MirrorPadMode"}
 
 
-def write_model(model: Model, file: BinaryIO) -> None:
-    """The same model always gives the same bytes. `file` must be empty, and open for reading too."""
-    _Writer(model).write(file)
+def write_model(model: Model, file: BinaryIO, progress: Callable[[int, int], None] | None = None) -> None:
+    """The same model always gives the same bytes. `file` must be empty, and open for reading too.
+
+    `progress` is told how many bytes are written, and how many there will be.
+    """
+    _Writer(model).write(file, progress)
 
 
 def tensor_names(graph: Graph, signature: Signature | None) -> dict[Value, str]:
@@ -58,7 +61,7 @@ class _Writer:
         # Equal options and quantization tables are written once.
         self._shared: dict[object, int] = {}
 
-    def write(self, file: BinaryIO) -> None:
+    def write(self, file: BinaryIO, progress: Callable[[int, int], None] | None) -> None:
         signatures = {signature.graph: signature for signature in self._model.signatures}
         subgraphs, signature_defs, alias_defs = [], [], []
         for graph in self._graphs:
@@ -85,7 +88,7 @@ class _Writer:
             SignatureDefs=self._builder.tables(signature_defs + alias_defs),
         )
         self._builder.Finish(root, tflite.IDENTIFIER)
-        self._buffers.write(file, bytearray(self._builder.Output()))
+        self._buffers.write(file, bytearray(self._builder.Output()), progress)
 
     def _metadata(self) -> dict[str, bytes]:
         release = minimum_release((key.name, key.version) for key in self._codes if not key.custom_code)

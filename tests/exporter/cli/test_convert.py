@@ -52,7 +52,7 @@ def test_a_failure_leaves_the_old_output(folder, capsys):
 
 @pytest.mark.parametrize(("trouble", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "Disk full"), 1)])
 def test_trouble_while_writing_leaves_no_file(folder, monkeypatch, trouble, status):
-    def write_half(model, file):
+    def write_half(model, file, progress):
         file.write(b"half")
         raise trouble
 
