@@ -1,0 +1,41 @@
+"""A drop-in for `tf.lite` and `tf.compat.v1.lite`. docs/migrating.md says what each attribute does here."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tflite_exporter.lite import constants
+from tflite_exporter.lite.converter import TFLiteConverter
+from tflite_exporter.lite.specs import OpsSet, Optimize, RepresentativeDataset, TargetSpec
+from tflite_exporter.operators.registry import load_families
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.tflite import bindings
+
+if TYPE_CHECKING:
+    from ai_edge_litert.interpreter import Interpreter
+
+    from tflite_exporter.lite import experimental
+
+__all__ = [
+    "ConverterError",
+    "Interpreter",
+    "OpsSet",
+    "Optimize",
+    "RepresentativeDataset",
+    "TFLiteConverter",
+    "TargetSpec",
+    "constants",
+    "experimental",
+]
+
+# Whoever imports this module is about to convert, perhaps in many forked workers.
+load_families()
+bindings()
+
+
+def __getattr__(name: str) -> Any:
+    """The runtime is loaded only for those who use it."""
+    if name == "Interpreter":
+        return importlib.import_module("ai_edge_litert.interpreter").Interpreter
+    if name == "experimental":
+        return importlib.import_module(f"{__name__}.experimental")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
