@@ -78,6 +78,11 @@ def test_weights_in_any_storage(data):
     assert_is_dense(data)
 
 
+def test_bfloat16_weights_are_opaque_bytes():
+    kernel = np.array([[0x4000], [0x4040]], np.uint16).view("V2")
+    assert_is_dense(hdf5_model(DENSE, {"dense": {"kernel:0": kernel}}))
+
+
 def test_names_of_variable_length_and_in_chunks():
     def rewrite(file):
         attrs = file["model_weights"].attrs
