@@ -32,12 +32,11 @@ def _path(given: object) -> str | None:
 
 def _calibration_paths(path: str, output: str) -> Iterator[str]:
     """A folder changes when a sample is added. One that holds the output would change with every build."""
-    files = list_files(path)
-    yield from files
-    if os.path.isdir(path):
-        for folder in sorted({os.path.dirname(os.path.join(path, "")), *map(os.path.dirname, files)}):
-            if os.path.realpath(folder) != os.path.dirname(output):
-                yield folder
+    yield from list_files(path)
+    for folder, folders, _ in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if os.path.realpath(folder) != os.path.dirname(output):
+            yield folder
 
 
 def _spelling(path: str) -> str:

@@ -68,7 +68,7 @@ class Translation:
         if self._sets == {_FLEX}:
             yield "SELECT_TF_OPS alone is taken with TFLITE_BUILTINS: only what no builtin does is left to Flex"
         if self._mode is None and self._types - {"float32"}:
-            yield "supported_types (--quantize_to_float16) does nothing without optimizations (--post_training_quantize)"
+            yield "supported_types (--quantize_to_float16) needs optimizations (--post_training_quantize) to count"
         if self._mode is None and self._data is not None:
             yield "representative_dataset has no effect without optimizations"
         if not self._by_ranges and (converter.quantized_input_stats or converter.default_ranges_stats is not None):

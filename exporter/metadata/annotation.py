@@ -26,15 +26,18 @@ class Annotation:
     """The metadata of one conversion. It describes the first signature."""
 
     def __init__(self, labels: PathLike | Sequence[str] | None, description: str, settings: Settings) -> None:
+        if not isinstance(description, str):
+            raise ConverterError(f"the description must be text, not {description!r}")
         self._labels = None if labels is None else read_labels(labels)
         self._description = description
         self._normalized = settings.mean is not None or settings.std is not None
         self._mean, self._std = list(settings.mean or [0.0]), list(settings.std or [1.0])
+        self._per_channel = len({*self._mean}) > 1 or len({*self._std}) > 1
         self._images: list[int] = []
 
     def quantization(self, model: Model, settings: Settings) -> Settings:
         """Libraries copy pixels straight into a uint8 input, so its quantization has to be the normalization."""
-        if not self._normalized or settings.input_type != "uint8" or len({*self._mean}) + len({*self._std}) > 2:
+        if not self._normalized or settings.input_type != "uint8" or self._per_channel:
             return settings
         signature = model.signatures[0]
         name = signature.input_names[_normalized_input(signature)]
@@ -77,7 +80,7 @@ class Annotation:
         # The channels come last, or else before the height and width.
         channels = {1, *shape[-1:], *(() if _color_space(value) else shape[-3:-2])}
         for flag, numbers in (("--mean", self._mean), ("--std", self._std)):
-            if len(numbers) not in channels and all(isinstance(size, int) for size in shape[-1:]):
+            if len(numbers) not in channels and shape and isinstance(shape[-1], int):
                 raise ConverterError(
                     f"{flag} has {len(numbers)} numbers, but input {name!r} is {shape_text(value.shape)}; "
                     "give one number, or one for each channel"
@@ -110,6 +113,11 @@ class Annotation:
                         f"MediaPipe copies pixels into the uint8 input {info.name!r} as they are, but its quantization "
                         "is not (pixel - mean) / std; give one --mean and one --std, or use --io-type float32"
                     )
+            elif self._per_channel and self._labels is not None:
+                yield (
+                    "MediaPipe refuses a mean or std that differs between channels; "
+                    "to use it, normalize inside the model, and give --mean 0"
+                )
             elif info.dtype.startswith("float") and not self._normalized:
                 yield (
                     f"the metadata says that input {info.name!r} takes pixels from 0 to 255; "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tflite_exporter.files import PathLike
 from tflite_exporter.readers.source import file_errors
@@ -24,8 +24,10 @@ def read_labels(given: PathLike | Sequence[str]) -> list[str]:
                 lines = file.read().rstrip().split("\n")
         except UnicodeDecodeError as error:
             raise ConverterError(f"{origin}: the labels are not UTF-8 text; save the file as UTF-8") from error
-    else:
+    elif isinstance(given, Iterable):
         origin, lines = "the list of labels", list(given)
+    else:
+        raise ConverterError(f"the labels must be a path or a list of names, not {given!r}")
     for number, line in enumerate(lines, 1):
         if not isinstance(line, str) or any(char in line for char in "\0\n\r"):
             raise ConverterError(f"{origin}: label {number} is not one line of text; give one label a line, in UTF-8")
