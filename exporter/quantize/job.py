@@ -27,7 +27,8 @@ _MAX_HELD_OUT = 100
 _LAYER_SAMPLES = 3
 _NEEDS_DATA = (
     "integer quantization needs the range of each tensor, and the model has learnt none; "
-    "give typical inputs with --calibration (in lite, representative_dataset), or use --quantize dynamic"
+    "give typical inputs with --calibration (in lite, representative_dataset), or use --quantize dynamic. "
+    "For a trial, default ranges do too (default_ranges_stats, or --default_ranges_min and _max of tflite_convert)"
 )
 
 

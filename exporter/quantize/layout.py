@@ -51,6 +51,7 @@ class Layout:
         self._settings = settings
         self._spreads = spreads
         self._given = _given_ranges(model, settings, dtype)
+        self._sizes = _size_arithmetic(model)
         self._reasons = {node: self._obstacle(node) for node in model.nodes() if _computes_in_float(node)}
         if not settings.integer_only:
             self._keep_formulas_whole()
@@ -108,6 +109,8 @@ class Layout:
     def _obstacle(self, node: Node) -> str | None:
         if self._is_kept(node):
             return kernels.KEPT
+        if node in self._sizes:
+            return "it computes with the sizes of tensors"
         if kernels.compares(node) and not self._settings.integer_only:
             return "its integer kernel is inexact"
         lacks = self._settings.lacks_kernel
@@ -150,6 +153,7 @@ class Layout:
     def _keep_formulas_whole(self) -> None:
         """Where part of one source operator's formula stays float, integers around it would only add error."""
         pending = [node for node, reason in self._reasons.items() if reason and kernels.is_elementwise(node)]
+        pending = [node for node in pending if not self._is_kept(node) and node not in self._sizes]
         for node in pending:
             users = (user for value in node.outputs for user, _ in value.uses)
             for other in (*(value.producer for value in node.inputs), *users):
@@ -222,7 +226,7 @@ class Layout:
         left = [node for node, reason in self._reasons.items() if reason and not self._is_kept(node)]
         if "float32" in (self._settings.input_type, self._settings.output_type):
             # A model with float ends converts to and from float anyway.
-            left = [node for node in left if node.kind != "CAST"]
+            left = [node for node in left if node.kind != "CAST" and node not in self._sizes]
         if left and self._settings.integer_only:
             lines = "".join(f"\n  {node}: {self._reasons[node]}" for node in left[:_MAX_LISTED])
             more = f"\n  and {len(left) - _MAX_LISTED} more" if len(left) > _MAX_LISTED else ""
@@ -240,6 +244,16 @@ class Layout:
 
 def _computes_in_float(node: Node) -> bool:
     return node.kind not in _PLUMBING and any(value.dtype.is_float for value in (*node.inputs, *node.outputs))
+
+
+def _size_arithmetic(model: Model) -> set[Node]:
+    """It must be exact, and right for sizes that calibration never saw."""
+    found: set[Node] = set()
+    for node in model.nodes():
+        makers = [value.producer for value in kernels.data_inputs(node) if value.constant is None]
+        if makers and all(maker in found or (maker and maker.kind == "SHAPE") for maker in makers):
+            found.add(node)
+    return found
 
 
 def _activations(node: Node) -> list[Value]:

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+from support import TESTDATA, noise
+from support.quantized import operators, snr
+from support.saved_models import unpack
+from tflite_exporter import convert
+from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+
+
+def recorded(name):
+    """A graph, the arguments that convert it, and its runs as (inputs, TensorFlow's outputs)."""
+    with np.load(TESTDATA / "control_flow" / "recorded.npz") as file:
+        graph_def = GraphDef.FromString(file[f"{name}.graph"].tobytes())
+        runs = [
+            [
+                {key.rpartition(".")[2]: file[key] for key in file if key.startswith(f"{name}.{run}.{end}")}
+                for end in "xy"
+            ]
+            for run in range(9)
+        ]
+    return graph_def, {"inputs": list(runs[0][0]), "outputs": list(runs[0][1])}, [run for run in runs if run[0]]
+
+
+@pytest.mark.parametrize(("mode", "least"), [("int8", 30), ("int16x8", 45)])
+@pytest.mark.parametrize(
+    "name", ["recurrent-v1", "recurrent_stops_early-v2", "loop_in_cond-v2", "cond_with_weights-v2"]
+)
+def test_loops_and_branches_run_on_integers(name, mode, least):
+    graph_def, names, runs = recorded(name)
+    data = convert(graph_def, **names, quantize=mode, calibration=[inputs for inputs, _ in runs]).data
+    computing = [inputs[0].type for op, inputs, _ in operators(data) if op in ("MUL", "TANH", "FULLY_CONNECTED")]
+    assert "float32" not in computing
+    assert mode.removesuffix("x8") in computing
+    runner = Interpreter(model_content=data).get_signature_runner()
+    got = np.concatenate([runner(**inputs)["y0"].ravel() for inputs, _ in runs])
+    assert snr(np.concatenate([outputs["y0"].ravel() for _, outputs in runs]), got) > least
+
+
+def test_a_branch_that_no_sample_takes_stays_float():
+    graph_def, names, runs = recorded("switch_case-v2")
+    result = convert(graph_def, **names, quantize="int8", calibration=[runs[0][0]])
+    assert {entry.reason for entry in result.report.quantization.float_operators} == {"no range is known for it"}
+
+
+def test_each_signature_is_calibrated_on_its_own_samples(tmp_path):
+    path, keys = unpack("shared_weights", tmp_path), ["serving_default", "linear"]
+    data = [
+        (key, {name: row[None] * size})
+        for key, name, size in zip(keys, ("x", "rows"), (1, 100), strict=True)
+        for row in noise(20, 3)
+    ]
+    result = convert(path, signatures=keys, quantize="int8", calibration=data, io_type="int8")
+    first, second = (signature.inputs[0].scale for signature in result.report.signatures)
+    assert second == pytest.approx(100 * first)
+    assert {output.name: output.snr > 30 for output in result.report.quantization.outputs} == dict.fromkeys(
+        ["serving_default/twice", "serving_default/y", "linear/z"], True
+    )
+    warnings = convert(path, signatures=keys, quantize="int8", calibration=data[:20]).report.warnings
+    assert any("no samples for the signature 'linear'" in warning for warning in warnings)

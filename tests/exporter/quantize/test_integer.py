@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from support import Net, noise, operator_counts, run
+from support import TESTDATA, Net, noise, operator_counts, run
 from support.quantized import WINDOW, classifier, measured_snr, operators, pictures, snr
-from tflite_exporter import ConverterError
+from tflite_exporter import ConverterError, convert
 from tflite_exporter.api import convert_with
 from tflite_exporter.options import Options
 from tflite_exporter.quantize.settings import Settings
+from tflite_exporter.schema.dtypes import FLOAT32, INT32
 
 
 @pytest.fixture(scope="module")
@@ -175,3 +176,20 @@ def test_integers_need_some_ranges(model):
     net, y, _ = model
     with pytest.raises(ConverterError, match="--calibration"):
         net.convert(y, quantize="int8")
+
+
+def test_a_trained_classifier_keeps_its_accuracy():
+    with np.load(TESTDATA / "digits.npz") as file:
+        images, labels = file["image"], file["label"]
+    models = convert(TESTDATA / "digits.pb"), convert(TESTDATA / "digits.pb", quantize="int8", calibration=images[:50])
+    exact, got = (np.mean(run(model.data, images[50:])[0].argmax(1) == labels[50:]) for model in models)
+    assert got >= exact - 0.01 > 0.8
+
+
+def test_arithmetic_on_sizes_stays_exact_for_other_sizes():
+    net = Net()
+    x = net.input(noise(1, 4), shape=(1, None))
+    half = net.op("Mul", net.op("Cast", net.op("Shape", x), DstT=FLOAT32), [1.0, 0.5])
+    y = net.op("Slice", net.op("Tanh", x), [0, 0], net.op("Cast", half, DstT=INT32))
+    data = net.convert(y, quantize="int8", calibration=noise(9, 4), integer_only=True).data
+    assert run(data, noise(1, 600))[0].shape == (1, 300)
