@@ -51,8 +51,10 @@ def is_clearly_better(
 
     after, before = list(losses(new)), list(losses(old))
     wins = sum((a < b) - (a > b) for a, b in zip(after, before, strict=True))
+    if wins >= len(samples) ** 0.5:
+        return sum(after) * _CLEAR_GAIN < sum(before)
     # A collapse on a few samples counts too.
-    return sum(after) * (_CLEAR_GAIN if wins >= len(samples) ** 0.5 else 4) < sum(before)
+    return decibels(sum(before)) < min(POOR_SNR, decibels(sum(after)) - 6)
 
 
 def _totals(samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> dict[tuple[int, int], Tally]:

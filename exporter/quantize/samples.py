@@ -113,6 +113,11 @@ class _Reader:
         if not any(names for _, names in found) and (not keys or len(arrays) == 1):
             found = [(index, list(arrays)) for index, names in wanted.items() if len(names) == len(arrays)]
         if not found:
+            # Data sets often come with their labels, and under names of their own.
+            lone = [(index, signature.graph.inputs[0]) for index, signature in candidates if len(wanted[index]) == 1]
+            found = [(index, [name for name in keys.values() if _holds_rows(arrays[name], x)]) for index, x in lone]
+            found = [(index, names) for index, names in found if len(names) == 1]
+        if not found:
             given = f"the arrays {', '.join(keys)}" if any(keys) else f"{len(arrays)} array(s) without names"
             inputs = " or ".join(", ".join(names) for names in wanted.values())
             raise ConverterError(f"{origin}: it has {given}, but the inputs are {inputs}; give one array for each name")
@@ -156,6 +161,11 @@ def _items(data: Any) -> Iterator[Any]:
 
 def _fits(shape: Sequence[int], value: Value) -> bool:
     return value.shape is None or (len(shape) == value.rank and all(map(may_equal, shape, value.shape)))
+
+
+def _holds_rows(array: Any, value: Value) -> bool:
+    shape = tuple(getattr(array, "shape", ()))
+    return len(shape) > 1 and (_fits(shape[1:], value) or _fits((1, *shape[1:]), value))
 
 
 def _cut(shape: tuple[int, ...], value: Value, label: str) -> tuple[tuple[int, ...], int]:

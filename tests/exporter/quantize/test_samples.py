@@ -41,7 +41,7 @@ FORMS = {
     "with a signature": lambda _: [("serving_default", {"a": ROWS})],
     "npy": lambda folder: saved(folder / "x.npy", np.save, ROWS[:, None]),
     "npy in column order": lambda folder: saved(folder / "x.npy", np.save, np.asfortranarray(ROWS).astype(">f4")),
-    "npz with labels": lambda folder: saved(folder / "x.npz", np.savez_compressed, a=ROWS, labels=np.arange(10)),
+    "npz with labels": lambda folder: saved(folder / "x.npz", np.savez_compressed, x=ROWS, labels=np.arange(10)),
     "folder": folder_of_rows,
 }
 
