@@ -1,4 +1,7 @@
-"""What the GPU delegate accepts, as far as that can be told without a device."""
+"""What the GPU delegate accepts, as far as that can be told without a device.
+
+Where releases differ, the stricter limit holds, because devices in use have old ones.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ _MAX_RANK = 4
 # Of these, only the first input may be computed at run time.
 _ONE_INPUT = frozenset(
     """ABS AVERAGE_POOL_2D BITCAST CAST CEIL COS CUMSUM DEPTH_TO_SPACE ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG
-    LOGICAL_NOT LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD NEG ONE_HOT PAD PADV2 PRELU QUANTIZE REDUCE_ALL REDUCE_ANY
+    LOGICAL_NOT LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD NEG ONE_HOT PAD PADV2 PRELU QUANTIZE
     REDUCE_MAX REDUCE_MIN REDUCE_PROD RELU RELU6 RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
     REVERSE_V2 ROUND RSQRT SIGN SIN SLICE SOFTMAX SPACE_TO_DEPTH SPLIT_V SQRT SQUARE STRIDED_SLICE SUM TANH TILE
     TOPK_V2 TRANSPOSE""".split()  # noqa: SIM905
@@ -56,6 +59,10 @@ def _broken_limits(node: Node) -> Iterator[str]:
         yield "its weights or its bias must be constant"
     if kind == "FULLY_CONNECTED" and _is_constant(x):
         yield "its input must not be constant"
+    if kind in ("ADD", "MUL") and x.rank != node.inputs[1].rank and min(x.rank, node.inputs[1].rank) > 1:
+        yield "its inputs must have the same rank, unless one is a vector"
+    if kind == "MUL" and x.rank == node.inputs[1].rank and node.output.dims not in (x.dims, node.inputs[1].dims):
+        yield "only one of its inputs may be broadcast"
     if kind == "ADD_N" and len(node.inputs) != 2:
         yield "it must have two inputs"
     if kind == "CAST" and (x.dtype, node.output.dtype) not in _CASTS:

@@ -143,7 +143,9 @@ def check_signatures(model: Model) -> None:
         raise ConverterError("TFLite Micro runs only one signature; choose it with --signature")
     for value in (*signature.graph.inputs, *signature.graph.outputs):
         if value.dtype is STRING:
-            raise ConverterError(f"TFLite Micro has no strings, such as {value}; cut them off with --inputs and --outputs")
+            raise ConverterError(
+                f"TFLite Micro has no strings, such as {value}; cut them off with --inputs and --outputs"
+            )
 
 
 def obstacle(node: Node) -> str | None:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.passes.rewrite import Replacement
 from tflite_exporter.passes.rules.matching import remake
-from tflite_exporter.schema.dtypes import FLOAT32, INT32
-from tflite_exporter.schema.graph import Node, TensorType, Value
+from tflite_exporter.schema.dtypes import INT32
+from tflite_exporter.schema.graph import Node, TensorType
 from tflite_exporter.targets.spelling import Spellings, reshaped, sizes
 
 SPELLINGS = Spellings()
@@ -47,39 +45,23 @@ def _join_in_batches(b: Lowerer, node: Node) -> Replacement:
     return remake(b, node, *parts)
 
 
-def _stretch(node: Node) -> tuple[list[int], list[int]]:
-    """The input's shape at the rank of the result, and how often each axis repeats."""
-    padded = [1] * (node.output.rank - node.inputs[0].rank) + sizes(node.inputs[0])
-    return padded, [new if old == 1 else 1 for old, new in zip(padded, sizes(node.output), strict=True)]
-
-
 @SPELLINGS.of("BROADCAST_TO")
-def _broadcast_by_product(b: Lowerer, node: Node) -> Replacement:
+def _broadcast_by_tiling(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
-    padded, factors = _stretch(node)
-    if x.dtype not in (FLOAT32, INT32):
-        return b.builtin("TILE", b.tf.Reshape(x, padded), factors)
-    return b.builtin("MUL", x, b.constant(np.ones(factors), x.dtype))
-
-
-@SPELLINGS.of("BROADCAST_TO")
-def _broadcast_axis_by_axis(b: Lowerer, node: Node) -> Replacement:
-    x = node.inputs[0]
-    padded, factors = _stretch(node)
-    return _repeated(b, b.tf.Reshape(x, padded), factors)
+    padded = [1] * (node.output.rank - x.rank) + sizes(x)
+    factors = [new if old == 1 else 1 for old, new in zip(padded, sizes(node.output), strict=True)]
+    return b.builtin("TILE", b.tf.Reshape(x, padded), factors)
 
 
 @SPELLINGS.of("TILE")
-def _tile_by_broadcasting(b: Lowerer, node: Node) -> Replacement:
-    return _repeated(b, node.inputs[0], node.inputs[1].ints())
-
-
-def _repeated(b: Lowerer, x: Value, factors: list[int]) -> Value:
-    for axis, copies in enumerate(factors):
-        shape = sizes(x)
-        before, rest = math.prod(shape[:axis]), math.prod(shape[axis:])
-        shape[axis] *= copies
-        x = b.tf.Reshape(b.tf.BroadcastTo(b.tf.Reshape(x, [before, 1, rest]), [before, copies, rest]), shape)
+def _tile_axis_by_axis(b: Lowerer, node: Node) -> Replacement:
+    x = node.inputs[0]
+    for axis, copies in enumerate(node.inputs[1].ints()):
+        if copies != 1:
+            shape = sizes(x)
+            before, rest = math.prod(shape[:axis]), math.prod(shape[axis:])
+            shape[axis] *= copies
+            x = b.tf.Reshape(b.tf.BroadcastTo(b.tf.Reshape(x, [before, 1, rest]), [before, copies, rest]), shape)
     return x
 
 

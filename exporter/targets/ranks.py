@@ -44,6 +44,14 @@ def _around(axis: int, rank: int) -> list[list[int]]:
     return [list(range(axis)), [axis], list(range(axis + 1, rank))]
 
 
+@SPELLINGS.of("ADD MUL")
+def _give_equal_ranks(b: Lowerer, node: Node) -> Replacement:
+    rank = node.output.rank
+    if all(x.rank == rank for x in node.inputs):
+        return None
+    return remake(b, node, *(b.tf.Reshape(x, [1] * (rank - x.rank) + sizes(x)) for x in node.inputs))
+
+
 @SPELLINGS.of(" ".join(ELEMENTWISE))
 def _merge_broadcast_axes(b: Lowerer, node: Node) -> Replacement:
     result = sizes(node.output)

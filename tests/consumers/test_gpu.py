@@ -1,13 +1,27 @@
-"""The list of CPU fallbacks against LiteRT's own check of GPU compatibility."""
+"""The list of CPU fallbacks against TFLite's own check of GPU compatibility.
+
+TensorFlow 2.17 is the last package that has the check. The analyzer of later ones, and of LiteRT, accepts any model.
+"""
 
 import re
+from importlib import machinery, metadata, util
 
 import pytest
 
 from support import Net, noise
 from support.devices import AWKWARD, awkward, mobile_net, public_model
 
-analyzer = pytest.importorskip("ai_edge_litert._pywrap_analyzer_wrapper")
+
+def load_analyzer():
+    """It needs nothing else of TensorFlow, which is therefore not imported."""
+    for package in metadata.distributions(name="tensorflow_cpu"):
+        if package.version.startswith("2.17."):
+            folder = package.locate_file("tensorflow/lite/python/analyzer_wrapper")
+            return util.module_from_spec(machinery.PathFinder.find_spec("_pywrap_analyzer_wrapper", [str(folder)]))
+    pytest.skip("tensorflow-cpu 2.17 is not installed", allow_module_level=True)
+
+
+analyzer = load_analyzer()
 
 
 def rejected(result):

@@ -162,7 +162,13 @@ AWKWARD = {
     ),
     "deep product": (
         FLAT,
-        _folded(lambda n, x: n.op("Mul", n.op("Reshape", n.op("Slice", n.op("Reshape", x, [-1]), [0], [12]), [1, 3, 1, 2, 1, 2]), DEEP[:, :1, :, :1, :, :1])),
+        _folded(
+            lambda n, x: n.op(
+                "Mul",
+                n.op("Reshape", n.op("Slice", n.op("Reshape", x, [-1]), [0], [12]), [1, 3, 1, 2, 1, 2]),
+                DEEP[:, :1, :, :1, :, :1],
+            )
+        ),
         (FLAT[0, :12].reshape(1, 3, 1, 2, 1, 2) * DEEP[:, :1, :, :1, :, :1]).reshape(1, -1),
     ),
     "deep pad": (FLAT, _folded(lambda n, x: n.op("Pad", x, _PADDING)), np.pad(DEEP, _PADDING).reshape(1, -1)),
