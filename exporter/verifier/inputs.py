@@ -12,7 +12,7 @@ import numpy as np
 
 from tflite_exporter.readers.selection import plain_name
 from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import Dim, may_equal, shape_text
+from tflite_exporter.schema.dims import Dim, Shape, may_equal, shape_text
 from tflite_exporter.schema.dtypes import Array, DType
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
 from tflite_exporter.schema.graph import Value
@@ -26,18 +26,25 @@ _FIRST_SIZES = ((1, 32, 16), (1, 96, 32), (1, 256, 64), (1, 16, 0), (1, 224, 0),
 _SECOND_SIZES = ((2, 16, 8), (2, 64, 32), (2, 192, 64), (2, 8, 0), (1, 128, 0), (3, 3, 0), (2, 2, 0), (1, 1024, 0))
 # An image's channels start at 1, because a multiple of a filter's depth would make its convolution a grouped one.
 _CHANNELS = (1, 3, None)
+_RANKS = (0, 4, 2, 3)
+_MAX_RANK_GUESSES = 16
 _MAX_UNKNOWN_ELEMENTS = 2**18
 # Plainer values come later, for models that need positive numbers or small indices.
 RECIPES = ("varied", "small", "ones", "zeros")
 
 
 def candidate_shapes(inputs: Sequence[Value], second: bool = False) -> Iterator[Shapes]:
-    """Shapes to try, best first. An input of unknown rank is taken for a scalar."""
+    """Shapes to try, best first. An input of unknown rank is first taken for a scalar."""
+    choices = [[value.shape] if value.shape is not None else [(Dim(),) * rank for rank in _RANKS] for value in inputs]
+    for ranked in itertools.islice(itertools.product(*choices), _MAX_RANK_GUESSES):
+        yield from _sized(ranked, second)
+
+
+def _sized(ranked: Sequence[Shape], second: bool) -> Iterator[Shapes]:
     seen = []
     for (first, size, step), channels in itertools.product(_SECOND_SIZES if second else _FIRST_SIZES, _CHANNELS):
         shapes, unknown = [], 1
-        for value in inputs:
-            dims = value.shape or ()
+        for dims in ranked:
             guesses = [size + step * (axis - 1) if axis else first for axis in range(len(dims))]
             if len(dims) == 1:
                 guesses = [max(first, size // 8)]
@@ -52,8 +59,14 @@ def candidate_shapes(inputs: Sequence[Value], second: bool = False) -> Iterator[
 
 
 def seeded_inputs(inputs: Sequence[Value], shapes: Shapes, recipe: str, seed: int) -> list[Array]:
+    """A lone boolean is a switch: even seeds turn it on, and odd ones off."""
     rng = np.random.default_rng(seed)
-    return [_seeded(value.dtype, shape, recipe, rng) for value, shape in zip(inputs, shapes, strict=True)]
+    return [
+        np.full(shape, seed % 2 == 0)
+        if value.dtype is dtypes.BOOL and recipe == RECIPES[0] and math.prod(shape) == 1
+        else _seeded(value.dtype, shape, recipe, rng)
+        for value, shape in zip(inputs, shapes, strict=True)
+    ]
 
 
 def _seeded(dtype: DType, shape: tuple[int, ...], recipe: str, rng: np.random.Generator) -> Array:

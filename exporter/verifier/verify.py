@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.description import SignatureInfo
+from tflite_exporter.description import SignatureInfo, TensorInfo
 from tflite_exporter.evaluator import OutOfTime, Unknown
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
@@ -85,8 +85,9 @@ class _Verifier:
         self._reasons: dict[str, str] = {}
 
     def check(self, signature: Signature, sample: list[Array] | None, second: bool) -> None:
-        """The second round uses other sizes, and shows whether state carries over."""
-        fixed = sample is not None or all(is_static(value.shape) for value in signature.graph.inputs)
+        """The second round uses other sizes and switches, and shows whether state carries over."""
+        inputs = signature.graph.inputs
+        fixed = sample is not None or all(is_static(v.shape) and v.dtype is not dtypes.BOOL for v in inputs)
         if second and ((fixed and not self._reference.stateful) or not self._checked):
             return
         try:
@@ -163,6 +164,12 @@ class _Verifier:
                     found = self._quantized_fault(got, wanted, sampled)
                 else:
                     found = self._fault(got, wanted, partial(lambda position: noisy()[position], index))
+                if (
+                    found is None
+                    and not sampled
+                    and _is_blank(wanted, self._entries[call.signature.key].outputs[index])
+                ):
+                    raise Unknown("it is empty or all NaN on seeded inputs; give real ones with --sample")
             except Unknown as reason:
                 self._reasons.setdefault(label, str(reason))
                 continue
@@ -198,6 +205,13 @@ def _seeded_candidates(signature: Signature, second: bool) -> Iterator[list[Arra
     for shapes in candidate_shapes(inputs, second):
         for recipe in RECIPES if inputs else RECIPES[:1]:
             yield seeded_inputs(inputs, shapes, recipe, int(second))
+
+
+def _is_blank(result: Array, declared: TensorInfo) -> bool:
+    """Agreeing on such a result shows nothing, unless the output is always empty."""
+    if not result.size:
+        return 0 not in (declared.shape or ())
+    return compare.is_inexact(result) and bool(np.isnan(result).all())
 
 
 def _is_telling(result: Any) -> bool:

@@ -56,6 +56,32 @@ def test_indices_are_drawn_again_until_they_are_in_range():
     assert net.convert(y).report.verification.status == "passed"
 
 
+def test_an_image_without_a_shape_is_checked_at_a_rank_that_suits_it():
+    net = Net()
+    x = net.input(noise(1, 4, 4, 3), shape=None)
+    y = net.op("Conv2D", x, noise(3, 3, 3, 2), strides=(1, 1, 1, 1), padding="SAME")
+    assert net.convert(net.op("Relu", y)).report.verification.status == "passed"
+
+
+def test_an_output_that_is_empty_on_seeded_inputs_proves_nothing():
+    net = Net()
+    y = net.op("Where", net.op("Greater", net.input([1.0, 500.0]), 100.0), name="y")
+    assert "empty" in net.convert(y).report.verification.not_checked["y"]
+    assert net.convert(y, sample=net.feeds).report.verification.status == "passed"
+
+
+@pytest.mark.parametrize("wrong_side", [1, 2])
+def test_a_switch_is_tried_both_ways(wrong_side):
+    def choice(wrong):
+        net = Net()
+        operands = [net.input(True), *[net.input(noise(3))] * 2]
+        operands[wrong_side] = net.op("Mul", operands[wrong_side], 3.0 if wrong else 2.0)
+        return net, net.op("SelectV2", *operands, name="y")
+
+    with pytest.raises(ConverterError, match="verification failed"):
+        verify(choice(False)[0].graph_def, choice(True)[0].convert("y").data)
+
+
 def test_random_outputs_are_not_checked_but_the_others_are():
     net = Net()
     x = net.input(noise(3))
