@@ -96,6 +96,22 @@ def _convolve_group_by_group(b: Lowerer, node: Node) -> Replacement:
     return b.tf.ConcatV2(*(remake(b, node, *inputs, like=like) for inputs in parts), 3)
 
 
+@SPELLINGS.of("DEPTHWISE_CONV_2D")
+def _repeat_channels_first(b: Lowerer, node: Node) -> Replacement:
+    x, multiplier = node.inputs[0], node.attrs["depth_multiplier"]
+    if multiplier == 1:
+        return None
+    batch, height, width, channels = sizes(x)
+    repeated = b.tf.Tile(b.tf.Reshape(x, [batch, height, width * channels, 1]), [1, 1, 1, multiplier])
+    wide = b.tf.Reshape(repeated, [batch, height, width, channels * multiplier])
+    return remake(b, node, wide, *node.inputs[1:], depth_multiplier=1)
+
+
+@SPELLINGS.of("CEIL")
+def _ceil_by_floor(b: Lowerer, node: Node) -> Replacement:
+    return b.tf.Neg(b.tf.Floor(b.tf.Neg(node.inputs[0])))
+
+
 @SPELLINGS.of("L2_NORMALIZATION")
 def _divide_by_norm(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
@@ -113,6 +129,8 @@ def _subtract_log_of_sum(b: Lowerer, node: Node) -> Replacement:
 @SPELLINGS.of("LOCAL_RESPONSE_NORMALIZATION")
 def _normalize_by_band(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
+    if node.attrs["bias"] <= 0 or node.attrs["alpha"] < 0:
+        return None
     channels = np.arange(int(x.dims[3]))
     band = node.attrs["alpha"] * (abs(channels[:, None] - channels) <= node.attrs["radius"])
     filters = b.constant(band[None, None], FLOAT32)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from tflite_exporter.operators.key import key_of
+from tflite_exporter.schema.dtypes import INT16
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Node
 from tflite_exporter.schema.model import Model
@@ -15,8 +16,9 @@ _EARLIER_VERSIONS = {("CONV_2D", 8): 4, ("FULLY_CONNECTED", 11): 7, ("TRANSPOSE_
 # A grouped convolution on int16 has no version of its own in between.
 _GROUPED = ("CONV_2D", 6)
 _PER_CHANNEL_DENSE = ("FULLY_CONNECTED", 12)
-# No version marks this limit. The MUL of 2.14 aborts past it, so the releases soon after are not trusted either.
-_MAX_PRODUCT_RANK, _LIMITED_UNTIL = 4, (2, 17)
+# No version marks the limits that 2.14 has shown, so the releases soon after it are not trusted either.
+_LIMITED_BEFORE = (2, 17)
+_MAX_PRODUCT_RANK = 4
 
 
 class Release:
@@ -41,8 +43,8 @@ class Release:
     def obstacle(self, node: Node) -> str | None:
         if node.op == "tfl.CUSTOM":
             return None
-        if node.kind == "MUL" and self._order < _LIMITED_UNTIL and _broadcasts_deeply(node):
-            return f"it broadcasts over more than {_MAX_PRODUCT_RANK} dimensions, which needs release 2.17"
+        if self._order < _LIMITED_BEFORE and (use := _unversioned_use(node)):
+            return f"{use} needs release {'.'.join(map(str, _LIMITED_BEFORE))}"
         version = self._version(node)
         if self._has(node.kind, version):
             return None
@@ -77,6 +79,14 @@ class Release:
     def _has(self, name: str, version: int) -> bool:
         first = first_releases().get((name, version))
         return first is not None and release_order(first) <= self._order
+
+
+def _unversioned_use(node: Node) -> str | None:
+    if node.kind == "MUL" and _broadcasts_deeply(node):
+        return f"broadcasting over more than {_MAX_PRODUCT_RANK} dimensions"
+    if node.kind == "SUM" and node.output.dtype is INT16 and node.output.quantization:
+        return "rescaling int16"
+    return None
 
 
 def _broadcasts_deeply(node: Node) -> bool:

@@ -57,9 +57,12 @@ class _Respeller(Lowerer):
         if any(value.quantization for value in (*node.inputs, *node.outputs)):
             raise Unsupported("only operators on real values are respelled")
         outer = self.expected, self._active
-        # Spellings may lead back to each other, so none is used within itself.
-        for rule in (rule for table in _TABLES for rule in table.get(node.kind, ()) if rule not in outer[1]):
-            self.expected, self._active = node.outputs, (*outer[1], rule)
+        for rule in (rule for table in _TABLES for rule in table.get(node.kind, ())):
+            # Spellings may lead back to each other, so none is used within itself at the same rank.
+            attempt = (rule, [len(value.shape or ()) for value in node.outputs])
+            if attempt in outer[1]:
+                continue
+            self.expected, self._active = node.outputs, (*outer[1], attempt)
             try:
                 results: Replacement = rule(self, node)
             except Unsupported:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import TESTDATA, assert_same
+from support import TESTDATA, Net, assert_same, noise
 from support.devices import AWKWARD, PUBLIC_NAMES, awkward, digits, mobile_net, public_model, snr
 from tflite_exporter import ConverterError
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
@@ -54,6 +54,12 @@ def test_the_flag_is_needed(run, mode):
 def test_awkward_operators(run, name):
     result, example, expected = awkward(name, runtime="2.14")
     assert_same(run(result, example)[0], expected)
+
+
+def test_a_sum_of_int16(run):
+    net, x = Net(), noise(4, 8)
+    result = net.convert(net.op("Sum", net.input(x), [1]), runtime="2.14", quantize="int16x8", calibration=lambda: [[x]])
+    assert snr(run(result, x)[0], x.sum(1)) > 40
 
 
 @pytest.mark.parametrize("name", PUBLIC_NAMES)

@@ -114,6 +114,12 @@ AWKWARD = {
     "gelu by tanh": (WIDE, _gelu_by_tanh, WIDE * (1 + np.tanh(0.79788456 * (WIDE + 0.044715 * WIDE**3))) / 2),
     "clamp": (WIDE, lambda n, x: n.op("ClipByValue", x, 0.0, 1.0), WIDE.clip(0, 1)),
     "signed clamp": (WIDE, lambda n, x: n.op("ClipByValue", x, -1.0, 1.0), WIDE.clip(-1, 1)),
+    "ceiling": (WIDE, lambda n, x: n.op("Ceil", x), np.ceil(WIDE)),
+    "depth multiplier": (
+        IMAGE,
+        lambda n, x: n.op("DepthwiseConv2dNative", x, noise(1, 1, 6, 2), strides=(1, 1, 1, 1), padding="SAME"),
+        (IMAGE[..., None] * noise(1, 1, 6, 2)).reshape(1, 3, 4, 12),
+    ),
     "power": (ROWS, lambda n, x: n.op("Pow", x, 5.0), ROWS**5),
     "sign": (WIDE.round(), lambda n, x: n.op("Sign", x), np.sign(WIDE.round())),
     "tile": (ROWS, lambda n, x: n.op("Tile", x, [2, 3]), np.tile(ROWS, (2, 3))),
