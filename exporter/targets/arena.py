@@ -16,11 +16,12 @@ from tflite_exporter.schema.model import Model
 _ALIGNMENT = 16
 _INTERPRETER_BYTES = 1024
 _TENSOR_BYTES = 24
-_END_BYTES = 128
+_FULL_TENSOR_BYTES = 128
 _OPERATOR_BYTES = 208
 _CHANNEL_BYTES = 8
-# While it plans, the allocator keeps its notes where the tensors will be.
+# While it prepares and plans, the allocator keeps its notes where the tensors will be.
 _PLANNING_BYTES = 80
+_ZERO_POINT_BYTES = 4
 _INT16_SOFTMAX_TABLES = 2064
 _ACCUMULATING = ("TRANSPOSE_CONV", "MEAN", "SUM")
 
@@ -36,8 +37,9 @@ def estimate_arena(model: Model) -> int:
     total = _INTERPRETER_BYTES
     for graph in model.graphs():
         tensors = {value for node in (*graph, graph.end) for value in (*node.inputs, *node.outputs)}
-        total += max(_planned(_buffers(graph)), len(tensors) * _PLANNING_BYTES) + len(tensors) * _TENSOR_BYTES
-        total += (len(graph.inputs) + len(graph.outputs)) * _END_BYTES + sum(map(_persistent, graph))
+        notes = max([len(tensors) * _PLANNING_BYTES, *map(_while_preparing, graph)])
+        total += max(_planned(_buffers(graph)), notes) + len(tensors) * _TENSOR_BYTES
+        total += (len(graph.inputs) + len(graph.outputs)) * _FULL_TENSOR_BYTES + sum(map(_persistent, graph))
     return _aligned(total)
 
 
@@ -51,6 +53,12 @@ def _elements(value: Value) -> int:
 
 def _size(value: Value) -> int:
     return _aligned(_elements(value) * value.dtype.numpy.itemsize)
+
+
+def _while_preparing(node: Node) -> int:
+    values = (*node.inputs, *node.outputs)
+    zero_points = sum(len(value.quantization.zero_points) for value in values if value.quantization)
+    return len(values) * _FULL_TENSOR_BYTES + zero_points * _ZERO_POINT_BYTES
 
 
 def _persistent(node: Node) -> int:
