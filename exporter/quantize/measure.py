@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.description import SignatureInfo, describe_file
+from tflite_exporter.description import SignatureInfo
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import span_of, to_integers, to_real
 from tflite_exporter.quantize.modes import Candidate
-from tflite_exporter.quantize.probe import Probe, ProbeFile, write_probe
+from tflite_exporter.quantize.probe import Probe, ProbeFile, entries_of, write_probe
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
 from tflite_exporter.quantize.samples import Sample
 from tflite_exporter.runtime.isolation import Isolated
@@ -81,8 +81,8 @@ def _fed(signature: SignatureInfo, arrays: Sequence[Array]) -> list[Array]:
 
 class _OutputComparer:
     def __init__(self, float_path: str, path: str) -> None:
-        self._exact, self._exact_entries = Runner(float_path), describe_file(float_path).signatures
-        self._quantized, self._entries = Runner(path), describe_file(path).signatures
+        self._exact, self._exact_entries = Runner(float_path), entries_of(float_path)
+        self._quantized, self._entries = Runner(path), entries_of(path)
 
     def compare(self, sample: Sample) -> list[Tally]:
         inputs, entry = sample.load(), self._entries[sample.signature]

@@ -38,6 +38,12 @@ class ProbeFile(NamedTuple):
     entries: list[_Entry]
 
 
+def entries_of(path: str) -> list[SignatureInfo]:
+    """One for each signature of the model that was written there, in its order, without the aliases."""
+    by_subgraph = {entry.subgraph: entry for entry in describe_file(path).signatures}
+    return [by_subgraph[subgraph] for subgraph in sorted(by_subgraph)]
+
+
 def twin_of(value: Value) -> Value:
     twin = Value(value.dtype, value.shape, value.name)
     twin.constant, twin.quantization = value.constant, value.quantization
@@ -71,7 +77,7 @@ def write_probe(model: Model, watched: Mapping[Value, int], path: str) -> ProbeF
         signatures.append(Signature(f"{numbers[graph]:06}", _copy(graph, shown), labels[:count], labels[count:]))
     with open(path, "w+b") as file:
         write_model(Model(signatures, model.initializer), file)
-    infos = describe_file(path).signatures
+    infos = entries_of(path)
     return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)])
 
 

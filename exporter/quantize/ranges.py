@@ -15,8 +15,6 @@ from tflite_exporter.quantize.statistics import Spread
 from tflite_exporter.schema.dtypes import INT8, INT16, Array, DType
 from tflite_exporter.schema.graph import Node, Quantization, Value
 
-# Clipping errors all point one way and hit the strongest features, so they count for more than rounding errors.
-_CLIPPING_WEIGHT = 2.0
 _SHARES = np.linspace(1, 0.2, 33)
 # With 16 bits, rounding costs little beside that of the weights, but new inputs that leave the range cost much.
 _INT16_HEADROOM = 2.0
@@ -122,7 +120,7 @@ def _least_error(spreads: Sequence[Spread], low: float, high: float) -> Range:
         # Zero is exact.
         rounded += np.count_nonzero(spread.rows) / spread.rows.size if spread.rows.size else 1.0
     steps = (high * _SHARES - low * _SHARES[:, None]) / 255
-    errors = rounded * steps**2 / 12 + _CLIPPING_WEIGHT * (below[:, None] + above)
+    errors = rounded * steps**2 / 12 + below[:, None] + above
     best_low, best_high = np.unravel_index(errors.argmin(), errors.shape)
     return low * float(_SHARES[best_low]), high * float(_SHARES[best_high])
 

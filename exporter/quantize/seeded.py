@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflite_exporter.description import SignatureInfo, describe_file
+from tflite_exporter.description import SignatureInfo
 from tflite_exporter.quantize.affine import span_of
+from tflite_exporter.quantize.probe import entries_of
 from tflite_exporter.quantize.samples import Sample, store_sample
 from tflite_exporter.quantize.settings import Range, Settings
 from tflite_exporter.readers.selection import plain_name
@@ -22,7 +23,7 @@ _COUNT = 4
 def seeded_samples(model: Model, settings: Settings, float_path: str, path: str) -> list[Sample]:
     """A few for each signature that runs on any."""
     samples = []
-    for index, entry in enumerate(describe_file(float_path).signatures):
+    for index, entry in enumerate(entries_of(float_path)):
         with Isolated(Runner, float_path) as runner:
             calls = _calls(model.signatures[index], entry, settings, runner)
         samples += [store_sample(path, index, "seeded inputs", inputs) for inputs in calls]

@@ -59,3 +59,13 @@ def test_each_signature_is_calibrated_on_its_own_samples(tmp_path):
     )
     warnings = convert(path, signatures=keys, quantize="int8", calibration=data[:20]).report.warnings
     assert any("no samples for the signature 'linear'" in warning for warning in warnings)
+
+
+def test_twin_signatures_are_quantized_once(tmp_path):
+    path = unpack("keras3", tmp_path)
+    (given,) = convert(path).report.inputs
+    rows = noise(6, *(size or 3 for size in given.shape[1:]))
+    for mode, data in (("float16", None), ("int8", [("serve", [row[None]]) for row in rows])):
+        result = convert(path, quantize=mode, calibration=data)
+        assert set(Interpreter(model_content=result.data).get_signature_list()) == {"serve", "serving_default"}
+        assert [output.snr > 20 for output in result.report.quantization.outputs] == [True]
