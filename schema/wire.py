@@ -33,9 +33,10 @@ def fields(data: memoryview, position: int, end: int) -> Iterator[Field]:
     """Raises IndexError if one is cut off."""
     while position < end:
         start = position
-        tag, body = varint(data, position)
+        # Nearly all tags and lengths take one byte.
+        tag, body = (data[start], start + 1) if data[start] < 0x80 else varint(data, start)
         if tag & 7 == DELIMITED:
-            length, body = varint(data, body)
+            length, body = (data[body], body + 1) if data[body] < 0x80 else varint(data, body)
             position = body + length
         else:
             position = varint(data, body)[1] if tag & 7 == VARINT else body + FIXED_SIZES.get(tag & 7, 0)

@@ -136,8 +136,10 @@ def _below_peak(logits: Array) -> Array:
 
 @kernel("Softmax")
 def _softmax(logits: Array) -> Array:
-    powers = np.exp(_below_peak(logits))
-    return np.asarray(powers / powers.sum(-1, keepdims=True))
+    powers = _below_peak(logits)
+    np.exp(powers, out=powers)
+    powers /= powers.sum(-1, keepdims=True)
+    return powers
 
 
 @kernel("LogSoftmax")

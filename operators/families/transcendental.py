@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _SCALED_ERFC_POLE = 1.9
 _LN_2 = math.log(2)
 _TAYLOR_STEP = 1 / 256
 _LAST_TAYLOR_POINT = 28 * 256
+_CACHED_ELEMENTS = 2**14
 
 declare(Builtin("ATAN2", "ATan2Options", (FLOAT32, FLOAT64), ALL_INPUTS, elementwise=True))
 shape_rule("Atan2")(broadcast_shape)
@@ -35,17 +37,26 @@ lowering("Atan2")(lambda b, y, x: b.builtin("ATAN2", *same_shapes(b, y, x)))
 def _error_function(exact: Callable[[float], float], sign: int) -> Callable[[Array], Array]:
     """NumPy has neither erf nor erfc. Long arrays take a Taylor series around the nearest point of a table."""
 
+    @cache
+    def tables() -> tuple[Array, Array]:
+        points = np.arange(-_LAST_TAYLOR_POINT, _LAST_TAYLOR_POINT + 1) * _TAYLOR_STEP
+        slopes = sign * 2 / math.sqrt(math.pi) * np.exp(-points * points)
+        return np.array(list(map(exact, points.tolist())), np.float32), slopes.astype(np.float32)
+
+    def series(x: Array) -> Array:
+        values, slopes = tables()
+        x = np.clip(x, -_LAST_TAYLOR_POINT * _TAYLOR_STEP, _LAST_TAYLOR_POINT * _TAYLOR_STEP)
+        steps = np.rint(x / _TAYLOR_STEP)
+        point = steps * _TAYLOR_STEP
+        step, index = x - point, steps.astype(np.intp) + _LAST_TAYLOR_POINT
+        change = step * (1 - step * (point - step * (2 * point * point - 1) / 3))
+        return np.asarray(values.take(index, mode="clip") + slopes.take(index, mode="clip") * change)
+
     def compute(x: Array) -> Array:
         if x.size <= 2 * _LAST_TAYLOR_POINT or x.dtype == np.float64:
             return np.array([exact(item) for item in x.ravel().tolist()]).reshape(x.shape)
-        table = np.array([exact(i * _TAYLOR_STEP) for i in range(-_LAST_TAYLOR_POINT, _LAST_TAYLOR_POINT + 1)])
-        x = np.clip(x, -_LAST_TAYLOR_POINT * _TAYLOR_STEP, _LAST_TAYLOR_POINT * _TAYLOR_STEP)
-        index = np.rint(np.nan_to_num(x) / _TAYLOR_STEP)
-        point = index * _TAYLOR_STEP
-        step, square = x - point, point * point
-        series = step * (1 - step * (point - step * (2 * square - 1) / 3))
-        slope = sign * 2 / math.sqrt(math.pi) * np.exp(-square)
-        return np.asarray(table[index.astype(np.intp) + _LAST_TAYLOR_POINT] + slope * series)
+        chunks = np.array_split(x.ravel(), x.size // _CACHED_ELEMENTS + 1)
+        return np.concatenate([series(chunk) for chunk in chunks]).reshape(x.shape)
 
     return compute
 
