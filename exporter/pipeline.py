@@ -63,7 +63,7 @@ class _Stages:
         """Checks the options, and reads the small files that they name. The model is written to `path`."""
         self._source, self._path, self._options = source, path, options
         self._deployment = deployment = _deployment(options)
-        self._settings = deployment.quantization(options.quantization) if deployment else options.quantization
+        self._settings = deployment.quantization if deployment else options.quantization
         self._package = "tflite_runtime" if deployment and deployment.interpreter else "ai_edge_litert"
         self._annotation = _annotation(options)
         self._sample = None if options.sample is None else load_sample(options.sample)
@@ -160,7 +160,7 @@ def _deployment(options: Options) -> Deployment | None:
         return None
     from tflite_exporter.targets.deployment import Deployment
 
-    return Deployment(options.runtime, options.target)
+    return Deployment(options.runtime, options.target, options.quantization)
 
 
 def _c_array(stem: PathLike | None, outputs: Outputs) -> CArray | None:

@@ -8,7 +8,7 @@ from tflite_exporter.operators.key import key_of
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.settings import Settings
 from tflite_exporter.schema.dims import is_static, shape_text
-from tflite_exporter.schema.dtypes import INT8, DType
+from tflite_exporter.schema.dtypes import INT8, INT16, DType
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Node, Quantization, Value
 from tflite_exporter.schema.model import Model
@@ -19,22 +19,18 @@ from tflite_exporter.targets.report import Fallback, TargetReport
 from tflite_exporter.targets.respell import respell
 
 _TARGETS = {"micro": micro.obstacle, "gpu": gpu.obstacle}
+_INTEGER_MODES: dict[str | None, DType] = {"int8": INT8, "int16x8": INT16}
 _NODES_NAMED = 3
 
 
 class Deployment:
-    def __init__(self, runtime: str | None, target: str | None) -> None:
+    def __init__(self, runtime: str | None, target: str | None, settings: Settings) -> None:
         if target is not None and target not in _TARGETS:
             raise ConverterError(f"{target!r} is not a target; the targets are {' and '.join(_TARGETS)}")
         self._release = None if runtime is None else Release(runtime)
         self._target = target
         self.interpreter = self._release.installed_interpreter() if self._release else None
-
-    def quantization(self, settings: Settings) -> Settings:
-        if self._target == "micro" and settings.mode in ("dynamic", "float16"):
-            raise ConverterError(f"TFLite Micro cannot run {settings.mode} quantization; use --quantize int8")
-        per_channel = settings.per_channel_dense and (self._release is None or self._release.has_per_channel_dense)
-        return settings._replace(per_channel_dense=per_channel, lacks_kernel=self._lacks_integer_kernel)
+        self.quantization = self._suited(settings)
 
     def fix_shapes(self, source: Model) -> None:
         """A target needs static shapes. An unknown batch becomes 1, and any other size is the user's to give."""
@@ -52,7 +48,9 @@ class Deployment:
         """Rewrite a lowered model in float, before it is verified."""
         if self._target == "gpu":
             respell(model, lambda node: gpu.obstacle(node) or self._refusal(node))
-        # What cannot move to the GPU must still suit the release.
+        if dtype := _INTEGER_MODES.get(self.quantization.mode):
+            respell(model, lambda node: self._refusal(node) or self._would_stay_float(node, dtype))
+        # The passes above are wishes. What they left must still run at all.
         respell(model, self._refusal)
 
     def admit(self, model: Model) -> bool:
@@ -80,6 +78,12 @@ class Deployment:
             tuple(_fallbacks(model)) if self._target == "gpu" else None,
         )
 
+    def _suited(self, settings: Settings) -> Settings:
+        if self._target == "micro" and settings.mode in ("dynamic", "float16"):
+            raise ConverterError(f"TFLite Micro cannot run {settings.mode} quantization; use --quantize int8")
+        per_channel = settings.per_channel_dense and (self._release is None or self._release.has_per_channel_dense)
+        return settings._replace(per_channel_dense=per_channel, lacks_kernel=self._lacks_integer_kernel)
+
     def _refusal(self, node: Node) -> str | None:
         if self._release and (reason := self._release.obstacle(node)):
             return f"{reason}, but --runtime is {self._release.name}"
@@ -89,6 +93,10 @@ class Deployment:
 
     def _lacks_integer_kernel(self, node: Node, dtype: DType) -> str | None:
         return self._refusal(_on_integers(node, dtype))
+
+    def _would_stay_float(self, node: Node, dtype: DType) -> str | None:
+        """Only where that is the target's doing."""
+        return None if kernels.obstacle(node, dtype) else self._lacks_integer_kernel(node, dtype)
 
 
 def _on_integers(node: Node, dtype: DType) -> Node:

@@ -51,6 +51,11 @@ def _clamp_by_bounds(b: Lowerer, node: Node) -> Replacement:
     return b.tf.Minimum(b.tf.Maximum(node.inputs[0], low), high)
 
 
+@SPELLINGS.of("RELU6")
+def _relu6_by_minimum(b: Lowerer, node: Node) -> Replacement:
+    return b.tf.Relu(b.tf.Minimum(node.inputs[0], 6.0))
+
+
 @SPELLINGS.of("LEAKY_RELU PRELU")
 def _slope_by_parts(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]

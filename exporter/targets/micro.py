@@ -105,7 +105,8 @@ KERNELS = {
     "REDUCE_MAX": Kernel("ReduceMax", _FQ, int32=(1,)),
     "REDUCE_MIN": Kernel("ReduceMin", _FQ, int32=(1,)),
     "RELU": Kernel("Relu", _FQQ),
-    "RELU6": Kernel("Relu6", _FQQ),
+    # Its integer kernels ignore the scale of the output.
+    "RELU6": Kernel("Relu6", _F),
     "RESHAPE": Kernel("Reshape", f"{_MOVED} int64 uint8 uint32 bool"),
     "RESIZE_BILINEAR": Kernel("ResizeBilinear", "float32 int8", constant=(1,)),
     "RESIZE_NEAREST_NEIGHBOR": Kernel("ResizeNearestNeighbor", "float32 int8 int16", constant=(1,)),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support import TESTDATA, assert_same, run
-from support.devices import AWKWARD, awkward, digits, mobile_net, public_model, snr
+from support.devices import AWKWARD, QUANTIZABLE, awkward, digits, mobile_net, public_model, quantized, snr
 
 micro = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
 
@@ -35,6 +35,13 @@ def test_a_mobile_net(mode):
 def test_awkward_operators(name):
     result, example, expected = awkward(name, target="micro")
     assert_same(run_micro(result, example), expected)
+
+
+@pytest.mark.parametrize("mode", ["int8", "int16x8"])
+@pytest.mark.parametrize("name", QUANTIZABLE)
+def test_integer_kernels_agree_with_litert(name, mode):
+    result, example = quantized(name, mode, target="micro")
+    assert snr(run_micro(result, example), run(result.data, example)[0]) > 30
 
 
 @pytest.mark.parametrize("name", MLPERF_TINY)

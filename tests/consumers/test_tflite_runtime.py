@@ -3,8 +3,18 @@
 import numpy as np
 import pytest
 
-from support import TESTDATA, Net, assert_same, noise
-from support.devices import AWKWARD, PUBLIC_NAMES, awkward, digits, mobile_net, public_model, snr
+from support import TESTDATA, assert_same
+from support.devices import (
+    AWKWARD,
+    PUBLIC_NAMES,
+    QUANTIZABLE,
+    awkward,
+    digits,
+    mobile_net,
+    public_model,
+    quantized,
+    snr,
+)
 from tflite_exporter import ConverterError
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
@@ -56,10 +66,11 @@ def test_awkward_operators(run, name):
     assert_same(run(result, example)[0], expected)
 
 
-def test_a_sum_of_int16(run):
-    net, x = Net(), noise(4, 8)
-    result = net.convert(net.op("Sum", net.input(x), [1]), runtime="2.14", quantize="int16x8", calibration=lambda: [[x]])
-    assert snr(run(result, x)[0], x.sum(1)) > 40
+@pytest.mark.parametrize("mode", ["int8", "int16x8"])
+@pytest.mark.parametrize("name", QUANTIZABLE)
+def test_integer_kernels_agree_with_litert(run, name, mode):
+    result, example = quantized(name, mode, runtime="2.14")
+    assert snr(run(result, example)[0], run(result, example, package="ai_edge_litert")[0]) > 30
 
 
 @pytest.mark.parametrize("name", PUBLIC_NAMES)

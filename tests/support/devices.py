@@ -191,3 +191,49 @@ def awkward(name, **options):
     example, build, expected = AWKWARD[name]
     net = Net()
     return net.convert(build(net, net.input(example)), sample=net.feeds, **options), example, expected
+
+
+def _conv_transpose(net, x):
+    return net.op("Conv2DBackpropInput", [1, 6, 8, 2], noise(2, 2, 2, 6), x, strides=(1, 2, 2, 1), padding="SAME")
+
+
+def _plain(op, *others, **attrs):
+    return lambda net, x: net.op(op, x, *others, **attrs)
+
+
+def _of_positive(op):
+    return lambda net, x: net.op(op, net.op("AddV2", x, 20.0))
+
+
+_WINDOW = {"ksize": (1, 2, 2, 1), "strides": (1, 1, 1, 1), "padding": "SAME"}
+# One use of each kind of integer kernel, on IMAGE.
+QUANTIZABLE = {
+    **{
+        op: _plain(op)
+        for op in ("Abs", "Elu", "LeakyRelu", "LogSoftmax", "Relu", "Relu6", "Sigmoid", "Softmax", "Tanh")
+    },
+    **{op: _plain(op, noise(4, 1)) for op in ("AddV2", "Sub", "Mul", "Maximum", "SquaredDifference")},
+    **{op: _plain(op, [2]) for op in ("Sum", "Mean", "Max", "Min", "ReverseV2")},
+    **{op: _plain(op, **_WINDOW) for op in ("AvgPool", "MaxPool")},
+    **{op: _plain(op, [5, 7], half_pixel_centers=True) for op in ("ResizeBilinear", "ResizeNearestNeighbor")},
+    **{op: _of_positive(op) for op in ("Log", "Rsqrt")},
+    "Exp": lambda n, x: n.op("Exp", n.op("Tanh", x)),
+    "Gelu": _gelu,
+    "PRelu": lambda n, x: n.op("AddV2", n.op("Relu", x), n.op("Mul", n.op("Relu", n.op("Neg", x)), noise(6))),
+    "Conv2DBackpropInput": _conv_transpose,
+    "BatchMatMul": lambda n, x: n.op("BatchMatMulV2", x, n.op("Tanh", x), adj_y=True),
+    "Concat": lambda n, x: n.op("ConcatV2", x, n.op("Tanh", x), 1),
+    "Pack": lambda n, x: n.op("Pack", x, n.op("Tanh", x)),
+    "Pad": _plain("PadV2", [[0, 0], [1, 1], [0, 2], [0, 0]], 1.0),
+    "MirrorPad": _plain("MirrorPad", [[0, 0], [2, 2], [0, 2], [0, 0]], mode="REFLECT"),
+    "Gather": _plain("GatherV2", [2, 0, 0], 2),
+    "Transpose": _plain("Transpose", [0, 3, 1, 2]),
+    "Tile": _plain("Tile", [1, 2, 1, 1]),
+}
+
+
+def quantized(name, mode, **options):
+    """The conversion and its input."""
+    net, example = Net(), 4 * IMAGE
+    output = QUANTIZABLE[name](net, net.input(example))
+    return net.convert(output, quantize=mode, calibration=example, verify=False, **options), example
