@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tflite_exporter.operators.key import key_of
-from tflite_exporter.schema.dtypes import INT16
+from tflite_exporter.schema.dtypes import FLOAT32, INT16
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.graph import Node
 from tflite_exporter.schema.model import Model
@@ -18,7 +18,7 @@ _GROUPED = ("CONV_2D", 6)
 _PER_CHANNEL_DENSE = ("FULLY_CONNECTED", 12)
 # No version marks the limits that 2.14 has shown, so the releases soon after it are not trusted either.
 _LIMITED_BEFORE = (2, 17)
-_MAX_PRODUCT_RANK = 4
+_MAX_BROADCAST_RANK = 4
 
 
 class Release:
@@ -82,8 +82,8 @@ class Release:
 
 
 def _unversioned_use(node: Node) -> str | None:
-    if node.kind == "MUL" and _broadcasts_deeply(node):
-        return f"broadcasting over more than {_MAX_PRODUCT_RANK} dimensions"
+    if node.kind in ("ADD", "SUB", "MUL") and _broadcasts_deeply(node):
+        return f"broadcasting over more than {_MAX_BROADCAST_RANK} dimensions"
     if node.kind == "SUM" and node.output.dtype is INT16 and node.output.quantization:
         return "rescaling int16"
     return None
@@ -92,4 +92,8 @@ def _unversioned_use(node: Node) -> str | None:
 def _broadcasts_deeply(node: Node) -> bool:
     shape = node.output.shape or ()
     stretched = [value.shape for value in node.inputs if value.shape != shape]
-    return len(shape) > _MAX_PRODUCT_RANK and (len(stretched) > 1 or any(len(own or ()) > 1 for own in stretched))
+    if len(shape) <= _MAX_BROADCAST_RANK or not stretched:
+        return False
+    # In float only MUL has the limit, and not for a scalar or a vector.
+    simple = len(stretched) == 1 and len(stretched[0] or ()) <= 1
+    return node.output.dtype is not FLOAT32 or (node.kind == "MUL" and not simple)

@@ -219,6 +219,7 @@ QUANTIZABLE = {
     **{op: _of_positive(op) for op in ("Log", "Rsqrt")},
     "Exp": lambda n, x: n.op("Exp", n.op("Tanh", x)),
     "Gelu": _gelu,
+    "Deep": lambda n, x: n.op("Mul", n.op("Tanh", n.op("Reshape", x, [2, 2, 3, 2, 3])), 3.0),
     "PRelu": lambda n, x: n.op("AddV2", n.op("Relu", x), n.op("Mul", n.op("Relu", n.op("Neg", x)), noise(6))),
     "Conv2DBackpropInput": _conv_transpose,
     "BatchMatMul": lambda n, x: n.op("BatchMatMulV2", x, n.op("Tanh", x), adj_y=True),
