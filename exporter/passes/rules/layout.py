@@ -68,6 +68,8 @@ def flatten_inside_dense(b: Lowerer, node: Node) -> Value | None:
     reshape = node.inputs[0].made_by(*RESHAPES)
     if reshape is None or node.output.rank != 2 or not reshape.inputs[0].rank:
         return None
+    if not fits_rank(node, reshape.inputs[0].rank):
+        return None
     return remake(b, node, reshape.inputs[0], *node.inputs[1:], keep_num_dims=False)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tflite_exporter.operators.builtin import builtin_of
 from tflite_exporter.operators.lowerer import Like, Lowerer
+from tflite_exporter.operators.movement import MAX_DELEGATED_RANK
 from tflite_exporter.schema.dtypes import FLOAT32
 from tflite_exporter.schema.graph import Node, Value
 
@@ -52,5 +53,6 @@ def float_constant_operand(node: Node | None) -> Value | None:
 
 
 def fits_rank(node: Node, rank: int) -> bool:
+    """Whether a rewrite may give the node an input of this rank."""
     declared = builtin_of(node)
-    return declared is not None and (declared.max_rank is None or rank <= declared.max_rank)
+    return declared is not None and rank <= min(declared.max_rank or rank, MAX_DELEGATED_RANK)

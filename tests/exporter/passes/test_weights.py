@@ -87,6 +87,12 @@ def test_tensordot_is_one_dense_layer(net):
     assert net.check(y, expected=noise(2, 5, 3) @ noise(3, 4) + noise(4)) == {"FULLY_CONNECTED": 1}
 
 
+def test_a_dense_layer_does_not_flatten_more_axes_than_xnnpack_takes(net):
+    x = noise(2, 1, 2, 2, 1, 2, 3)
+    y = net.op("MatMul", net.op("Reshape", net.input(x), [-1, 3]), noise(3, 4))
+    assert net.check(y, expected=x.reshape(-1, 3) @ noise(3, 4)) == {"RESHAPE": 1, "FULLY_CONNECTED": 1}
+
+
 def test_channels_first_needs_one_transpose_at_each_end(net):
     x = conv(net, net.input(noise(1, 3, 8, 8)), data_format="NCHW")
     for seed in range(3):
