@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.builtin import NO_OUTPUTS, Builtin, Condition, declare
+from tflite_exporter.operators.integer_quotients import cast_quotient
 from tflite_exporter.operators.lowerer import Lowerer
 from tflite_exporter.operators.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.schema import dtypes as t
@@ -56,7 +57,7 @@ def _cast_shape(x: Value, *, DstT: DType) -> Shape | Array | None:
 
 @decomposition("Cast")
 def _skip_cast(b: Builder, x: Value, *, DstT: DType) -> Value | None:
-    return x if x.dtype is DstT else None
+    return x if x.dtype is DstT else cast_quotient(b, x, DstT)
 
 
 @lowering("Cast")

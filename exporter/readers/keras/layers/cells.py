@@ -15,6 +15,7 @@ from tflite_exporter.readers.keras.spelling import project, reshape, spatial_ran
 from tflite_exporter.readers.keras.values import leaves
 from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.dims import Shape
+from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
 from tflite_exporter.schema.graph import Value
 
@@ -69,7 +70,13 @@ def _gated(call: Call, total: Value, memory: Value, activation: Any, gate_activa
 def lstm_cell(
     call: Call, x: Value, *, units: int, activation: Any, recurrent_activation: Any, use_bias: bool = True
 ) -> Cell:
-    kernel, recurrent, bias = _weights(call, x, units, 4, [4 * units] if use_bias else None)
+    return _lstm(
+        _weights(call, x, units, 4, [4 * units] if use_bias else None), units, activation, recurrent_activation
+    )
+
+
+def _lstm(weights: list[Any], units: int, activation: Any, recurrent_activation: Any) -> Cell:
+    kernel, recurrent, bias = weights
 
     def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
         total = call.tf.AddV2(prepared, project(call, states[0], recurrent))
@@ -89,8 +96,13 @@ def gru_cell(
     reset_after: bool = False,
 ) -> Cell:
     bias_shape = [2, 3 * units] if reset_after else [3 * units]
-    kernel, recurrent, bias = _weights(call, x, units, 3, bias_shape if use_bias else None)
-    bias, recurrent_bias = map(Constant.of, bias.array) if use_bias and reset_after else (bias, None)
+    weights = _weights(call, x, units, 3, bias_shape if use_bias else None)
+    return _gru(weights, units, activation, recurrent_activation, reset_after)
+
+
+def _gru(weights: list[Any], units: int, activation: Any, recurrent_activation: Any, reset_after: bool) -> Cell:
+    kernel, recurrent, bias = weights
+    bias, recurrent_bias = map(Constant.of, bias.array) if bias is not None and reset_after else (bias, None)
 
     def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
         tf, state = call.tf, states[0]
@@ -109,6 +121,22 @@ def gru_cell(
         return [tf.AddV2(candidate, tf.Mul(keep, tf.Sub(state, candidate)))]
 
     return Cell([(units,)], lambda call, x: project(call, x, kernel, bias), step)
+
+
+def _cudnn_weights(call: Call, x: Value, units: int, gates: int) -> list[Array]:
+    """cuDNN reads the memory of each gate's matrix as its transpose, and has a bias for each of the two products."""
+    *kernels, bias = (weight.array for weight in _weights(call, x, units, gates, [2 * gates * units]))
+    usual = [np.hstack([part.reshape(units, -1).T for part in np.hsplit(kernel, gates)]) for kernel in kernels]
+    return [*usual, bias.reshape(2, -1)]
+
+
+def cudnn_lstm_cell(call: Call, x: Value, *, units: int) -> Cell:
+    *kernels, biases = _cudnn_weights(call, x, units, 4)
+    return _lstm([*map(Constant.of, (*kernels, biases.sum(0)))], units, "tanh", "sigmoid")
+
+
+def cudnn_gru_cell(call: Call, x: Value, *, units: int) -> Cell:
+    return _gru([*map(Constant.of, _cudnn_weights(call, x, units, 3))], units, "tanh", "sigmoid", reset_after=True)
 
 
 def convolutional_cell(

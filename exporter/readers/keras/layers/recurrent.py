@@ -31,6 +31,8 @@ MAX_UNROLLED_STEPS = 1024
 # It takes one slice of each sequence and the states, and returns the step's output and the new states.
 _Step = Callable[[Call, Sequence[Value], Sequence[Value]], tuple[Value, list[Value]]]
 _BUILT_IN_CELLS: dict[str, Callable[..., Cell]] = {
+    "CuDNNGRU": cells.cudnn_gru_cell,
+    "CuDNNLSTM": cells.cudnn_lstm_cell,
     "GRU": cells.gru_cell,
     "LSTM": cells.lstm_cell,
     "SimpleRNN": cells.simple_cell,
