@@ -15,7 +15,8 @@ def cast_quotient(b: Builder, x: Value, dtype: DType) -> Value | None:
     """`x` as `dtype` without float64, if it is a quotient of integers, perhaps rounded up or down."""
     node, rounding = x.producer, None
     if node is not None and node.op in _ROUNDINGS and dtype.is_integer:
-        node, rounding = node.inputs[0].producer, node.op
+        rounding = node.op
+        node = node.inputs[0].producer
     if x.dtype is not FLOAT64 or node is None or node.op not in ("tf.RealDiv", "tf.Div"):
         return None
     integers = [found for value in node.inputs if (found := _as_integer(b, value)) is not None]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import NamedTuple, TypeAlias
 
 from tflite_exporter.readers.keras.call import Layer, LayerError, layer_error
@@ -54,6 +55,9 @@ class _Archive:
         self._weights = file.weights
         self._keras3 = file.release.major >= 3
         self._met: dict[tuple[str, str], list[Layer]] = {}
+        self._entries: dict[str, list[str]] = {}
+        for path in file.weights:
+            self._entries.setdefault(re.sub(r"_\d+$", "", path), []).append(path)
 
     def assign(self, layer: Layer, path: str | None) -> None:
         namesakes = self._met.setdefault((layer.class_name, layer.name), [])
@@ -88,22 +92,33 @@ class _Archive:
             layer.weights.update(zip(names, (weight for _, weight in entries), strict=True))
 
     def _member_paths(self, model: Layer, container: str) -> dict[Layer, str]:
-        """Keras 3 gives no number to its operators, and Keras 2 none to a layer that it has stored already."""
+        """Keras 3 gives no number to its operators, and Keras 2 no entry to a layer that it has stored already."""
 
         def numbered(members: list[Layer]) -> dict[Layer, str]:
             return dict(zip(members, numbered_paths(container, (item.class_name for item in members)), strict=True))
 
         if self._keras3 or not model.members:
             return numbered([member for member in model.members if not member.is_operation])
-        # Equal names alone do not show that a layer is shared, but a class with fewer entries than layers does.
-        short = {member.class_name for member, path in numbered(model.members).items() if path not in self._weights}
+        counts = Counter(member.class_name for member in model.members)
+        entries = {name: self._entries_of_class(container, name) for name in counts}
         met = {key for key, namesakes in self._met.items() if namesakes}
-        stored = []
+        stored: dict[str, list[Layer]] = {}
         for member in model.members:
-            if member.class_name not in short or (member.class_name, member.name) not in met:
-                stored.append(member)
+            name = member.class_name
+            # Equal names alone do not show that a layer is shared, but a class with fewer entries than layers does.
+            if len(entries[name]) >= counts[name] or (name, member.name) not in met:
+                stored.setdefault(name, []).append(member)
             met.update((inner.class_name, inner.name) for inner in _tree(member))
-        return numbered(stored)
+        paths: dict[Layer, str] = {}
+        for name, members in stored.items():
+            is_complete = len(members) == len(entries[name])
+            paths.update(zip(members, entries[name], strict=True) if is_complete else numbered(members).items())
+        return paths
+
+    def _entries_of_class(self, container: str, class_name: str) -> list[str]:
+        """Only their order counts: Keras 2.13 counts a layer with weights twice, which leaves gaps in the numbers."""
+        (first,) = numbered_paths(container, [class_name])
+        return sorted(self._entries.get(first, ()), key=lambda path: (len(path), path))
 
 
 def _assign_from_list(layer: Layer, entries: Entries, keras3: bool) -> None:

@@ -73,6 +73,23 @@ def test_the_weight_paths_of_other_releases(prefix):
     assert_is_sequential(zipped(contents), version=2)
 
 
+def test_keras_2_13_numbers_layers_with_weights_in_steps_of_two():
+    def fill(file):
+        for index in range(7):
+            name = f"dense_{2 * index}" if index else "dense"
+            file[f"_layer_checkpoint_dependencies/{name}/vars/0"] = np.float32([[2]])
+            file[f"_layer_checkpoint_dependencies/{name}/vars/1"] = np.float32([index])
+
+    layers = [layer("InputLayer", "x", batch_input_shape=[None, 1], dtype="float32")]
+    layers += [layer("Dense", f"d{index}", units=1) for index in range(7)]
+    contents = {
+        "config.json": json.dumps({"class_name": "Sequential", "config": {"name": "model", "layers": layers}}),
+        "metadata.json": json.dumps({"keras_version": "2.13.1"}),
+        "model.weights.h5": edited_hdf5(b"", fill),
+    }
+    assert evaluate(read(zipped(contents)), np.float32([[0]]))[0].tolist() == [[120]]
+
+
 @pytest.mark.parametrize("data", [dense(), dense("float16"), dense(">f8"), dense(compression="gzip")], ids=range(4))
 def test_weights_in_any_storage(data):
     assert_is_dense(data)
