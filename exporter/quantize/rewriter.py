@@ -72,7 +72,7 @@ class Rewriter:
     def plain(self, value: Value) -> Value:
         """The value in the type that it has in the source."""
         if value.constant is not None:
-            return self.shared(value, twin_of(value))
+            return self._forms.setdefault(value, twin_of(value))
         made = self.made[value]
         return made if made.dtype is value.dtype else self.converted(made, FLOAT32, None)
 
@@ -96,7 +96,3 @@ class Rewriter:
                 Node("tfl.QUANTIZE" if quantization else "tfl.DEQUANTIZE", [made], [self._forms[key]], {})
             )
         return self._forms[key]
-
-    def shared(self, key: object, value: Value) -> Value:
-        """The first value that was given for this key in the current graph."""
-        return self._forms.setdefault(key, value)

@@ -17,8 +17,8 @@ _MIN_PATCHES = 8
 _GRID_TOLERANCE = 1e-3
 # How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
 _WINDOW_WEIGHT, _ROW_WEIGHT = 2.0, 0.3
-_BISECTIONS = 8
-_MAX_BALANCED = 2**21
+_BISECTIONS = 7
+_MAX_BALANCED = 2**20
 
 
 class Rounded(NamedTuple):

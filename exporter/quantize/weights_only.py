@@ -31,6 +31,7 @@ class HalfRewriter(Rewriter):
     def __init__(self, source: Model, settings: Settings) -> None:
         super().__init__(source)
         self._keep_float = settings.keep_float
+        self._halves: dict[Value, Value] = {}
 
     def build_node(self, node: Node) -> None:
         # A custom operator may need its constants to be constant.
@@ -40,8 +41,9 @@ class HalfRewriter(Rewriter):
     def _halved(self, node: Node, value: Value) -> Value:
         if not _is_weights(value, _MIN_HALVED) or not _fits_half(value):
             return self.plain(value)
-        half = Constant(FLOAT16, value.array.shape, lambda: _in_half(node, value))
-        return self.converted(self.shared((value, FLOAT16), Value.of(half, value.name)), FLOAT32, None)
+        if value not in self._halves:
+            self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.name)
+        return self.converted(self._halves[value], FLOAT32, None)
 
 
 def _in_half(node: Node, value: Value) -> Array:
@@ -52,7 +54,9 @@ def _in_half(node: Node, value: Value) -> Array:
 
 
 def _nearest_half(x: Array) -> Array:
-    return x.astype(np.float16).astype(np.float32)
+    """Drops the 13 bits that float16 lacks, many times faster than NumPy's cast."""
+    rounded: Array = ((x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)).view(np.float32)
+    return rounded
 
 
 def _fits_half(value: Value) -> bool:

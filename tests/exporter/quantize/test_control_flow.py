@@ -66,6 +66,6 @@ def test_twin_signatures_are_quantized_once(tmp_path):
     (given,) = convert(path).report.inputs
     rows = noise(6, *(size or 3 for size in given.shape[1:]))
     for mode, data in (("float16", None), ("int8", [("serve", [row[None]]) for row in rows])):
-        result = convert(path, quantize=mode, calibration=data)
+        result = convert(path, signatures=["serving_default", "serve"], quantize=mode, calibration=data)
         assert set(Interpreter(model_content=result.data).get_signature_list()) == {"serve", "serving_default"}
         assert [output.snr > 20 for output in result.report.quantization.outputs] == [True]

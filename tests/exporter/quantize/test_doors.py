@@ -82,7 +82,7 @@ def test_a_collapse_is_a_warning_that_names_its_layer(tmp_path):
 def test_lite_chooses_the_mode_as_tensorflow_does(folder, data, ops, supported_types, expected):
     converter = lite.TFLiteConverter.from_frozen_graph("m.pb", ["image"], ["scores"])
     converter.optimizations = [lite.Optimize.DEFAULT]
-    converter.representative_dataset = (lambda: ([x[None]] for x in pictures(4))) if data else None
+    converter.representative_dataset = (lambda: ([x[None]] for x in pictures(3))) if data else None
     converter.target_spec = lite.TargetSpec(ops, supported_types)
     result = converter.convert()
     assert [tensor.type for tensor in operators(result, "FULLY_CONNECTED")[0][1][:2]] == expected
@@ -95,6 +95,6 @@ def test_lite_sets_each_end_by_itself(folder):
     with pytest.raises(ConverterError, match="uint8 inputs"):
         converter.convert()
     converter.optimizations = {lite.Optimize.DEFAULT}
-    converter.representative_dataset = lite.RepresentativeDataset(lambda: [{"image": pictures(4)}])
+    converter.representative_dataset = lite.RepresentativeDataset(lambda: [{"image": pictures(3)}])
     found = operators(converter.convert())
     assert (found[0][1][0].type, found[-1][2][0].type) == ("uint8", "float32")

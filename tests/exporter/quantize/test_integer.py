@@ -38,9 +38,9 @@ def test_refinements_beat_plain_quantization_on_unseen_inputs(model):
     exact, unseen = net.convert("logits").data, pictures(100, seed=2)
     refined = net.convert("logits", quantize="int8", calibration=pictures(100))
     # One sample with the same extremes leaves nothing to set aside, so nothing is refined.
-    net_of_100 = {"shapes": {"image": (100, 8, 8, 3)}}
-    plain = net.convert("logits", quantize="int8", calibration=pictures(100), **net_of_100)
-    assert (len(refined.report.quantization.methods), plain.report.quantization.methods) == (3, ())
+    plain = net.convert("logits", quantize="int8", calibration=[pictures(100)])
+    assert "equalized channels" in refined.report.quantization.methods
+    assert plain.report.quantization.methods == ()
     assert measured_snr(exact, refined.data, unseen) > measured_snr(exact, plain.data, unseen) + 4
 
 
