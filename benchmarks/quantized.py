@@ -77,9 +77,7 @@ def main():
         noise = np.square(np.array([turn[name][0] for turn in turns]) - exact).sum()
         snr = f", {10 * np.log10(np.square(exact).sum() / noise):.1f} dB" if noise else ""
         latency = statistics.median(turn[name][1] for turn in turns)
-        print(
-            f"{name}: converts in {wall:.1f} s ({cpu:.1f} s CPU), {len(model)} bytes, runs in {latency:.2f} ms{snr}"
-        )
+        print(f"{name}: converts in {wall:.1f} s ({cpu:.1f} s CPU), {len(model)} bytes, runs in {latency:.2f} ms{snr}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ from tflite_exporter.schema.graph import Graph, Value
 from tflite_exporter.schema.model import Model
 
 _POOR_AGREEMENT = 0.9
+# Above this, a classifier changes its choice only where classes were all but tied.
+_NEAR_TIE_SNR = 30.0
 # A refinement is dropped only if that cuts the noise by this factor, and helps on more samples than chance would.
 _CLEAR_GAIN = 1.25
 
@@ -82,8 +84,8 @@ def warnings_of(report: QuantizationReport) -> Iterator[str]:
     if not report.outputs:
         yield "the cost of quantization is unknown, because the model runs on no seeded inputs; give --calibration"
     for output in report.outputs:
-        noisy = output.snr is not None and output.snr < POOR_SNR
-        if noisy or (output.top1_agreement is not None and output.top1_agreement < _POOR_AGREEMENT):
+        disagrees = output.top1_agreement is not None and output.top1_agreement < _POOR_AGREEMENT
+        if disagrees if output.snr is None else output.snr < (_NEAR_TIE_SNR if disagrees else POOR_SNR):
             figures = f"{output.figures} on {report.measured_on}"
             yield f"quantization gives a poor result for {output.name!r}: {figures}. {_advice(report)}"
 

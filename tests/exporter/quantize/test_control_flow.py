@@ -4,7 +4,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from support import TESTDATA, noise
 from support.quantized import operators, snr
-from support.saved_models import unpack
+from support.saved_models import edit_graph, unpack
 from tflite_exporter import convert
 from tflite_exporter.schema.protos.graph_pb2 import GraphDef
 
@@ -63,6 +63,7 @@ def test_each_signature_is_calibrated_on_its_own_samples(tmp_path):
 
 def test_twin_signatures_are_quantized_once(tmp_path):
     path = unpack("keras3", tmp_path)
+    edit_graph(path, lambda graph: graph.signature_def["serve"].CopyFrom(graph.signature_def["serving_default"]))
     (given,) = convert(path).report.inputs
     rows = noise(6, *(size or 3 for size in given.shape[1:]))
     for mode, data in (("float16", None), ("int8", [("serve", [row[None]]) for row in rows])):
