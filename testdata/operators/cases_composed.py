@@ -1,4 +1,4 @@
-"""Operators on colors, small matrices and sparse tensors."""
+"""Operators on images, small matrices and sparse tensors."""
 
 import numpy as np
 
@@ -10,8 +10,15 @@ PIXELS = np.concatenate([noise(2, 3, 4, 3), np.full((2, 1, 4, 3), 0.5, np.float3
 MATRICES = fed([[[0, 2, 1], [1, 0, 3], [4, 1, 0.5]], [[3, 1, 0], [1, -2, 1], [0, 1, 5]]])
 POSITIONS, SHAPE = fed([[3, 1], [0, 2], [3, 0], [1, 1]], np.int64), const([5, 3], np.int64)
 FED_SHAPE = fixed([5, 3], np.int64)
+WARPS = fed([[0.9, 0.33, -0.7, -0.21, 1.1, 0.4, 0.01, 0.02], [0.6, 0, 1.3, 0, 1.7, -1.1, 0, 0]])
 
 CASES = [
+    *(
+        case("ImageProjectiveTransformV3", PIXELS, warps, [4, 6], 2.0, interpolation=blend, fill_mode=mode)
+        for warps, mode in ((fixed(WARPS), "CONSTANT"), (const(WARPS[:1]), "NEAREST"))
+        for blend in ("NEAREST", "BILINEAR")
+    ),
+    case("ImageProjectiveTransformV2", PIXELS, const(WARPS[:1]), fixed([3, 3]), interpolation="BILINEAR"),
     case("RGBToHSV", PIXELS),
     case("HSVToRGB", PIXELS),
     case("AdjustHue", PIXELS, 0.3),
