@@ -36,7 +36,8 @@ def _round_away(x: Array) -> Array:
 
 
 def _along(x: Array, limit: Array, axis: int) -> Array:
-    return np.reshape(limit, [] if axis == -1 else [-1] + [1] * (x.ndim - 1 - axis))
+    shaped: Array = np.reshape(limit, [] if axis == -1 else [-1] + [1] * (x.ndim - 1 - axis))
+    return shaped
 
 
 @kernel("Dequantize")
