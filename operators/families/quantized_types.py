@@ -46,15 +46,12 @@ def _dequantize(
 ) -> Array:
     first, last = float(np.iinfo(x.dtype).min), float(np.iinfo(x.dtype).max)
     low, high, stored = _along(x, low, axis), _along(x, high, axis), x.astype(np.float32)
-    result: Array
     if mode == "SCALED":
-        result = stored * (np.maximum(low / (first + narrow_range), high / last) if first else high / last)
-        return result
+        return np.asarray(stored * (np.maximum(low / (first + narrow_range), high / last) if first else high / last))
     step = (high - low) / np.float32(last - first)
     if mode == "MIN_FIRST":
         low = np.where(step == 0, low, _round_away(low / step) * step)
-    result = (stored - np.float32(first)) * step + low
-    return result
+    return np.asarray((stored - np.float32(first)) * step + low)
 
 
 @lowering("Dequantize")
