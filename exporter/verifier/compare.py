@@ -18,6 +18,9 @@ _SMALLEST_TYPICAL = 1e-3
 _MAX_SAMPLED = 2**14
 # A difference of up to this many times the spread under noise is put down to rounding.
 _SPREAD_FACTOR = 4
+_MANY_JUMPS = 16
+# A prime, so that the noise does not line up with any axis.
+_POOL_SIZE = 65_521
 
 
 def precision_of(types: set[DType]) -> tuple[float, float]:
@@ -77,22 +80,31 @@ def difference(got: Array, expected: Array, tolerance: float) -> str | None:
 
 
 def explained_by_rounding(got: Array, expected: Array, noisy: Sequence[Any], tolerance: float) -> bool:
-    """Whether each difference lies where the source's own result moves as far under rounding noise."""
+    """Whether the source's own result moves as far under rounding noise as `got` lies from it."""
     comparable = [run for run in noisy if isinstance(run, np.ndarray) and run.shape == expected.shape]
     if got.dtype != expected.dtype:
         return False
     if got.shape != expected.shape:
         return len(comparable) < len(noisy)
-    wrong = differing(got, expected, tolerance)
     if not comparable:
         return False
-    if not is_inexact(expected):
-        return bool(np.all(np.any([run != expected for run in comparable], axis=0)[wrong]))
+    wrong = differing(got, expected, tolerance)
+    errors = _distance(got, expected)[wrong]
+    spread = np.max([_distance(run, expected) for run in comparable], axis=0)
+    if np.all(errors <= _SPREAD_FACTOR * spread[wrong]):
+        return True
+    # Steps such as fake quantization turn noise into jumps at random places, which no few runs can all find.
+    jumps = min(int(differing(run, expected, tolerance).sum()) for run in comparable)
+    return jumps >= max(_MANY_JUMPS, wrong.sum() / 2) and bool(errors.max() <= _SPREAD_FACTOR * spread.max())
+
+
+def _distance(a: Array, b: Array) -> Array:
+    """For integers and strings it is 0 or 1. It is infinite where only one side is a finite number."""
+    if not is_inexact(b):
+        return np.asarray(a != b, np.float64)
     with np.errstate(all="ignore"):
-        moves = [np.where(run == expected, 0, np.abs(_wide(run) - _wide(expected))) for run in comparable]
-        unstable = np.any([np.isfinite(run) != np.isfinite(expected) for run in comparable], axis=0)
-        within = np.abs(_wide(got) - _wide(expected)) <= _SPREAD_FACTOR * np.max(moves, axis=0)
-    return bool(np.all((within | unstable)[wrong]))
+        same = (a == b) | (np.isnan(a) & np.isnan(b))
+        return np.where(same, 0, np.nan_to_num(np.abs(_wide(a) - _wide(b)), nan=np.inf, posinf=np.inf))
 
 
 class RoundingNoise:
@@ -101,7 +113,8 @@ class RoundingNoise:
     def __init__(self, size: float, trial: int) -> None:
         # Trials come in pairs with opposite signs, so one of each pair breaks a tie the other way.
         self._rng = np.random.default_rng(trial // 2)
-        self._size = size if trial % 2 else -size
+        # Drawing new numbers for every element would take longer than the model does.
+        self._pool = self._rng.standard_normal(_POOL_SIZE, np.float32) * (size if trial % 2 else -size)
 
     def __call__(self, node: Node, results: list[Any]) -> list[Any]:
         return [self.disturb(result) for result in results]
@@ -109,8 +122,9 @@ class RoundingNoise:
     def disturb(self, result: Any) -> Any:
         if not isinstance(result, np.ndarray) or not is_inexact(result):
             return result
+        noise = np.resize(np.roll(self._pool, self._rng.integers(_POOL_SIZE)), result.shape)
         with np.errstate(all="ignore"):
-            noise = self._size * self._rng.standard_normal(result.shape) * (np.abs(result) + typical_size(result))
+            sizes = np.abs(result)
             # Small whole numbers, such as sizes, masks and the zeros of a ReLU, are exact in any runtime.
-            exact = ~np.isfinite(result) | ((result == np.round(result)) & (np.abs(result) < 2**16))
-            return np.where(exact, result, result + noise).astype(result.dtype)
+            inexact = (result != np.round(result)) | ((sizes >= 2**16) & (sizes < np.inf))
+            return np.where(inexact, result + noise * (sizes + typical_size(result)), result).astype(result.dtype)

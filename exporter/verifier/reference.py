@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.evaluator import Evaluator, Observer
+from tflite_exporter.evaluator import Evaluator, Observer, OutOfTime
 from tflite_exporter.operators.registry import has_effect
 from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import ConverterError
@@ -14,7 +14,6 @@ from tflite_exporter.schema.model import Model, Signature
 from tflite_exporter.verifier.compare import RoundingNoise, precision_of
 
 EVALUATION_SECONDS = 60.0
-_NOISY_TRIALS = 6
 
 
 class Call(NamedTuple):
@@ -45,13 +44,13 @@ class Reference:
         if self.stateful:
             self.history.append(call)
 
-    def under_noise(self, call: Call) -> list[list[Any]]:
-        """For each output, its results when everything is rounded a little differently. A failed run gives None."""
+    def under_noise(self, call: Call, pair: int) -> list[list[Any]]:
+        """Two runs in which everything is rounded a little differently. A failed run gives None for each output."""
         runs: list[list[Any]] = []
-        for trial in range(_NOISY_TRIALS):
+        for trial in (2 * pair, 2 * pair + 1):
             noise = RoundingNoise(self._noise, trial)
             try:
                 runs.append(self.evaluate(call._replace(inputs=list(map(noise.disturb, call.inputs))), noise, True))
-            except ConverterError:
+            except (ConverterError, OutOfTime):
                 runs.append([None] * len(call.signature.output_names))
-        return [list(results) for results in zip(*runs, strict=True)]
+        return runs

@@ -26,6 +26,7 @@ from tflite_exporter.verifier.validate import lacks_kernel
 
 # If rounding has to explain more than this share of an output, the run proves nothing about it.
 _MAX_EXCUSED_SHARE = 0.25
+_NOISY_PAIRS = 3
 # Below this, in decibels, a quantized file does not count as computing what its source does.
 _MIN_SNR = 10.0
 
@@ -154,7 +155,7 @@ class _Verifier:
         return results
 
     def _compare(self, call: Call, results: list[Any], expected: list[Any], sampled: bool) -> None:
-        noisy = cache(lambda: self._reference.under_noise(call))
+        noisy = cache(partial(self._reference.under_noise, call))
         for index, (label, got, wanted) in enumerate(zip(self._labels(call.signature), results, expected, strict=True)):
             try:
                 if not isinstance(wanted, np.ndarray):
@@ -163,7 +164,7 @@ class _Verifier:
                 if self._snr is not None and got.shape == wanted.shape and not wanted.dtype.hasobject:
                     found = self._quantized_fault(got, wanted, sampled)
                 else:
-                    found = self._fault(got, wanted, partial(lambda position: noisy()[position], index))
+                    found = self._fault(got, wanted, index, noisy)
                 if (
                     found is None
                     and not sampled
@@ -177,22 +178,27 @@ class _Verifier:
                 place = "" if self._snr is not None else ". " + locate(self._reference, call, self._path, self._entries)
                 raise ConverterError(f"verification failed for output {label!r}: {found}{place}")
             self._checked.add(label)
+            self._max_error = max(self._max_error, compare.relative_error(got, wanted))
 
-    def _fault(self, got: Array, wanted: Array, noisy: Callable[[], list[Any]]) -> str | None:
+    def _fault(self, got: Array, wanted: Array, index: int, noisy: Callable[[int], list[list[Any]]]) -> str | None:
         tolerance = self._reference.tolerance
         found = compare.difference(got, wanted, tolerance)
         if found is None:
-            self._max_error = max(self._max_error, compare.relative_error(got, wanted))
-        elif not compare.explained_by_rounding(got, wanted, noisy(), tolerance):
+            return None
+        runs: list[Any] = []
+        for pair in range(_NOISY_PAIRS):
+            runs += [results[index] for results in noisy(pair)]
+            if compare.explained_by_rounding(got, wanted, runs, tolerance):
+                break
+        else:
             return found
-        elif got.shape != wanted.shape or compare.differing(got, wanted, tolerance).mean() > _MAX_EXCUSED_SHARE:
+        if got.shape != wanted.shape or compare.differing(got, wanted, tolerance).mean() > _MAX_EXCUSED_SHARE:
             raise Unknown("rounding alone changes it on these inputs; give others with --sample")
         return None
 
     def _quantized_fault(self, got: Array, wanted: Array, sampled: bool) -> str | None:
         snr = compare.signal_to_noise(got, wanted)
         self._snr = min(snr, math.inf if self._snr is None else self._snr)
-        self._max_error = max(self._max_error, compare.relative_error(got, wanted))
         if snr >= _MIN_SNR:
             return None
         if not sampled:
