@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tflite_exporter.operators.builder import Builder
 from tflite_exporter.operators.precision import widened
 from tflite_exporter.operators.registry import decomposition, kernel
 from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.graph import Value
+
+_MAX_BLOCK_STEPS = 256
 
 
 def _sigmoid(x: Array) -> Array:
@@ -47,6 +52,49 @@ def _spell_lstm_cell(
     cell = tf.Maximum(tf.Minimum(cell, cell_clip), -cell_clip) if cell_clip > 0 else cell
     emit, squashed = gate(emit, cell, peep_out), tf.Tanh(cell)
     return [admit, cell, forget, emit, candidate, squashed, tf.Mul(squashed, emit)]
+
+
+def _register_block(name: str, gate_order: list[int], defaults: dict[str, float]) -> None:
+    """A whole sequence of LSTM cells. `gate_order` finds the cell's gates among the block's. Unused steps are zero."""
+
+    @kernel(name)
+    def compute(length: Array, sequence: Array, *inputs: Array, **attrs: Any) -> list[Array]:
+        cell, hidden, weights, *peepholes, bias = inputs
+        if not 0 <= length <= len(sequence):
+            raise InvalidNode(f"it cannot take {length} steps of {len(sequence)}")
+        columns = np.arange(bias.size).reshape(4, -1)[gate_order].ravel()
+        weights, bias = weights[:, columns], bias[columns]
+        results = np.zeros((7, len(sequence), *cell.shape), widened(cell).dtype)
+        for step, x in enumerate(sequence[: length.item()]):
+            results[:, step] = _lstm_cell(x, cell, hidden, weights, *peepholes, bias, **_cell_options(defaults | attrs))
+            cell, hidden = results[1, step], results[6, step]
+        return list(results)
+
+    @decomposition(name)
+    def unroll(b: Builder, length: Value, sequence: Value, *inputs: Value, **attrs: Any) -> list[Value]:
+        cell, hidden, weights, *peepholes, bias = inputs
+        count = int(sequence.dims[0])
+        if not 0 < count <= _MAX_BLOCK_STEPS:
+            raise Unsupported(f"it is unrolled, which takes 1 to {_MAX_BLOCK_STEPS} steps")
+        columns = np.arange(int(bias.dims[0])).reshape(4, -1)[gate_order].ravel()
+        weights, bias = b.tf.GatherV2(weights, columns, 1), b.tf.GatherV2(bias, columns, 0)
+        steps = []
+        for x in b.op("Unpack", sequence, num=count):
+            steps.append(
+                b.op("LSTMBlockCell", x, cell, hidden, weights, *peepholes, bias, **_cell_options(defaults | attrs))
+            )
+            cell, hidden = steps[-1][1], steps[-1][6]
+        used = b.tf.Greater(length, np.arange(count, dtype=np.int64).reshape(-1, 1, 1))
+        results = [b.tf.Pack(*output) for output in zip(*steps, strict=True)]
+        return results if used.is_all(True) else [b.tf.SelectV2(used, result, 0) for result in results]
+
+
+def _cell_options(attrs: dict[str, Any]) -> dict[str, Any]:
+    return {name: attrs[name] for name in ("forget_bias", "cell_clip", "use_peephole") if name in attrs}
+
+
+_register_block("BlockLSTM", [0, 1, 2, 3], {})
+_register_block("BlockLSTMV2", [0, 2, 1, 3], {"forget_bias": 0.0, "cell_clip": 0.0})
 
 
 @kernel("GRUBlockCell")

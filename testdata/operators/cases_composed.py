@@ -1,4 +1,4 @@
-"""Operators on images, small matrices and sparse tensors."""
+"""Operators on images, small matrices, sparse tensors and whole sequences."""
 
 import numpy as np
 
@@ -11,8 +11,13 @@ MATRICES = fed([[[0, 2, 1], [1, 0, 3], [4, 1, 0.5]], [[3, 1, 0], [1, -2, 1], [0,
 POSITIONS, SHAPE = fed([[3, 1], [0, 2], [3, 0], [1, 1]], np.int64), const([5, 3], np.int64)
 FED_SHAPE = fixed([5, 3], np.int64)
 WARPS = fed([[0.9, 0.33, -0.7, -0.21, 1.1, 0.4, 0.01, 0.02], [0.6, 0, 1.3, 0, 1.7, -1.1, 0, 0]])
+LSTM = (const(4, np.int64), fixed(noise(4, 2, 3)), noise(2, 5), noise(2, 5) / 2, const(noise(8, 20)))
+LSTM += (*map(const, noise(3, 5)), const(noise(20)))
 
 CASES = [
+    case("BlockLSTM", *LSTM),
+    case("BlockLSTM", *LSTM, forget_bias=0.5, cell_clip=0.3, use_peephole=True),
+    case("BlockLSTMV2", *LSTM, use_peephole=True),
     *(
         case("ImageProjectiveTransformV3", PIXELS, warps, [4, 6], 2.0, interpolation=blend, fill_mode=mode)
         for warps, mode in ((fixed(WARPS), "CONSTANT"), (const(WARPS[:1]), "NEAREST"))
