@@ -4,6 +4,7 @@ Run it with TensorFlow and Keras 3 installed.
 """
 
 import json
+import os
 import tempfile
 import zipfile
 from pathlib import Path
@@ -220,13 +221,15 @@ def session_export(path):
 
 def main():
     makers = [shared_weights, sharded, counter, updates, control_flow, tables, vocabulary, keras3, session_export]
-    target = Path(__file__).with_name("saved_models.zip")
+    target = Path(__file__).resolve().with_name("saved_models.zip")
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        # A model records the paths of its assets, so they are relative.
+        os.chdir(folder)
         for make in makers:
-            path = Path(folder, make.__name__)
+            path = Path(make.__name__)
             archive.writestr(f"{make.__name__}/calls.json", json.dumps(make(str(path))))
             for file in sorted(filter(Path.is_file, path.rglob("*"))):
-                archive.write(file, file.relative_to(folder))
+                archive.write(file)
 
 
 if __name__ == "__main__":

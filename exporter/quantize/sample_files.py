@@ -86,7 +86,7 @@ def read_image(path: str, value: Value, settings: Settings) -> Array:
     try:
         from PIL import Image, ImageOps
     except ImportError as error:
-        raise ConverterError(f"{path}: reading images needs Pillow; install tflite-exporter[images]") from error
+        raise ConverterError(f"{path}: reading images needs Pillow; install it with `pip install pillow`") from error
     sizes = [None if isinstance(size, Dim) else size for size in value.shape or (1, None, None, 3)]
     height, width, channels, channels_first = _image_layout(path, sizes, value)
     try:

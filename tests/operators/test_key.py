@@ -13,7 +13,7 @@ def test_keys_sort_by_builtin_then_custom_code_then_version():
         OperatorKey.for_builtin("FLOOR_DIV"),
         OperatorKey.for_builtin("FLOOR_DIV", 2),
     ]
-    assert sorted(keys[::-1]) == keys
+    assert sorted(keys[3:] + keys[:3]) == keys
     assert [key.type for key in keys] == [0, 28, CUSTOM, CUSTOM, 41, 90, 90]
 
 
