@@ -96,7 +96,7 @@ class _Verifier:
             if all(isinstance(result, Unknown) for result in expected):
                 self._compare(call, expected, expected, sample is not None)
             else:
-                self._compare(call, self._run(call, expected), expected, sample is not None)
+                self._compare(call, self._run(call, expected, sample is not None), expected, sample is not None)
                 self._runs += 1
                 self._reference.commit(call)
         except Unknown as reason:
@@ -136,7 +136,7 @@ class _Verifier:
             raise Unknown(f"no seeded inputs suit the model ({problem}); give real ones with --sample")
         return fallback
 
-    def _run(self, call: Call, expected: list[Any]) -> list[Any]:
+    def _run(self, call: Call, expected: list[Any], sampled: bool) -> list[Any]:
         if any(
             value.dtype is dtypes.BFLOAT16 for value in (*call.signature.graph.inputs, *call.signature.graph.outputs)
         ):
@@ -148,6 +148,8 @@ class _Verifier:
                 raise Unknown("the interpreter has no kernel for the model's custom or Flex operators") from error
             if any(isinstance(result, Unknown) for result in expected):
                 raise Unknown(f"the inputs may not suit the part that NumPy cannot evaluate ({error})") from error
+            if not sampled and not all(map(_is_telling, expected)):
+                raise Unknown(f"no seeded inputs suit the model ({error}); give real ones with --sample") from error
             shapes = ", ".join(shape_text(array.shape) for array in call.inputs)
             raise ConverterError(
                 f"verification failed: the source runs on inputs of shape {shapes}, but the interpreter fails: {error}"

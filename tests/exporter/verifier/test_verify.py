@@ -82,6 +82,14 @@ def test_a_switch_is_tried_both_ways(wrong_side):
         verify(choice(False)[0].graph_def, choice(True)[0].convert("y").data)
 
 
+def test_a_seeded_size_that_empties_a_slice_is_no_false_alarm():
+    net = Net()
+    corner = net.op("StridedSlice", net.input(noise(2, 4), (2, None)), [0, -1], [2, 9], [1, 1])
+    y = net.op("Softmax", net.op("MatMul", corner, corner, transpose_a=True))
+    assert net.convert(y).report.verification.status in ("passed", "not checked")
+    assert net.check(y, expected=[[1.0]])
+
+
 def test_random_outputs_are_not_checked_but_the_others_are():
     net = Net()
     x = net.input(noise(3))
