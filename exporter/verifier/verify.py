@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tflite_exporter.description import SignatureInfo, TensorInfo
-from tflite_exporter.evaluator import OutOfTime, Unknown
+from tflite_exporter.evaluator import Unknown
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema import dtypes
@@ -19,7 +19,8 @@ from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.model import Model, Signature
 from tflite_exporter.verifier import compare
-from tflite_exporter.verifier.inputs import RECIPES, candidate_shapes, sample_inputs, seeded_inputs
+from tflite_exporter.verifier.choose import choose_call
+from tflite_exporter.verifier.inputs import sample_inputs
 from tflite_exporter.verifier.locate import locate
 from tflite_exporter.verifier.reference import Call, Reference
 from tflite_exporter.verifier.validate import lacks_kernel
@@ -92,11 +93,11 @@ class _Verifier:
         if second and ((fixed and not self._reference.stateful) or not self._checked):
             return
         try:
-            call, expected = self._choose_call(signature, sample, second)
+            call, expected, telling = choose_call(self._reference, signature, sample, second)
             if all(isinstance(result, Unknown) for result in expected):
                 self._compare(call, expected, expected, sample is not None)
             else:
-                self._compare(call, self._run(call, expected, sample is not None), expected, sample is not None)
+                self._compare(call, self._run(call, telling), expected, sample is not None)
                 self._runs += 1
                 self._reference.commit(call)
         except Unknown as reason:
@@ -113,30 +114,7 @@ class _Verifier:
         prefix = f"{signature.key}/" if len(self._source.signatures) > 1 else ""
         return [prefix + name for name in signature.output_names]
 
-    def _choose_call(self, signature: Signature, sample: list[Array] | None, second: bool) -> tuple[Call, list[Any]]:
-        """The first inputs that the source accepts, and for which its results are finite and not empty."""
-        fallback, problem = None, "they are too large to make up"
-        for inputs in [sample] if sample is not None else _seeded_candidates(signature, second):
-            call = Call(signature, inputs)
-            try:
-                expected = self._reference.evaluate(call)
-            except OutOfTime as loop:
-                raise Unknown(f"the loop {loop} runs for too long in NumPy") from None
-            except ConverterError as error:
-                if sample is not None:
-                    raise ConverterError(f"the source itself fails on the sample: {error}") from error
-                problem = str(error)
-                continue
-            if all(map(_is_telling, expected)):
-                return call, expected
-            if fallback is not None:
-                break
-            fallback = (call, expected)
-        if fallback is None:
-            raise Unknown(f"no seeded inputs suit the model ({problem}); give real ones with --sample")
-        return fallback
-
-    def _run(self, call: Call, expected: list[Any], sampled: bool) -> list[Any]:
+    def _run(self, call: Call, telling: bool) -> list[Any]:
         if any(
             value.dtype is dtypes.BFLOAT16 for value in (*call.signature.graph.inputs, *call.signature.graph.outputs)
         ):
@@ -146,10 +124,8 @@ class _Verifier:
         except InterpreterError as error:
             if lacks_kernel(error):
                 raise Unknown("the interpreter has no kernel for the model's custom or Flex operators") from error
-            if any(isinstance(result, Unknown) for result in expected):
-                raise Unknown(f"the inputs may not suit the part that NumPy cannot evaluate ({error})") from error
-            if not sampled and not all(map(_is_telling, expected)):
-                raise Unknown(f"no seeded inputs suit the model ({error}); give real ones with --sample") from error
+            if not telling:
+                raise Unknown(f"the inputs may not suit the model ({error}); give real ones with --sample") from error
             shapes = ", ".join(shape_text(array.shape) for array in call.inputs)
             raise ConverterError(
                 f"verification failed: the source runs on inputs of shape {shapes}, but the interpreter fails: {error}"
@@ -208,21 +184,8 @@ class _Verifier:
         return f"its signal-to-noise ratio is {snr:.1f} dB, below {_MIN_SNR:g} dB"
 
 
-def _seeded_candidates(signature: Signature, second: bool) -> Iterator[list[Array]]:
-    inputs = signature.graph.inputs
-    for shapes in candidate_shapes(inputs, second):
-        for recipe in RECIPES if inputs else RECIPES[:1]:
-            yield seeded_inputs(inputs, shapes, recipe, int(second))
-
-
 def _is_blank(result: Array, declared: TensorInfo) -> bool:
     """Agreeing on such a result shows nothing, unless the output is always empty."""
     if not result.size:
         return 0 not in (declared.shape or ())
     return compare.is_inexact(result) and bool(np.isnan(result).all())
-
-
-def _is_telling(result: Any) -> bool:
-    if not isinstance(result, np.ndarray):
-        return True
-    return bool(result.size) and not (compare.is_inexact(result) and np.isnan(result).any())
