@@ -57,7 +57,7 @@ def main():
             seconds = []
             for count in (10_000, 100_000):
                 source.write_bytes(build(count).SerializeToString())
-                seconds.append(run_process(convert).seconds)
+                seconds.append((run_process(convert) or sys.exit(f"{build.__name__} of {count} nodes fails")).seconds)
             print(f"{build.__name__}: {seconds[0]:.1f} s and {seconds[1]:.1f} s, {seconds[1] / seconds[0]:.1f} times")
         if arguments.large:
             source.unlink()

@@ -167,10 +167,14 @@ class Node:
         self.previous, self.next = anchor.previous, anchor
         self.previous.next = anchor.previous = self
 
-    def remove(self) -> None:
-        self.set_inputs(())
+    def unlink(self) -> None:
+        """Take it out of the order of nodes, to be inserted elsewhere."""
         self.previous.next, self.next.previous = self.next, self.previous
         self.next = self.previous = self
+
+    def remove(self) -> None:
+        self.set_inputs(())
+        self.unlink()
 
     def __repr__(self) -> str:
         return f"node {self.name!r} ({self.kind})"

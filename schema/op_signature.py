@@ -10,7 +10,7 @@ from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.data_files import table_lines
 from tflite_exporter.schema.dtypes import DType
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.limits import MAX_OUTPUTS_OF_NODE
+from tflite_exporter.schema.limits import MAX_NODES, MAX_OUTPUTS_OF_NODE
 
 
 class Argument(NamedTuple):
@@ -27,7 +27,7 @@ class Argument(NamedTuple):
         if given is None:
             return None
         count = len(given) if isinstance(given, tuple | list) and not self.length else given
-        if not isinstance(count, int) or not 0 <= count <= MAX_OUTPUTS_OF_NODE:
+        if not isinstance(count, int) or not 0 <= count <= MAX_NODES:
             raise InvalidNode(f"attribute {self.length or self.dtype} cannot be {given!r}")
         return count
 
@@ -82,6 +82,8 @@ class OpSignature(NamedTuple):
             count = argument.tensor_count(attrs)
             if count is None:
                 raise InvalidNode(f"attribute {argument.length or argument.dtype} is missing")
+            if count > MAX_OUTPUTS_OF_NODE:
+                raise InvalidNode(f"it has {count} outputs, past the limit of {MAX_OUTPUTS_OF_NODE}; split it in steps")
             part = list(dtype or ()) if argument.length == "" and isinstance(dtype, tuple | list) else [dtype] * count
             if not all(isinstance(item, DType) for item in part):
                 raise InvalidNode(f"attribute {argument.dtype} is missing or is not a data type")

@@ -11,6 +11,7 @@ from tflite_exporter.passes.rebuild import rebuild_model
 from tflite_exporter.passes.resources import connect_resources, separate_reads
 from tflite_exporter.passes.rules.stages import FUSE_ACTIVATIONS, RECOGNISE, SIMPLIFY
 from tflite_exporter.passes.subgraph_results import protect_subgraph_results
+from tflite_exporter.passes.wide_graphs import narrow_wide_graphs
 from tflite_exporter.schema.model import Model
 
 
@@ -26,6 +27,7 @@ def lower_model(source: Model, adapt: Callable[[Model], None] | None = None) -> 
     connect_resources(model)
     SIMPLIFY.apply(model)
     FUSE_ACTIVATIONS.apply(model)
+    narrow_wide_graphs(model)
     if adapt:
         adapt(model)
     protect_subgraph_results(model)
