@@ -28,6 +28,8 @@ from tflite_exporter.verifier.validate import lacks_kernel
 # If rounding has to explain more than this share of an output, the run proves nothing about it.
 _MAX_EXCUSED_SHARE = 0.25
 _NOISY_PAIRS = 3
+# XNNPACK takes quadratic time to prepare a wide graph, which beyond this is longer than the whole conversion.
+_MAX_NODES_WITH_XNNPACK = 50_000
 # Below this, in decibels, a quantized file does not count as computing what its source does.
 _MIN_SNR = 10.0
 
@@ -56,7 +58,8 @@ def verify_model(
     package: str = "ai_edge_litert",
 ) -> Verification:
     """`entries` are the file's signatures, with inputs and outputs in the source's order."""
-    with Isolated(Runner, path, True, False, package) as runner:
+    xnnpack = sum(1 for _ in source.nodes()) <= _MAX_NODES_WITH_XNNPACK
+    with Isolated(Runner, path, xnnpack, False, package) as runner:
         verifier = _Verifier(source, path, entries, runner, quantized)
         samples = [sample_inputs(sample, signature) if sample is not None else None for signature in source.signatures]
         if sample is not None and all(inputs is None for inputs in samples):
@@ -68,7 +71,9 @@ def verify_model(
         for second in (False, True):
             for signature, inputs in zip(source.signatures, samples, strict=True):
                 verifier.check(signature, inputs, second)
-    return verifier.summary("the sample" if sample is not None else "seeded inputs")
+    return verifier.summary(
+        ("the sample" if sample is not None else "seeded inputs") + ", without XNNPACK" * (not xnnpack)
+    )
 
 
 class _Verifier:
