@@ -46,7 +46,7 @@ def _error_function(exact: Callable[[float], float], sign: int) -> Callable[[Arr
     def series(x: Array) -> Array:
         values, slopes = tables()
         x = np.clip(x, -_LAST_TAYLOR_POINT * _TAYLOR_STEP, _LAST_TAYLOR_POINT * _TAYLOR_STEP)
-        steps = np.rint(x / _TAYLOR_STEP)
+        steps = np.rint(np.fmin(x / _TAYLOR_STEP, _LAST_TAYLOR_POINT))
         point = steps * _TAYLOR_STEP
         step, index = x - point, steps.astype(np.intp) + _LAST_TAYLOR_POINT
         change = step * (1 - step * (point - step * (2 * point * point - 1) / 3))

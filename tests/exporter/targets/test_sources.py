@@ -57,13 +57,13 @@ def test_ops_prints_the_union(capsys):
     digits().save("float.tflite")
     digits(quantize="int8").save("int8.tflite")
     net = Net()
-    y = net.op("My_Op", net.op("MatrixInverse", net.input(noise(2, 2))))
+    y = net.op("My_Op", net.op("Cholesky", net.input(noise(2, 2))))
     net.convert(y, allow_flex_ops=True, allow_custom_ops=True).save("foreign.tflite")
     words = ["ops", "float.tflite", "int8.tflite", "foreign.tflite"]
     assert main([*words, "--json"]) == 0
     used = json.loads(capsys.readouterr().out)
     assert {"name": "CONV_2D", "min_version": 1, "max_version": 3} in used["builtin"]
-    assert ([entry["name"] for entry in used["custom"]], used["flex"]) == (["My_Op"], ["MatrixInverse"])
+    assert ([entry["name"] for entry in used["custom"]], used["flex"]) == (["My_Op"], ["Cholesky"])
     assert main(words) == 0
     assert "CONV_2D 1-3" in capsys.readouterr().out
     assert main([*words, "--cpp"]) == 0
