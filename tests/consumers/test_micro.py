@@ -47,6 +47,7 @@ def test_integer_kernels_agree_with_litert(name, mode):
 @pytest.mark.parametrize("name", MLPERF_TINY)
 def test_mlperf_tiny_runs_in_little_less_than_the_estimated_arena(name):
     result, (inputs,), _ = public_model(f"mlperf_{name}", target="micro", quantize="int8", integer_only=True)
-    assert snr(run_micro(result, inputs[:1]), run(result.data, inputs[:1])[0]) > 25
+    # Micro has the reference kernels. XNNPACK rounds otherwise, which can move a result as far as quantization does.
+    assert snr(run_micro(result, inputs[:1]), run(result.data, inputs[:1], reference=True)[0]) > 25
     with pytest.raises(RuntimeError, match="allocate"):
         run_micro(result, inputs[:1], share=0.8)

@@ -88,9 +88,10 @@ def operator_counts(result):
     return dict(counts)
 
 
-def run(data, *inputs, xnnpack=True):
+def run(data, *inputs, xnnpack=True, reference=False):
     """The outputs of a .tflite model's first subgraph."""
     resolver = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    resolver = OpResolverType.BUILTIN_REF if reference else resolver
     interpreter = Interpreter(model_content=data, experimental_op_resolver_type=resolver)
     feeds = list(zip(interpreter.get_input_details(), map(as_array, inputs), strict=True))
     for detail, array in feeds:
