@@ -9,6 +9,9 @@ import tflite_exporter
 from support import assert_same, run
 from support.random_graphs import RandomGraph
 
+# The seeds are exactly this many, so the graphs are the same in every version of Hypothesis.
+COUNT = int(os.environ.get("RANDOM_GRAPHS", "200"))
+
 
 def check(seed):
     graph = RandomGraph(seed)
@@ -21,7 +24,7 @@ def check(seed):
     tflite_exporter.verify(net.graph_def, data, inputs=list(net.feeds), outputs=graph.outputs)
 
 
-@settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("RANDOM_GRAPHS", "200")))
-@given(st.integers(0, 2**32))
+@settings(derandomize=True, deadline=None, max_examples=COUNT)
+@given(st.integers(0, COUNT - 1))
 def test_the_interpreter_agrees_with_the_evaluator(seed):
     check(seed)
