@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from measure import Cost, paired_latency, partitions, prepared, run_process
 
-from tflite_exporter.description import describe_file
+from tflite_exporter.readers.tflite.description import describe_file
 
 HERE = Path(__file__).parent
 HEADER = (

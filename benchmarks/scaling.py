@@ -7,10 +7,10 @@ from pathlib import Path
 
 from measure import run_process
 
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.attributes import encode_attrs
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.tensorflow.attributes import encode_attrs
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
 LARGE_MODEL = """
 import sys, tensorflow as tf

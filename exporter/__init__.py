@@ -9,11 +9,11 @@ from tflite_exporter.version import VERSION as __version__
 if TYPE_CHECKING:
     from tflite_exporter import fingerprint, lite, mangling, transforms
     from tflite_exporter.api import convert, verify
-    from tflite_exporter.inspection import Inspection, inspect
-    from tflite_exporter.operators.key import OperatorKey
-    from tflite_exporter.operators.user import register_lowering
+    from tflite_exporter.operators.core.key import OperatorKey
+    from tflite_exporter.operators.core.user import register_lowering
     from tflite_exporter.readers.keras.custom import register_keras_layer
-    from tflite_exporter.result import Conversion, Report
+    from tflite_exporter.reports.inspection import Inspection, inspect
+    from tflite_exporter.reports.result import Conversion, Report
     from tflite_exporter.verifier.verify import Verification
 
 __all__ = [
@@ -37,15 +37,15 @@ __all__ = [
 
 # Imported on first use, so that `--help` and wrong usage answer at once.
 _MODULES = {
-    "Conversion": "result",
-    "Inspection": "inspection",
-    "OperatorKey": "operators.key",
-    "Report": "result",
+    "Conversion": "reports.result",
+    "Inspection": "reports.inspection",
+    "OperatorKey": "operators.core.key",
+    "Report": "reports.result",
     "Verification": "verifier.verify",
     "convert": "api",
-    "inspect": "inspection",
+    "inspect": "reports.inspection",
     "register_keras_layer": "readers.keras.custom",
-    "register_lowering": "operators.user",
+    "register_lowering": "operators.core.user",
     "verify": "api",
 }
 

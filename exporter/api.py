@@ -7,13 +7,13 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tflite_exporter.files import PathLike
-from tflite_exporter.options import Options
+from tflite_exporter.base.files import PathLike
+from tflite_exporter.base.options import Options
+from tflite_exporter.base.quantization import Settings, type_name
+from tflite_exporter.base.selection import Selection
 from tflite_exporter.pipeline import convert_to_file
-from tflite_exporter.quantize.settings import Settings, type_name
-from tflite_exporter.readers.selection import Selection
 from tflite_exporter.readers.source import file_errors, open_source
-from tflite_exporter.result import Conversion
+from tflite_exporter.reports.result import Conversion
 from tflite_exporter.verifier.verify import Verification
 
 

@@ -1,6 +1,6 @@
 """Attribute names, data types, shapes and tensors as prefixed strings. docs/mangling.md describes them."""
 
-from tflite_exporter.schema.mangling import (
+from tflite_exporter.schema.tensorflow.mangling import (
     InvalidTextError,
     MangledKind,
     MissingPrefixError,

@@ -9,27 +9,28 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tflite_exporter.description import Description, SignatureInfo, describe_file
-from tflite_exporter.files import PathLike
-from tflite_exporter.options import Options
-from tflite_exporter.outputs import Outputs
+from tflite_exporter.base.files import PathLike, write_file
+from tflite_exporter.base.options import Options
+from tflite_exporter.base.outputs import Outputs
+from tflite_exporter.passes.duplicate_signatures import merge_twin_signatures
 from tflite_exporter.passes.foreign import admit_foreign_ops
-from tflite_exporter.passes.optimize import lower_model
-from tflite_exporter.passes.twin_signatures import merge_twin_signatures
-from tflite_exporter.provenance import provenance_metadata
+from tflite_exporter.passes.stages import lower_model
+from tflite_exporter.quantize.report import QuantizationReport
+from tflite_exporter.readers.provenance import provenance_metadata
 from tflite_exporter.readers.source import Source, errors_in, read_model
-from tflite_exporter.result import Report
-from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.readers.tflite.description import Description, SignatureInfo, describe_file
+from tflite_exporter.reports.result import Report
+from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier.inputs import load_sample
 from tflite_exporter.verifier.validate import validate
 from tflite_exporter.verifier.verify import Verification, verify_model
 from tflite_exporter.writer.flatbuffer import write_model
 
 if TYPE_CHECKING:
-    from tflite_exporter.metadata.annotation import Annotation
     from tflite_exporter.quantize.job import Job
-    from tflite_exporter.targets.c_array import CArray
+    from tflite_exporter.targets.cpp.c_array import CArray
     from tflite_exporter.targets.deployment import Deployment
+    from tflite_exporter.writer.metadata.annotation import Annotation
 
 
 def convert_to_file(source: Source, output: PathLike, options: Options) -> Report:
@@ -51,7 +52,7 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
             warnings = c_array.write(draft, report.operators, report.target)
             report = report._replace(warnings=(*report.warnings, *warnings))
         if depfile:
-            from tflite_exporter.depfile import depfile_bytes
+            from tflite_exporter.reports.depfile import depfile_bytes
 
             with open(depfile, "wb") as file:
                 file.write(depfile_bytes(output, read, options.quantization.calibration))
@@ -93,7 +94,7 @@ class _Stages:
             warnings = [] if verification.status == "passed" else validate(self._path, description, self._package)
             quantization = None
             if job:
-                model, quantization = job.run(model, self._path)
+                model, quantization = self._quantize(job, model)
                 if self._deployment and self._deployment.admit(model):
                     self._write(model)
                 description = self._describe(model)
@@ -120,6 +121,20 @@ class _Stages:
 
         settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
         return Job(as_read, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
+
+    def _quantize(self, job: Job, model: Model) -> tuple[Model, QuantizationReport]:
+        from tflite_exporter.quantize.outcome import check_min_snr
+        from tflite_exporter.reports.page import render_page
+
+        model, report, warnings = job.run(model, self._path)
+        model.warnings += warnings
+        # The page comes first, because it explains a failure.
+        if self._settings.report is not None:
+            page = render_page(report, os.path.getsize(self._path), warnings)
+            write_file(self._settings.report, page.encode(errors="backslashreplace"))
+        if self._settings.min_snr is not None:
+            check_min_snr(report, self._settings.min_snr)
+        return model, report
 
     def _lower(self, as_read: Model) -> Model:
         self._begin("Converting")
@@ -166,7 +181,7 @@ def _deployment(options: Options) -> Deployment | None:
 def _c_array(stem: PathLike | None, outputs: Outputs) -> CArray | None:
     if stem is None:
         return None
-    from tflite_exporter.targets.c_array import CArray
+    from tflite_exporter.targets.cpp.c_array import CArray
 
     return CArray(stem, outputs)
 
@@ -175,7 +190,7 @@ def _annotation(options: Options) -> Annotation | None:
     settings = options.quantization
     if not options.description and all(given is None for given in (options.labels, settings.mean, settings.std)):
         return None
-    from tflite_exporter.metadata.annotation import Annotation
+    from tflite_exporter.writer.metadata.annotation import Annotation
 
     return Annotation(options.labels, options.description, settings)
 

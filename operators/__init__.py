@@ -1,1 +1,4 @@
 """What each operator means: its kernel, its shape rule and its lowering to TFLite builtins."""
+
+# Importing a family registers its operators.
+from tflite_exporter.operators import composites, tf

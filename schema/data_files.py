@@ -1,4 +1,4 @@
-"""The tables that are installed beside this module."""
+"""The tables that are installed with this package."""
 
 import os
 

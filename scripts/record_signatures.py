@@ -1,4 +1,4 @@
-"""Write schema/op_signatures.txt from the operator registry of the installed TensorFlow."""
+"""Write schema/tensorflow/signatures.txt from the operator registry of the installed TensorFlow."""
 
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def line(op):
 def main():
     ops = op_def_pb2.OpList.FromString(session.TF_GetBuffer(session.TF_GetAllOpList())).op
     lines = sorted(line(op) for op in ops if not op.name.startswith("_Mkl"))
-    (Path(__file__).parent.parent / "schema/op_signatures.txt").write_text(HEADER + "\n".join(lines) + "\n")
+    (Path(__file__).parent.parent / "schema/tensorflow/signatures.txt").write_text(HEADER + "\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":

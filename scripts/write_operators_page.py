@@ -4,9 +4,9 @@ import importlib
 import textwrap
 from pathlib import Path
 
-from tflite_exporter.operators import registry
-from tflite_exporter.operators.builtin import all_builtins
-from tflite_exporter.schema.releases import first_releases
+from tflite_exporter.operators.core import registry
+from tflite_exporter.operators.core.builtin import all_builtins
+from tflite_exporter.schema.tflite.releases import first_releases
 
 PAGE = Path(__file__).parent.parent / "docs/operators.md"
 INTRODUCTION = """# Operators
@@ -38,7 +38,7 @@ def families():
             part
             and not operator.name.startswith("Placeholder")
             and registry.tensorflow_signature(operator.name)
-            and ".families." in part.function.__module__
+            and ".operators.tf." in part.function.__module__
         ):
             marks = "†" * (not operator.kernel and not operator.name.endswith("PartitionedCall")) + "‡" * (not converts)
             found.setdefault(part.function.__module__, []).append(operator.name + marks)

@@ -12,7 +12,7 @@ from support import TESTDATA
 from support.saved_models import unpack
 from tflite_exporter import ConverterError, convert, inspect, verify
 from tflite_exporter.cli import main
-from tflite_exporter.schema.protos.saved_model_pb2 import SavedModel
+from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import SavedModel
 
 QUICK = settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("MUTATIONS", "100")))
 INDEX = st.integers(0, 2**20)

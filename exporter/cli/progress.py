@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from tflite_exporter.quantize.settings import Progress
+from tflite_exporter.base.quantization import Progress
 
 _QUIET_SECONDS = 2.0
 

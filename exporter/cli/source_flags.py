@@ -6,7 +6,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tflite_exporter.readers.selection import Selection
+    from tflite_exporter.base.selection import Selection
 
 
 def name_list(text: str) -> list[str]:
@@ -43,7 +43,7 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def selection_of(arguments: argparse.Namespace) -> Selection:
-    from tflite_exporter.readers.selection import Selection
+    from tflite_exporter.base.selection import Selection
 
     return Selection(
         arguments.inputs,

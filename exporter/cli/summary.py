@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from tflite_exporter.description import SignatureInfo, TensorInfo
-from tflite_exporter.schema.dims import shape_text
+from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo
+from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.verifier.verify import Verification
 
 Rows = list[tuple[str, str]]

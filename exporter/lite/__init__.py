@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 from tflite_exporter.lite import constants
 from tflite_exporter.lite.converter import TFLiteConverter
 from tflite_exporter.lite.specs import OpsSet, Optimize, RepresentativeDataset, TargetSpec
-from tflite_exporter.operators.registry import load_families
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.tflite import bindings
+from tflite_exporter.schema.tflite.bindings import generated
 
 if TYPE_CHECKING:
     from ai_edge_litert.interpreter import Interpreter
@@ -28,8 +27,7 @@ __all__ = [
 ]
 
 # Whoever imports this module is about to convert, perhaps in many forked workers.
-load_families()
-bindings()
+generated()
 
 
 def __getattr__(name: str) -> Any:

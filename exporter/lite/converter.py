@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from typing import Any, NoReturn, TypeAlias
 
 from tflite_exporter.api import convert_with
-from tflite_exporter.files import PathLike
+from tflite_exporter.base.files import PathLike
+from tflite_exporter.base.options import Options
+from tflite_exporter.base.selection import Selection
 from tflite_exporter.lite.constants import FLOAT
 from tflite_exporter.lite.inert import CONVERTER_ATTRIBUTES, Attributes
 from tflite_exporter.lite.specs import Optimize, TargetSpec
 from tflite_exporter.lite.translation import Translation
-from tflite_exporter.options import Options
 from tflite_exporter.readers import live
-from tflite_exporter.readers.selection import Selection
 from tflite_exporter.readers.source import GRAPH_DEF, KERAS, Source, errors_in, open_source, read_model
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
 

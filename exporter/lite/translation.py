@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tflite_exporter.base.options import Options
+from tflite_exporter.base.quantization import AUTOMATIC, Range, Settings, type_name
+from tflite_exporter.base.selection import plain_name
 from tflite_exporter.lite.inert import CONVERTER_ATTRIBUTES, TARGET_ATTRIBUTES, inert_notices
 from tflite_exporter.lite.specs import OpsSet, Optimize
-from tflite_exporter.options import Options
-from tflite_exporter.quantize.settings import AUTOMATIC, Range, Settings, type_name
-from tflite_exporter.readers.selection import plain_name
 from tflite_exporter.schema.errors import ConverterError
 
 if TYPE_CHECKING:

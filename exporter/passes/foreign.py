@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tflite_exporter.operators.key import OperatorKey
+from tflite_exporter.operators.core.key import OperatorKey
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Node
-from tflite_exporter.schema.model import Model
+from tflite_exporter.schema.ir.graph import Node
+from tflite_exporter.schema.ir.model import Model
 
 _NODES_NAMED = 5
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflite_exporter.quantize.settings import Range
-from tflite_exporter.schema.dtypes import INT16, Array, DType
-from tflite_exporter.schema.graph import Quantization
+from tflite_exporter.base.quantization import Range
+from tflite_exporter.schema.ir.dtypes import INT16, Array, DType
+from tflite_exporter.schema.ir.graph import Quantization
 
 # Products of two scales must still be normal float32 numbers.
 _MIN_SCALE = 1e-15

@@ -7,19 +7,18 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 
-from tflite_exporter.files import write_file
+from tflite_exporter.base.quantization import AUTOMATIC, Progress, Settings
+from tflite_exporter.passes.expansions.integer_kernels import INT8_SPELLINGS, INT16_SPELLINGS
 from tflite_exporter.quantize import kernels, outcome
+from tflite_exporter.quantize.calibration.samples import Sample, read_samples
+from tflite_exporter.quantize.calibration.seeded import seeded_samples
+from tflite_exporter.quantize.calibration.statistics import Statistics, observe
 from tflite_exporter.quantize.measure import Tally, compare_layers, compare_outputs
 from tflite_exporter.quantize.modes import ACTIVATION_TYPES, Candidate, Quantizer, Refinement, has_learnt_ranges
 from tflite_exporter.quantize.report import QuantizationReport
-from tflite_exporter.quantize.samples import Sample, read_samples
-from tflite_exporter.quantize.seeded import seeded_samples
-from tflite_exporter.quantize.settings import AUTOMATIC, Progress, Settings
-from tflite_exporter.quantize.spellings import INT8_SPELLINGS, INT16_SPELLINGS
-from tflite_exporter.quantize.statistics import Statistics, observe
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.model import Model
+from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.writer.flatbuffer import write_model
 
 _HELD_OUT_SHARE = 5
@@ -44,8 +43,11 @@ class Job:
         if settings.calibration is not None:
             self._samples = read_samples(source, settings, self._samples_path)
 
-    def run(self, model: Model, path: str) -> tuple[Model, QuantizationReport]:
-        """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up."""
+    def run(self, model: Model, path: str) -> tuple[Model, QuantizationReport, list[str]]:
+        """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up.
+
+        Returns the quantized model, what it cost, and warnings.
+        """
         shutil.copyfile(path, self._float_path)
         settings = self._settled(model)
         warnings = list(self._early_warnings(model))
@@ -77,10 +79,7 @@ class Job:
             tuple(layers),
             tuple(quantizer.float_operators()),
         )
-        warnings += outcome.warnings_of(report)
-        best.model.warnings += warnings
-        self._deliver(report, os.path.getsize(path), warnings)
-        return best.model, report
+        return best.model, report, [*warnings, *outcome.warnings_of(report)]
 
     def _settled(self, model: Model) -> Settings:
         settings = self._settings
@@ -130,15 +129,6 @@ class Job:
         with open(path, "w+b") as file:
             write_model(candidate.model, file)
         return compare_outputs(self._float_path, path, samples) if samples else []
-
-    def _deliver(self, report: QuantizationReport, size: int, warnings: Sequence[str]) -> None:
-        """The page comes first, because it explains a failure."""
-        if self._settings.report is not None:
-            from tflite_exporter.quantize.page import render_page
-
-            write_file(self._settings.report, render_page(report, size, warnings).encode(errors="backslashreplace"))
-        if self._settings.min_snr is not None:
-            outcome.check_min_snr(report, self._settings.min_snr)
 
 
 def _by_signature(samples: Sequence[Sample]) -> list[list[Sample]]:

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tflite_exporter.operators.builtin import Scale, Weights, builtin_of
-from tflite_exporter.schema.dtypes import BOOL, FLOAT32, DType
-from tflite_exporter.schema.graph import Node, Quantization, Value
+from tflite_exporter.operators.core.builtin import Scale, Weights, builtin_of
+from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, DType
+from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 
 # XNNPACK refuses to rescale by 256 or more, and the interpreter's own ADD aborts further on.
 _MAX_RESCALE = 128

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.description import SignatureInfo
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import span_of, to_integers, to_real
+from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, entries_of, write_probe
+from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.modes import Candidate
-from tflite_exporter.quantize.probe import Probe, ProbeFile, entries_of, write_probe
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
-from tflite_exporter.quantize.samples import Sample
+from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import Runner
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dtypes import FLOAT32, Array
-from tflite_exporter.schema.graph import Node, Quantization
-from tflite_exporter.schema.model import Model
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
+from tflite_exporter.schema.ir.graph import Node, Quantization
+from tflite_exporter.schema.ir.model import Model
 
 
 class Tally(NamedTuple):

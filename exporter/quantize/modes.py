@@ -6,20 +6,20 @@ import enum
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from tflite_exporter.base.quantization import Settings
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.equalize import channel_gains
-from tflite_exporter.quantize.integer import IntegerRewriter
-from tflite_exporter.quantize.layers import Layers
-from tflite_exporter.quantize.layout import Layout
-from tflite_exporter.quantize.ranges import choose_ranges, saturating
+from tflite_exporter.quantize.apply.equalize import channel_gains
+from tflite_exporter.quantize.apply.integer import IntegerRewriter
+from tflite_exporter.quantize.apply.layers import Layers
+from tflite_exporter.quantize.apply.rewriter import Rewriter
+from tflite_exporter.quantize.apply.weights_only import DynamicRewriter, HalfRewriter, dynamic_layers
+from tflite_exporter.quantize.calibration.statistics import Statistics
+from tflite_exporter.quantize.plan.layout import Layout
+from tflite_exporter.quantize.plan.ranges import choose_ranges, saturating
 from tflite_exporter.quantize.report import FloatOperator
-from tflite_exporter.quantize.rewriter import Rewriter
-from tflite_exporter.quantize.settings import Settings
-from tflite_exporter.quantize.statistics import Statistics
-from tflite_exporter.quantize.weights_only import DynamicRewriter, HalfRewriter, dynamic_layers
-from tflite_exporter.schema.dtypes import INT8, INT16, Array
-from tflite_exporter.schema.graph import Value
-from tflite_exporter.schema.model import Model
+from tflite_exporter.schema.ir.dtypes import INT8, INT16, Array
+from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.model import Model
 
 ACTIVATION_TYPES = {"int8": INT8, "int16x8": INT16}
 

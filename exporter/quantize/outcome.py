@@ -6,12 +6,12 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.measure import Tally, decibels
 from tflite_exporter.quantize.report import POOR_SNR, OutputError, QuantizationReport
-from tflite_exporter.quantize.samples import Sample
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Graph, Value
-from tflite_exporter.schema.model import Model
+from tflite_exporter.schema.ir.graph import Graph, Value
+from tflite_exporter.schema.ir.model import Model
 
 _POOR_AGREEMENT = 0.9
 # Above this, a classifier changes its choice only where classes were all but tied.

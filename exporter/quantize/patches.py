@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.schema.dtypes import Array
-from tflite_exporter.schema.graph import Node
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Node
 
 MATRIX_OPS = ("tfl.CONV_2D", "tfl.DEPTHWISE_CONV_2D", "tfl.FULLY_CONNECTED")
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.selection import Selection, plain_name
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dims import Dim, fresh_shape, is_static, may_equal, shape_text
-from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, suggestion
-from tflite_exporter.schema.graph import Value
-from tflite_exporter.schema.model import Model, Signature
-from tflite_exporter.schema.tensors import checked_byte_count
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dims import Dim, fresh_shape, is_static, may_equal, shape_text
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.model import Model, Signature
+from tflite_exporter.schema.tensorflow.tensors import checked_byte_count
 
 
 def bind_inputs(model: Model, selection: Selection) -> None:

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.frozen import FrozenGraph
-from tflite_exporter.readers.node_index import parse_endpoint
-from tflite_exporter.readers.resources import ResourceImporter, handles_in, set_start_values
-from tflite_exporter.readers.selection import Selection, plain_name
+from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.source import open_source, read_model
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.attributes import encode_attrs
-from tflite_exporter.schema.constant import Constant
+from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
+from tflite_exporter.readers.tensorflow.node_index import parse_endpoint
+from tflite_exporter.readers.tensorflow.resources import ResourceImporter, handles_in, set_start_values
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.model import DEFAULT_SIGNATURE, Model, Signature
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE, Model, Signature
+from tflite_exporter.schema.tensorflow.attributes import encode_attrs
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
 
 def read_concrete_functions(functions: Sequence[Any], owner: Any = None) -> Model:

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.bind_inputs import bind_inputs
-from tflite_exporter.readers.selection import Selection
-from tflite_exporter.schema import tflite
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.model import Model
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tflite import bindings
 
 GRAPH_DEF, SAVED_MODEL, KERAS, TFLITE = "graph_def", "saved_model", "keras", "tflite"
 _HEAD_BYTES = 4096
@@ -111,7 +111,7 @@ def _format_of(head: bytes, label: str) -> str:
         raise ConverterError(f"{label}: the file is empty; copy or export the model again")
     if b"version https://git-lfs" in head[:32]:
         raise ConverterError(f"{label}: this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`")
-    if tflite.is_tflite(head):
+    if bindings.is_tflite(head):
         return TFLITE
     if head.startswith(_KERAS_MAGIC):
         return KERAS
@@ -122,7 +122,7 @@ def _format_of(head: bytes, label: str) -> str:
 
 
 def read_graph_def(source: Source) -> GraphDef:
-    from tflite_exporter.readers.protobuf import parse_message
+    from tflite_exporter.readers.tensorflow.protobuf import parse_message
 
     if source.format != GRAPH_DEF:
         raise ConverterError(f"{source.label}: this is a {source.format} model, but a frozen GraphDef is needed")
@@ -139,7 +139,7 @@ def read_model(source: Source, selection: Selection) -> Model:
         if source.read is not None:
             model = source.read()
         elif source.format == SAVED_MODEL:
-            from tflite_exporter.readers.saved_model import read_saved_model
+            from tflite_exporter.readers.tensorflow.saved_model import read_saved_model
 
             model = read_saved_model(source, selection)
         elif source.format == KERAS:
@@ -147,8 +147,8 @@ def read_model(source: Source, selection: Selection) -> Model:
 
             model = read_keras(source, selection)
         else:
-            from tflite_exporter.readers.frozen import read_frozen
-            from tflite_exporter.readers.lean_graph import read_lean_graph
+            from tflite_exporter.readers.tensorflow.frozen import read_frozen
+            from tflite_exporter.readers.tensorflow.lean_graph import read_lean_graph
 
             graph_def, contents = read_lean_graph(source)
             model = read_frozen(graph_def, selection, contents)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.schema.ir.dtypes import Array
 
 if TYPE_CHECKING:
-    from tflite_exporter.description import SignatureInfo
+    from tflite_exporter.readers.tflite.description import SignatureInfo
 
 
 class Runner:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflite_exporter.operators.key import key_of
+from tflite_exporter.base.quantization import Settings
+from tflite_exporter.operators.core.key import key_of
+from tflite_exporter.passes.expansions.expand import respell
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.settings import Settings
-from tflite_exporter.schema.dims import is_static, shape_text
-from tflite_exporter.schema.dtypes import INT8, INT16, DType
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Node, Quantization, Value
-from tflite_exporter.schema.model import Model
-from tflite_exporter.targets import gpu, micro
-from tflite_exporter.targets.arena import estimate_arena
+from tflite_exporter.schema.ir.dims import is_static, shape_text
+from tflite_exporter.schema.ir.dtypes import INT8, INT16, DType
+from tflite_exporter.schema.ir.graph import Node, Quantization, Value
+from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.targets import gpu
+from tflite_exporter.targets.micro import kernels as micro
+from tflite_exporter.targets.micro.arena import estimate_arena
 from tflite_exporter.targets.releases import Release
 from tflite_exporter.targets.report import Fallback, TargetReport
-from tflite_exporter.targets.respell import respell
 
 _TARGETS = {"micro": micro.obstacle, "gpu": gpu.obstacle}
 _INTEGER_MODES: dict[str | None, DType] = {"int8": INT8, "int16x8": INT16}

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflite_exporter.schema.dims import is_static
-from tflite_exporter.schema.dtypes import BOOL, FLOAT16, FLOAT32, INT32
-from tflite_exporter.schema.graph import Node, Value
+from tflite_exporter.schema.ir.dims import is_static
+from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT16, FLOAT32, INT32
+from tflite_exporter.schema.ir.graph import Node, Value
 
 _MAX_RANK = 4
 # Of these, only the first input may be computed at run time.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from tflite_exporter.operators.key import key_of
-from tflite_exporter.schema.dtypes import FLOAT32, INT16
+from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Node
-from tflite_exporter.schema.model import Model
-from tflite_exporter.schema.releases import first_releases, release_order
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16
+from tflite_exporter.schema.ir.graph import Node
+from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.releases import first_releases, release_order
 
 # These versions announce a choice of bias type for int16 activations. The 64-bit bias that we write is older.
 _EARLIER_VERSIONS = {("CONV_2D", 8): 4, ("FULLY_CONNECTED", 11): 7, ("TRANSPOSE_CONV", 5): 3}

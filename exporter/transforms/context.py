@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.readers.node_index import Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema.errors import ConverterError
 
 

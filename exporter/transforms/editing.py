@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from tflite_exporter.operators.registry import signature_of
-from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
-from tflite_exporter.schema.attributes import decode_attr, encode_attr, encode_attrs
-from tflite_exporter.schema.constant import Constant
+from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema.errors import InvalidNode, at_node
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.tensorflow.attributes import decode_attr, encode_attr, encode_attrs
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
 
 _CONTROL_FLOW = ("Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond", "ControlTrigger")
 _COLOCATION, _LOCATION = "_class", "loc:@"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflite_exporter.readers.frozen import FrozenGraph
-from tflite_exporter.readers.node_index import Endpoint, NodeIndex, parse_endpoint
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dtypes import Array
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
+from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, end_nodes, feeds_of, fetches_of, input_nodes
 from tflite_exporter.transforms.registry import register_transform

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.readers.node_index import Endpoint, NodeIndex
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext
 from tflite_exporter.transforms.registry import register_transform

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from tflite_exporter.readers.importer import PLACEHOLDERS
-from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema.errors import ConverterError, suggestion
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, end_nodes, feeds_of, fetches_of, input_nodes
 from tflite_exporter.transforms.registry import register_transform

@@ -6,10 +6,10 @@ import itertools
 import string
 from collections.abc import Mapping
 
-from tflite_exporter.readers.node_index import NodeIndex
-from tflite_exporter.schema import dtypes
+from tflite_exporter.readers.tensorflow.node_index import NodeIndex
 from tflite_exporter.schema.errors import ConverterError, suggestion
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, end_nodes
 from tflite_exporter.transforms.registry import register_transform

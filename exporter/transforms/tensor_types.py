@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tflite_exporter.operators.builder import Builder
-from tflite_exporter.operators.registry import signature_of
-from tflite_exporter.passes.rebuild import rebuild
-from tflite_exporter.readers.frozen import FrozenGraph
-from tflite_exporter.readers.importer import declared_types, import_graph
-from tflite_exporter.readers.node_index import Endpoint
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dtypes import DType
+from tflite_exporter.graph.specialise import rebuild
+from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
+from tflite_exporter.readers.tensorflow.importer import declared_types, import_graph
+from tflite_exporter.readers.tensorflow.node_index import Endpoint
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dtypes import DType
+from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_OUTPUTS_OF_NODE
-from tflite_exporter.schema.protos.graph_pb2 import NodeDef
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 from tflite_exporter.transforms.editing import attr_of
 
 SCALAR = ShapeAttr(())

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, input_nodes
 from tflite_exporter.transforms.registry import register_transform

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.evaluator import OutOfTime, Unknown
-from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.graph.evaluate import OutOfTime, Unknown
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Node
-from tflite_exporter.schema.model import Signature
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Node
+from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.verifier.compare import is_inexact
 from tflite_exporter.verifier.inputs import RECIPES, candidate_shapes, seeded_inputs
 from tflite_exporter.verifier.reference import Call, Reference

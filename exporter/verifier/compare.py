@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import shape_text
-from tflite_exporter.schema.dtypes import Array, DType
-from tflite_exporter.schema.graph import Node
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import shape_text
+from tflite_exporter.schema.ir.dtypes import Array, DType
+from tflite_exporter.schema.ir.graph import Node
 
 # For the coarsest float type in a graph: the relative tolerance, and the size of the noise that imitates rounding.
 _PRECISIONS = {dtypes.BFLOAT16: (5e-2, 4e-3), dtypes.FLOAT16: (1e-2, 1e-3), dtypes.FLOAT32: (1e-3, 2e-6)}

@@ -8,15 +8,21 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tflite_exporter.description import Description, SignatureInfo, TensorInfo, describe_file, has_quantized_tensors
-from tflite_exporter.files import PathLike, write_file
-from tflite_exporter.provenance import source_mismatch
-from tflite_exporter.readers.selection import Selection, plain_name
+from tflite_exporter.base.files import PathLike, write_file
+from tflite_exporter.base.selection import Selection, plain_name
+from tflite_exporter.readers.provenance import source_mismatch
 from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in, read_model
-from tflite_exporter.schema.dims import fresh_shape
+from tflite_exporter.readers.tflite.description import (
+    Description,
+    SignatureInfo,
+    TensorInfo,
+    describe_file,
+    has_quantized_tensors,
+)
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Value
-from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.schema.ir.dims import fresh_shape
+from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier.inputs import load_sample
 from tflite_exporter.verifier.verify import Verification, verify_model
 

@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tflite_exporter.readers.selection import plain_name
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import Dim, Shape, may_equal, shape_text
-from tflite_exporter.schema.dtypes import Array, DType
+from tflite_exporter.base.selection import plain_name
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
-from tflite_exporter.schema.graph import Value
-from tflite_exporter.schema.model import Signature
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Dim, Shape, may_equal, shape_text
+from tflite_exporter.schema.ir.dtypes import Array, DType
+from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.model import Signature
 
 Shapes: TypeAlias = list[tuple[int, ...]]
 MAX_ELEMENTS = 2**27

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.description import SignatureInfo
+from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import Runner
-from tflite_exporter.schema.graph import Node
+from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.verifier import compare
 from tflite_exporter.verifier.reference import Call, Reference
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.evaluator import Evaluator, Observer, OutOfTime
-from tflite_exporter.operators.registry import has_effect
-from tflite_exporter.schema.dtypes import Array
+from tflite_exporter.graph.evaluate import Evaluator, Observer, OutOfTime
+from tflite_exporter.operators.core.registry import has_effect
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import all_graphs
-from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import all_graphs
+from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier.compare import RoundingNoise, precision_of
 
 EVALUATION_SECONDS = 60.0

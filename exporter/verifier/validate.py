@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from tflite_exporter.description import Description, SignatureInfo
+from tflite_exporter.readers.tflite.description import Description, SignatureInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import fresh_shape
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import fresh_shape
+from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.verifier.inputs import candidate_shapes
 
 

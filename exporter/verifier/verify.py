@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.description import SignatureInfo, TensorInfo
-from tflite_exporter.evaluator import Unknown
+from tflite_exporter.graph.evaluate import Unknown
+from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import is_static, shape_text
-from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.model import Model, Signature
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import is_static, shape_text
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier import compare
 from tflite_exporter.verifier.choose import choose_call
 from tflite_exporter.verifier.inputs import sample_inputs

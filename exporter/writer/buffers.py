@@ -8,10 +8,11 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tflite_exporter.schema import dtypes, tflite
-from tflite_exporter.schema.constant import LARGE, Constant
-from tflite_exporter.schema.dtypes import Array
-from tflite_exporter.schema.table_builder import TableBuilder
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import LARGE, Constant
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.tflite import bindings
+from tflite_exporter.schema.tflite.table_builder import TableBuilder
 
 # A flatbuffer cannot pass 2 GiB. Above this, large constants are addressed from the start of the file instead.
 INLINE_LIMIT = 2**31 - 2**28
@@ -88,7 +89,7 @@ class Buffers:
             elif buffer.content:
                 _append(file, tables, buffer, buffer.content)
         # Some kernels read a little past the end of their data.
-        file.write(bytes(tflite.ALIGNMENT + -file.tell() % tflite.ALIGNMENT))
+        file.write(bytes(bindings.ALIGNMENT + -file.tell() % bindings.ALIGNMENT))
         file.seek(0)
         file.write(tables)
         file.seek(0, 2)
@@ -107,7 +108,7 @@ def _contiguous(array: Array) -> Array:
 def _append(file: BinaryIO, tables: bytearray, buffer: _Buffer, data: bytes | memoryview) -> int:
     """Write a vector whose elements are aligned, point the buffer at it, and return where they start."""
     position = file.tell()
-    start = position + 4 + -(position + 4) % tflite.ALIGNMENT
+    start = position + 4 + -(position + 4) % bindings.ALIGNMENT
     file.write(struct.pack("<I", len(data) % 2**32).rjust(start - position, b"\0"))
     file.write(data)
     fields = [len(tables) - offset for offset in buffer.fields]

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
-from tflite_exporter.operators.builtin import all_builtins
-from tflite_exporter.operators.key import OperatorKey, key_of
-from tflite_exporter.schema import tflite
-from tflite_exporter.schema.dims import Dim, is_static
-from tflite_exporter.schema.dtypes import DType
+from tflite_exporter.operators.core.builtin import all_builtins
+from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Graph, Node, Quantization, Value
-from tflite_exporter.schema.model import Model, Signature
-from tflite_exporter.schema.releases import minimum_release
-from tflite_exporter.schema.table_builder import TableBuilder
+from tflite_exporter.schema.ir.dims import Dim, is_static
+from tflite_exporter.schema.ir.dtypes import DType
+from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
+from tflite_exporter.schema.ir.model import Model, Signature
+from tflite_exporter.schema.tflite import bindings
+from tflite_exporter.schema.tflite.releases import minimum_release
+from tflite_exporter.schema.tflite.table_builder import TableBuilder
 from tflite_exporter.writer.buffers import Buffers
 
 _LAST_DEPRECATED_CODE = 127
@@ -52,7 +52,7 @@ def tensor_names(graph: Graph, signature: Signature | None) -> dict[Value, str]:
 class _Writer:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._schema = tflite.bindings()
+        self._schema = bindings.generated()
         self._builder = TableBuilder()
         self._buffers = Buffers()
         self._graphs = {graph: index for index, graph in enumerate(model.graphs())}
@@ -79,7 +79,7 @@ class _Writer:
         ]
         root = self._builder.table(
             "Model",
-            Version=tflite.SCHEMA_VERSION,
+            Version=bindings.SCHEMA_VERSION,
             OperatorCodes=self._builder.tables([self._operator_code(key) for key in self._codes]),
             Subgraphs=self._builder.tables(subgraphs),
             Description=self._builder.string(self._model.description or "tflite-exporter"),
@@ -87,7 +87,7 @@ class _Writer:
             Metadata=self._builder.tables(metadata),
             SignatureDefs=self._builder.tables(signature_defs + alias_defs),
         )
-        self._builder.Finish(root, tflite.IDENTIFIER)
+        self._builder.Finish(root, bindings.IDENTIFIER)
         self._buffers.write(file, bytearray(self._builder.Output()), progress)
 
     def _metadata(self) -> dict[str, bytes]:

@@ -7,13 +7,13 @@ from typing import Any
 
 from flatbuffers import flexbuffers
 
-from tflite_exporter.operators.key import OperatorKey
-from tflite_exporter.schema.attributes import encode_attrs
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dtypes import DType
-from tflite_exporter.schema.mangling import mangle_shape, mangle_tensor
-from tflite_exporter.schema.protos.graph_pb2 import NodeDef
-from tflite_exporter.schema.tensors import ShapeAttr, encode_shape, encode_tensor
+from tflite_exporter.operators.core.key import OperatorKey
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dtypes import DType
+from tflite_exporter.schema.tensorflow.attributes import encode_attrs
+from tflite_exporter.schema.tensorflow.mangling import mangle_shape, mangle_tensor
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr, encode_shape, encode_tensor
 
 
 def custom_payload(key: OperatorKey, options: Mapping[str, Any], input_count: int) -> bytes:

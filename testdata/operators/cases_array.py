@@ -4,8 +4,8 @@ import numpy as np
 
 from support import noise
 from support.operator_cases import case, const, fed, fixed
-from tflite_exporter.schema.dtypes import FLOAT32, INT64
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT64
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
 V, M, X = noise(5), noise(3, 4), noise(2, 3, 4)
 DEEP = noise(2, 1, 3, 2, 2, 3, 2)

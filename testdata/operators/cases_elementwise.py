@@ -4,7 +4,7 @@ import numpy as np
 
 from support import noise
 from support.operator_cases import case, const, fed
-from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.ir import dtypes
 
 SIGNED = (np.int8, np.int16, np.int32, np.int64)
 INTEGERS = (*SIGNED, np.uint8, np.uint16, np.uint32)

@@ -4,7 +4,7 @@ import numpy as np
 
 from support import noise
 from support.operator_cases import case, const, fed, fixed
-from tflite_exporter.schema.dtypes import INT16, INT64
+from tflite_exporter.schema.ir.dtypes import INT16, INT64
 
 V, M, X = noise(5), noise(3, 4), noise(2, 3, 4)
 WORDS = np.array([[b"a", b"", b"ccc"], [b"dd", b"e", b"ff"]])

@@ -4,7 +4,7 @@ import numpy as np
 
 from support import noise
 from support.operator_cases import case, const, fed, fixed
-from tflite_exporter.schema.dtypes import INT32
+from tflite_exporter.schema.ir.dtypes import INT32
 
 
 def weights(*shape):

@@ -4,7 +4,7 @@ import numpy as np
 
 from support import noise
 from support.operator_cases import case, const, fed, fixed
-from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.ir import dtypes
 
 X = noise(2, 3, 4)
 WHOLE = (X * 20).astype(np.int32)

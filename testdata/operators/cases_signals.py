@@ -4,7 +4,7 @@ import numpy as np
 
 from support import noise
 from support.operator_cases import case, const, fixed
-from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.ir import dtypes
 
 
 def waves(*shape, seed=0):

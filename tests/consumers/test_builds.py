@@ -14,7 +14,7 @@ import pytest
 from support import ROOT
 from support.colors import calibration_images, color_net
 from support.saved_models import unpack
-from tflite_exporter.depfile import depfile_bytes
+from tflite_exporter.reports.depfile import depfile_bytes
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the command is a shell script here")
 CONVERT = [sys.executable, "-m", "tflite_exporter", "convert"]

@@ -60,7 +60,7 @@ def test_labels_alone_are_enough(tmp_path):
 
 
 def test_the_schema_reads_the_description_and_names():
-    from tflite_exporter.description import describe
+    from tflite_exporter.readers.tflite.description import describe
 
     entry = describe(color_net().convert("scores", description="Три цвета").data, "").metadata["TFLITE_METADATA"]
     metadata = schema.ModelMetadataT.InitFromObj(schema.ModelMetadata.GetRootAs(entry))

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.devices import mobile_net, public_model
-from tflite_exporter.description import describe_file
+from tflite_exporter.readers.tflite.description import describe_file
 
 pytest.importorskip("ethosu.vela")
 

@@ -10,12 +10,12 @@ from google.protobuf import text_format
 
 from support import ROOT
 from tflite_exporter import fingerprint, mangling, transforms
-from tflite_exporter.fingerprint.hashes import combine, hash_bytes
-from tflite_exporter.readers.remote_graph import FUSED_OP, INFO_ATTR, read_info
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, TensorProto, TensorShapeProto
-from tflite_exporter.schema.protos.remote_graph_pb2 import RemoteFusedGraphExecuteInfo
-from tflite_exporter.schema.protos.saved_model_pb2 import SavedModel
-from tflite_exporter.schema.tensors import decode_tensor
+from tflite_exporter.readers.tensorflow.fingerprint.hashes import combine, hash_bytes
+from tflite_exporter.readers.tensorflow.remote_graph import FUSED_OP, INFO_ATTR, read_info
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, TensorProto, TensorShapeProto
+from tflite_exporter.schema.tensorflow.protos.remote_graph_pb2 import RemoteFusedGraphExecuteInfo
+from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import SavedModel
+from tflite_exporter.schema.tensorflow.tensors import decode_tensor
 
 REFERENCE = Path(os.environ.get("TFLITE_EXPORTER_SHARED", ROOT.parent / "shared")) / "reference"
 if not REFERENCE.is_dir():

@@ -7,12 +7,12 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import tflite_exporter
-from tflite_exporter.operators.registry import signature_of
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.attributes import encode_attrs
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.tensorflow.attributes import encode_attrs
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
 ROOT = Path(__file__).parents[2]
 TESTDATA = ROOT / "testdata"

@@ -10,7 +10,7 @@ import pytest
 
 import tflite_exporter
 from support import ROOT, TESTDATA, Net, noise
-from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.ir import dtypes
 
 PUBLIC = Path(os.environ.get("TFLITE_EXPORTER_SHARED", ROOT.parent / "shared")) / "conformance/public"
 PUBLIC_NAMES = sorted(path.parent.name for path in PUBLIC.glob("*/case.json"))

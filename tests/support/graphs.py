@@ -1,8 +1,8 @@
 """Looks at GraphDefs and runs them."""
 
-from tflite_exporter.evaluator import Evaluator
-from tflite_exporter.readers.frozen import read_frozen
-from tflite_exporter.readers.selection import Selection
+from tflite_exporter.base.selection import Selection
+from tflite_exporter.graph.evaluate import Evaluator
+from tflite_exporter.readers.tensorflow.frozen import read_frozen
 
 
 def outline(graph_def):

@@ -9,8 +9,8 @@ import h5py
 import numpy as np
 
 from support import TESTDATA
-from tflite_exporter.evaluator import Evaluator
-from tflite_exporter.readers.selection import Selection
+from tflite_exporter.base.selection import Selection
+from tflite_exporter.graph.evaluate import Evaluator
 from tflite_exporter.readers.source import open_source, read_model
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from support import Net, as_array
 from tflite_exporter import ConverterError
-from tflite_exporter.operators import registry
-from tflite_exporter.operators.inference import run_kernel
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.operators.core import registry
+from tflite_exporter.operators.core.inference import run_kernel
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
 UNARY = ["Relu", "Relu6", "Tanh", "Sigmoid", "Neg", "Abs", "Square", "Softmax", "Softplus", "Elu", "Identity", "Erf"]
 BINARY = ["AddV2", "AddV2", "Mul", "Mul", "Sub", "Maximum", "Minimum", "SquaredDifference"]

@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from support import TESTDATA, assert_same
-from tflite_exporter.schema.protos.saved_model_pb2 import SavedModel
+from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import SavedModel
 
 
 def unpack(name, folder):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tflite_exporter import fingerprint, mangling, transforms
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 
 tf = pytest.importorskip("tensorflow")
 

@@ -16,7 +16,7 @@ from tflite_exporter.cli.target_flags import add_target_flags, target_rows
 from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
 
 if TYPE_CHECKING:
-    from tflite_exporter.result import Report
+    from tflite_exporter.reports.result import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.sample and arguments.no_verify:
         arguments.usage_error("--sample is for verification, which --no-verify turns off")
     settings = settings_of(arguments)
-    from tflite_exporter.options import Options
+    from tflite_exporter.base.options import Options
     from tflite_exporter.pipeline import convert_to_file
     from tflite_exporter.readers.source import open_source
 

@@ -10,7 +10,7 @@ from tflite_exporter.cli.source_flags import add_source_flags, selection_of
 from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
 
 if TYPE_CHECKING:
-    from tflite_exporter.inspection import Inspection
+    from tflite_exporter.reports.inspection import Inspection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tflite_exporter.inspection import inspect_source
     from tflite_exporter.readers.source import TFLITE, open_source
+    from tflite_exporter.reports.inspection import inspect_source
 
     source, selection = open_source(arguments.model), selection_of(arguments)
     if source.format == TFLITE and any(selection):
         arguments.usage_error("a .tflite file is shown whole; leave out the flags that choose a part of a source")
     if arguments.text:
-        from tflite_exporter.listing import list_graphs
+        from tflite_exporter.reports.listing import list_graphs
 
         for line in list_graphs(source, selection):
             show(line.replace("\n", "\\n"))
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _rows(inspection: Inspection, is_source: bool) -> list[tuple[str, str]]:
     from tflite_exporter.cli.summary import counts_text, signature_rows
     from tflite_exporter.passes.foreign import describe_obstacle
-    from tflite_exporter.provenance import fingerprint_text
+    from tflite_exporter.readers.provenance import fingerprint_text
 
     codes = counts_text({f"{key.name} v{key.version}": count for key, count in inspection.operators.items()})
     rows = signature_rows(inspection.signatures)

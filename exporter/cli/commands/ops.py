@@ -15,10 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tflite_exporter.description import describe
     from tflite_exporter.readers.source import open_source
-    from tflite_exporter.result import plain
-    from tflite_exporter.targets.selective import registration_source, select_operators
+    from tflite_exporter.readers.tflite.description import describe
+    from tflite_exporter.reports.result import plain
+    from tflite_exporter.targets.cpp.selective import registration_source, select_operators
 
     sources = map(open_source, arguments.models)
     used = select_operators(key for source in sources for key in describe(source.read_bytes(), source.label).operators)

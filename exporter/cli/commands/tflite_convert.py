@@ -106,7 +106,7 @@ def _check_pairs(arguments: argparse.Namespace) -> None:
 
 def _converter(arguments: argparse.Namespace) -> TFLiteConverter:
     from tflite_exporter.lite import TFLiteConverter
-    from tflite_exporter.schema.model import DEFAULT_SIGNATURE
+    from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE
 
     inputs, outputs = arguments.input_arrays or None, arguments.output_arrays
     shapes = dict(zip(inputs or (), arguments.input_shapes or (), strict=False))

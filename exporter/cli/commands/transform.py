@@ -6,12 +6,12 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
+from tflite_exporter.base.files import write_file
 from tflite_exporter.cli.source_flags import name_list
 from tflite_exporter.cli.terminal import show
-from tflite_exporter.files import write_file
 
 if TYPE_CHECKING:
-    from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+    from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

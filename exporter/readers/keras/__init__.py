@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tflite_exporter.readers.selection import Selection
+    from tflite_exporter.base.selection import Selection
     from tflite_exporter.readers.source import Source
-    from tflite_exporter.schema.model import Model
+    from tflite_exporter.schema.ir.model import Model
 
 
 def read_keras(source: Source, selection: Selection) -> Model:

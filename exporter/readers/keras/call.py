@@ -8,16 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tflite_exporter.operators.builder import Builder
-from tflite_exporter.operators.source_builder import SourceBuilder
+from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.source_builder import SourceBuilder
 from tflite_exporter.readers.keras.kinds import Kind
 from tflite_exporter.readers.keras.storage import Release
 from tflite_exporter.readers.keras.values import Tensor, leaves, map_leaves
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dims import Size, may_equal, shape_text
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, Unsupported
-from tflite_exporter.schema.graph import Graph, Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dims import Size, may_equal, shape_text
+from tflite_exporter.schema.ir.graph import Graph, Value
 
 if TYPE_CHECKING:
     from tflite_exporter.readers.keras.network import Network

@@ -11,10 +11,10 @@ from typing import Any
 import h5py
 import numpy as np
 
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.limits import MAX_CONSTANT_BYTES
 
 MAX_OBJECTS = 200_000

@@ -6,8 +6,9 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.operators.source_builder import SourceBuilder
-from tflite_exporter.passes.subgraphs import prune
+from tflite_exporter.base.selection import Selection, plain_name
+from tflite_exporter.graph.prune import prune
+from tflite_exporter.operators.core.source_builder import SourceBuilder
 from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.keras.call import Assembly, Call, Layer, layer_error, not_understood
 from tflite_exporter.readers.keras.config import check_known, parse_model
@@ -15,12 +16,11 @@ from tflite_exporter.readers.keras.network import input_dtype, input_shape, with
 from tflite_exporter.readers.keras.storage import KerasFile
 from tflite_exporter.readers.keras.values import Reference, Tensor, leaves
 from tflite_exporter.readers.keras.weights import assign_weights
-from tflite_exporter.readers.selection import Selection, plain_name
-from tflite_exporter.schema.dims import fresh_shape
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, suggestion
-from tflite_exporter.schema.graph import Graph, Value
+from tflite_exporter.schema.ir.dims import fresh_shape
+from tflite_exporter.schema.ir.graph import Graph, Value
+from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE, Model, Signature
 from tflite_exporter.schema.limits import MAX_RANK
-from tflite_exporter.schema.model import DEFAULT_SIGNATURE, Model, Signature
 
 
 class _Input(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from tflite_exporter.readers.keras.call import Call, Layer
 from tflite_exporter.readers.keras.storage import Release
 from tflite_exporter.readers.keras.values import Reference, Tensor, decode, leaves, listed, map_leaves, reference
-from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.graph import Value
 
 
 class Step(NamedTuple):

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from tflite_exporter.readers.keras.hdf5 import Hdf5, open_hdf5
 from tflite_exporter.readers.source import Source, file_errors
-from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.limits import MAX_CONSTANT_BYTES
 
 MAX_CONFIG_BYTES = 2**26

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.graph import Value
 
 MAX_VALUE_DEPTH = 32
 

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 from tflite_exporter.readers.keras.call import Layer, LayerError, layer_error
 from tflite_exporter.readers.keras.kinds import numbered_paths
 from tflite_exporter.readers.keras.storage import KerasFile
-from tflite_exporter.schema.constant import Constant
 from tflite_exporter.schema.errors import MALFORMED
+from tflite_exporter.schema.ir.constant import Constant
 
 Entries: TypeAlias = list[tuple[str, Constant]]
 _STATISTICS = ("count", "mean", "moving_mean", "moving_stddev", "moving_variance", "variance")

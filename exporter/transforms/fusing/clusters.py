@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tflite_exporter.operators.registry import signature_of
-from tflite_exporter.readers.importer import PLACEHOLDERS
-from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex
+from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of, input_nodes

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.transforms.context import TransformContext
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.readers.node_index import NodeIndex
+from tflite_exporter.readers.tensorflow.node_index import NodeIndex
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.transforms.context import TransformContext
 from tflite_exporter.transforms.fusing.clusters import cluster_within_border, clusters_of_nodes
 from tflite_exporter.transforms.fusing.executors import executor_names, find_executor

@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.readers.node_index import Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.readers.source import errors_in, open_source, read_graph_def
+from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of
 from tflite_exporter.transforms.fusing import fuse

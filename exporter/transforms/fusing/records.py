@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.readers.frozen import FrozenGraph
-from tflite_exporter.readers.importer import PLACEHOLDERS
-from tflite_exporter.readers.node_index import Endpoint
-from tflite_exporter.schema.dims import known_sizes
+from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
+from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
+from tflite_exporter.readers.tensorflow.node_index import Endpoint
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.graph import Value
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef, NodeDef
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.schema.ir.dims import known_sizes
+from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of
 from tflite_exporter.transforms.tensor_types import (

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.readers.importer import PLACEHOLDERS
-from tflite_exporter.readers.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
-from tflite_exporter.readers.remote_graph import FUSED_OP, INFO_ATTR
+from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.remote_graph import FUSED_OP, INFO_ATTR
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.protos.graph_pb2 import DataType, GraphDef, NodeDef
-from tflite_exporter.schema.protos.remote_graph_pb2 import RemoteFusedGraphExecuteInfo
-from tflite_exporter.schema.tensors import encode_shape
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import DataType, GraphDef, NodeDef
+from tflite_exporter.schema.tensorflow.protos.remote_graph_pb2 import RemoteFusedGraphExecuteInfo
+from tflite_exporter.schema.tensorflow.tensors import encode_shape
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of, input_nodes
 from tflite_exporter.transforms.fusing.clusters import Cluster, has_state, spelt

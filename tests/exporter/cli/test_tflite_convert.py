@@ -6,7 +6,7 @@ import pytest
 from support import TESTDATA, Net, assert_same, noise, run
 from support.saved_models import unpack
 from tflite_exporter.cli import main
-from tflite_exporter.description import describe_file
+from tflite_exporter.readers.tflite.description import describe_file
 
 DIGITS = f"--graph_def_file={TESTDATA / 'digits.pb'}"
 

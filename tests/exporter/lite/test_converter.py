@@ -9,8 +9,8 @@ import pytest
 from support import ROOT, TESTDATA, Net, assert_same, noise, run
 from support.saved_models import unpack
 from tflite_exporter import lite
-from tflite_exporter.description import describe
 from tflite_exporter.lite.inert import CONVERTER_ATTRIBUTES, TARGET_ATTRIBUTES
+from tflite_exporter.readers.tflite.description import describe
 
 RECORDED = np.load(TESTDATA / "digits.npz")
 BY_RANGES = {"quantized_input_stats": {"image:0": (10, 200)}, "default_ranges_stats": (-20, 20)}

@@ -6,7 +6,7 @@ from support import TESTDATA, noise
 from support.quantized import operators, snr
 from support.saved_models import edit_graph, unpack
 from tflite_exporter import convert
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 
 
 def recorded(name):

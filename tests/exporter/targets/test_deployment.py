@@ -7,7 +7,7 @@ from support import TESTDATA, Net, assert_same, noise, operator_counts, run
 from support.devices import awkward, digits, mobile_net, snr
 from tflite_exporter import ConverterError
 from tflite_exporter.cli import main
-from tflite_exporter.targets import formulas
+from tflite_exporter.passes.expansions import formulas
 
 DIGITS = str(TESTDATA / "digits.pb")
 

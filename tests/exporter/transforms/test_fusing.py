@@ -8,10 +8,10 @@ import tflite_exporter
 from support import Net, noise, operator_counts
 from support.graphs import evaluate, node_named, outline
 from tflite_exporter import ConverterError, transforms
-from tflite_exporter.readers.remote_graph import FUSED_OP, INFO_ATTR, read_info
-from tflite_exporter.schema import tflite
-from tflite_exporter.schema.protos.remote_graph_pb2 import RemoteFusedGraphExecuteInfo
-from tflite_exporter.schema.tensors import decode_shape
+from tflite_exporter.readers.tensorflow.remote_graph import FUSED_OP, INFO_ATTR, read_info
+from tflite_exporter.schema.tensorflow.protos.remote_graph_pb2 import RemoteFusedGraphExecuteInfo
+from tflite_exporter.schema.tensorflow.tensors import decode_shape
+from tflite_exporter.schema.tflite import bindings
 
 NAMES = "remote_fused_graph_executor_name=dsp, remote_fused_graph_node_name=f"
 
@@ -187,7 +187,7 @@ def test_a_fused_node_becomes_one_custom_operator(net):
     result = tflite_exporter.convert(graph, allow_custom_ops=True)
     assert operator_counts(result) == {"MUL": 2, FUSED_OP: 1}
     assert result.report.outputs[0].shape == (2, 2)
-    operator = tflite.bindings().ModelT.InitFromPackedBuf(result.data).subgraphs[0].operators[1]
+    operator = bindings.generated().ModelT.InitFromPackedBuf(result.data).subgraphs[0].operators[1]
     carried = flexbuffers.GetRoot(bytes(operator.customOptions)).AsMap[INFO_ATTR].AsStringBytes
     assert RemoteFusedGraphExecuteInfo.FromString(carried) == read_info(node_named(graph, "f/0"))
 

@@ -5,8 +5,8 @@ from support import Net, assert_same, noise, run
 from support.graphs import evaluate, node_named, outline
 from tflite_exporter import ConverterError
 from tflite_exporter.cli import main
-from tflite_exporter.schema.protos.graph_pb2 import GraphDef
-from tflite_exporter.schema.tensors import decode_shape, decode_tensor
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
+from tflite_exporter.schema.tensorflow.tensors import decode_shape, decode_tensor
 from tflite_exporter.transforms import transform_graph
 
 UNKNOWN_FIELD = b"\xf8\x07\x2a"

@@ -3,7 +3,7 @@ import pytest
 
 from support import TESTDATA, Net, noise
 from tflite_exporter import ConverterError, convert, verify
-from tflite_exporter.schema import dtypes
+from tflite_exporter.schema.ir import dtypes
 
 
 def network(scale, shape=(2, 3)):

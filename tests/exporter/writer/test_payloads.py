@@ -3,10 +3,11 @@ from flatbuffers import flexbuffers
 
 from support import Net, noise
 from tflite_exporter import OperatorKey
-from tflite_exporter.schema import dtypes, tflite
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.protos.graph_pb2 import NodeDef
-from tflite_exporter.schema.tensors import ShapeAttr
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
+from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.writer.payloads import custom_payload
 
 CUSTOM = OperatorKey.for_tensorflow_op("Mine")
@@ -36,7 +37,7 @@ def test_shapes_and_tensors_reach_the_file_mangled():
         "table": Constant.of(np.uint8([65])),
     }
     data = net.convert(net.op("Mine", net.input(noise(2)), **attrs), allow_custom_ops=True).data
-    (operator,) = tflite.bindings().ModelT.InitFromPackedBuf(data).subgraphs[0].operators
+    (operator,) = bindings.generated().ModelT.InitFromPackedBuf(data).subgraphs[0].operators
     assert flexbuffers.Loads(bytes(operator.customOptions)) == {
         "size": "tfshape$dim { size: 2 } dim { size: -1 }",
         "sizes": ["tfshape$", "tfshape$unknown_rank: true"],

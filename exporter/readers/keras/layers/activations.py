@@ -8,13 +8,13 @@ from typing import Any
 
 from tflite_exporter.readers.keras.call import Call
 from tflite_exporter.readers.keras.custom import find_custom
+from tflite_exporter.readers.keras.expressions import axes_of, axis_of, clip, move_axis
 from tflite_exporter.readers.keras.kinds import layer, operation
 from tflite_exporter.readers.keras.layers.registered import run_custom
-from tflite_exporter.readers.keras.spelling import axes_of, axis_of, clip, move_axis
 from tflite_exporter.readers.keras.storage import Release
 from tflite_exporter.readers.keras.values import Tensor, listed
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.graph import Value
 
 VERY_NEGATIVE = -1e9
 _ACTIVATIONS: dict[str, Callable[..., Value]] = {}

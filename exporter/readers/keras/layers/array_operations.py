@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from tflite_exporter.operators import registry
+from tflite_exporter.operators.core import registry
 from tflite_exporter.readers.keras.call import Call, not_understood
-from tflite_exporter.readers.keras.kinds import layer, operation
-from tflite_exporter.readers.keras.layers.images import on_images, resize, resizing
-from tflite_exporter.readers.keras.layers.math_operations import alike, data_type, either, floats, reduced_axes
-from tflite_exporter.readers.keras.layers.reshaping import repeat
-from tflite_exporter.readers.keras.spelling import (
+from tflite_exporter.readers.keras.expressions import (
     axes_of,
     axis_of,
     choice,
@@ -21,11 +17,15 @@ from tflite_exporter.readers.keras.spelling import (
     reshape,
     transpose,
 )
+from tflite_exporter.readers.keras.kinds import layer, operation
+from tflite_exporter.readers.keras.layers.images import on_images, resize, resizing
+from tflite_exporter.readers.keras.layers.math_operations import alike, data_type, either, floats, reduced_axes
+from tflite_exporter.readers.keras.layers.reshaping import repeat
 from tflite_exporter.readers.keras.values import leaves, listed
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import product
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import product
+from tflite_exporter.schema.ir.graph import Value
 
 operation("shape")(lambda call, x, out_type="int32": call.tf.Shape(x, out_type=data_type(out_type)))
 operation("size")(lambda call, x, out_type="int32": call.tf.Size(x, out_type=data_type(out_type)))
@@ -248,8 +248,8 @@ def _get_item(call: Call, x: Value, slice_spec: Any = None, key: Any = None) -> 
 def _raw_node(call: Call, inputs: Any, *, node_def: Any, constants: Any = None) -> list[Value]:
     from google.protobuf import json_format
 
-    from tflite_exporter.schema.attributes import FunctionRef, decode_attrs
-    from tflite_exporter.schema.protos.graph_pb2 import NodeDef
+    from tflite_exporter.schema.tensorflow.attributes import FunctionRef, decode_attrs
+    from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
 
     try:
         node = json_format.ParseDict(node_def, NodeDef(), ignore_unknown_fields=True)

@@ -9,15 +9,15 @@ from functools import reduce
 from typing import Any
 
 from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.expressions import as_mask, axes_of, choice, expand_to_rank
 from tflite_exporter.readers.keras.kinds import Options, layer, with_bias
 from tflite_exporter.readers.keras.layers.activations import masked_softmax
 from tflite_exporter.readers.keras.layers.reshaping import repeat
-from tflite_exporter.readers.keras.spelling import as_mask, axes_of, choice, expand_to_rank
 from tflite_exporter.readers.keras.values import Tensor, leaves, listed
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import Size
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Size
+from tflite_exporter.schema.ir.graph import Value
 
 _SHAPES_AT_BUILD = ("query_shape", "key_shape", "value_shape")
 

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_exporter.readers.keras.call import Call, layer_error, not_understood
+from tflite_exporter.readers.keras.expressions import project, reshape, spatial_rank
 from tflite_exporter.readers.keras.kinds import Options, layer, numbered_paths, with_bias
 from tflite_exporter.readers.keras.layers.activations import activate
 from tflite_exporter.readers.keras.layers.convolution import Window
-from tflite_exporter.readers.keras.spelling import project, reshape, spatial_rank
 from tflite_exporter.readers.keras.values import leaves
-from tflite_exporter.schema.constant import Constant
-from tflite_exporter.schema.dims import Shape
-from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dims import Shape
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Value
 
 CELL_WEIGHTS = ("kernel", "recurrent_kernel", "bias")
 CELL_TRAINING_OPTIONS = ("implementation", "unit_forget_bias")

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_exporter.readers.keras.call import Call, not_understood
-from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
-from tflite_exporter.readers.keras.layers.activations import activate, activation_name
-from tflite_exporter.readers.keras.spelling import (
+from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
     choice,
@@ -21,9 +19,11 @@ from tflite_exporter.readers.keras.spelling import (
     spatial_rank,
     squeeze,
 )
-from tflite_exporter.schema.dims import Size
+from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
+from tflite_exporter.readers.keras.layers.activations import activate, activation_name
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir.dims import Size
+from tflite_exporter.schema.ir.graph import Value
 
 PADDINGS = {"valid": "VALID", "same": "SAME"}
 _KERNEL_AND_BIAS = with_bias("kernel", "bias")

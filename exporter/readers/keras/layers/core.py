@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.expressions import project, squeeze
 from tflite_exporter.readers.keras.kinds import Options, layer, ranks, with_bias
 from tflite_exporter.readers.keras.layers.activations import activate
-from tflite_exporter.readers.keras.spelling import project, squeeze
 from tflite_exporter.readers.keras.values import Tensor, leaves
-from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.graph import Value
 
 _NOISE = ("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", *ranks("SpatialDropout{}D"))
 

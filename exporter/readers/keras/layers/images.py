@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflite_exporter.readers.keras.call import Call, not_understood
-from tflite_exporter.readers.keras.kinds import layer
-from tflite_exporter.readers.keras.spelling import (
+from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
     choice,
@@ -16,8 +15,9 @@ from tflite_exporter.readers.keras.spelling import (
     per_axis,
     squeeze,
 )
-from tflite_exporter.schema.dims import is_static
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.readers.keras.kinds import layer
+from tflite_exporter.schema.ir.dims import is_static
+from tflite_exporter.schema.ir.graph import Value
 
 _RESIZERS = {"bilinear": "ResizeBilinear", "nearest": "ResizeNearestNeighbor", "bicubic": "ResizeBicubic"}
 _RANDOM_CHANGES = (

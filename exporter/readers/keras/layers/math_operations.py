@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.expressions import as_mask, axes_of, axis_of, clip, l2_normalize, reshape, squeeze
 from tflite_exporter.readers.keras.kinds import operation
-from tflite_exporter.readers.keras.spelling import as_mask, axes_of, axis_of, clip, l2_normalize, reshape, squeeze
 from tflite_exporter.readers.keras.values import listed
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import product
 from tflite_exporter.schema.errors import Unsupported
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import product
+from tflite_exporter.schema.ir.graph import Value
 
 # Each row has a TensorFlow operator, and the names that it goes by.
 _UNARY = "Abs Absolute abs, Neg Negative negative, Square square, Sign sign, Identity Copy identity convert_to_tensor"

@@ -6,12 +6,12 @@ from functools import reduce
 from typing import Any
 
 from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.expressions import as_mask, axis_of, expand_to_rank, l2_normalize
 from tflite_exporter.readers.keras.kinds import layer
-from tflite_exporter.readers.keras.spelling import as_mask, axis_of, expand_to_rank, l2_normalize
 from tflite_exporter.readers.keras.values import Tensor, listed
-from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.graph import Value
 
 _OPERATORS = {
     "Add": "AddV2",

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.expressions import axes_of, axis_of, l2_normalize, reshape
 from tflite_exporter.readers.keras.kinds import Options, layer
-from tflite_exporter.readers.keras.spelling import axes_of, axis_of, l2_normalize, reshape
 from tflite_exporter.readers.keras.values import Tensor
-from tflite_exporter.schema.dtypes import Array
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Value
 
 _RENORM_WEIGHTS = ["moving_stddev", "renorm_mean", "renorm_stddev"]
 _BATCH_TRAINING_OPTIONS = (

@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tflite_exporter.readers.keras.call import Call, not_understood
-from tflite_exporter.readers.keras.kinds import layer, ranks
-from tflite_exporter.readers.keras.layers.convolution import PADDINGS
-from tflite_exporter.readers.keras.spelling import (
+from tflite_exporter.readers.keras.expressions import (
     as_mask,
     channels_from_last,
     channels_to_last,
@@ -18,8 +16,10 @@ from tflite_exporter.readers.keras.spelling import (
     spatial_rank,
     squeeze,
 )
+from tflite_exporter.readers.keras.kinds import layer, ranks
+from tflite_exporter.readers.keras.layers.convolution import PADDINGS
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir.graph import Value
 
 _MAX_UNEVEN_CELLS = 1024
 

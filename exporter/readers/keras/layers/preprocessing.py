@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.expressions import axes_of, choice, squeeze
 from tflite_exporter.readers.keras.kinds import Options, layer, numbered_paths
 from tflite_exporter.readers.keras.layers.normalization import along_axes
-from tflite_exporter.readers.keras.spelling import axes_of, choice, squeeze
 from tflite_exporter.readers.keras.values import Tensor
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dtypes import Array
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Value
 
 _LEAST_DEVIATION = 1e-7
 

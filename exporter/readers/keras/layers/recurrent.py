@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.readers.keras.call import Call
-from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
-from tflite_exporter.readers.keras.layers import cells
-from tflite_exporter.readers.keras.layers.cells import CELL_TRAINING_OPTIONS, CELL_WEIGHTS, Cell
-from tflite_exporter.readers.keras.spelling import (
+from tflite_exporter.readers.keras.expressions import (
     as_mask,
     channels_from_last,
     channels_to_last,
@@ -20,12 +17,15 @@ from tflite_exporter.readers.keras.spelling import (
     is_channels_first,
     move_axis,
 )
+from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
+from tflite_exporter.readers.keras.layers import cells
+from tflite_exporter.readers.keras.layers.cells import CELL_TRAINING_OPTIONS, CELL_WEIGHTS, Cell
 from tflite_exporter.readers.keras.values import Tensor, leaves
-from tflite_exporter.schema import dtypes
-from tflite_exporter.schema.dims import Shape, Size, is_static, known_sizes, may_equal, shape_text
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
-from tflite_exporter.schema.graph import TensorType, Value
-from tflite_exporter.schema.tensors import ShapeAttr, checked_byte_count
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Shape, Size, is_static, known_sizes, may_equal, shape_text
+from tflite_exporter.schema.ir.graph import TensorType, Value
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr, checked_byte_count
 
 MAX_UNROLLED_STEPS = 1024
 # It takes one slice of each sequence and the states, and returns the step's output and the new states.

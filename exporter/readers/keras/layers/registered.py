@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tflite_exporter.operators import registry
-from tflite_exporter.operators.builder import Builder
+from tflite_exporter.operators.core import registry
+from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.readers.keras.call import Call
 from tflite_exporter.readers.keras.custom import CustomLayer
 from tflite_exporter.readers.keras.kinds import Kind
 from tflite_exporter.readers.keras.values import leaves
-from tflite_exporter.schema import dtypes
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, suggestion
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.graph import Value
 
 _TYPE_ATTRS = ("DstT", "dtype", "out_type", "output_type")
 

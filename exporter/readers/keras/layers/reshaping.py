@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tflite_exporter.readers.keras.call import Call
-from tflite_exporter.readers.keras.kinds import layer, ranks
-from tflite_exporter.readers.keras.layers.images import resize
-from tflite_exporter.readers.keras.spelling import (
+from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
     crop,
@@ -18,9 +16,11 @@ from tflite_exporter.readers.keras.spelling import (
     spatial_rank,
     transpose,
 )
-from tflite_exporter.schema.dims import Size, exact_quotient, is_static, product
+from tflite_exporter.readers.keras.kinds import layer, ranks
+from tflite_exporter.readers.keras.layers.images import resize
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir.dims import Size, exact_quotient, is_static, product
+from tflite_exporter.schema.ir.graph import Value
 
 
 @layer("Flatten", casts="floats")

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.expressions import choice, reshape
 from tflite_exporter.readers.keras.kinds import Options, layer
 from tflite_exporter.readers.keras.layers.recurrent import passed_on, step_mask
-from tflite_exporter.readers.keras.spelling import choice, reshape
 from tflite_exporter.readers.keras.values import Tensor, leaves, map_leaves
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.graph import Value
+from tflite_exporter.schema.ir.graph import Value
 
 
 def _directions(options: Options) -> dict[str, Any]:

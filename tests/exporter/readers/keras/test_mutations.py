@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import assert_same
 from support.keras_files import evaluate, members, read, recorded, recorded_runs, zipped
 from tflite_exporter import ConverterError
-from tflite_exporter.schema.dims import may_equal
+from tflite_exporter.schema.ir.dims import may_equal
 
 NAMES = ["sequential", "nesting", "merging", "stateful", "reshaping", "core", "convolutions", "attention", "wrappers"]
 JUNK = [None, True, -1, 0, 1, 3, 0.5, "", "same", "x0", [], [1], [[0, 1]], {}, {"class_name": "Dense"}]

@@ -6,7 +6,7 @@ import pytest
 import tflite_exporter
 from support import assert_same, run
 from support.keras_files import read, recorded, recorded_files, recorded_runs
-from tflite_exporter.evaluator import Evaluator
+from tflite_exporter.graph.evaluate import Evaluator
 
 FILES = [(version, name) for version, name in recorded_files() if not name.startswith("custom")]
 

@@ -1,0 +1,1 @@
+"""Files, options and progress, which every other part uses."""

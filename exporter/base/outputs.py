@@ -1,0 +1,42 @@
+"""The files of one conversion, which appear all together or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable
+
+from tflite_exporter.base.files import PathLike, replacing
+from tflite_exporter.schema.errors import ConverterError
+
+
+class Outputs(contextlib.ExitStack):
+    """Each file is written as a draft beside its place. The drafts move there when the `with` block ends well."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._paths: list[str] = []
+
+    def reserve(self, path: PathLike) -> str:
+        """Returns the draft. Reserve early, so that a place that cannot be written fails before the work."""
+        self.note(path)
+        return self.enter_context(replacing(path))
+
+    def note(self, path: PathLike) -> None:
+        """For an output that is written elsewhere."""
+        if any(_is_same(path, other) for other in self._paths):
+            raise ConverterError(f"{os.fspath(path)}: two outputs would be written there; name another file for one")
+        self._paths.append(os.fspath(path))
+
+    def spare(self, inputs: Iterable[object]) -> None:
+        """Refuse to replace any of these that is a path."""
+        for given in inputs:
+            for path in self._paths:
+                if isinstance(given, str | os.PathLike) and _is_same(given, path):
+                    raise ConverterError(f"{path}: the output would replace the source; name another file")
+
+
+def _is_same(a: PathLike, b: PathLike) -> bool:
+    if os.path.exists(a) and os.path.exists(b):
+        return os.path.samefile(a, b)
+    return os.path.realpath(a) == os.path.realpath(b)

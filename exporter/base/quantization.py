@@ -1,0 +1,82 @@
+"""What a user can ask of quantization."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from tflite_exporter.base.files import PathLike
+from tflite_exporter.schema.errors import ConverterError
+
+if TYPE_CHECKING:
+    from tflite_exporter.schema.ir.dtypes import DType
+    from tflite_exporter.schema.ir.graph import Node
+
+MODES = ("float16", "dynamic", "int8", "int16x8")
+IO_TYPES = ("float32", "int8", "uint8", "int16")
+# `Optimize.DEFAULT` with no data: int8 for a graph that learnt its ranges in training, and otherwise dynamic.
+AUTOMATIC = "automatic"
+_INTEGER_IO = {"int8": ("int8", "uint8"), AUTOMATIC: ("int8", "uint8"), "int16x8": ("int16",)}
+
+Range: TypeAlias = tuple[float, float]
+# It is given a stage's name, the steps done, and the number of steps if that is known.
+Progress: TypeAlias = Callable[[str, int, "int | None"], None]
+
+
+class Settings(NamedTuple):
+    mode: str | None = None
+    # A path, an array, arrays by input name, an iterable of samples, or a function that returns such an iterable.
+    calibration: Any = None
+    input_type: str = "float32"
+    output_type: str = "float32"
+    keep_float: str | None = None
+    # Images become (pixel - mean) / std, with one number for all channels or one for each.
+    mean: Sequence[float] | None = None
+    std: Sequence[float] | None = None
+    integer_only: bool = False
+    per_channel_dense: bool = True
+    # Real ranges that replace calibration: for inputs by name, and for every tensor that has no other.
+    input_ranges: Mapping[str, Range] = {}
+    default_range: Range | None = None
+    min_snr: float | None = None
+    report: PathLike | None = None
+    progress: Progress | None = None
+    # Why the device cannot run a node on this integer type, if it cannot.
+    lacks_kernel: Callable[[Node, DType], str | None] | None = None
+
+    def check(self) -> None:
+        """Refuse settings that contradict each other."""
+        if self.mode is None:
+            if any(given is not None for given in (self.calibration, self.keep_float, self.min_snr, self.report)):
+                raise ConverterError("--calibration, --keep-float, --min-snr and --report need a --quantize mode")
+        elif self.mode not in (*MODES, AUTOMATIC):
+            raise ConverterError(f"{self.mode!r} is not a quantization mode; the modes are {', '.join(MODES)}")
+        self._check_types()
+        if not all(map(math.isfinite, (*(self.mean or ()), *(self.std or ())))) or 0 in (self.std or ()):
+            raise ConverterError("--mean and --std must be finite, and --std cannot be 0")
+        if self.min_snr is not None and math.isnan(self.min_snr):
+            raise ConverterError("--min-snr must be a number of decibels")
+        for low, high in (*self.input_ranges.values(), *filter(None, [self.default_range])):
+            if not -math.inf < low < high < math.inf:
+                raise ConverterError(f"{low} to {high} is not a range; give a finite minimum below the maximum")
+        try:
+            re.compile(self.keep_float or "")
+        except re.error as error:
+            raise ConverterError(f"--keep-float {self.keep_float!r} is not a regular expression: {error}") from error
+
+    def _check_types(self) -> None:
+        if self.integer_only and self.mode not in _INTEGER_IO:
+            raise ConverterError("integer-only operators need --quantize int8 or int16x8")
+        for name in (self.input_type, self.output_type):
+            if name not in IO_TYPES:
+                raise ConverterError(f"{name!r} is not an input or output type; the types are {', '.join(IO_TYPES)}")
+            if name != "float32" and name not in _INTEGER_IO.get(self.mode or "", ()):
+                mode = "int16x8" if name == "int16" else "int8"
+                raise ConverterError(f"{name} inputs and outputs need --quantize {mode}")
+
+
+def type_name(dtype: Any) -> str:
+    """The name of a type of NumPy or TensorFlow, which may be given as that name."""
+    return str(getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype))

@@ -1,0 +1,1 @@
+"""Whole-graph machinery: specialising, rewriting, pruning and evaluating."""

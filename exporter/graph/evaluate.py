@@ -1,0 +1,101 @@
+"""Runs a graph of TensorFlow operators with NumPy."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from tflite_exporter.operators.core import registry
+from tflite_exporter.operators.core.inference import run_kernel
+from tflite_exporter.schema.errors import MALFORMED, ConverterError, Unsupported, at_node
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
+
+# It sees each node's results, and returns those that the evaluation goes on with.
+Observer: TypeAlias = Callable[[Node, list[Any]], list[Any]]
+_CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
+_CONDITIONALS = ("tf.If", "tf.StatelessIf", "tf.Case", "tf.StatelessCase")
+
+
+class Unknown(Exception):
+    """Stands for a result that cannot be computed, such as a random one. Its text is the reason."""
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Evaluator:
+    """Variables and tables keep their state from one `run` to the next."""
+
+    def __init__(self, initializer: Graph | None = None, seconds: float = float("inf")) -> None:
+        """A loop that runs for more than `seconds` raises `OutOfTime`."""
+        self._state: dict[Any, Any] = {}
+        self._spoiled: Unknown | None = None
+        self.observer: Observer | None = None
+        self._deadline = time.monotonic() + seconds
+        if initializer is not None:
+            self.run(initializer, [])
+
+    def run(self, graph: Graph, inputs: Sequence[Any]) -> list[Any]:
+        """Each result is an array or an `Unknown`. Inputs that TensorFlow would reject raise a `ConverterError`."""
+        live: dict[Value, Any] = dict(zip(graph.inputs, inputs, strict=True))
+        reads: dict[Value, int] = {}
+
+        def read(value: Value) -> Any:
+            if value.constant is not None:
+                return value.constant.array
+            reads[value] = reads.get(value, 0) + 1
+            return live.pop(value) if reads[value] == len(value.uses) else live[value]
+
+        for node in graph:
+            results = self._evaluate(node, [read(value) for value in node.inputs])
+            live.update((value, result) for value, result in zip(node.outputs, results, strict=True) if value.uses)
+        return [read(value) for value in graph.outputs]
+
+    def _evaluate(self, node: Node, inputs: list[Any]) -> list[Any]:
+        if node.op in _CALLS:
+            return self.run(node.attrs["f"], inputs)
+        try:
+            results = self._compute(node, inputs)
+        except (Unknown, Unsupported) as reason:
+            unknown = reason if isinstance(reason, Unknown) else Unknown(f"{node}: {reason}")
+            if registry.has_effect(node):
+                self._spoiled = self._spoiled or unknown
+            return [unknown.with_traceback(None)] * len(node.outputs)
+        except (ConverterError, *MALFORMED) as error:
+            raise at_node(node, error) from error
+        return self.observer(node, results) if self.observer else results
+
+    def _compute(self, node: Node, inputs: list[Any]) -> list[Any]:
+        operator = registry.find(node.kind)
+        if operator is None or operator.kernel is None:
+            random = "Random" in node.kind or node.kind in ("Multinomial", "TruncatedNormal")
+            raise Unknown(f"{node} is random" if random else f"{node} has no NumPy kernel")
+        if not node.outputs and not registry.has_effect(node):
+            return []
+        # The branch that is taken need not read every input.
+        for given in inputs[:1] if node.op in _CONDITIONALS else inputs:
+            if type(given) is Unknown:
+                raise given
+        if self._spoiled and operator.signature is not None and operator.signature.stateful:
+            raise self._spoiled
+        attrs = {name: self._callable(attr) for name, attr in node.attrs.items()} if node.subgraphs() else node.attrs
+        if "state" in operator.kernel.keywords:
+            attrs = {**attrs, "state": self._state}
+        return run_kernel(operator.kernel, inputs, attrs, [value.dtype for value in node.outputs])
+
+    def _callable(self, attr: Any) -> Any:
+        if type(attr) is Graph:
+            return partial(self._call, attr)
+        return tuple(map(self._callable, attr)) if type(attr) is tuple else attr
+
+    def _call(self, graph: Graph, *inputs: Any) -> list[Any]:
+        if time.monotonic() > self._deadline:
+            raise OutOfTime(graph.name)
+        results = self.run(graph, inputs)
+        for result in results:
+            if type(result) is Unknown:
+                raise result
+        return results

@@ -1,0 +1,87 @@
+"""Drops the inputs, outputs and loop variables of subgraphs that nothing needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from tflite_exporter.operators.core.registry import has_effect
+from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value
+
+Item = TypeVar("Item")
+LOOPS = {"tf.While": ("cond", "body"), "tfl.WHILE": ("cond_subgraph_index", "body_subgraph_index")}
+CONDITIONALS = ("tf.If", "tfl.IF")
+
+
+def prune(graph: Graph) -> None:
+    """Remove what no output and no effect needs, here and in nested graphs, which must each have one user."""
+    for node in reversed(list(graph)):
+        if not any(value.uses for value in node.outputs) and not has_effect(node):
+            node.remove()
+        elif "_unsupported" in node.attrs:
+            # Its subgraphs are still those of the graph as read.
+            continue
+        elif node.op in LOOPS:
+            _prune_loop(node)
+        elif node.op in CONDITIONALS:
+            _prune_conditional(node)
+
+
+def add_loop_variable(loop: Node, start: Value, result: TensorType) -> None:
+    """The caller extends the loop's subgraphs to match."""
+    loop.set_inputs([*loop.inputs, start])
+    loop.outputs.append(Value(*result))
+    loop.outputs[-1].producer = loop
+
+
+def _prune_conditional(node: Node) -> None:
+    branches = node.subgraphs()
+    read = [index for index, value in enumerate(node.outputs) if value.uses]
+    node.outputs = _pick(node.outputs, read)
+    for branch in branches:
+        branch.outputs = _pick(branch.outputs, read)
+        prune(branch)
+    given = [index for index in range(len(node.inputs) - 1) if any(branch.inputs[index].uses for branch in branches)]
+    node.set_inputs([node.inputs[0], *_pick(node.inputs[1:], given)])
+    for branch in branches:
+        branch.inputs = _pick(branch.inputs, given)
+
+
+def _prune_loop(node: Node) -> None:
+    cond, body = (node.attrs[name] for name in LOOPS[node.op])
+    prune(cond)
+    # Pruning a nested node can free more of this loop's variables.
+    count = None
+    while count != len(node.inputs):
+        count = len(node.inputs)
+        prune(body)
+        wanted = [index for index in range(count) if node.outputs[index].uses or cond.inputs[index].uses]
+        kept = _needed_variables(body, wanted)
+        body.outputs = _pick(body.outputs, kept)
+        if len(kept) < count:
+            prune(body)
+        node.set_inputs(_pick(node.inputs, kept))
+        node.outputs = _pick(node.outputs, kept)
+        cond.inputs, body.inputs = _pick(cond.inputs, kept), _pick(body.inputs, kept)
+
+
+def _needed_variables(body: Graph, wanted: Iterable[int]) -> list[int]:
+    """The loop variables that the wanted ones, or an effect, depend on over any number of iterations."""
+    positions = {value: index for index, value in enumerate(body.inputs)}
+    pending = [body.inputs[index] for index in wanted]
+    pending += [value for node in body if has_effect(node) for value in node.inputs]
+    found: set[Value] = set()
+    visited: set[Node] = set()
+    while pending:
+        value = pending.pop()
+        if value in positions and value not in found:
+            found.add(value)
+            pending.append(body.outputs[positions[value]])
+        elif value.producer is not None and value.producer not in visited:
+            visited.add(value.producer)
+            pending += value.producer.inputs
+    return [index for value, index in positions.items() if value in found]
+
+
+def _pick(items: Sequence[Item], indices: Iterable[int]) -> list[Item]:
+    return [items[index] for index in indices]

@@ -1,0 +1,1 @@
+"""Passes on loops, variables and tables."""

@@ -1,0 +1,1 @@
+"""Replaces a builtin that a target lacks with others that compute the same."""

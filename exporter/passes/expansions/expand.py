@@ -1,0 +1,74 @@
+"""Replaces the builtins that a target lacks with others that compute the same."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from tflite_exporter.graph.rewrite import Replacement, Rules
+from tflite_exporter.operators.core.builtin import builtin_of
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.passes.expansions import formulas, movements, ranks
+from tflite_exporter.passes.simplify.layout import merge_reshapes
+from tflite_exporter.schema.errors import Unsupported
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.model import Model
+
+# Why the target cannot run a node, if it cannot.
+Obstacle: TypeAlias = Callable[[Node], "str | None"]
+
+_TABLES = (ranks.SPELLINGS, movements.SPELLINGS, formulas.SPELLINGS)
+
+
+def respell(model: Model, obstacle: Obstacle) -> None:
+    """A node is replaced only if the target can run all of its replacement. Any other stays as it is."""
+
+    class Restricted(_Respeller):
+        def __init__(self, graph: Graph) -> None:
+            super().__init__(graph, obstacle)
+
+    rules = Rules(Restricted)
+    ops = {node.op for node in model.nodes() if builtin_of(node)}
+    rules.on(*ops)(lambda b, node: b.replace(node) if b.must_replace(node) else None)
+    rules.on("tfl.RESHAPE")(merge_reshapes)
+    rules.apply(model)
+
+
+class _Respeller(Lowerer):
+    """It builds only what the target has: other builtins are respelled in turn, or else raise `Unsupported`."""
+
+    def __init__(self, graph: Graph, obstacle: Obstacle) -> None:
+        super().__init__(graph)
+        self._obstacle = obstacle
+        self._active: tuple[object, ...] = ()
+
+    def must_replace(self, node: Node) -> bool:
+        # Reshapes to a high rank are let through, because most of them merge with their neighbours.
+        return node.op != "tfl.RESHAPE" and self._obstacle(node) is not None
+
+    def emit(
+        self, op: str, inputs: Sequence[Value], outputs: Sequence[Value], attrs: dict[str, Any], *, pure: bool
+    ) -> list[Value]:
+        results = super().emit(op, inputs, outputs, attrs, pure=pure)
+        node = results[0].producer
+        return self.replace(node) if node is not None and self.must_replace(node) else results
+
+    def replace(self, node: Node) -> list[Value]:
+        if any(value.quantization for value in (*node.inputs, *node.outputs)):
+            raise Unsupported("only operators on real values are respelled")
+        outer = self.expected, self._active
+        for rule in (rule for table in _TABLES for rule in table.get(node.kind, ())):
+            # Spellings may lead back to each other, so none is used within itself at the same rank.
+            attempt = (rule, [len(value.shape or ()) for value in node.outputs])
+            if attempt in outer[1]:
+                continue
+            self.expected, self._active = node.outputs, (*outer[1], attempt)
+            try:
+                results: Replacement = rule(self, node)
+            except Unsupported:
+                continue
+            finally:
+                self.expected, self._active = outer
+            if results is not None:
+                return [results] if isinstance(results, Value) else list(results)
+        raise Unsupported(f"the target has no way to do {node.kind}")

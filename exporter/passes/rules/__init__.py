@@ -1,1 +1,0 @@
-"""Rewrite rules, one file for each kind of rewrite."""

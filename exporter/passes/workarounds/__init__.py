@@ -1,0 +1,1 @@
+"""Passes that avoid a fault or a limit of some runtime."""

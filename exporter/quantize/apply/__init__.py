@@ -1,0 +1,1 @@
+"""Builds the quantized model from a plan."""

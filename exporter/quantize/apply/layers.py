@@ -1,0 +1,111 @@
+"""The int8 weights and the integer biases of a model's layers."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tflite_exporter.operators.core.builtin import Weights
+from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.apply.rounding import Rounded, round_weights
+from tflite_exporter.quantize.patches import grouped_patches, window_of
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dtypes import INT8, INT32, INT64, Array, DType
+from tflite_exporter.schema.ir.graph import Node, Quantization, Value
+
+# These leave the accumulator room for the sum of products. The 64-bit kernels use only 48 bits.
+_BIAS_LIMITS = {INT32: 2.0**30, INT64: 2.0**46}
+
+
+class StoredLayer(NamedTuple):
+    weights: Constant
+    quantization: Quantization
+    # In real numbers.
+    bias: Array | None
+
+
+class Layers:
+    """Layers with equal weights are rounded together, so that the file holds those weights once."""
+
+    def __init__(self, nodes: Iterable[Node], patches: Mapping[Node, Array], per_channel_dense: bool) -> None:
+        self._patches = patches
+        self._per_channel_dense = per_channel_dense
+        self._places = {node: places for node in nodes if (places := kernels.weights_of(node))}
+        self._twins: dict[Node, list[Node]] = {}
+        self._rounded: dict[object, Rounded] = {}
+        by_content: dict[object, list[Node]] = {}
+        for node, places in self._places.items():
+            array = np.ascontiguousarray(node.inputs[places.position].array)
+            window = window_of(node)
+            key = (node.op, array.shape, window and window.width, hashlib.sha256(array.data).digest())
+            self._twins[node] = by_content.setdefault(key, [])
+            self._twins[node].append(node)
+
+    def __contains__(self, node: Node) -> bool:
+        return node in self._places
+
+    def unshared(self) -> set[Node]:
+        """The layers whose weights no other has, and that have a scale for each channel."""
+        return {node for node, twins in self._twins.items() if len(twins) == 1 and self._per_channel(node)}
+
+    def stored(
+        self, node: Node, compensate: bool, gains: Mapping[Value, Array], bias_step: tuple[float, DType] | None = None
+    ) -> StoredLayer:
+        """`bias_step` is the input's scale and the bias's type. Scales grow where that bias would overflow."""
+        places = self._places[node]
+        before, after = gains.get(kernels.data_inputs(node)[0]), gains.get(node.output)
+        key = (self._twins[node][0], compensate, before is not None)
+        if key not in self._rounded:
+            self._rounded[key] = self._round(node, compensate, before, 0.0)
+        rounded, bias = self._rounded[key], _constant_bias(node, places)
+        gain = np.float32(1) if after is None else after
+        if bias is not None and bias_step is not None:
+            least = np.abs(bias) * gain / (bias_step[0] * _BIAS_LIMITS[bias_step[1]])
+            if np.any(least > rounded.scales * gain):
+                rounded = self._round(node, compensate, before, least / gain)
+        integers, axis = from_rows(rounded.integers, node, places), places.channel_axis or 0
+        scales = (rounded.scales * gain).tolist()
+        quantization = Quantization(tuple(scales), (0,) * len(scales), axis if len(scales) > 1 else 0)
+        return StoredLayer(
+            Constant.of(integers, INT8), quantization, None if bias is None else (bias + rounded.shift) * gain
+        )
+
+    def largest_scales(self, compensate: bool, gains: Mapping[Value, Array]) -> dict[Node, float]:
+        return {node: max(self.stored(node, compensate, gains).quantization.scales) for node in self._places}
+
+    def _per_channel(self, node: Node) -> bool:
+        return self._per_channel_dense or node.kind != "FULLY_CONNECTED"
+
+    def _round(self, node: Node, compensate: bool, before: Array | None, least: Array | float) -> Rounded:
+        places, window = self._places[node], window_of(node)
+        rows, taps = weight_rows(node, places)
+        seen = [self._patches[twin] for twin in self._twins[node] if twin in self._patches and compensate]
+        patches = grouped_patches(node, window, np.concatenate(seen)) if seen and window else None
+        if before is not None and window is not None:
+            gain = grouped_patches(node, window, np.resize(before, (1, window.width)))
+            rows = (rows.reshape(len(gain), -1, rows.shape[1]) / gain).reshape(rows.shape)
+            patches = None if patches is None else patches * gain
+        has_bias = all(_constant_bias(twin, self._places[twin]) is not None for twin in self._twins[node])
+        return round_weights(rows, self._per_channel(node), patches, has_bias, taps, least)
+
+
+def weight_rows(node: Node, places: Weights) -> tuple[Array, int]:
+    """The weights with one row for each output channel, and the number of pixels that a row spans."""
+    weights = node.inputs[places.position].array
+    rows = np.moveaxis(weights, places.channel_axis or 0, 0)
+    return rows.reshape(len(rows), -1), math.prod(weights.shape[1:-1])
+
+
+def from_rows(rows: Array, node: Node, places: Weights) -> Array:
+    shape, axis = [int(size) for size in node.inputs[places.position].dims], places.channel_axis or 0
+    return np.moveaxis(rows.reshape(shape.pop(axis), *shape), 0, axis)
+
+
+def _constant_bias(node: Node, places: Weights) -> Array | None:
+    if places.bias is None or node.inputs[places.bias].constant is None:
+        return None
+    return node.inputs[places.bias].array

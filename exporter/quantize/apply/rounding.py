@@ -1,0 +1,150 @@
+"""Rounds a layer's weights to int8 so that its output changes as little as possible."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tflite_exporter.schema.ir.dtypes import Array
+
+LIMIT = 127
+# Errors are passed on only within this many columns, which keeps the cost linear in the size of a layer.
+_SPAN = 1024
+_BLOCK = 32
+_MIN_PATCHES = 8
+_GRID_TOLERANCE = 1e-3
+# How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
+_WINDOW_WEIGHT, _ROW_WEIGHT = 2.0, 0.3
+_BISECTIONS = 7
+_MAX_BALANCED = 2**20
+
+
+class Rounded(NamedTuple):
+    """One row for each output channel. There is one scale for each row, or one for all."""
+
+    integers: Array
+    scales: Array
+    # What must be added to the bias, so that the mean of the output stays as it was.
+    shift: Array
+
+
+def round_weights(
+    rows: Array, per_channel: bool, patches: Array | None, has_bias: bool, taps: int, least: Array | float
+) -> Rounded:
+    """`patches` are typical inputs as [group, patch, column]. A row spans `taps` pixels. No scale is below `least`."""
+    peaks = np.abs(rows).max(1)
+    learnt = _learnt_scales(rows, peaks, per_channel)
+    scales = learnt if learnt is not None else (peaks if per_channel else peaks.max(keepdims=True)) / LIMIT
+    # A row of zeros takes a scale like its neighbours', so that its bias keeps its precision.
+    scales = np.where(scales > 1e-20, scales, scales.max() if scales.max() > 1e-20 else 1 / LIMIT / 256)
+    scales = np.maximum(scales, least if len(scales) > 1 else np.max(least)).astype(np.float32)
+    steps = rows / scales[:, None]
+    shift = np.zeros(len(rows), np.float32)
+    if learnt is not None:
+        return Rounded(_nearest(steps).astype(np.int8), scales, shift)
+    if patches is None or patches.shape[1] < _MIN_PATCHES:
+        return Rounded(balanced(steps, taps, _nearest).astype(np.int8), scales, shift)
+    steps = steps.reshape(len(patches), -1, rows.shape[1])
+    mean = patches.mean(1, keepdims=True)
+    varying = patches - mean if has_bias else patches
+    spans = np.array_split(np.arange(rows.shape[1]), -(-rows.shape[1] // _SPAN))
+    parts = [_compensated(steps[..., s[0] : s[-1] + 1], varying[..., s[0] : s[-1] + 1]) for s in spans]
+    integers = np.concatenate(parts, axis=-1)
+    if has_bias:
+        shift = ((steps - integers) * mean).sum(-1).reshape(-1) * scales
+    return Rounded(integers.reshape(rows.shape).astype(np.int8), scales, shift)
+
+
+def balanced(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array:
+    """Rounding that needs no data.
+
+    Neighbouring pixels are alike, and most activations are positive, so errors that point the same way add up. Moving
+    the threshold of rounding a little makes them cancel instead.
+    """
+    if rows.size > _MAX_BALANCED:
+        return nearest(rows)
+    aims = exact = rows.reshape(len(rows), taps, -1)
+    if taps > 1:
+        aims = aims + _offsets(exact, aims, (1,), _WINDOW_WEIGHT, nearest)
+    if exact.shape[2] > 1:
+        aims = aims + _offsets(exact, aims, (1, 2), _ROW_WEIGHT, nearest)
+    return nearest(aims).reshape(rows.shape)
+
+
+def _offsets(
+    exact: Array, aims: Array, axes: tuple[int, ...], weight: float, nearest: Callable[[Array], Array]
+) -> Array:
+    """The least error is where the offset equals `weight` times the sum of errors. Bisection finds that."""
+    errors = exact - nearest(aims)
+    total = errors.sum(axes, keepdims=True)
+    low = np.zeros_like(total)
+    high = np.sign(total) * np.minimum(weight * np.abs(total), np.abs(errors).max(axes, keepdims=True))
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        short = (weight * (exact - nearest(aims + middle)).sum(axes, keepdims=True) - middle) * total > 0
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    misses = [exact - nearest(aims + offset) for offset in (low, high)]
+    costs = [np.square(x).sum(axes, keepdims=True) + weight * x.sum(axes, keepdims=True) ** 2 for x in misses]
+    return np.asarray(np.where(costs[0] <= costs[1], low, high))
+
+
+def _nearest(steps: Array) -> Array:
+    nearest: Array = np.rint(steps).clip(-LIMIT, LIMIT)
+    return nearest
+
+
+def _compensated(steps: Array, patches: Array) -> Array:
+    """Round column by column, and let the later columns make up for the error so far (Frantar et al., GPTQ).
+
+    With the inputs' covariance as L L^T, the error is the length of (steps - integers) L. L is triangular, so going
+    from the last column to the first, each can cancel one more component of that.
+    """
+    _, count, width = patches.shape
+    patches = patches / np.maximum(np.abs(patches).max((1, 2), keepdims=True), 1e-30)
+    covariance = (patches.transpose(0, 2, 1) @ patches).astype(np.float64)
+    powers = covariance.diagonal(axis1=1, axis2=2)
+    # The fewer the patches, the less their covariance says about other inputs.
+    damping = (0.003 + 0.2 * width / count) * (powers + powers.mean(1, keepdims=True)) / 2 + 1e-12
+    order = np.argsort(powers.sum(0), kind="stable")
+    covariance[:, range(width), range(width)] += damping
+    factor = np.linalg.cholesky(covariance[:, order][:, :, order])
+    factor = (factor / factor.diagonal(axis1=1, axis2=2)[:, None, :]).astype(np.float32)
+    exact = np.ascontiguousarray(steps[..., order].transpose(0, 2, 1), np.float32)
+    errors = np.zeros_like(exact)
+    for stop in range(width, 0, -_BLOCK):
+        start = max(stop - _BLOCK, 0)
+        aims = exact[:, start:stop] + factor[:, stop:, start:stop].transpose(0, 2, 1) @ errors[:, stop:]
+        for column in range(stop - 1, start - 1, -1):
+            # Not a matrix product, for which BLAS would wake its threads thousands of times.
+            owed = np.einsum("gc,gcr->gr", factor[:, column + 1 : stop, column], errors[:, column + 1 : stop])
+            errors[:, column] = exact[:, column] - _nearest(aims[:, column - start] + owed)
+    return _nearest(exact - errors).transpose(0, 2, 1)[..., np.argsort(order)]
+
+
+def _learnt_scales(rows: Array, peaks: Array, per_channel: bool) -> Array | None:
+    """The scales of weights that lie on a grid already, as after training with FakeQuant."""
+    whole = _grid_scales(rows.reshape(1, -1), peaks.max(keepdims=True))
+    if whole is not None:
+        return np.repeat(whole, len(rows)) if per_channel else whole
+    return _grid_scales(rows, peaks) if per_channel and rows.shape[1] > 2 else None
+
+
+def _grid_scales(rows: Array, peaks: Array) -> Array | None:
+    """For each row the coarsest grid that holds it. Training may use -128 too, which becomes -127."""
+    levels = np.arange(1, LIMIT + 2, dtype=np.float32)
+    scales = np.zeros(len(rows), np.float32)
+    for index in np.flatnonzero(peaks):
+        row = rows[index][rows[index] != 0] / peaks[index]
+        likely = levels[_are_whole(levels[:, None] * row[:16]).all(1)]
+        level = next((level for level in likely if _are_whole(level * row).all()), None)
+        if level is None:
+            return None
+        scales[index] = peaks[index] / (level if level <= LIMIT or rows[index].max() < peaks[index] else LIMIT)
+    return scales
+
+
+def _are_whole(steps: Array) -> Array:
+    whole: Array = np.abs(steps - np.rint(steps)) < _GRID_TOLERANCE
+    return whole

@@ -1,0 +1,126 @@
+"""The modes that leave activations in float: float16 and dynamic."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflite_exporter.base.quantization import Settings
+from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
+from tflite_exporter.quantize.apply.rewriter import Rewriter, constant_value, stored_like
+from tflite_exporter.quantize.apply.rounding import balanced
+from tflite_exporter.quantize.plan.ranges import constant_quantization
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dtypes import FLOAT16, FLOAT32, INT8, Array
+from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.ir.model import Model
+
+# Below this, a DEQUANTIZE takes more space than it saves.
+_MIN_HALVED = 48
+# Smaller tensors save little, and are often the most sensitive.
+_MIN_DYNAMIC = 1024
+# They have kernels that quantize their input as they run.
+_HYBRID = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+
+
+def _is_weights(value: Value, least_size: int) -> bool:
+    return value.dtype is FLOAT32 and value.constant is not None and value.constant.size >= least_size
+
+
+class HalfRewriter(Rewriter):
+    def __init__(self, source: Model, settings: Settings) -> None:
+        super().__init__(source)
+        self._keep_float = settings.keep_float
+        self._halves: dict[Value, Value] = {}
+
+    def build_node(self, node: Node) -> None:
+        # A custom operator may need its constants to be constant.
+        kept = kernels.is_kept_float(node, self._keep_float) or not kernels.data_positions(node)
+        self.replace(node, [self.plain(value) if kept else self._halved(node, value) for value in node.inputs])
+
+    def _halved(self, node: Node, value: Value) -> Value:
+        if not _is_weights(value, _MIN_HALVED) or not _fits_half(value):
+            return self.plain(value)
+        if value not in self._halves:
+            self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.name)
+        return self.converted(self._halves[value], FLOAT32, None)
+
+
+def _in_half(node: Node, value: Value) -> Array:
+    places = kernels.weights_of(node)
+    if places is None or value is not node.inputs[places.position]:
+        return value.array.astype(np.float16)
+    return from_rows(balanced(*weight_rows(node, places), _nearest_half), node, places).astype(np.float16)
+
+
+def _nearest_half(x: Array) -> Array:
+    """Drops the 13 bits that float16 lacks, many times faster than NumPy's cast."""
+    rounded: Array = ((x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)).view(np.float32)
+    return rounded
+
+
+def _fits_half(value: Value) -> bool:
+    peak, limits = np.abs(value.array).max(), np.finfo(np.float16)
+    return bool(peak == 0 or limits.tiny <= peak <= limits.max / 2)
+
+
+def dynamic_layers(model: Model, settings: Settings) -> list[Node]:
+    """The convolutions and dense layers whose weights become int8."""
+    return [
+        node
+        for node in model.nodes()
+        if (places := kernels.weights_of(node))
+        and _is_large(node.inputs[places.position])
+        and not kernels.is_kept_float(node, settings.keep_float)
+    ]
+
+
+def _is_large(value: Value) -> bool:
+    return _is_weights(value, _MIN_DYNAMIC) and bool(np.isfinite(value.array).all())
+
+
+class DynamicRewriter(Rewriter):
+    def __init__(self, source: Model, settings: Settings, layers: Layers, compensate: bool) -> None:
+        super().__init__(source)
+        self._keep_float = settings.keep_float
+        self._layers = layers
+        self._compensate = compensate
+
+    def build_node(self, node: Node) -> None:
+        if node in self._layers:
+            self._build_layer(node)
+        elif kernels.is_kept_float(node, self._keep_float):
+            super().build_node(node)
+        elif node.kind in ("GATHER", "GATHER_ND") and _is_large(node.inputs[0]):
+            # Only the rows that are looked up become float again.
+            table = self._per_tensor(node.inputs[0])
+            rows = stored_like(node.output, INT8, table.quantization, node.output.name)
+            self.replace(node, [table, self.plain(node.inputs[1])], [rows])
+        elif node.kind in ("BATCH_MATMUL", "CONV_3D", "CONV_3D_TRANSPOSE") and _is_large(node.inputs[1]):
+            inputs = [self.plain(value) for value in node.inputs]
+            inputs[1] = self.converted(self._per_tensor(node.inputs[1]), FLOAT32, None)
+            self.replace(node, inputs)
+        else:
+            super().build_node(node)
+
+    def _per_tensor(self, value: Value) -> Value:
+        return self.quantized(value, INT8, constant_quantization(value, INT8, symmetric=True))
+
+    def _build_layer(self, node: Node) -> None:
+        places, layer = kernels.weights_of(node), self._layers.stored(node, self._compensate, {})
+        assert places is not None
+        inputs = [self.plain(value) for value in node.inputs]
+        weights = constant_value(layer.weights, layer.quantization, inputs[places.position].name)
+        inputs[places.position] = weights if _has_hybrid_kernel(node) else self.converted(weights, FLOAT32, None)
+        if self._compensate and places.bias is not None and layer.bias is not None:
+            inputs[places.bias] = Value.of(Constant.of(layer.bias, FLOAT32), inputs[places.bias].name)
+        options = {"asymmetric_quantize_inputs": True} if node.kind == "FULLY_CONNECTED" else {}
+        self.replace(node, inputs, (), **options)
+
+
+def _has_hybrid_kernel(node: Node) -> bool:
+    if node.kind != "CONV_2D":
+        return node.kind in _HYBRID
+    # That of CONV_2D needs a scale for each of several filters, and no groups.
+    filters, *_, channels = node.inputs[1].dims
+    return filters != 1 and (node.inputs[0].shape or (None,))[-1] == channels

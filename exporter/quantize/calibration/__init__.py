@@ -1,0 +1,1 @@
+"""The data that a float model is observed on, and what its tensors hold."""

@@ -1,0 +1,146 @@
+"""A copy of a model that shows its inner tensors, those in loops and branches too."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
+from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.schema.ir.dtypes import RESOURCE, VARIANT, Array
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.model import Model, Signature
+from tflite_exporter.writer.flatbuffer import write_model
+
+# A loop that ends by a change of state may not end when it is run a second time.
+_MAX_ITERATIONS = 2000
+
+
+class _Call(NamedTuple):
+    """A WHILE with its condition and body, or an IF with its branches. An input is a tensor's position, or constant."""
+
+    loop: bool
+    graphs: tuple[int, int]
+    inputs: list[int | Array]
+
+
+class _Entry(NamedTuple):
+    """Positions count through the inputs, and then the outputs, of the graph's copy."""
+
+    info: SignatureInfo
+    watched: list[tuple[int, int]]
+    results: list[int | Array]
+    calls: list[_Call]
+
+
+class ProbeFile(NamedTuple):
+    path: str
+    entries: list[_Entry]
+
+
+def entries_of(path: str) -> list[SignatureInfo]:
+    """One for each signature of the model that was written there, in its order, without the aliases."""
+    by_subgraph = {entry.subgraph: entry for entry in describe_file(path).signatures}
+    return [by_subgraph[subgraph] for subgraph in sorted(by_subgraph)]
+
+
+def twin_of(value: Value) -> Value:
+    twin = Value(value.dtype, value.shape, value.name)
+    twin.constant, twin.quantization = value.constant, value.quantization
+    return twin
+
+
+def control_graphs(node: Node) -> tuple[Graph, Graph] | None:
+    names = {"tfl.WHILE": ("cond", "body"), "tfl.IF": ("then", "else")}.get(node.op)
+    return names and (node.attrs[f"{names[0]}_subgraph_index"], node.attrs[f"{names[1]}_subgraph_index"])
+
+
+def write_probe(model: Model, watched: Mapping[Value, int], path: str) -> ProbeFile:
+    """Every graph becomes a signature whose outputs include its `watched` tensors, which are known by number."""
+    graphs = [graph for graph in model.graphs() if graph is not model.initializer]
+    numbers = {graph: number for number, graph in enumerate(graphs)}
+    signatures, parts = [], []
+    for graph in graphs:
+        # Python cannot hand a resource to a subgraph.
+        callers = [(node, pair) for node in graph if (pair := control_graphs(node)) and not _has_handles(node.inputs)]
+        made = [*graph.inputs, *(value for node in graph for value in node.outputs)]
+        needed = {*graph.outputs, *(value for node, _ in callers for value in node.inputs)}
+        shown = [value for value in made[len(graph.inputs) :] if value in watched or value in needed]
+        places = {value: place for place, value in enumerate((*graph.inputs, *shown))}
+        calls = [
+            _Call(node.kind == "WHILE", (numbers[pair[0]], numbers[pair[1]]), _places(node.inputs, places))
+            for node, pair in callers
+        ]
+        parts.append(([(watched[v], places[v]) for v in made if v in watched], _places(graph.outputs, places), calls))
+        labels = [f"{place:06}" for place in places.values()]
+        count = len(graph.inputs)
+        signatures.append(Signature(f"{numbers[graph]:06}", _copy(graph, shown), labels[:count], labels[count:]))
+    with open(path, "w+b") as file:
+        write_model(Model(signatures, model.initializer), file)
+    infos = entries_of(path)
+    return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)])
+
+
+def _has_handles(values: Iterable[Value]) -> bool:
+    return any(value.dtype in (RESOURCE, VARIANT) for value in values)
+
+
+def _places(values: Iterable[Value], places: Mapping[Value, int]) -> list[int | Array]:
+    return [value.array if value.constant is not None else places[value] for value in values]
+
+
+def _copy(graph: Graph, outputs: Sequence[Value]) -> Graph:
+    values = [*graph.inputs, *(value for node in graph for value in (*node.inputs, *node.outputs))]
+    twins = {value: twin_of(value) for value in dict.fromkeys(values)}
+    copy = Graph(graph.name, [twins[value] for value in graph.inputs])
+    for node in graph:
+        copy.append(Node(node.op, [twins[v] for v in node.inputs], [twins[v] for v in node.outputs], node.attrs))
+    copy.outputs = [twins[value] for value in outputs]
+    return copy
+
+
+class Probe:
+    """Runs a `ProbeFile`, inside an `Isolated`.
+
+    The interpreter keeps nothing of a loop's iterations, so each loop is run again from here, step by step.
+    """
+
+    def __init__(self, file: ProbeFile, xnnpack: bool = True) -> None:
+        self._entries = file.entries
+        self._runner = Runner(file.path, xnnpack)
+
+    def tensors(self, signature: int, inputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
+        """Each watched tensor's number and content, as often as it is computed."""
+        pending = [self._once(signature, inputs)]
+        while pending:
+            step = next(pending[-1], None)
+            if step is None:
+                pending.pop()
+                continue
+            entry, arrays = step
+            yield from ((number, arrays[place]) for number, place in entry.watched)
+            pending += [self._replay(call, _picked(call.inputs, arrays)) for call in reversed(entry.calls)]
+
+    def _run(self, graph: int, inputs: Sequence[Array]) -> tuple[_Entry, list[Array]]:
+        entry = self._entries[graph]
+        return entry, [*inputs, *self._runner.run(entry.info, inputs)]
+
+    def _once(self, graph: int, inputs: Sequence[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
+        yield self._run(graph, inputs)
+
+    def _replay(self, call: _Call, inputs: list[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
+        if not call.loop:
+            yield self._run(call.graphs[0 if inputs[0].all() else 1], inputs[1:])
+            return
+        for _ in range(_MAX_ITERATIONS):
+            entry, arrays = self._run(call.graphs[0], inputs)
+            yield entry, arrays
+            if not _picked(entry.results, arrays)[0].all():
+                return
+            entry, arrays = self._run(call.graphs[1], inputs)
+            yield entry, arrays
+            inputs = _picked(entry.results, arrays)
+
+
+def _picked(places: Iterable[int | Array], arrays: Sequence[Array]) -> list[Array]:
+    return [arrays[place] if isinstance(place, int) else place for place in places]

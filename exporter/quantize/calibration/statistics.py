@@ -1,0 +1,166 @@
+"""What the float model's tensors hold on the calibration data, gathered in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tflite_exporter.base.quantization import Progress
+from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
+from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.quantize.patches import Window, window_of
+from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
+from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.ir.model import Model
+
+# The elements that are kept: (for the whole model, for one tensor or layer). They also bound the time of rounding.
+_VALUE_BUDGET = (2**23, 2**17)
+_PATCH_BUDGET = (2**24, 2**21)
+_MAX_PATCHES = 2**13
+# Small tensors, as in loops, are gathered up to this size before they are looked at.
+_BATCH_ELEMENTS = 2**14
+
+
+class Spread(NamedTuple):
+    """A tensor's values. Its channels are the last axis, or are all one if the size of that is unknown."""
+
+    lows: Array
+    highs: Array
+    # A random choice of the `seen` rows of channels that were seen.
+    rows: Array
+    seen: int
+    # The least of the maxima along the last axis, for a tensor that a softmax reads.
+    least_peak: float
+
+
+class Statistics(NamedTuple):
+    spreads: Mapping[Value, Spread] = {}
+    # A random choice of what each layer multiplies by its weights.
+    patches: Mapping[Node, Array] = {}
+
+
+def observe(
+    model: Model, samples: Sequence[Sample], held_out: Sequence[Sample], ranges: bool, path: str, progress: Progress
+) -> Statistics:
+    """Samples that are `held_out` give no patches. Without `ranges` there are only patches."""
+    made = [v for graph in model.graphs() for v in (*graph.inputs, *(v for node in graph for v in node.outputs))]
+    layers = [(node, window) for node in model.nodes() if (window := window_of(node))]
+    layers = [(node, window) for node, window in layers if node.inputs[0].dtype is FLOAT32]
+    values = [value for value in made if value.dtype is FLOAT32] if ranges else []
+    watched = {v: number for number, v in enumerate(dict.fromkeys([*values, *(n.inputs[0] for n, _ in layers)]))}
+    tensors = [(_channels(value), any(node.kind == "SOFTMAX" for node, _ in value.uses)) for value in values]
+    windows = [(watched[node.inputs[0]], window) for node, window in layers]
+    with Isolated(_Observer, write_probe(model, watched, path), tensors, windows) as observer:
+        for done, sample in enumerate(samples):
+            progress("Calibrating", done, len(samples))
+            try:
+                observer.call("observe", sample, sample not in held_out, (done + 1) / len(samples))
+            except InterpreterError as error:
+                raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
+        spreads, patches = observer.call("results")
+    return Statistics(
+        {value: spread for value, spread in zip(values, spreads, strict=True) if spread is not None},
+        {node: rows for (node, _), rows in zip(layers, patches, strict=True) if len(rows) and np.isfinite(rows).all()},
+    )
+
+
+def _channels(value: Value) -> int:
+    return value.shape[-1] if value.shape and isinstance(value.shape[-1], int) and value.shape[-1] else 1
+
+
+class _Reservoir:
+    """Keeps every row with the same chance, which it halves whenever the rows no longer fit."""
+
+    def __init__(self, window: Window, capacity: int, rng: np.random.Generator) -> None:
+        self._window = window
+        self._capacity = max(capacity, 4)
+        self._rng = rng
+        self._chance = 1.0
+        self._parts = [np.zeros((0, window.width), np.float32)]
+        self._kept = self.seen = 0
+
+    def add(self, x: Array, progress: float) -> None:
+        """`progress` is the share of all samples that has been run, from which the rows to come are guessed."""
+        count = self._window.count(x)
+        if not self.seen:
+            self._chance = min(0.9 * self._capacity * progress / max(count, 1), 1.0)
+        self.seen += count
+        while self._kept + count * self._chance > self._capacity:
+            rows = self.rows()
+            self._parts = [rows[self._rng.permutation(len(rows))[: len(rows) // 2]]]
+            self._kept, self._chance = len(rows) // 2, self._chance / 2
+        chosen = np.flatnonzero(self._rng.random(count, np.float32) < self._chance)
+        if chosen.size:
+            self._parts.append(self._window.patches(x, chosen))
+            self._kept += chosen.size
+
+    def rows(self) -> Array:
+        self._parts = [np.concatenate(self._parts)]
+        return self._parts[0]
+
+
+class _Tensor:
+    def __init__(self, channels: int, peaks: bool, elements: int, rng: np.random.Generator) -> None:
+        self._channels = channels
+        self._peaks = peaks
+        self._reservoir = _Reservoir(Window(channels), elements // channels, rng)
+        self._lows, self._highs = np.full(channels, np.inf, np.float32), np.full(channels, -np.inf, np.float32)
+        self._least_peak = np.inf
+        self._waiting: list[Array] = []
+        self._waiting_size = 0
+
+    def add(self, x: Array, progress: float) -> None:
+        if self._peaks:
+            self._least_peak = min(self._least_peak, float(x.max(-1).min()))
+        self._waiting.append(x.reshape(-1, self._channels))
+        self._waiting_size += x.size
+        if self._waiting_size >= _BATCH_ELEMENTS:
+            self._flush(progress)
+
+    def spread(self) -> Spread | None:
+        if self._waiting:
+            self._flush(1.0)
+        if not self._reservoir.seen:
+            return None
+        return Spread(self._lows, self._highs, self._reservoir.rows(), self._reservoir.seen, self._least_peak)
+
+    def _flush(self, progress: float) -> None:
+        rows = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
+        self._waiting, self._waiting_size = [], 0
+        self._reservoir.add(rows, progress)
+        # NumPy reduces long rows much faster than short ones.
+        wide = rows.reshape(-1, self._channels * np.gcd(len(rows), 16))
+        self._lows = np.minimum(self._lows, wide.min(0).reshape(-1, self._channels).min(0))
+        self._highs = np.maximum(self._highs, wide.max(0).reshape(-1, self._channels).max(0))
+
+
+class _Observer:
+    """Lives in the interpreter's process."""
+
+    def __init__(self, file: ProbeFile, tensors: list[tuple[int, bool]], windows: list[tuple[int, Window]]) -> None:
+        self._probe = Probe(file)
+        rng = np.random.default_rng(0)
+        self._tensors = [_Tensor(*tensor, _share(_VALUE_BUDGET, len(tensors)), rng) for tensor in tensors]
+        elements = _share(_PATCH_BUDGET, len(windows))
+        self._layers = [_Reservoir(window, min(elements // window.width, _MAX_PATCHES), rng) for _, window in windows]
+        self._readers: dict[int, list[_Reservoir]] = {}
+        for (number, _), layer in zip(windows, self._layers, strict=True):
+            self._readers.setdefault(number, []).append(layer)
+
+    def observe(self, sample: Sample, with_patches: bool, progress: float) -> None:
+        for number, x in self._probe.tensors(sample.signature, sample.load()):
+            if x.size and number < len(self._tensors):
+                self._tensors[number].add(x, progress)
+            for layer in self._readers.get(number, ()) if with_patches and x.size else ():
+                layer.add(x, progress)
+
+    def results(self) -> tuple[list[Spread | None], list[Array]]:
+        return [tensor.spread() for tensor in self._tensors], [layer.rows() for layer in self._layers]
+
+
+def _share(budget: tuple[int, int], count: int) -> int:
+    return min(budget[0] // max(count, 1), budget[1])

@@ -1,0 +1,1 @@
+"""Decides which nodes run on integers, and with which scales."""

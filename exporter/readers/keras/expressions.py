@@ -1,0 +1,133 @@
+"""Small phrases of TensorFlow operators that several families of layers use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.values import listed
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Dim, Size
+from tflite_exporter.schema.ir.graph import Value
+
+Meaning = TypeVar("Meaning")
+
+
+def choice(option: str, given: Any, meanings: dict[Any, Meaning]) -> Meaning:
+    key = given.lower() if isinstance(given, str) else given
+    if key not in meanings:
+        raise not_understood(f"the option {option}={given!r}")
+    return meanings[key]
+
+
+def is_channels_first(data_format: str | None) -> bool:
+    return choice("data_format", data_format, {None: False, "channels_last": False, "channels_first": True})
+
+
+def spatial_rank(call: Call, x: Value, other_axes: int = 2) -> int:
+    """The 2 of `Conv2D`, which the input has to fit."""
+    rank = next(int(character) for character in call.layer.class_name if character.isdigit())
+    expect_rank(x, rank + other_axes)
+    return rank
+
+
+def expect_rank(x: Value, *ranks: int) -> None:
+    if x.rank not in ranks:
+        raise InvalidNode(f"its input has {x.rank} dimensions, but {' or '.join(map(str, ranks))} are needed")
+
+
+def per_axis(given: Any, rank: int, least: int = 1) -> list[int]:
+    """An option that is one number for all axes, or one for each."""
+    numbers = given if type(given) is list else [given] * rank
+    if len(numbers) != rank or not all(type(number) is int and least <= number < 2**31 for number in numbers):
+        raise InvalidNode(f"{given!r} must be {rank} whole numbers of at least {least}")
+    return list(numbers)
+
+
+def axis_of(given: Any, rank: int) -> int:
+    if type(given) is not int or not -rank <= given < rank:
+        raise InvalidNode(f"{given!r} is not an axis of a tensor with {rank} dimensions")
+    return given % rank
+
+
+def axes_of(given: Any, rank: int) -> list[int]:
+    """In ascending order."""
+    axes = sorted(axis_of(axis, rank) for axis in listed(given))
+    if len(set(axes)) != len(axes):
+        raise InvalidNode(f"the axes {given} name one axis twice")
+    return axes
+
+
+def transpose(call: Call, x: Value, order: Sequence[int]) -> Value:
+    return x if list(order) == list(range(x.rank)) else call.tf.Transpose(x, list(order))
+
+
+def move_axis(call: Call, x: Value, source: int, target: int) -> Value:
+    order = list(range(x.rank))
+    order.insert(target % x.rank, order.pop(source))
+    return transpose(call, x, order)
+
+
+def channels_to_last(call: Call, x: Value, data_format: str | None) -> Value:
+    return move_axis(call, x, 1, -1) if is_channels_first(data_format) else x
+
+
+def channels_from_last(call: Call, x: Value, data_format: str | None) -> Value:
+    return move_axis(call, x, -1, 1) if is_channels_first(data_format) else x
+
+
+def reshape(call: Call, x: Value, sizes: Sequence[Size]) -> Value:
+    """A single unknown size is written as -1, which needs no arithmetic at run time."""
+    if tuple(sizes) == x.shape:
+        return x
+    if sum(isinstance(size, Dim) or size == -1 for size in sizes) == 1:
+        sizes = [-1 if isinstance(size, Dim) else size for size in sizes]
+    return call.tf.Reshape(x, list(sizes))
+
+
+def squeeze(call: Call, x: Value, axis: int) -> Value:
+    return call.tf.Squeeze(x, squeeze_dims=[axis_of(axis, x.rank)])
+
+
+def expand_to_rank(call: Call, x: Value, rank: int, axis: int = -1) -> Value:
+    for _ in range(rank - x.rank):
+        x = call.tf.ExpandDims(x, axis)
+    return x
+
+
+def crop(call: Call, x: Value, bounds: dict[int, tuple[Size, Size | None]]) -> Value:
+    """`start:stop` on some of the axes."""
+    spans = [bounds.get(axis, (0, None)) for axis in range(x.rank)]
+    if all(span == (0, None) for span in spans):
+        return x
+    return call.tf.StridedSlice(
+        x,
+        [start for start, _ in spans],
+        [0 if stop is None else stop for _, stop in spans],
+        [1] * x.rank,
+        begin_mask=sum(1 << axis for axis, (start, _) in enumerate(spans) if start == 0),
+        end_mask=sum(1 << axis for axis, (_, stop) in enumerate(spans) if stop is None),
+    )
+
+
+def project(call: Call, x: Value, kernel: Any, bias: Any = None) -> Value:
+    """A product with a matrix on the last axis."""
+    if x.rank < 2:
+        raise InvalidNode("its input needs a batch axis and a feature axis")
+    y = call.tf.MatMul(x, kernel) if x.rank == 2 else call.tf.BatchMatMulV2(x, kernel)
+    return y if bias is None else call.tf.BiasAdd(y, bias)
+
+
+def as_mask(call: Call, mask: Any) -> Value:
+    return call.b.cast(call.b.value(mask), dtypes.BOOL)
+
+
+def clip(call: Call, x: Value, low: Any, high: Any) -> Value:
+    return call.tf.Maximum(call.tf.Minimum(x, high), low)
+
+
+def l2_normalize(call: Call, x: Value, axes: Sequence[int], least_square: float = 1e-12) -> Value:
+    tf = call.tf
+    return tf.Mul(x, tf.Rsqrt(tf.Maximum(tf.Sum(tf.Square(x), list(axes), keep_dims=True), least_square)))

@@ -1,0 +1,1 @@
+"""Reads GraphDefs and SavedModels."""

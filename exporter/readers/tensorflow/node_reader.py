@@ -1,0 +1,134 @@
+"""Turns one NodeDef into a node."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex
+from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, at_node
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Shape
+from tflite_exporter.schema.ir.dtypes import DType
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.limits import MAX_OUTPUTS_OF_NODE
+from tflite_exporter.schema.tensorflow.attributes import FunctionRef, decode_attr, decode_attrs
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensorflow.tensors import decode_tensor
+
+if TYPE_CHECKING:
+    from tflite_exporter.readers.tensorflow.importer import Library
+
+
+class NodeReader:
+    def __init__(self, index: NodeIndex, library: Library) -> None:
+        self._index = index
+        self._library = library
+        self._readers: dict[str, dict[int, DType | None]] | None = None
+
+    def argument_start(self, endpoint: Endpoint, outputs: list[Value]) -> int:
+        op = self._index.nodes[endpoint.node].op
+        signature = signature_of(op)
+        if op in self._library.functions:
+            names = [argument.name for argument in self._library.functions[op].signature.output_arg]
+            start = names.index(endpoint.argument) if endpoint.argument in names else None
+        elif signature is None or len(signature.outputs) == 1:
+            start = 0
+        else:
+            producer = outputs[0].producer if outputs else None
+            start = signature.output_index(endpoint.argument, producer.attrs if producer else {})
+        if start is None:
+            raise InvalidNode(f"it reads {endpoint.argument!r} of {endpoint.node!r}, which has no such output")
+        return start
+
+    def read(self, graph: Graph, proto: NodeDef, inputs: list[Value]) -> list[Value]:
+        """Add the node to the graph, and return its outputs."""
+        name, op = proto.name, proto.op
+        if op in ("Const", "HostConst"):
+            if "value" not in proto.attr:
+                raise InvalidNode("attribute value is missing")
+            if inputs:
+                raise InvalidNode("it has inputs, but a constant takes none")
+            return [Value.of(decode_tensor(proto.attr["value"].tensor, self._index.contents.get(name)), name)]
+        attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()}
+        if op == "RemoteFusedGraphExecute":
+            # That module imports graphs itself.
+            from tflite_exporter.readers.tensorflow.remote_graph import import_remote_graph
+
+            attrs["remote_graph"] = import_remote_graph(proto, inputs)
+        if op in self._library.functions:
+            function = self._library.graph(op)
+            op, attrs = "PartitionedCall", {"f": function, "Tout": tuple(value.dtype for value in function.outputs)}
+        signature = signature_of(op)
+        if signature is None:
+            types = self._unknown_output_types(proto, attrs, inputs)
+        else:
+            attrs = signature.bind([value.dtype for value in inputs], attrs)
+            types = signature.output_types(attrs)
+        shapes = hinted_shapes(proto, len(types))
+        outputs = [Value(dtype, shapes[port], f"{name}:{port}" if port else name) for port, dtype in enumerate(types)]
+        return graph.append(Node(f"tf.{op}", inputs, outputs, attrs, name)).outputs
+
+    def _with_graphs(self, attr: Any) -> Any:
+        if type(attr) is FunctionRef:
+            return self._library.graph(attr.name) if attr.name else None
+        if type(attr) is tuple and attr and type(attr[0]) is FunctionRef:
+            return tuple(map(self._with_graphs, attr))
+        return attr
+
+    def _unknown_output_types(self, proto: NodeDef, attrs: dict[str, Any], inputs: list[Value]) -> list[DType]:
+        """The output types of a user's own operator, from its attributes and from the nodes that read it."""
+        listed = decode_attr(proto.attr["_output_types"]) if "_output_types" in proto.attr else attrs.get("Tout")
+        if isinstance(listed, tuple) and listed:
+            return list(listed)
+        expected = self._index_of_readers().get(proto.name, {})
+        hinted = len(proto.attr["_output_shapes"].list.shape) if "_output_shapes" in proto.attr else 1
+        candidates = [attrs.get(key) for key in ("out_type", "output_type", "Tout", "dtype", "T")]
+        candidates += [*(value.dtype for value in inputs[:1]), dtypes.FLOAT32]
+        default = next(dtype for dtype in candidates if isinstance(dtype, DType))
+        count = min(max(hinted, max(expected, default=0) + 1), MAX_OUTPUTS_OF_NODE)
+        return [expected.get(port) or default for port in range(count)]
+
+    def _index_of_readers(self) -> dict[str, dict[int, DType | None]]:
+        """For each node, the ports that are read, with the type that the reader expects if it says so."""
+        if self._readers is None:
+            self._readers = {}
+            for name, reader in self._index.nodes.items():
+                edges = [edge for edge in self._index.edges(name) if edge.port != CONTROL]
+                for edge, dtype in zip(edges, _expected_types(reader, len(edges)), strict=True):
+                    ports = self._readers.setdefault(edge.node, {})
+                    ports[edge.port] = ports.get(edge.port) or dtype
+        return self._readers
+
+
+def _expected_types(reader: NodeDef, count: int) -> list[DType | None]:
+    signature = signature_of(reader.op)
+    if signature is None or not count:
+        return [None] * count
+    try:
+        attrs = {**signature.default_types, **decode_attrs(reader.attr)}
+        types = [attrs.get(a.dtype) if isinstance(a.dtype, str) else a.dtype for a in signature.spread(count, attrs)]
+    except ConverterError:
+        # The reader is malformed. That is reported if an output needs it.
+        return [None] * count
+    return [dtype if isinstance(dtype, DType) else None for dtype in types]
+
+
+def hinted_shapes(proto: NodeDef, count: int) -> list[Shape | None]:
+    """The shapes that TensorFlow noted. They count only where nothing can be inferred."""
+    if "_output_shapes" not in proto.attr:
+        return [None] * count
+    hints = decode_attr(proto.attr["_output_shapes"])
+    return [hint.fresh() for hint in hints] if len(hints) == count else [None] * count
+
+
+def declared_types(proto: NodeDef) -> list[DType]:
+    """The types of a node's outputs, from its attributes alone."""
+    signature = signature_of(proto.op)
+    try:
+        attrs = decode_attrs(proto.attr)
+        if signature is None:
+            return [attrs.get("dtype") or attrs.get("T") or dtypes.FLOAT32]
+        return signature.output_types({**signature.default_types, **attrs})
+    except (ConverterError, *MALFORMED) as error:
+        raise at_node(f"node {proto.name!r} ({proto.op})", error) from error

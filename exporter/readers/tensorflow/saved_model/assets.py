@@ -1,0 +1,45 @@
+"""The files in a SavedModel's assets folder."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path, PureWindowsPath
+
+from tflite_exporter.readers.source import file_errors
+from tflite_exporter.readers.tensorflow.node_index import NodeIndex, parse_endpoint
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.tensorflow.attributes import encode_attrs
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import AssetFileDef, MetaGraphDef
+
+
+def bind_asset_names(meta_graph: MetaGraphDef, index: NodeIndex) -> None:
+    """Make each tensor that TensorFlow's loader feeds with an asset's path a constant, relative to the folder."""
+    collected = meta_graph.collection_def["saved_model_assets"].any_list.value
+    for asset in meta_graph.asset_file_def or [AssetFileDef.FromString(item.value) for item in collected]:
+        # Windows reads both kinds of slash, so its rules find every way out.
+        path = PureWindowsPath(asset.filename)
+        if path.anchor or ".." in path.parts:
+            raise _outside(asset.filename)
+        name = parse_endpoint(asset.tensor_info.name).node
+        attrs = {"dtype": dtypes.STRING, "value": Constant.of(asset.filename, dtypes.STRING)}
+        index.nodes[name] = NodeDef(name=name, op="Const", attr=encode_attrs(attrs))
+
+
+def read_asset(folder: str, filename: bytes) -> bytes:
+    name = filename.decode(errors="replace").replace("\0", "\ufffd")
+    path = os.path.join(folder, "assets", name)
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise _outside(name)
+    if not os.path.isfile(path):
+        raise ConverterError(f"the asset {path} is missing; copy the model's whole folder")
+    with file_errors(path), open(path, "rb") as file:
+        return file.read()
+
+
+def _outside(name: str) -> ConverterError:
+    return ConverterError(
+        f"the asset path {name!r} leaves the model's folder, so it is not read; put the file itself into assets/"
+    )

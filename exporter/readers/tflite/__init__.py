@@ -1,0 +1,1 @@
+"""Reads .tflite files, whoever wrote them."""

@@ -1,0 +1,46 @@
+"""The dependency file that tells Make and Ninja what a conversion read."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from tflite_exporter.base.files import PathLike
+from tflite_exporter.quantize.calibration.sample_files import list_files
+from tflite_exporter.schema.errors import ConverterError
+
+# No spelling of these means the same to both tools.
+_UNSPELLABLE = re.compile(r"[\t\n\r;=|\\]")
+_NEEDS_BACKSLASH = re.compile(r"[ #:]")
+
+
+def depfile_bytes(output: PathLike, files: Iterable[object], calibration: object = None) -> bytes:
+    """Of `files` and `calibration`, only paths count. They are written as they were given."""
+    paths = [path for path in map(_path, files) if path and not os.path.isdir(path)]
+    if data := _path(calibration):
+        paths += _calibration_paths(data, os.path.realpath(output))
+    names = list(dict.fromkeys(map(_spelling, paths)))
+    rule = " \\\n  ".join([f"{_spelling(os.fspath(output))}:", *names])
+    # With an empty rule, Make takes a file that is gone for a change. A name with % would be a pattern there.
+    return os.fsencode("\n".join([rule, *(f"{name}:" for name in names if "%" not in name), ""]))
+
+
+def _path(given: object) -> str | None:
+    return os.fsdecode(given) if isinstance(given, str | os.PathLike) else None
+
+
+def _calibration_paths(path: str, output: str) -> Iterator[str]:
+    """A folder changes when a sample is added. One that holds the output would change with every build."""
+    yield from list_files(path)
+    for folder, folders, _ in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if os.path.realpath(folder) != os.path.dirname(output):
+            yield folder
+
+
+def _spelling(path: str) -> str:
+    drive, rest = os.path.splitdrive(path.replace(os.sep, "/"))
+    if found := _UNSPELLABLE.search(rest):
+        raise ConverterError(f"{path}: a depfile cannot name a file with {found[0]!r} in its path; rename it")
+    return drive + _NEEDS_BACKSLASH.sub(r"\\\g<0>", rest).replace("$", "$$")

@@ -1,0 +1,119 @@
+"""What is in a source or a .tflite file, without converting or running it."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tflite_exporter.base.selection import Selection
+from tflite_exporter.operators.core.key import OperatorKey, key_of
+from tflite_exporter.passes.foreign import Obstacle, find_obstacles
+from tflite_exporter.passes.stages import lower_model
+from tflite_exporter.readers.provenance import Provenance, provenance_of, read_provenance
+from tflite_exporter.readers.source import TFLITE, Source, errors_in, file_errors, open_source, read_model
+from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe, describe_file
+from tflite_exporter.reports.result import plain
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir.dims import known_sizes
+from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.releases import minimum_release
+
+
+class Inspection(NamedTuple):
+    """For a source, `operators`, `weight_bytes`, `min_runtime` and `provenance` are those that its file would have."""
+
+    format: str
+    signatures: tuple[SignatureInfo, ...]
+    operators: dict[OperatorKey, int]
+    size: int
+    weight_bytes: int
+    min_runtime: str
+    provenance: Provenance | None
+    # Only a .tflite file has this: the size of each metadata entry.
+    metadata: dict[str, int]
+    # Only a source has these.
+    source_operators: dict[str, int]
+    obstacles: tuple[Obstacle, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `inspect --json` prints. `inputs` and `outputs` are those of the first signature."""
+        first = self.signatures[0]
+        ends = {"inputs": plain(first.inputs), "outputs": plain(first.outputs)}
+        return {**ends, **plain(self), "operators": plain(self.operators) or []}
+
+
+def inspect(
+    model: Any,
+    *,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    values: Mapping[str, Any] | None = None,
+    signatures: Sequence[str] | None = None,
+    tags: Sequence[str] | None = None,
+) -> Inspection:
+    """Describe any source or any .tflite file. The other arguments choose a part of a source, as for `convert`."""
+    inputs, outputs, signatures, tags = ([n] if isinstance(n, str) else n for n in (inputs, outputs, signatures, tags))
+    return inspect_source(open_source(model), Selection(inputs, outputs, shapes or {}, values or {}, signatures, tags))
+
+
+def inspect_source(source: Source, selection: Selection) -> Inspection:
+    with file_errors(source.label), errors_in(source.label):
+        if source.format == TFLITE:
+            return _inspect_file(source, selection)
+        as_read = read_model(source, selection)
+        model = lower_model(as_read)
+        operators = Counter(key_of(node) for node in model.nodes() if node.op.startswith("tfl."))
+        return Inspection(
+            source.format,
+            tuple(
+                SignatureInfo(key, _tensors(input_names, graph.inputs), _tensors(output_names, graph.outputs), position)
+                for position, (key, graph, input_names, output_names) in enumerate(s[:4] for s in model.signatures)
+            ),
+            dict(sorted(operators.items())),
+            _size(source),
+            _weight_bytes(model),
+            minimum_release((key.name, key.version) for key in operators if not key.custom_code),
+            provenance_of(source),
+            {},
+            dict(sorted(Counter(node.kind for node in as_read.nodes()).items())),
+            tuple(find_obstacles(model)),
+            tuple(model.warnings),
+        )
+
+
+def _inspect_file(source: Source, selection: Selection) -> Inspection:
+    if any(selection):
+        raise ConverterError("a .tflite file is shown whole; leave out the flags that choose a part of a source")
+    file = describe_file(source.path) if source.path else describe(source.read_bytes(), source.label)
+    sizes = {name: len(content) for name, content in file.metadata.items()}
+    provenance = read_provenance(file.metadata)
+    return Inspection(
+        TFLITE, file.signatures, file.operators, file.size, file.weight_bytes, file.min_runtime, provenance, sizes, {}
+    )
+
+
+def _tensors(names: Sequence[str], values: Sequence[Value]) -> tuple[TensorInfo, ...]:
+    return tuple(TensorInfo(name, v.dtype.name, known_sizes(v.shape)) for name, v in zip(names, values, strict=True))
+
+
+def _size(source: Source) -> int:
+    if source.path is None:
+        return len(source.read_bytes())
+    paths = [os.path.join(folder, name) for folder, _, names in os.walk(source.path) for name in names]
+    return sum(map(os.path.getsize, filter(os.path.isfile, paths or [source.path])))
+
+
+def _weight_bytes(model: Model) -> int:
+    values = (value for graph in model.graphs() for node in (*graph, graph.end) for value in node.inputs)
+    return sum(
+        sum(map(len, constant.array.flat))
+        if constant.dtype.name == "string"
+        else constant.size * constant.dtype.numpy.itemsize
+        for constant in {value.constant for value in values}
+        if constant is not None
+    )

@@ -1,0 +1,1 @@
+"""C++ sources that embed a model and register its operators."""

@@ -1,0 +1,1 @@
+"""TFLite Micro: its kernels and its memory."""

@@ -1,0 +1,109 @@
+"""Helpers for the operators that only move elements, which take them past the kernels' limits of type and rank."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.builtin import Builtin, Condition, Scale, all_builtins
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import FIRST_INPUT
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir import dtypes as t
+from tflite_exporter.schema.ir.dims import Dim, Size, product
+from tflite_exporter.schema.ir.dtypes import Array, DType
+from tflite_exporter.schema.ir.graph import TensorType, Value
+
+# XNNPACK claims some operators of a higher rank, and then fails.
+MAX_DELEGATED_RANK = 6
+NUMBERS = (t.FLOAT32, t.INT8, t.UINT8, t.INT16, t.INT32, t.INT64)
+_SAME_BITS = {t.FLOAT64: t.INT64, t.COMPLEX64: t.INT64, t.UINT64: t.INT64, t.UINT32: t.INT32}
+
+
+def mover(
+    name: str,
+    options: str,
+    types: Sequence[DType],
+    versions: Sequence[tuple[int, Condition]] = (),
+    data: slice = FIRST_INPUT,
+    **facts: Any,
+) -> Builtin:
+    """Describe a builtin that copies elements, so that quantized ones keep their scale."""
+    quantized = tuple(dtype for dtype in (t.INT8, t.INT16) if dtype in types or not types)
+    return Builtin(
+        name, options, types, data, selects=True, versions=versions, quantized=quantized, scale=Scale.SHARED, **facts
+    )
+
+
+def move_all(b: Lowerer, name: str, *inputs: Any, **options: Any) -> list[Value]:
+    """Build such a builtin. A type that it lacks, and that nothing wider holds, passes through it as integers."""
+    declared = all_builtins()[name]
+    outputs = b.expected
+    dtype = outputs[0].dtype
+    carrier = _SAME_BITS.get(dtype)
+    if carrier is None or not declared.types or dtype in declared.types:
+        return b.builtin_outputs(name, *inputs, **options)
+    carried = list(inputs)
+    carried[declared.data] = [b.tf.Bitcast(value, type=carrier) for value in inputs[declared.data]]
+    results = b.builtin_outputs(name, *carried, like=[TensorType(carrier, out.shape) for out in outputs], **options)
+    return [b.tf.Bitcast(result, type=dtype) for result in results]
+
+
+def move(b: Lowerer, name: str, *inputs: Any, **options: Any) -> Value:
+    return move_all(b, name, *inputs, **options)[0]
+
+
+def move_by_position(b: Builder, x: Value, rearrange: Callable[[Value], Value]) -> Value:
+    """Rearrange the positions of the elements, and gather. Few kernels take strings, but GATHER takes a vector."""
+    positions = b.tf.Reshape(b.tf.Range(0, b.tf.Size(x), 1), b.tf.Shape(x))
+    return b.tf.GatherV2(b.tf.Reshape(x, [-1]), rearrange(positions), 0)
+
+
+def merge_axes(b: Builder, x: Value, groups: Sequence[Sequence[Size]]) -> Value:
+    """Reshape to one axis for each group of sizes. A product with too many terms for a `Dim` is left to the runtime."""
+    pairs = [(group, product(group)) for group in groups]
+    sizes = [b.tf.Prod(group, [0]) if isinstance(size, Dim) and size.opaque else size for group, size in pairs]
+    return b.tf.Reshape(x, sizes)
+
+
+def fold_around(b: Builder, x: Value, axis: int) -> Value:
+    """`x` as [before, axis, after]."""
+    return merge_axes(b, x, [x.dims[:axis], [x.dims[axis]], x.dims[axis + 1 :]])
+
+
+def unfold(b: Builder, folded: Value, like: Value, axis: int) -> Value:
+    """The reverse, for a tensor whose middle axis may have been resized."""
+    return b.tf.Reshape(folded, [*like.dims[:axis], folded.dims[1], *like.dims[axis + 1 :]])
+
+
+def as_int32(b: Builder, indices: Value) -> Value:
+    """Sizes and positions, which many kernels take only as int32."""
+    if indices.constant is not None and indices.dtype is not t.INT32:
+        limits = np.iinfo(np.int32)
+        return b.constant(np.clip(indices.array.astype(np.int64), limits.min + 1, limits.max), t.INT32)
+    return b.cast(indices, t.INT32)
+
+
+def zero_of(dtype: DType) -> Array:
+    return t.as_array(b"" if dtype is t.STRING else 0, dtype)
+
+
+def zeros(shape: Sequence[int], like: Array) -> Array:
+    """For kernels. The zero of strings is the empty one."""
+    return np.full(shape, b"" if like.dtype.hasobject else 0, like.dtype)
+
+
+def at_most(a: Size, b: Size) -> bool:
+    """Whether `a <= b` for every input."""
+    gap = b - a
+    return gap.nonnegative if isinstance(gap, Dim) else gap >= 0
+
+
+def check_indices(indices: Array, limit: int | Array) -> None:
+    """For kernels, because NumPy would count a negative index from the end."""
+    outside = (indices < 0) | (indices >= limit)
+    if outside.any():
+        raise InvalidNode(f"index {indices[outside].flat[0]} is not in [0, {limit})")

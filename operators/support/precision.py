@@ -1,0 +1,23 @@
+"""The types in which sums and maxima are accumulated."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.schema.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
+
+
+def widened(x: Array) -> Array:
+    """Half precision as float32, in which TensorFlow accumulates too, and for which NumPy is fast."""
+    return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x
+
+
+def accumulator(dtype: DType) -> DType:
+    return FLOAT32 if dtype in (FLOAT16, BFLOAT16) else dtype
+
+
+def lowest(dtype: np.dtype[Any]) -> float:
+    """The padding that never wins a maximum."""
+    return int(np.iinfo(dtype).min) if dtype.kind in "iu" else -np.inf

@@ -1,0 +1,34 @@
+"""Small helpers for shape rules and lowerings."""
+
+from __future__ import annotations
+
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir.dims import Dim, Shape, Size, broadcast
+from tflite_exporter.schema.ir.graph import Value
+
+
+def same_shape(x: Value, *others: Value) -> Shape | None:
+    """The shape rule of an operator whose outputs have the shape of its first input."""
+    return x.shape
+
+
+def broadcast_shape(*inputs: Value) -> Shape:
+    """The shape rule of an elementwise operator."""
+    return broadcast(*(value.dims for value in inputs))
+
+
+def normal_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise InvalidNode(f"axis {axis} is out of range for a tensor of rank {rank}")
+    return axis % rank
+
+
+def elements(vector: Value) -> list[Size]:
+    """The elements of an integer tensor of known size, with an opaque `Dim` for each unknown one."""
+    known = vector.known_elements()
+    if known is not None:
+        return known
+    count = 1
+    for size in vector.dims:
+        count *= int(size)
+    return [Dim(opaque=True) for _ in range(count)]

@@ -1,0 +1,207 @@
+"""Elementwise arithmetic on two inputs that broadcast, and sums of several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.builtin import Builtin, Scale, both, declare, gives, is_quantized, negated, takes
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
+from tflite_exporter.operators.support.precision import widened
+from tflite_exporter.operators.support.shapes import broadcast_shape
+from tflite_exporter.operators.tf.math.complex_parts import by_parts
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir.dims import Dim, Size
+from tflite_exporter.schema.ir.dtypes import COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array, DType
+from tflite_exporter.schema.ir.graph import Node, Value
+
+
+def binary_builtin(name: str, options: str, types: Sequence[DType], **facts: Any) -> Builtin:
+    return Builtin(name, options, types, ALL_INPUTS, elementwise=True, max_rank=MAX_BROADCAST_RANK, **facts)
+
+
+def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
+    """The kernel and the shape rule of one row of a table of operators."""
+    shape_rule(*names.split())(broadcast_shape)
+    kernel(*names.split(), symbolic=ALL_INPUTS if symbolic else None)(lambda x, y: function(widened(x), widened(y)))
+
+
+def broadcasts_past_rank_4(node: Node) -> bool:
+    x, y = (value.shape or () for value in node.inputs)
+    return x != y and max(len(x), len(y)) > 4
+
+
+def _rescales(node: Node) -> bool:
+    x, y, output = (value.quantization.scales[0] if value.quantization else 0 for value in (*node.inputs, node.output))
+    return bool(x and y and output) and x * y / output >= 1
+
+
+_NUMBERS = (FLOAT32, INT32, INT64)
+_QUANTIZED = (INT8, INT16)
+_PLAIN_INT16 = both(takes(INT16), negated(is_quantized()))
+_ALL_INT16 = both(takes(INT16), gives(INT16))
+_SCALED_INT16 = both(_ALL_INT16, lambda node: not node.attrs.get("pot_scale_int16", True))
+declare(
+    binary_builtin(
+        "ADD",
+        "AddOptions",
+        (*_NUMBERS, INT16),
+        versions=[(5, _PLAIN_INT16), (4, takes(INT64)), (3, _SCALED_INT16), (2, takes(INT8))],
+        quantized=_QUANTIZED,
+    ),
+    binary_builtin(
+        "SUB",
+        "SubOptions",
+        _NUMBERS,
+        versions=[(5, _SCALED_INT16), (4, takes(INT64)), (3, broadcasts_past_rank_4), (2, takes(INT8))],
+        quantized=_QUANTIZED,
+    ),
+    binary_builtin(
+        "MUL",
+        "MulOptions",
+        (*_NUMBERS, INT16, UINT32, COMPLEX64),
+        versions=[
+            (7, _PLAIN_INT16),
+            (7, takes(UINT32)),
+            (6, takes(COMPLEX64)),
+            (5, takes(INT64)),
+            (4, takes(INT16)),
+            (3, _rescales),
+            (2, takes(INT8)),
+        ],
+        quantized=_QUANTIZED,
+    ),
+    binary_builtin("POW", "PowOptions", (FLOAT32, INT32)),
+    binary_builtin(
+        "SQUARED_DIFFERENCE",
+        "SquaredDifferenceOptions",
+        (FLOAT32, INT32),
+        versions=[(2, takes(INT8))],
+        quantized=(INT8,),
+    ),
+    *(
+        binary_builtin(
+            name,
+            "MaximumMinimumOptions",
+            _NUMBERS,
+            selects=True,
+            versions=[(4, _ALL_INT16), (3, broadcasts_past_rank_4), (2, takes(INT8))],
+            quantized=_QUANTIZED,
+            scale=Scale.SHARED,
+        )
+        for name in ("MAXIMUM", "MINIMUM")
+    ),
+    Builtin("ADD_N", "AddNOptions", (FLOAT32, INT32), ALL_INPUTS),
+)
+
+
+def _power(x: Array, y: Array) -> Array:
+    if y.dtype.kind == "i" and np.any(y < 0):
+        raise InvalidNode("an integer is raised to a negative power")
+    return np.asarray(np.power(x, y))
+
+
+def _squared_difference(x: Array, y: Array) -> Array:
+    difference = x - y
+    return np.asarray(difference * (np.conj(difference) if x.dtype.kind == "c" else difference))
+
+
+def _extremum(pick: Callable[[Array, Array], Array], sign: int) -> Callable[[Array, Array], Any]:
+    """Of two sizes it picks the greater (`sign` 1) or the smaller (-1), where their order is certain."""
+
+    def pick_size(x: Size, y: Size) -> Size:
+        for first, second in ((x, y), (y, x)):
+            lead = (first - second) * sign
+            if lead.nonnegative if isinstance(lead, Dim) else lead >= 0:
+                return first
+        return Dim(opaque=True)
+
+    return lambda x, y: np.frompyfunc(pick_size, 2, 1)(x, y) if x.dtype.hasobject else pick(x, y)
+
+
+binary("Add AddV2", np.add, symbolic=True)
+binary("Sub", np.subtract, symbolic=True)
+binary("Mul", np.multiply, symbolic=True)
+binary("Pow", _power)
+binary("Maximum", _extremum(np.maximum, 1), symbolic=True)
+binary("Minimum", _extremum(np.minimum, -1), symbolic=True)
+binary("SquaredDifference", _squared_difference)
+binary("MulNoNan", lambda x, y: np.where(y == 0, 0, x * y))
+binary("Xlogy", lambda x, y: np.where(x == 0, 0, x * np.log(y)))
+binary("Xlog1py", lambda x, y: np.where(x == 0, 0, x * np.log1p(y)))
+
+
+def _constant_right(b: Builder, name: str, x: Value, y: Value) -> Value | None:
+    return b.op(name, y, x)[0] if x.constant and not y.constant else None
+
+
+def _zero_where_zero(b: Builder, factor: Value, product: Value) -> Value:
+    return b.tf.SelectV2(b.tf.Equal(factor, 0), 0, product)
+
+
+decomposition("Add")(lambda b, x, y: b.tf.AddV2(x, y))
+decomposition("AddV2")(lambda b, x, y: by_parts(b, "AddV2", x, y) or _constant_right(b, "AddV2", x, y))
+decomposition("Sub")(lambda b, x, y: by_parts(b, "Sub", x, y))
+decomposition("Mul")(lambda b, x, y: by_parts(b, "Mul", x, y) or _constant_right(b, "Mul", x, y))
+decomposition("Maximum")(lambda b, x, y: _constant_right(b, "Maximum", x, y))
+decomposition("Minimum")(lambda b, x, y: _constant_right(b, "Minimum", x, y))
+decomposition("SquaredDifference")(lambda b, x, y: _constant_right(b, "SquaredDifference", x, y))
+decomposition("MulNoNan")(lambda b, x, y: _zero_where_zero(b, y, b.tf.Mul(x, y)))
+decomposition("Xlogy")(lambda b, x, y: _zero_where_zero(b, x, b.tf.Mul(x, b.tf.Log(y))))
+decomposition("Xlog1py")(lambda b, x, y: _zero_where_zero(b, x, b.tf.Mul(x, b.tf.Log1p(y))))
+
+lowering("AddV2")(lambda b, x, y: broadcasting(b, "ADD", x, y, portable_rank=6))
+lowering("Sub")(lambda b, x, y: broadcasting(b, "SUB", x, y, portable_rank=5))
+lowering("Mul")(lambda b, x, y: broadcasting(b, "MUL", x, y, portable_rank=6))
+lowering("Maximum")(lambda b, x, y: broadcasting(b, "MAXIMUM", x, y, portable_rank=5))
+lowering("Minimum")(lambda b, x, y: broadcasting(b, "MINIMUM", x, y, portable_rank=5))
+
+
+@lowering("Pow")
+def _lower_power(b: Lowerer, x: Value, y: Value) -> Value:
+    if x.dtype is not INT64:
+        return broadcasting(b, "POW", x, y)
+    # Square and multiply, for each bit of the exponent. Past 63, only 0, 1 and -1 have powers that fit.
+    tf = b.tf
+    exponent = b.cast(tf.Minimum(y, tf.AddV2(tf.FloorMod(y, 2), 62)), INT32)
+    factors = []
+    for bit in range(int(exponent.array.max(initial=1)).bit_length() if exponent.constant else 6):
+        x = tf.Square(x) if bit else x
+        factors.append(tf.SelectV2(tf.Greater(tf.FloorMod(exponent, 2 << bit), (1 << bit) - 1), x, 1))
+    return reduce(tf.Mul, factors)
+
+
+@lowering("SquaredDifference")
+def _lower_squared_difference(b: Lowerer, x: Value, y: Value) -> Value:
+    if x.dtype is INT64:
+        return b.tf.Square(b.tf.Sub(x, y))
+    if x.dtype.is_complex:
+        difference = b.tf.Sub(x, y)
+        return b.tf.Mul(difference, b.tf.Conj(difference))
+    return broadcasting(b, "SQUARED_DIFFERENCE", x, y)
+
+
+shape_rule("AddN", "AccumulateNV2")(broadcast_shape)
+
+
+@kernel("AddN", "AccumulateNV2", symbolic=ALL_INPUTS)
+def _add_n(*inputs: Array) -> Array:
+    if any(x.shape != inputs[0].shape for x in inputs):
+        raise InvalidNode("its inputs must all have the same shape")
+    return reduce(np.add, map(widened, inputs))
+
+
+@decomposition("AddN", "AccumulateNV2")
+def _chain_of_adds(b: Builder, *inputs: Value) -> Value | None:
+    """XNNPACK lacks ADD_N, so a short chain of float additions is faster than it."""
+    longest_chain = {FLOAT32: 3, INT32: 2}.get(inputs[0].dtype, len(inputs))
+    return reduce(b.tf.AddV2, inputs) if len(inputs) <= longest_chain else None
+
+
+lowering("AddN", "AccumulateNV2")(lambda b, *inputs: b.builtin("ADD_N", *inputs))

@@ -1,0 +1,112 @@
+"""Comparisons and logic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, Condition, declare, takes
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
+from tflite_exporter.operators.support.shapes import broadcast_shape
+from tflite_exporter.operators.tf.math.unary import unary
+from tflite_exporter.schema.ir.dims import Shape, may_equal
+from tflite_exporter.schema.ir.dtypes import (
+    BOOL,
+    COMPLEX64,
+    FLOAT32,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    STRING,
+    Array,
+    DType,
+)
+from tflite_exporter.schema.ir.graph import Value
+
+_ORDERED = (FLOAT32, INT32, INT64)
+_EQUATABLE = (*_ORDERED, BOOL, STRING)
+_INT8_IS_2 = (2, takes(INT8))
+
+
+def _clash(x: Shape, y: Shape) -> bool:
+    return not all(1 in pair or may_equal(*pair) for pair in zip(x[::-1], y[::-1], strict=False))
+
+
+def _predicate(
+    name: str,
+    function: Callable[[Array, Array], Array],
+    builtin: str,
+    types: Sequence[DType],
+    *versions: tuple[int, Condition],
+) -> None:
+    declare(
+        Builtin(
+            builtin,
+            f"{name}Options",
+            types,
+            data=ALL_INPUTS,
+            data_outputs=NO_OUTPUTS,
+            selects=True,
+            elementwise=True,
+            max_rank=MAX_BROADCAST_RANK,
+            versions=versions,
+            quantized=(INT8,) if FLOAT32 in types else (),
+        )
+    )
+    lowering(name)(lambda b, x, y: broadcasting(b, builtin, x, y))
+
+    # Only Equal and NotEqual have this attribute. Without the error, tensors that do not broadcast just differ.
+    @shape_rule(name)
+    def shape(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Shape:
+        return broadcast_shape(x, y) if incompatible_shape_error or not _clash(x.dims, y.dims) else ()
+
+    @kernel(name)
+    def compute(x: Array, y: Array, *, incompatible_shape_error: bool = True) -> Array:
+        return function(x, y) if incompatible_shape_error or not _clash(x.shape, y.shape) else np.array(name != "Equal")
+
+    @decomposition(name)
+    def decompose(b: Builder, x: Value, y: Value) -> Value | None:
+        if x.shape is not None and y.shape is not None and _clash(x.shape, y.shape):
+            return b.constant(name != "Equal")
+        if x is y and name in ("LogicalAnd", "LogicalOr"):
+            return x
+        if x.dtype is COMPLEX64:
+            parts = (b.op(name, part(x), part(y))[0] for part in (b.tf.Real, b.tf.Imag))
+            return b.op("LogicalAnd" if name == "Equal" else "LogicalOr", *parts)[0]
+        return None
+
+
+_predicate("Equal", np.equal, "EQUAL", _EQUATABLE, (5, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
+_predicate("NotEqual", np.not_equal, "NOT_EQUAL", _EQUATABLE, (4, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
+_predicate("Greater", np.greater, "GREATER", _ORDERED, _INT8_IS_2)
+_predicate("GreaterEqual", np.greater_equal, "GREATER_EQUAL", (*_ORDERED, INT16), (3, takes(INT16)), _INT8_IS_2)
+_predicate("Less", np.less, "LESS", (*_ORDERED, INT16), (3, takes(INT16)), _INT8_IS_2)
+_predicate("LessEqual", np.less_equal, "LESS_EQUAL", _ORDERED, _INT8_IS_2)
+_predicate("LogicalAnd", np.logical_and, "LOGICAL_AND", (BOOL,))
+_predicate("LogicalOr", np.logical_or, "LOGICAL_OR", (BOOL,))
+
+declare(Builtin("LOGICAL_NOT", "LogicalNotOptions", (BOOL,), elementwise=True))
+unary("LogicalNot", np.logical_not, "LOGICAL_NOT")
+
+unary("IsNan", np.isnan)
+unary("IsInf", np.isinf)
+unary("IsFinite", np.isfinite)
+lowering("IsNan")(lambda b, x: b.tf.NotEqual(x, x))
+lowering("IsInf")(lambda b, x: b.tf.Equal(b.tf.Abs(x), np.inf))
+lowering("IsFinite")(lambda b, x: b.tf.Less(b.tf.Abs(x), np.inf))
+shape_rule("ApproximateEqual")(broadcast_shape)
+
+
+@kernel("ApproximateEqual")
+def _approximately_equal(x: Array, y: Array, *, tolerance: float = 1e-5) -> Array:
+    return np.asarray(np.abs(x - y) < tolerance)
+
+
+@lowering("ApproximateEqual")
+def _lower_approximately_equal(b: Lowerer, x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
+    return b.tf.Less(b.tf.Abs(b.tf.Sub(x, y)), tolerance)

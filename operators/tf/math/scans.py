@@ -1,0 +1,69 @@
+"""Running sums and products."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflite_exporter.operators.core.builtin import Builtin, declare
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import FIRST_INPUT, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.broadcasting import in_float32
+from tflite_exporter.operators.support.precision import widened
+from tflite_exporter.operators.support.shapes import normal_axis, same_shape
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, INT64, Array
+from tflite_exporter.schema.ir.graph import Value
+
+declare(Builtin("CUMSUM", "CumsumOptions", (FLOAT32, INT32, INT64)))
+
+
+def _scan(name: str, function: np.ufunc) -> None:
+    shape_rule(name)(same_shape)
+
+    @kernel(name, symbolic=FIRST_INPUT)
+    def compute(x: Array, axis: Array, *, exclusive: bool = False, reverse: bool = False) -> Array:
+        index, step = normal_axis(axis.item(), x.ndim), -1 if reverse else 1
+        rows = function.accumulate(np.moveaxis(widened(x), index, 0)[::step])
+        if exclusive:
+            rows = np.concatenate([np.full_like(rows[:1], function.identity), rows[:-1]])
+        return np.moveaxis(rows[::step], 0, index)
+
+
+_scan("Cumsum", np.add)
+_scan("Cumprod", np.multiply)
+
+
+@lowering("Cumsum")
+def _lower_cumsum(b: Lowerer, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
+    return b.builtin("CUMSUM", x, b.cast(axis, INT32), exclusive=exclusive, reverse=reverse)
+
+
+@lowering("Cumprod")
+def _lower_cumprod(b: Lowerer, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
+    def by_logarithms(b: Lowerer, x: Value) -> Value:
+        logarithm, negatives = (
+            b.tf.Cumsum(terms, axis, exclusive=exclusive, reverse=reverse)
+            for terms in (b.tf.Log(b.tf.Abs(x)), b.cast(b.tf.Less(x, 0), INT32))
+        )
+        size = b.tf.Exp(logarithm)
+        return b.tf.SelectV2(b.tf.Equal(b.tf.FloorMod(negatives, 2), 0), size, b.tf.Neg(size))
+
+    known = axis.constant is not None and x.shape is not None
+    if x.dtype.is_float and not (known and isinstance(x.dims[normal_axis(axis.item(), x.rank)], int)):
+        return in_float32(b, by_logarithms, x)
+    return _product_by_doubling(b, x, normal_axis(axis.item(), x.rank), exclusive, reverse)
+
+
+def _product_by_doubling(b: Lowerer, x: Value, axis: int, exclusive: bool, reverse: bool) -> Value:
+    """Each step doubles the number of factors that an element holds."""
+    length = int(x.dims[axis])
+
+    def shifted(value: Value, distance: int) -> Value:
+        begin, size, paddings = [0] * x.rank, [-1] * x.rank, [[0, 0]] * x.rank
+        begin[axis], size[axis] = distance * reverse, length
+        paddings[axis] = [0, distance] if reverse else [distance, 0]
+        return b.tf.Slice(b.tf.PadV2(value, paddings, 1), begin, size)
+
+    result = shifted(x, 1) if exclusive else x
+    for step in range(max(length - 1, 0).bit_length()):
+        result = b.tf.Mul(result, shifted(result, 2**step))
+    return result

@@ -1,0 +1,88 @@
+"""Elementwise functions of one input that have a builtin, or nearly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tflite_exporter.operators.core.builtin import Builtin, both, declare, is_quantized, takes
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.precision import widened
+from tflite_exporter.operators.support.shapes import same_shape
+from tflite_exporter.operators.tf.math.complex_parts import by_parts
+from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, Array
+from tflite_exporter.schema.ir.graph import Value
+
+_FLOAT = (FLOAT32,)
+_QUANTIZED = (INT8, INT16)
+_NARROW_IS_2 = [(2, takes(INT8, INT16))]
+_BUILTINS = (
+    Builtin(
+        "ABS",
+        "AbsOptions",
+        (FLOAT32, INT16, INT32),
+        versions=[(5, takes(INT32)), (3, both(takes(INT16), is_quantized())), (4, takes(INT16)), (2, takes(INT8))],
+        quantized=_QUANTIZED,
+    ),
+    Builtin("NEG", "NegOptions", (FLOAT32, INT32, INT64)),
+    Builtin("SIGN", "SignOptions", (FLOAT32, FLOAT64, INT32), versions=[(2, takes(INT32))]),
+    Builtin("SQUARE", "SquareOptions", _FLOAT),
+    Builtin("SQRT", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
+    Builtin("RSQRT", "", _FLOAT, versions=[(3, takes(INT16)), (2, takes(INT8))], quantized=_QUANTIZED),
+    Builtin("EXP", "ExpOptions", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
+    Builtin("LOG", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
+    Builtin("SIN", "", _FLOAT),
+    Builtin("COS", "CosOptions", _FLOAT),
+    Builtin("FLOOR", "", _FLOAT),
+    Builtin("CEIL", "", _FLOAT),
+    Builtin("ROUND", "", _FLOAT),
+)
+declare(*(row._replace(elementwise=True) for row in _BUILTINS))
+
+
+def unary(names: str, function: Callable[[Array], Array], builtin: str = "", symbolic: bool = False) -> None:
+    """One row of a table of operators. Without `builtin`, the lowering is registered apart."""
+    shape_rule(*names.split())(same_shape)
+    kernel(*names.split(), symbolic=FIRST_INPUT if symbolic else None)(lambda x: function(widened(x)))
+    if builtin:
+        lowering(*names.split())(lambda b, x: b.builtin(builtin, x))
+
+
+unary("Abs", np.abs)
+unary("Neg", np.negative, "NEG", symbolic=True)
+unary("Sign", lambda x: np.where(x == 0, 0, x / np.abs(x)) if x.dtype.kind == "c" else np.sign(x))
+unary("Square", np.square)
+unary("Sqrt", np.sqrt, "SQRT")
+unary("Rsqrt", lambda x: 1 / np.sqrt(x), "RSQRT")
+unary("Reciprocal Inv", lambda x: 1 / x)
+unary("Exp", np.exp, "EXP")
+unary("Log", np.log, "LOG")
+unary("Sin", np.sin, "SIN")
+unary("Cos", np.cos, "COS")
+unary("Floor", np.floor, "FLOOR")
+unary("Ceil", np.ceil, "CEIL")
+unary("Round Rint", np.round, "ROUND")
+
+decomposition("Neg")(lambda b, x: by_parts(b, "Neg", x))
+decomposition("Square")(lambda b, x: by_parts(b, "Square", x))
+decomposition("Exp")(lambda b, x: by_parts(b, "Exp", x))
+decomposition("Log")(lambda b, x: by_parts(b, "Log", x))
+decomposition("Round")(lambda b, x: x if x.dtype.is_integer else None)
+decomposition("Reciprocal", "Inv")(lambda b, x: b.tf.RealDiv(1, x))
+
+
+@lowering("Abs")
+def _lower_abs(b: Lowerer, x: Value) -> Value:
+    return b.tf.Maximum(x, b.tf.Neg(x)) if x.dtype is INT64 else b.builtin("ABS", x)
+
+
+@lowering("Sign")
+def _lower_sign(b: Lowerer, x: Value) -> Value:
+    return b.tf.Minimum(b.tf.Maximum(x, -1), 1) if x.dtype is INT64 else b.builtin("SIGN", x)
+
+
+@lowering("Square")
+def _lower_square(b: Lowerer, x: Value) -> Value:
+    return b.builtin("SQUARE", x) if x.dtype.is_float else b.tf.Mul(x, x)

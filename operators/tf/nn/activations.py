@@ -1,0 +1,195 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.builtin import Builtin, both, declare, gives, takes
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.broadcasting import in_float32
+from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
+from tflite_exporter.operators.support.precision import widened
+from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
+from tflite_exporter.operators.tf.math.unary import unary
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir.dims import Shape
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, UINT8, Array
+from tflite_exporter.schema.ir.graph import Value
+
+_SELU_SCALE = 1.0507009873554805
+_SELU_ALPHA = 1.6732632423543772
+
+_FLOAT = (FLOAT32,)
+_QUANTIZED = (INT8, INT16)
+_BY_WIDTH = [(3, takes(INT16)), (2, takes(INT8))]
+_SQUASHING = [(3, both(takes(INT16), gives(INT16))), (2, takes(INT8))]
+_PROBABILITY = {INT8: (1 / 256, -128), INT16: (1 / 32768, 0)}
+_SIGNED_UNIT = {INT8: (1 / 128, 0), INT16: (1 / 32768, 0)}
+_ELEMENTWISE = (
+    Builtin("RELU", versions=[(3, takes(INT16)), (2, takes(INT8, UINT8))], quantized=_QUANTIZED),
+    Builtin("RELU6", versions=_BY_WIDTH, quantized=_QUANTIZED),
+    Builtin("RELU_N1_TO_1", quantized=(INT8,)),
+    Builtin("RELU_0_TO_1", quantized=(INT8,)),
+    Builtin("LEAKY_RELU", "LeakyReluOptions", versions=[(2, takes(INT16))], quantized=_QUANTIZED),
+    Builtin("PRELU", data=ALL_INPUTS, max_rank=4, quantized=(INT8,)),
+    Builtin("ELU", quantized=(INT8,)),
+    Builtin("HARD_SWISH", "HardSwishOptions", quantized=(INT8,)),
+    Builtin("GELU", "GeluOptions", versions=[(2, takes(INT8, UINT8))], quantized=(INT8,)),
+    Builtin("LOGISTIC", versions=_SQUASHING, quantized=_QUANTIZED, scale=_PROBABILITY),
+    Builtin("TANH", versions=_SQUASHING, quantized=_QUANTIZED, scale=_SIGNED_UNIT),
+)
+declare(
+    *(row._replace(types=_FLOAT, elementwise=True) for row in _ELEMENTWISE),
+    Builtin(
+        "SOFTMAX",
+        "SoftmaxOptions",
+        _FLOAT,
+        max_rank=MAX_DELEGATED_RANK,
+        versions=_BY_WIDTH,
+        quantized=_QUANTIZED,
+        scale=_PROBABILITY,
+    ),
+    Builtin(
+        "LOG_SOFTMAX",
+        "LogSoftmaxOptions",
+        _FLOAT,
+        versions=[(2, takes(INT8))],
+        quantized=(INT8,),
+        scale={INT8: (16 / 256, 127)},
+    ),
+    Builtin(
+        "L2_NORMALIZATION",
+        "L2NormOptions",
+        _FLOAT,
+        max_rank=4,
+        versions=[(2, gives(INT8))],
+        quantized=(INT8,),
+        scale={INT8: _SIGNED_UNIT[INT8]},
+    ),
+)
+
+unary("Relu", lambda x: np.maximum(x, 0))
+unary("Relu6", lambda x: np.clip(x, 0, 6))
+unary("Elu", lambda x: np.where(x < 0, np.expm1(x), x), "ELU")
+unary("Selu", lambda x: _SELU_SCALE * np.where(x < 0, _SELU_ALPHA * np.expm1(x), x))
+unary("Sigmoid", lambda x: 1 / (1 + np.exp(-x)), "LOGISTIC")
+unary("Tanh", np.tanh, "TANH")
+unary("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
+unary("Softsign", lambda x: x / (1 + np.abs(x)))
+shape_rule("LeakyRelu")(same_shape)
+
+
+@lowering("Relu")
+def _lower_relu(b: Lowerer, x: Value) -> Value:
+    return b.tf.Maximum(x, 0) if x.dtype.is_integer else b.builtin("RELU", x)
+
+
+@lowering("Relu6")
+def _lower_relu6(b: Lowerer, x: Value) -> Value:
+    return b.tf.Minimum(b.tf.Maximum(x, 0), 6) if x.dtype.is_integer else b.builtin("RELU6", x)
+
+
+@kernel("LeakyRelu")
+def _leaky_relu(x: Array, *, alpha: float = 0.2) -> Array:
+    return np.where(x > 0, x, widened(x) * alpha)
+
+
+@decomposition("LeakyRelu")
+def _simplify_leaky_relu(b: Builder, x: Value, *, alpha: float = 0.2) -> Value | None:
+    return x if alpha == 1 else b.tf.Relu(x) if alpha == 0 else None
+
+
+@lowering("LeakyRelu")
+def _lower_leaky_relu(b: Lowerer, x: Value, *, alpha: float = 0.2) -> Value:
+    return b.builtin("LEAKY_RELU", x, alpha=alpha)
+
+
+@lowering("Selu")
+def _lower_selu(b: Lowerer, x: Value) -> Value:
+    return b.tf.Mul(b.tf.LeakyRelu(b.tf.Elu(x), alpha=_SELU_ALPHA), _SELU_SCALE)
+
+
+def _softplus(b: Lowerer, x: Value) -> Value:
+    """log(1 + e^x) lies between x and e^x. It meets those bounds before e^x overflows, or vanishes beside 1."""
+    power = b.tf.Exp(b.tf.Minimum(x, 20))
+    middle = b.tf.Log(b.tf.AddV2(b.tf.Maximum(power, 3e-4), 1))
+    return b.tf.Maximum(b.tf.Minimum(middle, power), x)
+
+
+lowering("Softplus")(lambda b, x: in_float32(b, _softplus, x))
+lowering("Softsign")(lambda b, x: b.tf.RealDiv(x, b.tf.AddV2(b.tf.Abs(x), 1)))
+
+
+@shape_rule("Softmax", "LogSoftmax")
+def _softmax_shape(logits: Value) -> Shape:
+    if logits.rank == 0:
+        raise InvalidNode("its input must have at least one dimension")
+    return logits.dims
+
+
+def _below_peak(logits: Array) -> Array:
+    logits = widened(logits)
+    return np.asarray(logits - logits.max(-1, keepdims=True, initial=-np.inf))
+
+
+@kernel("Softmax")
+def _softmax(logits: Array) -> Array:
+    powers = _below_peak(logits)
+    np.exp(powers, out=powers)
+    powers /= powers.sum(-1, keepdims=True)
+    return powers
+
+
+@kernel("LogSoftmax")
+def _log_softmax(logits: Array) -> Array:
+    shifted = _below_peak(logits)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
+
+
+@lowering("Softmax")
+def _lower_softmax(b: Lowerer, logits: Value) -> Value:
+    if len(logits.shape or ()) > MAX_DELEGATED_RANK:
+        return b.tf.Reshape(b.tf.Softmax(b.tf.Reshape(logits, [-1, logits.dims[-1]])), logits.dims)
+    return b.builtin("SOFTMAX", logits, beta=1.0)
+
+
+lowering("LogSoftmax")(lambda b, logits: b.builtin("LOG_SOFTMAX", logits))
+
+
+# Both cross-entropies give the loss of each row, and its derivative by the logits.
+@shape_rule("SoftmaxCrossEntropyWithLogits")
+def _cross_entropy_shapes(logits: Value, labels: Value) -> list[Shape]:
+    shape = broadcast_shape(logits, labels)
+    return [shape[:-1], shape]
+
+
+@kernel("SoftmaxCrossEntropyWithLogits")
+def _cross_entropy(logits: Array, labels: Array) -> list[Array]:
+    return [-(labels * _log_softmax(logits)).sum(-1), _softmax(logits) - labels]
+
+
+@decomposition("SoftmaxCrossEntropyWithLogits")
+def _decompose_cross_entropy(b: Builder, logits: Value, labels: Value) -> list[Value]:
+    loss = b.tf.Neg(b.tf.Sum(b.tf.Mul(labels, b.tf.LogSoftmax(logits)), -1))
+    return [loss, b.tf.Sub(b.tf.Softmax(logits), labels)]
+
+
+shape_rule("SparseSoftmaxCrossEntropyWithLogits")(lambda logits, labels: [logits.dims[:-1], logits.dims])
+
+
+@kernel("SparseSoftmaxCrossEntropyWithLogits")
+def _sparse_cross_entropy(logits: Array, labels: Array) -> list[Array]:
+    classes = logits.shape[-1]
+    if np.any((labels < 0) | (labels >= classes)):
+        raise InvalidNode(f"a label is outside its {classes} classes")
+    hot = labels[:, None] == np.arange(classes)
+    return [-_log_softmax(logits)[hot], _softmax(logits) - hot]
+
+
+@decomposition("SparseSoftmaxCrossEntropyWithLogits")
+def _decompose_sparse_cross_entropy(b: Builder, logits: Value, labels: Value) -> list[Value]:
+    hot = b.tf.Equal(b.tf.ExpandDims(b.cast(labels, INT32), 1), b.tf.Range(0, logits.dims[-1], 1))
+    loss = b.tf.Neg(b.tf.Sum(b.tf.SelectV2(hot, b.tf.LogSoftmax(logits), 0), -1))
+    return [loss, b.tf.Sub(b.tf.Softmax(logits), b.cast(hot, logits.dtype))]

@@ -1,0 +1,170 @@
+"""Conversions between real numbers and quantized ones: TensorFlow's, whose ranges are inputs, and the builtins."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tflite_exporter.operators.core.builtin import Builtin, declare, gives, takes
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
+from tflite_exporter.operators.support.shapes import normal_axis, same_shape
+from tflite_exporter.schema.errors import InvalidNode, Unsupported
+from tflite_exporter.schema.ir.dims import Shape
+from tflite_exporter.schema.ir.dtypes import FLOAT16, FLOAT32, INT8, INT16, QINT32, Array, DType
+from tflite_exporter.schema.ir.graph import Value
+
+_MODES = ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+
+
+def _per_channel(value: Value) -> bool:
+    return value.quantization is not None and len(value.quantization.scales) > 1
+
+
+declare(
+    Builtin("QUANTIZE", versions=[(3, lambda node: _per_channel(node.output)), (2, gives(INT16))]),
+    Builtin(
+        "DEQUANTIZE",
+        versions=[(3, takes(INT16, FLOAT16)), (5, lambda node: _per_channel(node.inputs[0])), (2, takes(INT8))],
+    ),
+)
+shape_rule("Dequantize")(same_shape)
+
+
+def _round_away(x: Array) -> Array:
+    rounded: Array = np.trunc(x + np.copysign(0.5, x))
+    return rounded
+
+
+def _along(x: Array, limit: Array, axis: int) -> Array:
+    shaped: Array = np.reshape(limit, [] if axis == -1 else [-1] + [1] * (x.ndim - 1 - axis))
+    return shaped
+
+
+@kernel("Dequantize")
+def _dequantize(
+    x: Array, low: Array, high: Array, *, mode: str = "MIN_COMBINED", narrow_range: bool = False, axis: int = -1
+) -> Array:
+    first, last = float(np.iinfo(x.dtype).min), float(np.iinfo(x.dtype).max)
+    low, high, stored = _along(x, low, axis), _along(x, high, axis), x.astype(np.float32)
+    if mode == "SCALED":
+        return np.asarray(stored * (np.maximum(low / (first + narrow_range), high / last) if first else high / last))
+    step = (high - low) / np.float32(last - first)
+    if mode == "MIN_FIRST":
+        low = np.where(step == 0, low, _round_away(low / step) * step)
+    return np.asarray((stored - np.float32(first)) * step + low)
+
+
+@lowering("Dequantize")
+def _lower_dequantize(
+    b: Lowerer,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    mode: str = "MIN_COMBINED",
+    narrow_range: bool = False,
+    axis: int = -1,
+) -> Value:
+    tf, (first, last) = b.tf, _limits(x.dtype, mode)
+    wanted = b.expected[0].dtype
+    low, high, stored = _spread(b, x, low, axis), _spread(b, x, high, axis), _retyped(b, x, FLOAT32)
+    if mode == "SCALED":
+        step = tf.RealDiv(high, last)
+        step = tf.Maximum(step, tf.RealDiv(low, first + narrow_range)) if first else step
+        return b.cast(tf.Mul(stored, step), wanted)
+    step = tf.RealDiv(tf.Sub(high, low), last - first)
+    if mode == "MIN_FIRST":
+        low = tf.SelectV2(tf.Equal(step, 0.0), low, tf.Mul(_build_round_away(b, tf.RealDiv(low, step)), step))
+    return b.cast(tf.AddV2(tf.Mul(stored, step), tf.Sub(low, tf.Mul(step, first))), wanted)
+
+
+@shape_rule("QuantizeV2")
+def _quantize_shapes(x: Value, low: Value, high: Value, *, axis: int = -1) -> list[Shape | None]:
+    return [x.shape, *[() if axis == -1 else low.shape] * 2]
+
+
+@kernel("QuantizeV2")
+def _quantize(
+    x: Array,
+    low: Array,
+    high: Array,
+    *,
+    T: DType,
+    mode: str = "MIN_COMBINED",
+    round_mode: str = "HALF_AWAY_FROM_ZERO",
+    narrow_range: bool = False,
+    axis: int = -1,
+    ensure_minimum_range: float = 0.01,
+) -> tuple[Array, Array, Array]:
+    first, last = float(np.iinfo(T.numpy).min), float(np.iinfo(T.numpy).max)
+    least = np.maximum(1, np.maximum(abs(low), abs(high))) * np.float32(ensure_minimum_range)
+    low = np.minimum(low, 0)
+    high = np.maximum(0, np.maximum(high, low + least))
+    if mode == "SCALED":
+        first += narrow_range
+        gain = np.minimum(np.where(first * low > 0, first / low, np.inf), np.where(high > 0, last / high, np.inf))
+        low, high, steps = first / gain, last / gain, x * _along(x, gain, axis)
+        steps = np.rint(steps) if round_mode == "HALF_TO_EVEN" else _round_away(steps)
+    else:
+        gain, start = _along(x, np.float32(last - first) / (high - low), axis), _along(x, low, axis)
+        if mode == "MIN_FIRST":
+            steps = _round_away(x * gain) - _round_away(start * gain) + first
+        else:
+            steps = _round_away((x - start) * gain + first)
+    shape = () if axis == -1 else (-1,)
+    return np.clip(np.asarray(steps, np.float64), first, last), np.reshape(low, shape), np.reshape(high, shape)
+
+
+@lowering("QuantizeV2")
+def _lower_quantize(
+    b: Lowerer,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    T: DType,
+    mode: str = "MIN_COMBINED",
+    round_mode: str = "HALF_AWAY_FROM_ZERO",
+    narrow_range: bool = False,
+    axis: int = -1,
+    ensure_minimum_range: float = 0.01,
+) -> list[Value]:
+    if T is QINT32:
+        raise Unsupported("float32 cannot hold every qint32")
+    tf, (first, last) = b.tf, _limits(T, mode)
+    least = tf.Mul(tf.Maximum(tf.Maximum(tf.Abs(low), tf.Abs(high)), 1.0), ensure_minimum_range)
+    low = tf.Minimum(low, 0.0)
+    high = tf.Maximum(tf.Maximum(high, tf.AddV2(low, least)), 0.0)
+    if mode == "SCALED":
+        first += narrow_range
+        step = tf.Maximum(tf.RealDiv(high, last), tf.RealDiv(low, first)) if first < 0 else tf.RealDiv(high, last)
+        low, high, steps = tf.Mul(step, first), tf.Mul(step, last), tf.RealDiv(x, _spread(b, x, step, axis))
+        steps = tf.Round(steps) if round_mode == "HALF_TO_EVEN" else _build_round_away(b, steps)
+    else:
+        gain, start = _spread(b, x, tf.RealDiv(last - first, tf.Sub(high, low)), axis), _spread(b, x, low, axis)
+        if mode == "MIN_FIRST":
+            offset = tf.Sub(first, _build_round_away(b, tf.Mul(start, gain)))
+            steps = tf.AddV2(_build_round_away(b, tf.Mul(x, gain)), offset)
+        else:
+            steps = _build_round_away(b, tf.AddV2(tf.Mul(tf.Sub(x, start), gain), first))
+    stored = _retyped(b, tf.Minimum(tf.Maximum(steps, first), last), T)
+    return [stored, *(tf.Reshape(limit, [] if axis == -1 else [-1]) for limit in (low, high))]
+
+
+def _limits(dtype: DType, mode: str) -> tuple[float, float]:
+    if mode not in _MODES:
+        raise InvalidNode(f"its mode must be one of {', '.join(_MODES)}, not {mode!r}")
+    return float(np.iinfo(dtype.numpy).min), float(np.iinfo(dtype.numpy).max)
+
+
+def _spread(b: Lowerer, x: Value, limit: Value, axis: int) -> Value:
+    return b.tf.Reshape(limit, [] if axis == -1 else [-1] + [1] * (x.rank - 1 - normal_axis(axis, x.rank)))
+
+
+def _build_round_away(b: Lowerer, x: Value) -> Value:
+    return b.tf.Mul(b.tf.Sign(x), b.tf.Floor(b.tf.AddV2(b.tf.Abs(x), 0.5)))
+
+
+def _retyped(b: Lowerer, x: Value, dtype: DType) -> Value:
+    """In the file, TensorFlow's quantized types are plain integers, which CAST takes."""
+    return b.emit("tfl.CAST", [x], [Value(dtype, x.shape)], {}, pure=True)[0]

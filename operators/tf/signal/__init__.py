@@ -1,0 +1,3 @@
+"""Spectra and audio."""
+
+from tflite_exporter.operators.tf.signal import audio, fourier

@@ -1,0 +1,1 @@
+"""The in-memory form of a model: graphs, values, types and constants."""

@@ -1,0 +1,1 @@
+"""TensorFlow's messages, and the signatures of its operators."""

@@ -1,0 +1,1 @@
+"""The TFLite file format, and the releases of its runtime."""

@@ -1,0 +1,54 @@
+"""Formulas that stand in for a missing builtin, against Python's own functions over all of float32."""
+
+import math
+
+import numpy as np
+import pytest
+
+from support import Net, run
+from tflite_exporter.operators.core import registry
+
+# XNNPACK's own square root and logarithm fail above 8e37, and its cosine is too coarse at the poles of Tan.
+SIZES = np.concatenate([np.geomspace(1e-30, 8e37, 3000), np.linspace(0.001, 12, 3000), 1 - np.geomspace(1e-7, 1, 200)])
+EVERYWHERE = np.concatenate([SIZES, -SIZES, 1 + SIZES, [0, 88.9, -88.9]]).astype(np.float32)
+
+FUNCTIONS = {
+    "Erf": (math.erf, -np.inf, np.inf),
+    "Erfc": (math.erfc, -np.inf, np.inf),
+    "Expm1": (math.expm1, -np.inf, 88),
+    "Log1p": (math.log1p, -1, np.inf),
+    "Softplus": (lambda x: max(x, 0) + math.log1p(math.exp(-abs(x))), -np.inf, np.inf),
+    "Softsign": (lambda x: x / (1 + abs(x)), -np.inf, np.inf),
+    "Tan": (math.tan, -1.57, 1.57),
+    "Asin": (math.asin, -1.001, 1.001),
+    "Acos": (math.acos, -1.001, 1.001),
+    "Atan": (math.atan, -np.inf, np.inf),
+    "Sinh": (math.sinh, -89, 89),
+    "Cosh": (math.cosh, -89, 89),
+    "Asinh": (math.asinh, -np.inf, np.inf),
+    "Acosh": (math.acosh, 1, np.inf),
+    "Atanh": (math.atanh, -1, 1),
+}
+
+
+def points(op):
+    function, low, high = FUNCTIONS[op]
+    x = EVERYWHERE[(low < EVERYWHERE) & (high > EVERYWHERE)]
+    x = np.clip(x, -1, 1) if op in ("Asin", "Acos") else x
+    return x, [function(item) for item in x.tolist()]
+
+
+@pytest.mark.parametrize("op", FUNCTIONS)
+def test_relative_error_is_small_everywhere(op):
+    x, expected = points(op)
+    net = Net()
+    data = net.convert(net.op(op, net.input(x)), sample=net.feeds).data
+    for xnnpack in (True, False):
+        np.testing.assert_allclose(run(data, x, xnnpack=xnnpack)[0], expected, rtol=5e-4, atol=1e-37)
+
+
+@pytest.mark.parametrize("op", ["Erf", "Erfc"])
+def test_kernel_of_error_function_on_long_arrays(op):
+    x, expected = points(op)
+    got = registry.find(op).kernel({}, np.append(x, np.float32("nan")))
+    np.testing.assert_allclose(got, [*expected, np.nan], rtol=2e-6, atol=1e-37)
