@@ -46,12 +46,13 @@ def convert(
     c_array: PathLike | None = None,
     labels: PathLike | Sequence[str] | None = None,
     description: str = "",
+    dump: PathLike | None = None,
 ) -> Conversion:
     """Convert a path, bytes or a GraphDef message. docs/python.md describes the arguments.
 
     Every failure is a `ConverterError`.
     """
-    selection = Selection(_names(inputs), _names(outputs), shapes or {}, values or {}, _names(signatures), _names(tags))
+    selection = Selection.of(inputs, outputs, shapes, values, signatures, tags)
     quantization = Settings(
         quantize,
         calibration,
@@ -78,6 +79,7 @@ def convert(
         c_array=c_array,
         labels=labels,
         description=description,
+        dump=dump,
     )
     return convert_with(source, options)
 
@@ -97,7 +99,7 @@ def verify(
     """Compare a .tflite file from any converter with its source. A mismatch is a `ConverterError`."""
     from tflite_exporter.verifier.existing import verify_existing
 
-    selection = Selection(_names(inputs), _names(outputs), shapes or {}, values or {}, _names(signatures), _names(tags))
+    selection = Selection.of(inputs, outputs, shapes, values, signatures, tags)
     return verify_existing(open_source(source), open_source(model), selection, sample)
 
 
@@ -112,7 +114,3 @@ def convert_with(source: Any, options: Options) -> Conversion:
 
 def _numbers(numbers: float | Sequence[float] | None) -> list[float] | None:
     return None if numbers is None else list(numbers) if isinstance(numbers, Iterable) else [numbers]
-
-
-def _names(names: Sequence[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)

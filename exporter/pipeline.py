@@ -6,19 +6,21 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 from tflite_exporter.base.files import PathLike, write_file
 from tflite_exporter.base.options import Options
 from tflite_exporter.base.outputs import Outputs
-from tflite_exporter.passes.duplicate_signatures import merge_twin_signatures
+from tflite_exporter.base.progress import report_progress
+from tflite_exporter.passes.control_flow.loop_parameters import with_scalar_inputs
+from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatures
 from tflite_exporter.passes.foreign import admit_foreign_ops
-from tflite_exporter.passes.stages import lower_model
+from tflite_exporter.passes.stages import finish_stage, lower_model
 from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.readers.provenance import provenance_metadata
 from tflite_exporter.readers.source import Source, errors_in, read_model
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo, describe_file
+from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier.inputs import load_sample
@@ -42,12 +44,12 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
         c_array = _c_array(options.c_array, outputs)
         if options.quantization.report is not None:
             outputs.note(options.quantization.report)
-        stages = _Stages(source, draft, options)
+        conversion = _Conversion(source, draft, options)
         with errors_in(source.label):
-            as_read = stages.read()
+            as_read = conversion.read()
             read = [source.path, *as_read.files, options.sample, options.labels]
             outputs.spare([*read, options.quantization.calibration])
-            report = stages.convert(as_read)
+            report = conversion.convert(as_read)
         if c_array:
             warnings = c_array.write(draft, report.operators, report.target)
             report = report._replace(warnings=(*report.warnings, *warnings))
@@ -59,18 +61,20 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
     return report
 
 
-class _Stages:
+class _Conversion:
     def __init__(self, source: Source, path: str, options: Options) -> None:
         """Checks the options, and reads the small files that they name. The model is written to `path`."""
         self._source, self._path, self._options = source, path, options
         self._deployment = deployment = _deployment(options)
         self._settings = deployment.quantization if deployment else options.quantization
         self._package = "tflite_runtime" if deployment and deployment.interpreter else "ai_edge_litert"
+        self._xnnpack = deployment is None or deployment.uses_xnnpack
+        self._dump = None if options.dump is None else Dump(options.dump)
         self._annotation = _annotation(options)
         self._sample = None if options.sample is None else load_sample(options.sample)
 
     def read(self) -> Model:
-        self._begin("Reading")
+        report_progress("Reading")
         readable, selection, notes = self._source, self._options.selection, list[str]()
         if self._options.transforms:
             from tflite_exporter.transforms.runner import transform_for_export
@@ -80,14 +84,20 @@ class _Stages:
         model.warnings += notes
         model.metadata.update(provenance_metadata(self._source))
         if self._deployment:
-            self._deployment.fix_shapes(model)
-        merge_twin_signatures(model)
+            self._deployment.prepare(model)
+        merge_duplicate_signatures(model)
+        finish_stage("read", model, self._dump)
         return model
 
     def convert(self, as_read: Model) -> Report:
         with contextlib.ExitStack() as cleanup:
             job = self._quantization_job(as_read, cleanup)
             model = self._lower(as_read)
+            if any(
+                old.shape is None and new.shape == ()
+                for (_, old), (_, new) in zip(as_read.inputs(), model.inputs(), strict=True)
+            ):
+                as_read = with_scalar_inputs(as_read)
             self._write(model)
             description = self._describe(model)
             verification = self._verify(as_read, description)
@@ -128,6 +138,7 @@ class _Stages:
 
         model, report, warnings = job.run(model, self._path)
         model.warnings += warnings
+        finish_stage("quantize", model, self._dump)
         # The page comes first, because it explains a failure.
         if self._settings.report is not None:
             page = render_page(report, os.path.getsize(self._path), warnings)
@@ -137,9 +148,9 @@ class _Stages:
         return model, report
 
     def _lower(self, as_read: Model) -> Model:
-        self._begin("Converting")
+        report_progress("Converting")
         options, deployment = self._options, self._deployment
-        model = lower_model(as_read, deployment.adapt if deployment else None)
+        model = lower_model(as_read, list(deployment.stages()) if deployment else (), self._xnnpack, self._dump)
         admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
         if deployment:
             deployment.admit(model)
@@ -148,12 +159,11 @@ class _Stages:
         return model
 
     def _write(self, model: Model) -> None:
-        self._begin("Writing")
-        with open(self._path, "w+b") as file:
-            write_model(model, file, self._settings.progress and partial(self._settings.progress, "Writing"))
+        report_progress("Writing")
+        write_model(model, self._path)
 
     def _describe(self, model: Model) -> Description:
-        """In the file, the twins of a signature come after all others."""
+        """In the file, the aliases of a signature come after all others."""
         description = describe_file(self._path)
         entries = tuple(map(_labelled, description.signatures, model.signatures))
         return description._replace(signatures=entries + description.signatures[len(entries) :])
@@ -161,13 +171,9 @@ class _Stages:
     def _verify(self, as_read: Model, description: Description) -> Verification:
         if not self._options.verify:
             return Verification("skipped")
-        self._begin("Verifying")
+        report_progress("Verifying")
         entries = description.signatures[: len(as_read.signatures)]
-        return verify_model(as_read, self._path, entries, self._sample, package=self._package)
-
-    def _begin(self, stage: str) -> None:
-        if self._settings.progress:
-            self._settings.progress(stage, 0, None)
+        return verify_model(as_read, self._path, entries, self._sample, package=self._package, xnnpack=self._xnnpack)
 
 
 def _deployment(options: Options) -> Deployment | None:
@@ -202,7 +208,6 @@ def _labelled(entry: SignatureInfo, signature: Signature) -> SignatureInfo:
 
 
 def _rank_warnings(model: Model) -> Iterator[str]:
-    for signature in model.signatures:
-        for name, value in zip(signature.input_names, signature.graph.inputs, strict=True):
-            if value.shape is None:
-                yield f"input {name!r} has no shape, so it is a scalar until it is resized; give one with --shape"
+    for name, value in model.inputs():
+        if value.shape is None:
+            yield f"input {name!r} has no shape, so it is a scalar until it is resized; give one with --shape"

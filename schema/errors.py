@@ -1,6 +1,9 @@
 """The errors of a conversion."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+_REPORT = ". This is a fault of the converter; please report it"
 
 
 class ConverterError(Exception):
@@ -25,17 +28,30 @@ class UnknownSize(Unsupported):
         super().__init__("a dimension must be known; give the inputs a fixed shape with --shape")
 
 
+class InternalError(ConverterError):
+    """A bug of the converter, as opposed to a fault of the model or of the request."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem if problem.endswith(_REPORT) else problem + _REPORT)
+
+
 # What NumPy and Python raise when a node's inputs or attributes make no sense.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
 
 
 def at_node(node: object, error: Exception) -> ConverterError:
-    """The same error with the node's name. One that has a name already stays as it is."""
-    if type(error) is ConverterError:
-        return error
+    """The error with the node's name, unless it names its place already. An unforeseen error is the converter's own."""
+    if type(error) in (ConverterError, InternalError):
+        return cast(ConverterError, error)
     if isinstance(error, ConverterError):
         return ConverterError(f"{node}: {error}")
-    return ConverterError(f"{node}: its inputs or attributes do not fit together ({type(error).__name__}: {error})")
+    return InternalError(f"{node}: internal error ({type(error).__name__}: {error})")
+
+
+def name_nodes(names: Sequence[str], limit: int = 5) -> str:
+    """Such as `nodes 'a', 'b' and 3 more`."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return f"node{'s' * (len(names) > 1)} {', '.join(map(repr, names[:limit]))}{more}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -7,7 +7,8 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session as session
 
 HEADER = f"""# The inputs and outputs of each operator in TensorFlow {tf.__version__}, by scripts/record_signatures.py.
-# name, [stateful], inputs | outputs | default types. A type is a TensorFlow DataType number or an attribute;
+# name, [stateful], inputs | outputs | attributes, with the defaults of types.
+# A type is a TensorFlow DataType number or an attribute;
 # N*T is a list of N tensors of type T, and *T a list with one tensor for each type in T.
 """
 
@@ -20,9 +21,10 @@ def describe(argument):
 
 
 def line(op):
-    defaults = [f"{a.name}={a.default_value.type}" for a in op.attr if a.type == "type" and a.HasField("default_value")]
+    typed = {a.name: f"={a.default_value.type}" for a in op.attr if a.type == "type" and a.HasField("default_value")}
+    attributes = [attribute.name + typed.get(attribute.name, "") for attribute in op.attr]
     words = [op.name, *["stateful"] * op.is_stateful, *map(describe, op.input_arg), "|", *map(describe, op.output_arg)]
-    return " ".join([*words, "|", *defaults])
+    return " ".join([*words, "|", *attributes])
 
 
 def main():

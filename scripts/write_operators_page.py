@@ -37,6 +37,7 @@ def families():
         if (
             part
             and not operator.name.startswith("Placeholder")
+            and operator.op.startswith("tf.")
             and registry.tensorflow_signature(operator.name)
             and ".operators.tf." in part.function.__module__
         ):
@@ -58,9 +59,7 @@ def page():
         summary = importlib.import_module(module).__doc__.splitlines()[0]
         parts.append(f"### {title}\n\n{summary}\n\n{textwrap.fill(', '.join(names), 120)}\n")
     parts.insert(1, "## TensorFlow operators\n")
-    return (
-        "\n".join([*parts, BUILTINS, *(builtin_row(builtin) for _, builtin in sorted(all_builtins().items()))]) + "\n"
-    )
+    return "\n".join([*parts, BUILTINS, *map(builtin_row, all_builtins())]) + "\n"
 
 
 if __name__ == "__main__":

@@ -24,3 +24,4 @@ class Options(NamedTuple):
     labels: PathLike | Sequence[str] | None = None
     description: str = ""
     depfile: PathLike | None = None
+    dump: PathLike | None = None

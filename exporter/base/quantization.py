@@ -21,8 +21,6 @@ AUTOMATIC = "automatic"
 _INTEGER_IO = {"int8": ("int8", "uint8"), AUTOMATIC: ("int8", "uint8"), "int16x8": ("int16",)}
 
 Range: TypeAlias = tuple[float, float]
-# It is given a stage's name, the steps done, and the number of steps if that is known.
-Progress: TypeAlias = Callable[[str, int, "int | None"], None]
 
 
 class Settings(NamedTuple):
@@ -42,7 +40,8 @@ class Settings(NamedTuple):
     default_range: Range | None = None
     min_snr: float | None = None
     report: PathLike | None = None
-    progress: Progress | None = None
+    # Whether the model may be run with XNNPACK, to calibrate and measure it.
+    xnnpack: bool = True
     # Why the device cannot run a node on this integer type, if it cannot.
     lacks_kernel: Callable[[Node, DType], str | None] | None = None
 

@@ -16,6 +16,14 @@ class Selection(NamedTuple):
     signatures: Sequence[str] | None = None
     tags: Sequence[str] | None = None
 
+    @staticmethod
+    def of(inputs: Any, outputs: Any, shapes: Any, values: Any, signatures: Any, tags: Any) -> Selection:
+        """From the arguments of the Python API, where a lone name stands for a list of one."""
+        lists = [
+            None if n is None else [n] if isinstance(n, str) else list(n) for n in (inputs, outputs, signatures, tags)
+        ]
+        return Selection(lists[0], lists[1], shapes or {}, values or {}, lists[2], lists[3])
+
 
 def plain_name(name: str) -> str:
     """`x:0` and `x` are the same tensor."""

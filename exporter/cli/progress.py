@@ -8,16 +8,16 @@ import time
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from tflite_exporter.base.quantization import Progress
+from tflite_exporter.base.progress import Progress, watcher
 
 _QUIET_SECONDS = 2.0
 
 
 @contextlib.contextmanager
-def progress_bar(wanted: bool) -> Iterator[Progress | None]:
+def progress_bar(wanted: bool) -> Iterator[None]:
     """It appears on a terminal once the work has taken a while, and is gone afterwards."""
     if not wanted or not sys.stderr.isatty():
-        yield None
+        yield
         return
     started = time.monotonic()
     with contextlib.ExitStack() as cleanup:
@@ -27,7 +27,8 @@ def progress_bar(wanted: bool) -> Iterator[Progress | None]:
             if time.monotonic() - started > _QUIET_SECONDS:
                 bar()(stage, done, total)
 
-        yield advance
+        cleanup.callback(watcher.reset, watcher.set(advance))
+        yield
 
 
 def _open_bar(cleanup: contextlib.ExitStack) -> Progress:

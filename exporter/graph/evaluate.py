@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.inference import run_kernel
-from tflite_exporter.schema.errors import MALFORMED, ConverterError, Unsupported, at_node
+from tflite_exporter.schema.errors import Unsupported, at_node
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 
 # It sees each node's results, and returns those that the evaluation goes on with.
@@ -64,12 +64,14 @@ class Evaluator:
             if registry.has_effect(node):
                 self._spoiled = self._spoiled or unknown
             return [unknown.with_traceback(None)] * len(node.outputs)
-        except (ConverterError, *MALFORMED) as error:
+        except OutOfTime:
+            raise
+        except Exception as error:
             raise at_node(node, error) from error
         return self.observer(node, results) if self.observer else results
 
     def _compute(self, node: Node, inputs: list[Any]) -> list[Any]:
-        operator = registry.find(node.kind)
+        operator = registry.find(node.op)
         if operator is None or operator.kernel is None:
             random = "Random" in node.kind or node.kind in ("Multinomial", "TruncatedNormal")
             raise Unknown(f"{node} is random" if random else f"{node} has no NumPy kernel")
@@ -82,7 +84,7 @@ class Evaluator:
         if self._spoiled and operator.signature is not None and operator.signature.stateful:
             raise self._spoiled
         attrs = {name: self._callable(attr) for name, attr in node.attrs.items()} if node.subgraphs() else node.attrs
-        if "state" in operator.kernel.keywords:
+        if "state" in operator.kernel.keywords.names:
             attrs = {**attrs, "state": self._state}
         return run_kernel(operator.kernel, inputs, attrs, [value.dtype for value in node.outputs])
 

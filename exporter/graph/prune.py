@@ -1,36 +1,43 @@
-"""Drops the inputs, outputs and loop variables of subgraphs that nothing needs."""
+"""Removes what nothing needs: nodes, and the inputs, outputs and loop variables of subgraphs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.registry import has_effect
 from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value
 
 Item = TypeVar("Item")
-LOOPS = {"tf.While": ("cond", "body"), "tfl.WHILE": ("cond_subgraph_index", "body_subgraph_index")}
-CONDITIONALS = ("tf.If", "tfl.IF")
+
+
+def remove_unused(nodes: Iterable[Node]) -> None:
+    """Remove those of these nodes that no output and no effect needs, and then the producers that this frees."""
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if node.in_graph and not any(value.uses for value in node.outputs) and not has_effect(node):
+            pending += [value.producer for value in node.inputs if value.producer is not None]
+            node.remove()
 
 
 def prune(graph: Graph) -> None:
-    """Remove what no output and no effect needs, here and in nested graphs, which must each have one user."""
+    """The same for a graph of TensorFlow's operators or builtins, and inside subgraphs, which each have one user."""
     for node in reversed(list(graph)):
-        if not any(value.uses for value in node.outputs) and not has_effect(node):
-            node.remove()
-        elif "_unsupported" in node.attrs:
-            # Its subgraphs are still those of the graph as read.
-            continue
-        elif node.op in LOOPS:
-            _prune_loop(node)
-        elif node.op in CONDITIONALS:
-            _prune_conditional(node)
+        remove_unused([node])
+        # The subgraphs of an unsupported node are still those of the graph as read.
+        if node.in_graph and not node.unsupported:
+            if node.op in ("tf.While", "tfl.WHILE"):
+                _prune_loop(node)
+            elif node.op in ("tf.If", "tfl.IF"):
+                _prune_conditional(node)
 
 
 def add_loop_variable(loop: Node, start: Value, result: TensorType) -> None:
     """The caller extends the loop's subgraphs to match."""
     loop.set_inputs([*loop.inputs, start])
-    loop.outputs.append(Value(*result))
+    loop.outputs.append(result.new())
     loop.outputs[-1].producer = loop
 
 
@@ -48,7 +55,7 @@ def _prune_conditional(node: Node) -> None:
 
 
 def _prune_loop(node: Node) -> None:
-    cond, body = (node.attrs[name] for name in LOOPS[node.op])
+    cond, body = (node.attrs[name] for name in traits(node).subgraphs or ("cond", "body"))
     prune(cond)
     # Pruning a nested node can free more of this loop's variables.
     count = None

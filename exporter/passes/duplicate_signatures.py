@@ -1,4 +1,4 @@
-"""Keras saves one function under two keys. Such twins are converted once, and share their subgraph."""
+"""Keras saves one function under two keys. Such duplicates are converted once, and share their subgraph."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from tflite_exporter.schema.ir.graph import Graph, Value
 from tflite_exporter.schema.ir.model import Model, Signature
 
 
-def merge_twin_signatures(model: Model) -> None:
+def merge_duplicate_signatures(model: Model) -> None:
     distinct: list[Signature] = []
     for signature in model.signatures:
-        twin = next((other for other in distinct if _same_signature(signature, other)), None)
-        if twin is None:
+        original = next((other for other in distinct if _same_signature(signature, other)), None)
+        if original is None:
             distinct.append(signature)
         else:
-            model.aliases[signature.key] = twin.key
+            model.aliases[signature.key] = original.key
     model.signatures = distinct
 
 

@@ -5,11 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tflite_exporter.operators.core.key import OperatorKey
-from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.errors import ConverterError, name_nodes
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
-
-_NODES_NAMED = 5
 
 
 class Obstacle(NamedTuple):
@@ -33,33 +31,31 @@ def admit_foreign_ops(model: Model, *, allow_custom_ops: bool, allow_flex_ops: b
         if key.is_unsupported_flex_op or (key.is_custom_op and not allow_custom_ops) or _is_confined(node):
             refused.append(node)
         elif node.op != "tfl.CUSTOM":
-            options = {name: attr for name, attr in node.attrs.items() if not name.startswith("_")}
-            node.op, node.attrs = "tfl.CUSTOM", {"key": key, "options": options, "_effect": True}
+            node.op, node.attrs = "tfl.CUSTOM", {"key": key, "options": node.attrs}
+            node.unsupported, node.effect = "", True
     if refused:
         lines = [describe_obstacle(obstacle) for obstacle in _group(refused)]
         raise ConverterError("some operators cannot be converted to TFLite builtins:\n  " + "\n  ".join(lines))
 
 
 def describe_obstacle(obstacle: Obstacle) -> str:
-    more = len(obstacle.nodes) - _NODES_NAMED
-    nodes = ", ".join(map(repr, obstacle.nodes[:_NODES_NAMED])) + (f" and {more} more" if more > 0 else "")
     way_out = f"{obstacle.flag} lets it through" if obstacle.flag else "Cut it off with --inputs and --outputs"
-    return f"{obstacle.op} (node{'s' * (len(obstacle.nodes) > 1)} {nodes}): {obstacle.reason}. {way_out}."
+    return f"{obstacle.op} ({name_nodes(obstacle.nodes)}): {obstacle.reason}. {way_out}."
 
 
 def _foreign_nodes(model: Model) -> list[Node]:
     """The subgraphs of such a node were never lowered, so their nodes have no mark and do not count."""
-    return [node for node in model.nodes() if node.op == "tfl.CUSTOM" or "_unsupported" in node.attrs]
+    return [node for node in model.nodes() if node.op == "tfl.CUSTOM" or node.unsupported]
 
 
 def _is_confined(node: Node) -> bool:
     """Subgraphs, and the nodes that stand for a list that could not be lowered, mean nothing to a runtime."""
-    return bool(node.subgraphs() or node.attrs.get("_internal"))
+    return bool(node.subgraphs()) or node.dialect == "list"
 
 
 def _group(nodes: list[Node]) -> list[Obstacle]:
     groups: dict[tuple[str, str, str], list[str]] = {}
-    for node in [node for node in nodes if not node.attrs.get("_internal")] or nodes:
+    for node in [node for node in nodes if node.dialect != "list"] or nodes:
         groups.setdefault(_explain(node), []).append(node.name)
     return [Obstacle(op, reason, tuple(names), flag) for (op, reason, flag), names in sorted(groups.items())]
 
@@ -67,8 +63,8 @@ def _group(nodes: list[Node]) -> list[Obstacle]:
 def _explain(node: Node) -> tuple[str, str, str]:
     if node.op == "tfl.CUSTOM":
         return node.attrs["key"].name, "it is a custom operator", "--allow-custom-ops"
-    if node.attrs.get("_internal"):
+    if node.dialect == "list":
         return node.kind, "a list is an output, or is read by an operator that no builtin does", ""
     key = OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=True)
     flag = "--allow-flex-ops" if key.is_flex_op else "--allow-custom-ops"
-    return node.kind, node.attrs["_unsupported"], "" if key.is_unsupported_flex_op or node.subgraphs() else flag
+    return node.kind, node.unsupported, "" if key.is_unsupported_flex_op or node.subgraphs() else flag

@@ -2,42 +2,48 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
-from tflite_exporter.operators.core.builtin import builtin_of
+from tflite_exporter.graph.rewrite import matches
+from tflite_exporter.operators.core.builtin import Trait, traits
 from tflite_exporter.operators.core.lowerer import Like, Lowerer
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
+from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import FLOAT32
-from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.ir.graph import Node, TensorType, Value
+
+RESHAPE: Trait = attrgetter("reshapes")
+REDUCTION: Trait = attrgetter("reduces")
+ELEMENTWISE: Trait = attrgetter("elementwise")
 
 
-def builtins(names: str) -> tuple[str, ...]:
-    return tuple(f"tfl.{name}" for name in names.split())
+def made_by(value: Value, *roots: str | Trait) -> Node | None:
+    """As `Value.made_by`, also for traits."""
+    return value.producer if value.producer and any(matches(value.producer, root) for root in roots) else None
 
 
-RESHAPES = builtins("RESHAPE SQUEEZE EXPAND_DIMS")
-COMPARISONS = builtins("EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL")
-BINARY = COMPARISONS + builtins(
-    "ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE POW FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR"
-)
-UNARY = builtins(
-    "ABS CAST CEIL COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT LOGISTIC NEG RELU RELU6 "
-    "RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH"
-)
-REDUCTIONS = builtins("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD")
+def only_from(value: Value, *roots: str | Trait) -> Node | None:
+    return made_by(value, *roots) if len(value.uses) == 1 else None
+
+
+def with_shape(value: Value, shape: Shape | None) -> TensorType:
+    return value.type._replace(shape=shape)
 
 
 def remake(b: Lowerer, node: Node, *inputs: Any, like: Like | None = None, **changes: Any) -> Value:
     """A builtin like `node`, under its name, with other inputs or options."""
     scope, b.scope = b.scope, node.name
     result = b.builtin(node.kind, *(inputs or node.inputs), like=like or node.output, **{**node.attrs, **changes})
+    if node.incidental and result.producer is not None:
+        result.producer.incidental = True
     b.scope = scope
     return result
 
 
 def reshape_like(b: Lowerer, x: Value, reshape: Node) -> Value:
     """Do to `x` what `reshape` does to a tensor of the same shape."""
-    return remake(b, reshape, x, *reshape.inputs[1:], like=reshape.output.type._replace(dtype=x.dtype))
+    return remake(b, reshape, x, *reshape.inputs[1:], like=with_shape(x, reshape.output.shape))
 
 
 def has_activation(node: Node) -> bool:
@@ -54,5 +60,13 @@ def float_constant_operand(node: Node | None) -> Value | None:
 
 def fits_rank(node: Node, rank: int) -> bool:
     """Whether a rewrite may give the node an input of this rank."""
-    declared = builtin_of(node)
-    return declared is not None and rank <= min(declared.max_rank or rank, MAX_DELEGATED_RANK)
+    return rank <= min(traits(node).max_rank or rank, MAX_DELEGATED_RANK)
+
+
+def sizes(value: Value) -> list[int]:
+    """A rule that calls this declines for a shape that is not static."""
+    return [int(size) for size in value.dims]
+
+
+def reshaped(b: Lowerer, x: Value, like: Value) -> Value:
+    return b.tf.Reshape(x, sizes(like))

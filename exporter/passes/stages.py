@@ -1,35 +1,73 @@
-"""The order of the passes between reading and writing."""
+"""The passes between reading and writing, by name and in order."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
+from tflite_exporter.graph import check
+from tflite_exporter.graph.rewrite import Rules
 from tflite_exporter.graph.specialise import rebuild_model
+from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.control_flow.loop_blocks import fill_lists_in_blocks
-from tflite_exporter.passes.control_flow.loop_parameters import rebuild_with_scalar_parameters
-from tflite_exporter.passes.control_flow.resources import connect_resources, separate_reads
-from tflite_exporter.passes.rule_sets import FUSE_ACTIVATIONS, RECOGNISE, SIMPLIFY
+from tflite_exporter.passes.control_flow.loop_parameters import specialise
+from tflite_exporter.passes.control_flow.resources import connect_resources
+from tflite_exporter.passes.recognise import activations, dilation
+from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
+from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.subgraph_results import protect_subgraph_results
 from tflite_exporter.passes.workarounds.wide_graphs import narrow_wide_graphs
 from tflite_exporter.schema.ir.model import Model
 
+# It sees the model after each stage, with that stage's name.
+Observer: TypeAlias = Callable[[str, Model], None]
+# Every file runs in LiteRT, if only to be verified. A file for TFLite Micro never meets XNNPACK.
+LITERT, XNNPACK = "LiteRT", "XNNPACK"
 
-def lower_model(source: Model, adapt: Callable[[Model], None] | None = None) -> Model:
-    """A new model of builtins. Nodes that no builtin does are still `tf.*` nodes.
 
-    `adapt` rewrites it for a target, before the workarounds that any rewrite could undo.
-    """
-    model = rebuild_with_scalar_parameters(source)
-    RECOGNISE.apply(model)
-    fill_lists_in_blocks(model)
-    model = rebuild_model(model, Lowerer)
-    connect_resources(model)
-    SIMPLIFY.apply(model)
-    FUSE_ACTIVATIONS.apply(model)
-    narrow_wide_graphs(model)
-    if adapt:
-        adapt(model)
-    protect_subgraph_results(model)
-    separate_reads(model)
+class Stage(NamedTuple):
+    name: str
+    # It returns a new model, or changes the one that an earlier stage made.
+    run: Callable[[Model], Model | None]
+    # For a workaround, the runtime that needs it.
+    needed_by: str | None = None
+
+
+RECOGNISE = Rules(Builder, activations.RULES, dilation.RULES)
+SIMPLIFY = Rules(Lowerer, layout.RULES, weights.RULES, arithmetic.RULES, clamps.MERGE)
+LOWERING = (
+    Stage("specialise", specialise),
+    Stage("recognise", RECOGNISE.apply),
+    Stage("fill-lists-in-blocks", fill_lists_in_blocks),
+    Stage("lower", lambda model: rebuild_model(model, Lowerer)),
+    Stage("connect-resources", connect_resources),
+    Stage("simplify", SIMPLIFY.apply),
+    # Late, because nothing folds into an operator that has an activation.
+    Stage("fuse-activations", Rules(Lowerer, layout.RULES, clamps.FUSE).apply),
+    Stage("narrow-wide-graphs", narrow_wide_graphs, LITERT),
+)
+# Any rewrite could undo these, so they follow those of a target.
+LAST = (
+    Stage("protect-subgraph-results", protect_subgraph_results, LITERT),
+    Stage("separate-reads", separate_reads, XNNPACK),
+)
+
+
+def lower_model(
+    source: Model, for_target: Sequence[Stage] = (), xnnpack: bool = True, observer: Observer | None = None
+) -> Model:
+    """A new model of builtins; `source` stays as it is. Nodes that no builtin does are marked `unsupported`."""
+    model = source
+    for stage in (*LOWERING, *for_target, *LAST):
+        if xnnpack or stage.needed_by != XNNPACK:
+            model = stage.run(model) or model
+            finish_stage(stage.name, model, observer)
     return model
+
+
+def finish_stage(name: str, model: Model, observer: Observer | None) -> None:
+    if observer:
+        observer(name, model)
+    if check.ENABLED:
+        check.check(model.graphs(), f"the pass {name}")

@@ -7,14 +7,16 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 
-from tflite_exporter.base.quantization import AUTOMATIC, Progress, Settings
-from tflite_exporter.passes.expansions.integer_kernels import INT8_SPELLINGS, INT16_SPELLINGS
+from tflite_exporter.base.progress import report_progress
+from tflite_exporter.base.quantization import AUTOMATIC, Settings
+from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
 from tflite_exporter.quantize import kernels, outcome
 from tflite_exporter.quantize.calibration.samples import Sample, read_samples
 from tflite_exporter.quantize.calibration.seeded import seeded_samples
 from tflite_exporter.quantize.calibration.statistics import Statistics, observe
+from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.measure import Tally, compare_layers, compare_outputs
-from tflite_exporter.quantize.modes import ACTIVATION_TYPES, Candidate, Quantizer, Refinement, has_learnt_ranges
+from tflite_exporter.quantize.modes import Candidate, Quantizer, Refinement, has_learnt_ranges
 from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
@@ -35,7 +37,6 @@ class Job:
     def __init__(self, source: Model, settings: Settings, folder: str) -> None:
         """Reads and checks the calibration data. `folder` is for scratch files."""
         self._settings = settings
-        self._progress: Progress = settings.progress or (lambda stage, done, total: None)
         self._float_path, self._samples_path, self._probe_path = (
             os.path.join(folder, name) for name in ("float.tflite", "samples", "probe.tflite")
         )
@@ -52,19 +53,18 @@ class Job:
         settings = self._settled(model)
         warnings = list(self._early_warnings(model))
         if settings.mode in ACTIVATION_TYPES:
-            (INT8_SPELLINGS if settings.mode == "int8" else INT16_SPELLINGS).apply(model)
+            (INT8_EXPANSIONS if settings.mode == "int8" else INT16_EXPANSIONS).apply(model)
         held_out = _held_out(self._samples)
         statistics = Statistics()
         if self._samples and settings.mode != "float16":
-            ranges = settings.mode in ACTIVATION_TYPES
-            statistics = observe(model, self._samples, held_out, ranges, self._probe_path, self._progress)
+            statistics = observe(model, self._samples, held_out, settings, self._probe_path)
         quantizer = Quantizer(model, settings, statistics)
         samples, measured_on = self._measuring_samples(model, held_out)
         try:
             kept, best, tallies = self._choose(quantizer, samples, path, compare=bool(held_out))
-            self._progress("Measuring layers", 0, None)
+            report_progress("Measuring layers")
             few = _first_of_each_signature(samples)
-            layers = compare_layers(model, best, few, self._probe_path) if few else []
+            layers = compare_layers(model, best, few, self._probe_path, settings.xnnpack) if few else []
         except InterpreterError as error:
             raise ConverterError(
                 f"the interpreter cannot run the {settings.mode} model: {error}. "
@@ -115,7 +115,7 @@ class Job:
         best = written = quantizer.build(kept)
         tallies = self._try(best, samples, path)
         for done, refinement in enumerate(kept):
-            self._progress("Comparing methods", done, len(quantizer.refinements))
+            report_progress("Comparing methods", done, len(quantizer.refinements))
             fewer = [other for other in kept if other is not refinement]
             written = quantizer.build(fewer)
             found = self._try(written, samples, path)
@@ -126,9 +126,8 @@ class Job:
         return kept, best, tallies
 
     def _try(self, candidate: Candidate, samples: Sequence[Sample], path: str) -> list[list[Tally]]:
-        with open(path, "w+b") as file:
-            write_model(candidate.model, file)
-        return compare_outputs(self._float_path, path, samples) if samples else []
+        write_model(candidate.model, path)
+        return compare_outputs(self._float_path, path, samples, self._settings.xnnpack) if samples else []
 
 
 def _by_signature(samples: Sequence[Sample]) -> list[list[Sample]]:

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import Scale, Weights, builtin_of
-from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, DType
+from tflite_exporter.operators.core.builtin import Scale, Weights, traits
+from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT8, INT16, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 
 # XNNPACK refuses to rescale by 256 or more, and the interpreter's own ADD aborts further on.
 _MAX_RESCALE = 128
+ACTIVATION_TYPES = {"int8": INT8, "int16x8": INT16}
 KEPT = "--keep-float matches it"
 
 
@@ -22,28 +23,19 @@ def data_inputs(node: Node) -> list[Value]:
 
 
 def data_positions(node: Node) -> Sequence[int]:
-    declared = builtin_of(node)
-    return range(len(node.inputs))[declared.data] if declared else ()
+    return range(len(node.inputs))[traits(node).data]
 
 
 def data_outputs(node: Node) -> list[Value]:
-    declared = builtin_of(node)
-    return node.outputs[declared.data_outputs] if declared else []
+    return node.outputs[traits(node).data_outputs]
 
 
 def shares_scale(node: Node) -> bool:
-    declared = builtin_of(node)
-    return declared is not None and declared.scale is Scale.SHARED
-
-
-def only_selects(node: Node) -> bool:
-    declared = builtin_of(node)
-    return declared is not None and declared.selects
+    return traits(node).scale is Scale.SHARED
 
 
 def is_elementwise(node: Node) -> bool:
-    declared = builtin_of(node)
-    return declared is not None and declared.elementwise and node.kind != "CAST"
+    return traits(node).elementwise and node.kind != "CAST"
 
 
 def compares(node: Node) -> bool:
@@ -51,8 +43,8 @@ def compares(node: Node) -> bool:
 
 
 def fixed_output(node: Node, dtype: DType) -> Quantization | None:
-    declared = builtin_of(node)
-    if declared is None or not isinstance(declared.scale, Mapping):
+    declared = traits(node)
+    if not isinstance(declared.scale, Mapping):
         return None
     scale, zero_point = declared.scale[dtype]
     return Quantization((scale,), (zero_point,))
@@ -60,8 +52,8 @@ def fixed_output(node: Node, dtype: DType) -> Quantization | None:
 
 def weights_of(node: Node) -> Weights | None:
     """For a layer whose weights are not just another operand. `bias` is None if this node has none."""
-    declared = builtin_of(node)
-    if declared is None or declared.weights is None or declared.weights.position in data_positions(node):
+    declared = traits(node)
+    if not declared.quantized or declared.weights is None or declared.weights.position in data_positions(node):
         return None
     bias = declared.weights.bias
     return declared.weights._replace(bias=bias if bias is not None and bias < len(node.inputs) else None)
@@ -74,8 +66,8 @@ def is_kept_float(node: Node, pattern: str | None) -> bool:
 
 def obstacle(node: Node, dtype: DType) -> str | None:
     """Why this node cannot run on integers, if it cannot."""
-    declared = builtin_of(node)
-    if declared is None or dtype not in declared.quantized:
+    declared = traits(node)
+    if dtype not in declared.quantized:
         return f"the runtime has no {dtype} kernel"
     if any(value.dtype is not FLOAT32 for value in (*data_inputs(node), *data_outputs(node))):
         return "only float32 is quantized"

@@ -66,10 +66,10 @@ def _power(x: Array) -> float:
     return float(np.einsum("i,i->", flat, flat, dtype=np.float64))
 
 
-def compare_outputs(float_path: str, path: str, samples: Sequence[Sample]) -> list[list[Tally]]:
+def compare_outputs(float_path: str, path: str, samples: Sequence[Sample], xnnpack: bool) -> list[list[Tally]]:
     """For each sample, a tally for each output of its signature."""
-    with Isolated(_OutputComparer, float_path, path) as comparer:
-        return [comparer.call("compare", sample) for sample in samples]
+    with Isolated(_OutputComparer, float_path, path, xnnpack) as comparer:
+        return [comparer.call(_OutputComparer.compare, sample) for sample in samples]
 
 
 def _fed(signature: SignatureInfo, arrays: Sequence[Array]) -> list[Array]:
@@ -80,9 +80,9 @@ def _fed(signature: SignatureInfo, arrays: Sequence[Array]) -> list[Array]:
 
 
 class _OutputComparer:
-    def __init__(self, float_path: str, path: str) -> None:
-        self._exact, self._exact_entries = Runner(float_path), entries_of(float_path)
-        self._quantized, self._entries = Runner(path), entries_of(path)
+    def __init__(self, float_path: str, path: str, xnnpack: bool) -> None:
+        self._exact, self._exact_entries = Runner(float_path, xnnpack), entries_of(float_path)
+        self._quantized, self._entries = Runner(path, xnnpack), entries_of(path)
 
     def compare(self, sample: Sample) -> list[Tally]:
         inputs, entry = sample.load(), self._entries[sample.signature]
@@ -90,32 +90,34 @@ class _OutputComparer:
         return list(map(tally, exact, self._quantized.run_real(entry, inputs)))
 
 
-def compare_layers(model: Model, candidate: Candidate, samples: Sequence[Sample], path: str) -> list[LayerError]:
+def compare_layers(
+    model: Model, candidate: Candidate, samples: Sequence[Sample], path: str, xnnpack: bool
+) -> list[LayerError]:
     """This runs the interpreter's own kernels, which `compare_outputs` leaves to XNNPACK."""
     pairs = [
         (old, new)
-        for node, twin in candidate.rewriter.nodes.items()
-        for old, new in zip(node.outputs, twin.outputs, strict=True)
-        if old.dtype is FLOAT32 and twin.in_graph
+        for node, clone in candidate.rewriter.nodes.items()
+        for old, new in zip(node.outputs, clone.outputs, strict=True)
+        if old.dtype is FLOAT32 and clone.in_graph
     ]
-    exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float")
-    probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path)
+    exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float", xnnpack)
+    probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path, xnnpack=False)
     forms = [_Form(new.quantization, candidate.gains.get(old), old in candidate.saturating) for old, new in pairs]
     with Isolated(_LayerComparer, exact, probe, forms) as comparer:
         for sample in samples:
-            comparer.call("compare", sample)
-        tallies = comparer.call("results")
+            comparer.call(_LayerComparer.compare, sample)
+        tallies = comparer.call(_LayerComparer.results)
     noise = {old: found.relative_noise for (old, _), found in zip(pairs, tallies, strict=True) if found.signal}
     layers = []
     for node in model.nodes():
         inherited = max((noise.get(value, 0.0) for value in node.inputs), default=0.0)
         measured = [noise[value] for value in node.outputs if value in noise]
-        twin = candidate.rewriter.nodes.get(node)
-        if twin is None:
+        clone = candidate.rewriter.nodes.get(node)
+        if clone is None:
             noise.update(dict.fromkeys(node.outputs, inherited))
         elif measured and not node.subgraphs() and (not kernels.shares_scale(node) or _constant_bytes(node)):
             figures = decibels(max(measured)), decibels(max(measured) - inherited)
-            layers.append(LayerError(node.name, node.kind, *figures, _constant_bytes(node), _constant_bytes(twin)))
+            layers.append(LayerError(node.name, node.kind, *figures, _constant_bytes(node), _constant_bytes(clone)))
     return layers
 
 
@@ -123,7 +125,7 @@ def _constant_bytes(node: Node) -> int:
     """Those of real numbers, in whatever form they are stored."""
     stored = [made.inputs[0] if (made := value.made_by("tfl.DEQUANTIZE")) else value for value in node.inputs]
     constants = [value.constant for value in stored if value.dtype.is_float or value.quantization]
-    return sum(constant.size * constant.dtype.numpy.itemsize for constant in constants if constant is not None)
+    return sum(constant.byte_count for constant in constants if constant is not None)
 
 
 class _Form(NamedTuple):
@@ -143,7 +145,7 @@ class _Form(NamedTuple):
 
 class _LayerComparer:
     def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form]) -> None:
-        self._exact, self._probe = Probe(exact), Probe(probe, xnnpack=False)
+        self._exact, self._probe = Probe(exact), Probe(probe)
         self._entries = probe.entries
         self._forms = forms
         self._tallies = [Tally()] * len(forms)

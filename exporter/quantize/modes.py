@@ -14,14 +14,13 @@ from tflite_exporter.quantize.apply.layers import Layers
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.weights_only import DynamicRewriter, HalfRewriter, dynamic_layers
 from tflite_exporter.quantize.calibration.statistics import Statistics
-from tflite_exporter.quantize.plan.layout import Layout
+from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
+from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.quantize.plan.ranges import choose_ranges, saturating
 from tflite_exporter.quantize.report import FloatOperator
-from tflite_exporter.schema.ir.dtypes import INT8, INT16, Array
+from tflite_exporter.schema.ir.dtypes import INT8, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model
-
-ACTIVATION_TYPES = {"int8": INT8, "int16x8": INT16}
 
 
 class Refinement(enum.Enum):
@@ -43,18 +42,13 @@ class Quantizer:
         self._settings = settings
         self._spreads = statistics.spreads
         dtype = ACTIVATION_TYPES.get(settings.mode or "")
-        self._layout = Layout(model, settings, dtype, self._spreads) if dtype else None
-        nodes = (
-            self._layout.nodes
-            if self._layout
-            else dynamic_layers(model, settings)
-            if settings.mode == "dynamic"
-            else []
-        )
+        self._plan = Plan(model, settings, dtype, self._spreads) if dtype else None
+        dynamic = dynamic_layers(model, settings) if settings.mode == "dynamic" else []
+        nodes = self._plan.nodes if self._plan else dynamic
         self._layers = Layers(nodes, statistics.patches, settings.per_channel_dense)
         self._gains: Mapping[Value, Array] = {}
-        if self._layout and dtype is INT8 and not has_learnt_ranges(model):
-            self._gains = channel_gains(self._layout, self._spreads, self._layers.unshared())
+        if self._plan and dtype is INT8 and not has_learnt_ranges(model):
+            self._gains = channel_gains(self._plan, self._spreads, self._layers.unshared())
         possible = (bool(self._spreads), bool(self._gains), any(node in self._layers for node in statistics.patches))
         self.refinements = [refinement for refinement, can in zip(Refinement, possible, strict=True) if can]
 
@@ -62,19 +56,19 @@ class Quantizer:
         gains = self._gains if Refinement.EQUALIZATION in refinements else {}
         compensate = Refinement.COMPENSATION in refinements
         rewriter: Rewriter
-        if self._layout is not None:
+        if self._plan is not None:
             weight_scales = self._layers.largest_scales(compensate, gains)
-            ranges = choose_ranges(self._layout, self._spreads, gains, Refinement.RANGES in refinements, weight_scales)
-            rewriter = IntegerRewriter(self._layout, self._settings, ranges, self._layers, gains, compensate)
+            ranges = choose_ranges(self._plan, self._spreads, gains, Refinement.RANGES in refinements, weight_scales)
+            rewriter = IntegerRewriter(self._plan, self._settings, ranges, self._layers, gains, compensate)
         elif self._settings.mode == "dynamic":
             rewriter = DynamicRewriter(self._model, self._settings, self._layers, compensate)
         else:
             rewriter = HalfRewriter(self._model, self._settings)
-        return Candidate(rewriter.rewrite(), rewriter, gains, saturating(self._layout) if self._layout else ())
+        return Candidate(rewriter.rewrite(), rewriter, gains, saturating(self._plan) if self._plan else ())
 
     def float_operators(self) -> list[FloatOperator]:
-        if self._layout is not None:
-            return self._layout.float_operators()
+        if self._plan is not None:
+            return self._plan.float_operators()
         kept = (node for node in self._model.nodes() if kernels.is_kept_float(node, self._settings.keep_float))
         return [FloatOperator(node.name, node.kind, kernels.KEPT) for node in kept]
 

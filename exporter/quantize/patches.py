@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflite_exporter.operators.core.builtin import Product, traits
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Node
 
-MATRIX_OPS = ("tfl.CONV_2D", "tfl.DEPTHWISE_CONV_2D", "tfl.FULLY_CONNECTED")
 
-
-class Window(NamedTuple):
+class PatchShape(NamedTuple):
     """A dense layer has no `size`."""
 
     channels: int
@@ -56,25 +55,30 @@ class Window(NamedTuple):
         ]
 
 
-def window_of(node: Node) -> Window | None:
-    if node.op not in MATRIX_OPS or node.inputs[1].constant is None:
+def product_of(node: Node) -> Product | None:
+    weights = traits(node).weights
+    return weights.product if weights else None
+
+
+def patch_shape_of(node: Node) -> PatchShape | None:
+    if product_of(node) is None or node.inputs[1].constant is None:
         return None
     shape, attrs = node.inputs[1].constant.shape, node.attrs
-    if node.kind == "FULLY_CONNECTED":
-        return Window(shape[1])
+    if product_of(node) is Product.DENSE:
+        return PatchShape(shape[1])
     channels = (node.inputs[0].shape or (None,))[-1]
     if not isinstance(channels, int):
         return None
     strides = (attrs["stride_h"], attrs["stride_w"])
-    dilations = (attrs.get("dilation_h_factor", 1), attrs.get("dilation_w_factor", 1))
+    dilations = (attrs["dilation_h_factor"], attrs["dilation_w_factor"])
     if shape[1:3] == strides == (1, 1):
-        return Window(channels)
-    return Window(channels, shape[1:3], strides, dilations, attrs.get("padding", "SAME") == "SAME")
+        return PatchShape(channels)
+    return PatchShape(channels, shape[1:3], strides, dilations, attrs["padding"] == "SAME")
 
 
-def grouped_patches(node: Node, window: Window, rows: Array) -> Array:
+def grouped_patches(node: Node, window: PatchShape, rows: Array) -> Array:
     """Patches as [group, patch, column], with the columns in the order of a row of weights."""
-    per_group = 1 if node.kind == "DEPTHWISE_CONV_2D" else int(node.inputs[1].dims[-1])
+    per_group = 1 if product_of(node) is Product.DEPTHWISE else int(node.inputs[1].dims[-1])
     groups = window.channels // per_group
     split = rows.reshape(len(rows), math.prod(window.size), groups, per_group)
     return split.transpose(2, 0, 1, 3).reshape(groups, len(rows), window.width // groups)

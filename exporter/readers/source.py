@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.bind_inputs import bind_inputs
-from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.schema.tflite import bindings
@@ -67,13 +67,13 @@ def errors_in(label: str) -> Iterator[None]:
     except ConverterError as error:
         if str(error).startswith(label):
             raise
-        raise ConverterError(f"{label}: {error}") from error
+        raise (InternalError if type(error) is InternalError else ConverterError)(f"{label}: {error}") from error
     except OSError:
         raise
     except MemoryError as error:
         raise ConverterError(f"{label}: out of memory; free some, or convert on a larger machine") from error
     except Exception as error:
-        raise ConverterError(f"{label}: internal error ({type(error).__name__}: {error}); please report it") from error
+        raise InternalError(f"{label}: internal error ({type(error).__name__}: {error})") from error
 
 
 def open_source(source: Any) -> Source:

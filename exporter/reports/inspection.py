@@ -57,8 +57,7 @@ def inspect(
     tags: Sequence[str] | None = None,
 ) -> Inspection:
     """Describe any source or any .tflite file. The other arguments choose a part of a source, as for `convert`."""
-    inputs, outputs, signatures, tags = ([n] if isinstance(n, str) else n for n in (inputs, outputs, signatures, tags))
-    return inspect_source(open_source(model), Selection(inputs, outputs, shapes or {}, values or {}, signatures, tags))
+    return inspect_source(open_source(model), Selection.of(inputs, outputs, shapes, values, signatures, tags))
 
 
 def inspect_source(source: Source, selection: Selection) -> Inspection:
@@ -109,11 +108,5 @@ def _size(source: Source) -> int:
 
 
 def _weight_bytes(model: Model) -> int:
-    values = (value for graph in model.graphs() for node in (*graph, graph.end) for value in node.inputs)
-    return sum(
-        sum(map(len, constant.array.flat))
-        if constant.dtype.name == "string"
-        else constant.size * constant.dtype.numpy.itemsize
-        for constant in {value.constant for value in values}
-        if constant is not None
-    )
+    constants = {value.constant for graph in model.graphs() for value in graph.values()}
+    return sum(constant.byte_count for constant in constants if constant is not None)

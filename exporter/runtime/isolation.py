@@ -9,10 +9,13 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Concatenate, Generic, ParamSpec, TypeVar
 
 from tflite_exporter.schema.errors import ConverterError
 
+Target = TypeVar("Target")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 DEFAULT_SECONDS = 240.0
 _CHILD = (
     "import os, pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
@@ -24,19 +27,19 @@ class InterpreterError(ConverterError):
     """The interpreter raised an error, aborted or did not answer."""
 
 
-class Isolated:
+class Isolated(Generic[Target]):
     """`factory(*arguments)` runs in the child; `call` runs its methods there. Use it in a `with` block."""
 
-    def __init__(self, factory: Callable[..., Any], *arguments: Any, seconds: float = DEFAULT_SECONDS) -> None:
-        """`seconds` limits each call."""
-        self._seconds = seconds
+    def __init__(self, factory: Callable[Arguments, Target], *arguments: Arguments.args, **keywords: Arguments.kwargs):
+        # The limit for each call.
+        self.seconds = DEFAULT_SECONDS
         self._pending = 0
         self._timed_out = False
         # A fork starts in a millisecond, but is safe only while no other thread can hold a lock.
         self._start_forked() if sys.platform == "linux" and threading.active_count() == 1 else self._start_fresh()
-        self.send(factory, *arguments)
+        self._send(factory, arguments, keywords)
 
-    def __enter__(self) -> Isolated:
+    def __enter__(self) -> Isolated[Target]:
         return self
 
     def __exit__(self, *details: object) -> None:
@@ -46,29 +49,36 @@ class Isolated:
                 pipe.close()
         self._wait()
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        self.send(method, *arguments)
-        return self.receive()
+    def call(
+        self,
+        method: Callable[Concatenate[Target, Arguments], Result],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
+        """For example `call(Runner.run, signature, inputs)`."""
+        self._send(method, arguments, keywords)
+        result: Result = self.receive()
+        return result
 
-    def send(self, method: str | Callable[..., Any], *arguments: Any) -> None:
-        """Start a call, and go on meanwhile. Earlier calls are finished first, and their results dropped."""
+    def _send(self, function: Callable[..., Any], arguments: object, keywords: object) -> None:
+        """Start a call, and go on meanwhile. An earlier call is finished first."""
         if self._pending:
             self.receive()
         self._pending += 1
         # If the child is dead, `receive` says so.
         with contextlib.suppress(OSError):
-            pickle.dump((method, arguments), self._requests, pickle.HIGHEST_PROTOCOL)
+            pickle.dump((function, arguments, keywords), self._requests, pickle.HIGHEST_PROTOCOL)
             self._requests.flush()
 
     def receive(self) -> Any:
         """The result of the call that was sent last."""
         self._pending = 0
-        watchdog = threading.Timer(self._seconds, self._time_out)
+        watchdog = threading.Timer(self.seconds, self._time_out)
         watchdog.start()
         try:
             failure, result = pickle.load(self._replies)
         except (EOFError, pickle.UnpicklingError):
-            failure = f"it gave no answer in {self._seconds:g} seconds" if self._timed_out else "its process aborted"
+            failure = f"it gave no answer in {self.seconds:g} seconds" if self._timed_out else "its process aborted"
         finally:
             watchdog.cancel()
             watchdog.join()
@@ -116,15 +126,15 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     os.dup2(silence, 1)
     os.dup2(silence, 2)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    target = None
+    made: list[object] = []
     while True:
-        method, arguments = pickle.load(requests)
+        function, arguments, keywords = pickle.load(requests)
         reply: tuple[str | None, Any] = (None, None)
         try:
-            if isinstance(method, str):
-                reply = (None, getattr(target, method)(*arguments))
+            if made:
+                reply = (None, function(*made, *arguments, **keywords))
             else:
-                target = method(*arguments)
+                made.append(function(*arguments, **keywords))
         except Exception as error:
             reply = (" ".join(str(error).split()) or type(error).__name__, None)
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)

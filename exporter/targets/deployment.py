@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.key import key_of
-from tflite_exporter.passes.expansions.expand import respell
+from tflite_exporter.passes.expansions.expand import expand
+from tflite_exporter.passes.stages import Stage
 from tflite_exporter.quantize import kernels
-from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
+from tflite_exporter.schema.errors import ConverterError, name_nodes
 from tflite_exporter.schema.ir.dims import is_static, shape_text
-from tflite_exporter.schema.ir.dtypes import INT8, INT16, DType
+from tflite_exporter.schema.ir.dtypes import INT8, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.targets import gpu
@@ -20,8 +23,6 @@ from tflite_exporter.targets.releases import Release
 from tflite_exporter.targets.report import Fallback, TargetReport
 
 _TARGETS = {"micro": micro.obstacle, "gpu": gpu.obstacle}
-_INTEGER_MODES: dict[str | None, DType] = {"int8": INT8, "int16x8": INT16}
-_NODES_NAMED = 3
 
 
 class Deployment:
@@ -31,28 +32,29 @@ class Deployment:
         self._release = None if runtime is None else Release(runtime)
         self._target = target
         self.interpreter = self._release.installed_interpreter() if self._release else None
+        self.uses_xnnpack = target != "micro"
         self.quantization = self._suited(settings)
 
-    def fix_shapes(self, source: Model) -> None:
+    def prepare(self, source: Model) -> None:
         """A target needs static shapes. An unknown batch becomes 1, and any other size is the user's to give."""
-        for signature in source.signatures if self._target else ():
-            for name, value in zip(signature.input_names, signature.graph.inputs, strict=True):
-                if value.shape is None or not is_static(value.shape[1:]):
-                    raise ConverterError(
-                        f"--target {self._target} needs static shapes, but input {name!r} is "
-                        f"{value.dtype}{shape_text(value.shape)}; give its shape with --shape"
-                    )
-                if not is_static(value.shape):
-                    value.shape = (1, *value.shape[1:])
+        source.names_weights = self._target != "micro"
+        for name, value in source.inputs() if self._target else ():
+            if value.shape is None or not is_static(value.shape[1:]):
+                raise ConverterError(
+                    f"--target {self._target} needs static shapes, but input {name!r} is "
+                    f"{value.dtype}{shape_text(value.shape)}; give its shape with --shape"
+                )
+            if not is_static(value.shape):
+                value.shape = (1, *value.shape[1:])
 
-    def adapt(self, model: Model) -> None:
-        """Rewrite a lowered model in float, before it is verified."""
+    def stages(self) -> Iterator[Stage]:
+        """The expansions of a lowered model in float, before it is verified."""
         if self._target == "gpu":
-            respell(model, lambda node: gpu.obstacle(node) or self._refusal(node))
-        if dtype := _INTEGER_MODES.get(self.quantization.mode):
-            respell(model, lambda node: self._refusal(node) or self._would_stay_float(node, dtype))
-        # The passes above are wishes. What they left must still run at all.
-        respell(model, self._refusal)
+            yield Stage("expand-for-gpu", partial(expand, obstacle=lambda n: gpu.obstacle(n) or self._refusal(n)))
+        if dtype := ACTIVATION_TYPES.get(self.quantization.mode or ""):
+            yield Stage("expand-for-integers", partial(expand, obstacle=partial(self._would_stay_float, dtype)))
+        # A node that cannot leave the CPU, or cannot become integer, must at least run.
+        yield Stage("expand-for-target", partial(expand, obstacle=self._refusal))
 
     def admit(self, model: Model) -> bool:
         """Refuse what would not run. Returns whether the model has changed, so that it must be written again."""
@@ -63,7 +65,7 @@ class Deployment:
             if reason := self._refusal(node):
                 groups.setdefault((key_of(node).name, reason), []).append(node.name)
         if groups:
-            lines = [f"{op} ({_name_nodes(names)}): {reason}" for (op, reason), names in sorted(groups.items())]
+            lines = [f"{op} ({name_nodes(names, 3)}): {reason}" for (op, reason), names in sorted(groups.items())]
             raise ConverterError(
                 "some operators cannot run there:\n  "
                 + "\n  ".join(lines)
@@ -83,7 +85,9 @@ class Deployment:
         if self._target == "micro" and settings.mode in ("dynamic", "float16"):
             raise ConverterError(f"TFLite Micro cannot run {settings.mode} quantization; use --quantize int8")
         per_channel = settings.per_channel_dense and (self._release is None or self._release.has_per_channel_dense)
-        return settings._replace(per_channel_dense=per_channel, lacks_kernel=self._lacks_integer_kernel)
+        return settings._replace(
+            per_channel_dense=per_channel, xnnpack=self.uses_xnnpack, lacks_kernel=self._lacks_integer_kernel
+        )
 
     def _refusal(self, node: Node) -> str | None:
         if self._release and (reason := self._release.obstacle(node)):
@@ -95,9 +99,10 @@ class Deployment:
     def _lacks_integer_kernel(self, node: Node, dtype: DType) -> str | None:
         return self._refusal(_on_integers(node, dtype))
 
-    def _would_stay_float(self, node: Node, dtype: DType) -> str | None:
-        """Only where that is the target's doing."""
-        return None if kernels.obstacle(node, dtype) else self._lacks_integer_kernel(node, dtype)
+    def _would_stay_float(self, dtype: DType, node: Node) -> str | None:
+        """Why the target keeps a node from running on integers where LiteRT would not."""
+        lacking = None if kernels.obstacle(node, dtype) else self._lacks_integer_kernel(node, dtype)
+        return self._refusal(node) or lacking
 
 
 def _on_integers(node: Node, dtype: DType) -> Node:
@@ -120,8 +125,3 @@ def _fallbacks(model: Model) -> Iterator[Fallback]:
     for node in model.nodes():
         if reason := gpu.obstacle(node):
             yield Fallback(node.name, key_of(node).name, reason)
-
-
-def _name_nodes(names: list[str]) -> str:
-    more = f" and {len(names) - _NODES_NAMED} more" if len(names) > _NODES_NAMED else ""
-    return f"node{'s' * (len(names) > 1)} {', '.join(map(repr, names[:_NODES_NAMED]))}{more}"

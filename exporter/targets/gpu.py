@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT16, FLOAT32, INT32
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -24,7 +25,6 @@ _OTHERS = frozenset(
     FULLY_CONNECTED GATHER GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND MAXIMUM MINIMUM MUL NOT_EQUAL PACK
     POW SELECT SELECT_V2 SPLIT SQUARED_DIFFERENCE SUB TRANSPOSE_CONV""".split()  # noqa: SIM905
 )
-_LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 _CASTS = ((BOOL, FLOAT32), (FLOAT32, BOOL), (FLOAT32, INT32), (INT32, FLOAT32), (BOOL, FLOAT16), (FLOAT16, BOOL))
 _TYPES = ("float32", "float16", "int32", "bool", "int8", "uint8")
 
@@ -53,7 +53,11 @@ def _is_constant(value: Value) -> bool:
 
 def _broken_limits(node: Node) -> Iterator[str]:
     kind, x = node.kind, node.inputs[0]
-    if kind in _LAYERS and sum(not _is_constant(value) for value in node.inputs) not in (1, 2):
+    if (
+        kind != "BATCH_MATMUL"
+        and traits(node).weights
+        and sum(not _is_constant(value) for value in node.inputs) not in (1, 2)
+    ):
         yield "its weights or its bias must be constant"
     if kind == "FULLY_CONNECTED" and _is_constant(x):
         yield "its input must not be constant"

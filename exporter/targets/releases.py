@@ -56,7 +56,7 @@ class Release:
         builtins = (node for node in model.nodes() if node.op != "tfl.CUSTOM")
         changed = [node for node in builtins if self._version(node) != key_of(node).version]
         for node in changed:
-            node.attrs = {**node.attrs, "_version": self._version(node)}
+            node.version = self._version(node)
         return bool(changed)
 
     def installed_interpreter(self) -> str | None:

@@ -13,7 +13,7 @@ from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.verifier.compare import is_inexact
 from tflite_exporter.verifier.inputs import RECIPES, candidate_shapes, seeded_inputs
-from tflite_exporter.verifier.reference import Call, Reference
+from tflite_exporter.verifier.references import GraphReference, Invocation
 
 # A model may give NaN or nothing on any made-up input, so the search for better ones is short.
 _MAX_POOR_TRIES = 3
@@ -22,16 +22,16 @@ _MAX_POOR_TRIES = 3
 class Choice(NamedTuple):
     """`telling` inputs are known to suit the model, so an interpreter that fails on them is at fault."""
 
-    call: Call
+    call: Invocation
     expected: list[Any]
     telling: bool
 
 
-def choose_call(reference: Reference, signature: Signature, sample: list[Array] | None, second: bool) -> Choice:
+def choose_call(reference: GraphReference, signature: Signature, sample: list[Array] | None, second: bool) -> Choice:
     """The sample, or else the first seeded inputs that the source accepts, and that give neither NaN nor nothing."""
     if sample is not None:
         try:
-            return _try(reference, Call(signature, sample))[0]
+            return _try(reference, Invocation(signature, sample))[0]
         except ConverterError as error:
             raise ConverterError(f"the source itself fails on the sample: {error}") from error
     inputs = signature.graph.inputs
@@ -40,7 +40,9 @@ def choose_call(reference: Reference, signature: Signature, sample: list[Array] 
     for shapes in candidate_shapes(inputs, second):
         for recipe in RECIPES if inputs else RECIPES[:1]:
             try:
-                choice, emptied = _try(reference, Call(signature, seeded_inputs(inputs, shapes, recipe, int(second))))
+                choice, emptied = _try(
+                    reference, Invocation(signature, seeded_inputs(inputs, shapes, recipe, int(second)))
+                )
             except ConverterError as error:
                 problem = str(error)
                 continue
@@ -56,7 +58,7 @@ def choose_call(reference: Reference, signature: Signature, sample: list[Array] 
     return poor[0]
 
 
-def _try(reference: Reference, call: Call) -> tuple[Choice, bool]:
+def _try(reference: GraphReference, call: Invocation) -> tuple[Choice, bool]:
     """Also returns whether a float tensor on the way was empty, which XNNPACK may not take."""
     emptied = False
 

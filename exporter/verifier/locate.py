@@ -13,10 +13,10 @@ from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.verifier import compare
-from tflite_exporter.verifier.reference import Call, Reference
+from tflite_exporter.verifier.references import GraphReference, Invocation
 
 
-def locate(reference: Reference, call: Call, path: str, entries: Mapping[str, SignatureInfo]) -> str:
+def locate(reference: GraphReference, call: Invocation, path: str, entries: Mapping[str, SignatureInfo]) -> str:
     """A sentence that names the first source node whose tensor in the file has other content."""
     seen: list[tuple[Node, str, Any]] = []
 
@@ -30,9 +30,9 @@ def locate(reference: Reference, call: Call, path: str, entries: Mapping[str, Si
     entry = entries[call.signature.key]
     with Isolated(Runner, path, False, True) as runner:
         for earlier in reference.history:
-            runner.call("run", entries[earlier.signature.key], earlier.inputs)
-        outputs = runner.call("run", entry, call.inputs)
-        tensors = runner.call("tensors", entry.subgraph, unique)
+            runner.call(Runner.run, entries[earlier.signature.key], earlier.inputs)
+        outputs = runner.call(Runner.run, entry, call.inputs)
+        tensors = runner.call(Runner.tensors, entry.subgraph, unique)
     tensors.update((value.name, got) for value, got in zip(call.signature.graph.outputs, outputs, strict=True))
     for node, name, wanted in seen:
         numeric = isinstance(wanted, np.ndarray) and not wanted.dtype.hasobject

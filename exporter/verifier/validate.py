@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
-from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import fresh_shape
 from tflite_exporter.schema.ir.graph import Value
@@ -26,19 +26,17 @@ def validate(path: str, description: Description, package: str = "ai_edge_litert
             for signature in description.signatures:
                 warnings += _prepare(runner, signature)
     except InterpreterError as error:
-        raise ConverterError(
-            f"the interpreter rejects the converted model: {error}. This is a fault of the converter; please report it"
-        ) from error
+        raise InternalError(f"the interpreter rejects the converted model: {error}") from error
     return warnings
 
 
-def _prepare(runner: Isolated, signature: SignatureInfo) -> list[str]:
+def _prepare(runner: Isolated[Runner], signature: SignatureInfo) -> list[str]:
     inputs = [Value(dtypes.from_name(info.dtype), fresh_shape(info.shape)) for info in signature.inputs]
     fixed = all(info.shape is not None and None not in info.shape for info in signature.inputs)
     first_error = None
     for shapes in (*candidate_shapes(inputs), *candidate_shapes(inputs, second=True)):
         try:
-            runner.call("allocate", signature, shapes)
+            runner.call(Runner.allocate, signature, shapes)
             return []
         except InterpreterError as error:
             if lacks_kernel(error):

@@ -22,7 +22,7 @@ from tflite_exporter.verifier import compare
 from tflite_exporter.verifier.choose import choose_call
 from tflite_exporter.verifier.inputs import sample_inputs
 from tflite_exporter.verifier.locate import locate
-from tflite_exporter.verifier.reference import Call, Reference
+from tflite_exporter.verifier.references import GraphReference, Invocation, Reference
 from tflite_exporter.verifier.validate import lacks_kernel
 
 # If rounding has to explain more than this share of an output, the run proves nothing about it.
@@ -56,11 +56,13 @@ def verify_model(
     sample: Mapping[str, Array] | None = None,
     quantized: bool = False,
     package: str = "ai_edge_litert",
+    xnnpack: bool = True,
+    references: Sequence[Reference] = (),
 ) -> Verification:
     """`entries` are the file's signatures, with inputs and outputs in the source's order."""
-    xnnpack = sum(1 for _ in source.nodes()) <= _MAX_NODES_WITH_XNNPACK
+    xnnpack = xnnpack and sum(1 for _ in source.nodes()) <= _MAX_NODES_WITH_XNNPACK
     with Isolated(Runner, path, xnnpack, False, package) as runner:
-        verifier = _Verifier(source, path, entries, runner, quantized)
+        verifier = _Verifier(source, path, entries, runner, quantized, references)
         samples = [sample_inputs(sample, signature) if sample is not None else None for signature in source.signatures]
         if sample is not None and all(inputs is None for inputs in samples):
             names = dict.fromkeys(name for signature in source.signatures for name in signature.input_names)
@@ -78,14 +80,21 @@ def verify_model(
 
 class _Verifier:
     def __init__(
-        self, source: Model, path: str, entries: Sequence[SignatureInfo], runner: Isolated, quantized: bool
+        self,
+        source: Model,
+        path: str,
+        entries: Sequence[SignatureInfo],
+        runner: Isolated[Runner],
+        quantized: bool,
+        references: Sequence[Reference],
     ) -> None:
         self._snr = math.inf if quantized else None
         self._source = source
         self._path = path
         self._entries = {signature.key: entry for signature, entry in zip(source.signatures, entries, strict=True)}
         self._runner = runner
-        self._reference = Reference(source)
+        self._reference = GraphReference(source)
+        self._independent = references
         self._runs = 0
         self._max_error = 0.0
         self._checked: set[str] = set()
@@ -99,12 +108,15 @@ class _Verifier:
             return
         try:
             call, expected, telling = choose_call(self._reference, signature, sample, second)
-            if all(isinstance(result, Unknown) for result in expected):
+            if all(isinstance(result, Unknown) for result in expected) and not self._independent:
                 self._compare(call, expected, expected, sample is not None)
-            else:
-                self._compare(call, self._run(call, telling), expected, sample is not None)
-                self._runs += 1
-                self._reference.commit(call)
+                return
+            results = self._run(call, telling)
+            self._compare(call, results, expected, sample is not None)
+            for other in self._independent:
+                self._compare(call, results, other.outputs(call), sample is not None, other)
+            self._runs += 1
+            self._reference.commit(call)
         except Unknown as reason:
             for label in self._labels(signature):
                 self._reasons.setdefault(label, str(reason))
@@ -112,20 +124,21 @@ class _Verifier:
     def summary(self, inputs: str) -> Verification:
         missed = {label: reason for label, reason in self._reasons.items() if label not in self._checked}
         status = "not checked" if not self._checked else "partly checked" if missed else "passed"
-        compared = f"the interpreter against a NumPy evaluation of {self._source.origin}, on {inputs}"
+        names = [f"a NumPy evaluation of {self._source.origin}", *(other.name for other in self._independent)]
+        compared = f"the interpreter against {' and '.join(names)}, on {inputs}"
         return Verification(status, self._runs, self._max_error, compared, missed, self._snr if self._runs else None)
 
     def _labels(self, signature: Signature) -> list[str]:
         prefix = f"{signature.key}/" if len(self._source.signatures) > 1 else ""
         return [prefix + name for name in signature.output_names]
 
-    def _run(self, call: Call, telling: bool) -> list[Any]:
+    def _run(self, call: Invocation, telling: bool) -> list[Any]:
         if any(
             value.dtype is dtypes.BFLOAT16 for value in (*call.signature.graph.inputs, *call.signature.graph.outputs)
         ):
             raise Unknown("the interpreter's Python interface cannot pass bfloat16")
         try:
-            results: list[Any] = self._runner.call("run_real", self._entries[call.signature.key], call.inputs)
+            results: list[Any] = self._runner.call(Runner.run_real, self._entries[call.signature.key], call.inputs)
         except InterpreterError as error:
             if lacks_kernel(error):
                 raise Unknown("the interpreter has no kernel for the model's custom or Flex operators") from error
@@ -137,7 +150,14 @@ class _Verifier:
             ) from error
         return results
 
-    def _compare(self, call: Call, results: list[Any], expected: list[Any], sampled: bool) -> None:
+    def _compare(
+        self,
+        call: Invocation,
+        results: list[Any],
+        expected: Sequence[Any],
+        sampled: bool,
+        other: Reference | None = None,
+    ) -> None:
         noisy = cache(partial(self._reference.under_noise, call))
         for index, (label, got, wanted) in enumerate(zip(self._labels(call.signature), results, expected, strict=True)):
             try:
@@ -157,6 +177,8 @@ class _Verifier:
             except Unknown as reason:
                 self._reasons.setdefault(label, str(reason))
                 continue
+            if found is not None and other is not None:
+                raise ConverterError(f"verification against {other.name} failed for output {label!r}: {found}")
             if found is not None:
                 place = "" if self._snr is not None else ". " + locate(self._reference, call, self._path, self._entries)
                 raise ConverterError(f"verification failed for output {label!r}: {found}{place}")

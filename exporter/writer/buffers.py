@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
 from typing import BinaryIO
 
 import numpy as np
 
+from tflite_exporter.base.progress import report_progress
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import LARGE, Constant
 from tflite_exporter.schema.ir.dtypes import Array
@@ -53,7 +53,7 @@ class Buffers:
 
     def _total_bytes(self) -> int:
         contents = (buffer.content for buffer in self._buffers)
-        return sum(len(c) if isinstance(c, bytes) else c.size * c.dtype.numpy.itemsize for c in contents)
+        return sum(len(c) if isinstance(c, bytes) else c.byte_count for c in contents)
 
     def build_tables(self, builder: TableBuilder) -> list[int]:
         """Tables whose fields hold a placeholder, since a field with its default value would take no space."""
@@ -67,7 +67,7 @@ class Buffers:
             buffer.fields = [builder.field_offset(field) for field in fields]
         return tables
 
-    def write(self, file: BinaryIO, tables: bytearray, progress: Callable[[int, int], None] | None) -> None:
+    def write(self, file: BinaryIO, tables: bytearray) -> None:
         """Write the whole file, which must be open for reading too."""
         total = self._total_bytes()
         file.write(tables)
@@ -75,17 +75,16 @@ class Buffers:
         # Small contents come first, so that they stay within reach of a flatbuffer's offsets.
         for index, buffer in sorted(enumerate(self._buffers), key=lambda item: type(item[1].content) is Constant):
             if isinstance(buffer.content, Constant):
-                if progress:
-                    progress(min(file.tell(), total), total)
+                report_progress("Writing", min(file.tell(), total), total)
                 data = _contiguous(buffer.content.array).reshape(-1).view(np.uint8)
                 similar = written.setdefault((data.size, data[:: max(data.size // _SAMPLES, 1) | 1].tobytes()), [])
-                twin = next((other for other, start in similar if _holds(file, start, data)), None)
-                if twin is None:
+                same = next((other for other, start in similar if _holds(file, start, data)), None)
+                if same is None:
                     similar.append((index, _append(file, tables, buffer, data.data)))
                 else:
                     _append(file, tables, buffer, b"")
                     for offset in buffer.references:
-                        struct.pack_into("<I", tables, len(tables) - offset, twin)
+                        struct.pack_into("<I", tables, len(tables) - offset, same)
             elif buffer.content:
                 _append(file, tables, buffer, buffer.content)
         # Some kernels read a little past the end of their data.

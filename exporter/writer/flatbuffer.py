@@ -2,51 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
-from tflite_exporter.operators.core.builtin import all_builtins
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import Dim, is_static
-from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.schema.tflite import bindings
+from tflite_exporter.schema.tflite.options import encode_option, option_defaults
 from tflite_exporter.schema.tflite.releases import minimum_release
 from tflite_exporter.schema.tflite.table_builder import TableBuilder
 from tflite_exporter.writer.buffers import Buffers
 
 _LAST_DEPRECATED_CODE = 127
-# The options that name a member of one of the schema's enumerations.
-_ENUMS = {"padding": "Padding", "fused_activation_function": "ActivationFunctionType", "mode": "MirrorPadMode"}
 
 
-def write_model(model: Model, file: BinaryIO, progress: Callable[[int, int], None] | None = None) -> None:
-    """The same model always gives the same bytes. `file` must be empty, and open for reading too.
-
-    `progress` is told how many bytes are written, and how many there will be.
-    """
-    _Writer(model).write(file, progress)
+def write_model(model: Model, path: str) -> None:
+    """The same model always gives the same bytes."""
+    with open(path, "w+b") as file:
+        _Writer(model).write(file)
 
 
-def tensor_names(graph: Graph, signature: Signature | None) -> dict[Value, str]:
+def tensor_names(graph: Graph, signature: Signature | None, names_weights: bool) -> dict[Value, str]:
     """Every tensor of a graph in the order of the file, with a name that no other has."""
     wanted: dict[Value, str] = {}
     if signature is not None:
         labelled = zip((*graph.inputs, *graph.outputs), (*signature.input_names, *signature.output_names), strict=True)
         for value, label in labelled:
             wanted.setdefault(value, label)
-    values = [*graph.inputs, *(value for node in graph for value in (*node.inputs, *node.outputs)), *graph.outputs]
     taken = set(wanted.values())
     names = {}
-    for index, value in enumerate(dict.fromkeys(values)):
-        name = wanted.get(value) or value.name or f"t{index}"
+    for index, value in enumerate(value for value in graph.values() if value.role != "absent"):
+        own = value.name if value.constant is None else names_weights and (value.source_name or _place_name(value))
+        name = wanted.get(value) or own or f"t{index}"
         while value not in wanted and name in taken:
             name = f"{name};{index}"
         taken.add(name)
         names[value] = name
     return names
+
+
+def _place_name(constant: Value) -> str:
+    """Weights that the source does not have, such as a bias of zeros, are called after their layer."""
+    node, position = next(iter(constant.uses))
+    layer = traits(node).weights
+    role = layer and {layer.position: "weights", layer.bias: "bias"}.get(position)
+    return f"{node.name}/{role}" if role else ""
 
 
 class _Writer:
@@ -61,11 +65,11 @@ class _Writer:
         # Equal options and quantization tables are written once.
         self._shared: dict[object, int] = {}
 
-    def write(self, file: BinaryIO, progress: Callable[[int, int], None] | None) -> None:
+    def write(self, file: BinaryIO) -> None:
         signatures = {signature.graph: signature for signature in self._model.signatures}
         subgraphs, signature_defs, alias_defs = [], [], []
         for graph in self._graphs:
-            names = tensor_names(graph, signatures.get(graph))
+            names = tensor_names(graph, signatures.get(graph), self._model.names_weights)
             indices = {value: index for index, value in enumerate(names)}
             subgraphs.append(self._subgraph(graph, names, indices))
             if graph in signatures:
@@ -88,7 +92,7 @@ class _Writer:
             SignatureDefs=self._builder.tables(signature_defs + alias_defs),
         )
         self._builder.Finish(root, bindings.IDENTIFIER)
-        self._buffers.write(file, bytearray(self._builder.Output()), progress)
+        self._buffers.write(file, bytearray(self._builder.Output()))
 
     def _metadata(self) -> dict[str, bytes]:
         release = minimum_release((key.name, key.version) for key in self._codes if not key.custom_code)
@@ -123,12 +127,14 @@ class _Writer:
         )
 
     def _subgraph(self, graph: Graph, names: dict[Value, str], indices: dict[Value, int]) -> int:
+        tensors = [self._tensor(value, name) for value, name in names.items()]
+        operators = [self._operator(node, indices, tensors) for node in graph]
         return self._builder.table(
             "SubGraph",
-            Tensors=self._builder.tables([self._tensor(value, name) for value, name in names.items()]),
+            Tensors=self._builder.tables(tensors),
             Inputs=self._builder.vector("i", [indices[value] for value in graph.inputs]),
             Outputs=self._builder.vector("i", [indices[value] for value in graph.outputs]),
-            Operators=self._builder.tables([self._operator(node, indices) for node in graph]),
+            Operators=self._builder.tables(operators),
             Name=self._builder.string(graph.name),
         )
 
@@ -148,6 +154,7 @@ class _Writer:
             ShapeSignature=None
             if is_static(sizes)
             else builder.vector("i", [-1 if type(n) is Dim else n for n in sizes]),
+            IsVariable=value.role == "variable",
             HasRank=value.shape is not None,
         )
         if buffer:
@@ -164,16 +171,22 @@ class _Writer:
             )
         return self._shared[quantization]
 
-    def _operator(self, node: Node, indices: dict[Value, int]) -> int:
+    def _operator(self, node: Node, indices: dict[Value, int], tensors: list[int]) -> int:
+        """The node's intermediates are added to `tensors`."""
         key = self._keys[node]
-        inputs = [indices[value] for value in node.inputs]
+        inputs = [-1 if value.role == "absent" else indices[value] for value in node.inputs]
+        intermediates = range(len(tensors), len(tensors) + len(node.intermediates))
+        tensors += [
+            self._tensor(inner.new(), f"t{index}")
+            for inner, index in zip(node.intermediates, intermediates, strict=True)
+        ]
         if key.custom_code:
             from tflite_exporter.writer.payloads import custom_payload
 
             payload = custom_payload(key, node.attrs["options"], len(inputs))
             options = {"CustomOptions": self._builder.CreateByteVector(payload)}
         else:
-            declared = all_builtins()[node.kind]
+            declared = traits(node)
             inputs += [-1] * (declared.min_inputs - len(inputs))
             options = self._builtin_options(declared.options, node) if declared.options else {}
         return self._builder.table(
@@ -181,29 +194,23 @@ class _Writer:
             OpcodeIndex=self._codes[key],
             Inputs=self._builder.vector("i", inputs),
             Outputs=self._builder.vector("i", [indices[value] for value in node.outputs]),
+            Intermediates=self._builder.vector("i", intermediates) if intermediates else None,
             **options,
         )
 
     def _builtin_options(self, table: str, node: Node) -> dict[str, int]:
-        fields = {
-            name.title().replace("_", ""): self._option(name, option)
-            for name, option in node.attrs.items()
-            if not name.startswith("_")
-        }
+        defaults = option_defaults(table)
+        given = (encode_option(name, option) for name, option in node.attrs.items() if option != defaults[name])
+        fields = {name: self._option(option) for name, option in given}
         key = (table, *fields.items())
         if key not in self._shared:
             self._shared[key] = self._builder.table(table, **fields)
         union = "BuiltinOptions" if hasattr(self._schema.BuiltinOptions, table) else "BuiltinOptions2"
         return {union: self._shared[key], f"{union}Type": getattr(getattr(self._schema, union), table)}
 
-    def _option(self, name: str, option: Any) -> Any:
+    def _option(self, option: Any) -> Any:
         if isinstance(option, str):
-            return (
-                getattr(getattr(self._schema, _ENUMS[name]), option) if name in _ENUMS else self._builder.string(option)
-            )
+            return self._builder.string(option)
         if isinstance(option, tuple):
-            items = [self._option(name, item) for item in option]
-            return self._builder.vector("f" if any(isinstance(item, float) for item in items) else "i", items)
-        if isinstance(option, DType):
-            return option.tflite
+            return self._builder.vector("f" if any(isinstance(item, float) for item in option) else "i", option)
         return self._graphs[option] if isinstance(option, Graph) else option

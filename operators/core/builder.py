@@ -10,29 +10,30 @@ import numpy as np
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.inference import infer, refine
 from tflite_exporter.operators.core.runtime_sizes import RuntimeSizes, flatten
-from tflite_exporter.schema.errors import MALFORMED, ConverterError, Unsupported, at_node
+from tflite_exporter.schema.errors import ConverterError, Unsupported, at_node
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, Shape, fresh_shape, is_static, known_sizes
 from tflite_exporter.schema.ir.dtypes import DType
-from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value
+from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value, as_values
+from tflite_exporter.schema.keywords import check_names
 from tflite_exporter.schema.limits import MAX_NESTING, MAX_NODES
 from tflite_exporter.schema.tensorflow.signatures import OpSignature
 
 _Self = TypeVar("_Self", bound="Builder")
 _MAX_SHARED_ELEMENTS = 64
 # Nodes that differ only in attributes are compared one by one, so only this many are remembered.
-_MAX_TWINS = 8
+_MAX_VARIANTS = 8
 
 
-class _Operators:
+class _Dialect:
     """`b.tf.Mul(x, 2.0)` builds an operator and returns its first output."""
 
-    def __init__(self, builder: Builder) -> None:
-        self._builder = builder
+    def __init__(self, builder: Builder, prefix: str) -> None:
+        self._builder, self._prefix = builder, prefix
 
     def __getattr__(self, name: str) -> Callable[..., Value]:
-        return lambda *inputs, **attrs: self._builder.op(name, *inputs, **attrs)[0]
+        return lambda *inputs, **attrs: self._builder.op(self._prefix + name, *inputs, **attrs)[0]
 
 
 class Builder:
@@ -44,7 +45,7 @@ class Builder:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.tf = _Operators(self)
+        self.tf, self.composite = _Dialect(self, ""), _Dialect(self, "composite.")
         # The name of the source node being built, which new nodes take.
         self.scope = ""
         # Whether the sizes in an inlined graph were inferred, and are not mere hints.
@@ -56,13 +57,13 @@ class Builder:
         self._visited = [0]
         self._constants: dict[object, Value] = {}
         self._folds: dict[tuple[object, ...], list[tuple[dict[str, Any], list[Value]]]] = {}
-        self._twins: dict[tuple[object, ...], list[Node]] = {}
+        self._subexpressions: dict[tuple[object, ...], list[Node]] = {}
 
     def move_before(self, node: Node) -> None:
         """Build before `node` from now on, and under its name. Nodes that were built elsewhere are forgotten."""
         self._anchor = node
         self.scope = node.name
-        self._twins.clear()
+        self._subexpressions.clear()
         self.sizes.restart(self.graph.inputs, node.inputs)
 
     def constant(self, data: Any, dtype: DType | None = None) -> Value:
@@ -96,10 +97,15 @@ class Builder:
         return value if value.dtype is dtype else self.tf.Cast(value, DstT=dtype)
 
     def op(self, name: str, /, *inputs: Any, **attrs: Any) -> list[Value]:
-        """Build a TensorFlow operator, and return all of its outputs."""
-        operator = registry.find(name)
+        """Build an operator, and return all of its outputs."""
+        operator = registry.find(registry.full_name(name))
         if operator is None or operator.signature is None:
+            registry.check_operators([registry.full_name(name)])
             raise Unsupported(f"it needs {name}, which no builtin does")
+        if attrs:
+            # TensorFlow's own nodes may have hints, which start with an underscore, and its functions take a name.
+            given = (key for key in attrs if key != "name" and not key.startswith("_"))
+            check_names(given, operator.signature.attributes, f"an attribute of {name}")
         values, attrs = self._bind(operator.signature, inputs, attrs)
         return self._build(operator, values, attrs, operator.signature.output_types(attrs))
 
@@ -107,23 +113,27 @@ class Builder:
         self, name: str, inputs: Sequence[Value], outputs: Sequence[Value], attrs: dict[str, Any]
     ) -> list[Value]:
         """Add an operator whose new output values are made already, without inference or decomposition."""
-        signature = registry.signature_of(name)
-        return self.emit(f"tf.{name}", inputs, outputs, attrs, pure=signature is not None and not signature.stateful)
+        op = registry.full_name(name)
+        return self.emit(op, inputs, outputs, attrs, pure=registry.is_pure(op))
 
     def emit(
         self, op: str, inputs: Sequence[Value], outputs: Sequence[Value], attrs: dict[str, Any], *, pure: bool
     ) -> list[Value]:
-        """Add one node as it is. A pure one is built only once for the same inputs and attributes."""
-        twins = self._twins.setdefault((op, *inputs), []) if pure else []
-        for twin in twins:
-            if twin.attrs == attrs and _same_types(twin.outputs, outputs):
-                return twin.outputs
+        """Add one node as it is. A pure one that is a common subexpression is built only once."""
+        variants = self._subexpressions.setdefault((op, *inputs), []) if pure else []
+        for earlier in variants:
+            if earlier.attrs == attrs and not earlier.incidental and _same_types(earlier.outputs, outputs):
+                return earlier.outputs
+        node = self._insert(op, inputs, outputs, attrs)
+        if len(variants) < _MAX_VARIANTS:
+            variants.append(node)
+        return node.outputs
+
+    def _insert(self, op: str, inputs: Sequence[Value], outputs: Sequence[Value], attrs: dict[str, Any]) -> Node:
         node = Node(op, inputs, outputs, attrs, self.scope)
         node.insert_before(self._anchor)
         self.sizes.note(outputs)
-        if len(twins) < _MAX_TWINS:
-            twins.append(node)
-        return node.outputs
+        return node
 
     def inline(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
         """Build the nodes of another graph here, on these inputs, and return its outputs."""
@@ -152,7 +162,7 @@ class Builder:
 
     def child(self: _Self, name: str, types: Iterable[TensorType]) -> _Self:
         """A builder of the same kind for a new subgraph with inputs of these types."""
-        builder = type(self)(Graph(name, [Value(*tensor_type) for tensor_type in types]))
+        builder = type(self)(Graph(name, [tensor_type.new() for tensor_type in types]))
         builder.scope, builder._depth, builder._visited = self.scope, self._depth, self._visited
         builder.trusts_sizes = self.trusts_sizes
         return builder
@@ -174,7 +184,7 @@ class Builder:
             raise ConverterError(
                 f"{node}: with its functions inlined, the graph is past the limit of {MAX_NODES} nodes"
             )
-        operator = registry.find(node.kind) if node.op.startswith("tf.") else None
+        operator = registry.find(node.op)
         try:
             try:
                 if operator is None:
@@ -182,10 +192,10 @@ class Builder:
                 inputs = self.prepare_inputs(node, inputs)
                 return self._build(operator, inputs, node.attrs, [value.dtype for value in node.outputs])
             except Unsupported as reason:
-                # If it is still needed at the end, it becomes a Flex or custom operator, or an error.
                 outputs = [Value(value.dtype, fresh_shape(known_sizes(value.shape))) for value in node.outputs]
-                return self.emit(node.op, inputs, outputs, {"_unsupported": str(reason), **node.attrs}, pure=False)
-        except (ConverterError, *MALFORMED) as error:
+                self._insert(node.op, inputs, outputs, dict(node.attrs)).unsupported = node.unsupported or str(reason)
+                return outputs
+        except Exception as error:
             raise at_node(node, error) from error
 
     def _bind(
@@ -215,14 +225,14 @@ class Builder:
     ) -> list[Value]:
         # A weight that many nodes transpose or cast stays one constant.
         foldable = bool(inputs) and all(value.constant is not None for value in inputs)
-        folds = self._folds.setdefault((operator.name, *(value.constant for value in inputs)), []) if foldable else []
+        folds = self._folds.setdefault((operator.op, *(value.constant for value in inputs)), []) if foldable else []
         for earlier_attrs, constants in folds:
             if earlier_attrs == attrs:
                 return list(constants)
         inferred = infer(operator, inputs, attrs, types, f"node {self.scope!r} ({operator.name})")
         if inferred and all(value.constant is not None for value in inferred):
             constants = [self.constant(value.constant) for value in inferred]
-            if len(folds) < _MAX_TWINS:
+            if len(folds) < _MAX_VARIANTS:
                 folds.append((attrs, constants))
             return list(constants)
         if inferred and all(map(_is_empty, inferred)) and not operator.effect:
@@ -230,9 +240,9 @@ class Builder:
         results = operator.decomposition(attrs, self, *inputs) if operator.decomposition else None
         if results is None:
             # Where only some outputs are known, the node still makes all of them.
-            outputs = [Value(*value.type) if value.constant is not None else value for value in inferred]
-            results = self.finish(operator.name, inputs, outputs, attrs)
-        results = [results] if isinstance(results, Value) else list(results)
+            outputs = [value.type.new() if value.constant is not None else value for value in inferred]
+            results = self.finish(operator.op, inputs, outputs, attrs)
+        results = as_values(results)
         for index, (result, known) in enumerate(zip(results, inferred, strict=True)):
             if known.constant is not None:
                 results[index] = self.constant(known.constant)
@@ -257,7 +267,9 @@ def _with_sizes_of(shape: Shape | None, earlier: Shape | None) -> Shape | None:
 
 
 def _same_types(old: Sequence[Value], new: Sequence[Value]) -> bool:
-    return len(old) == len(new) and all(a.dtype is b.dtype for a, b in zip(old, new, strict=True))
+    return len(old) == len(new) and all(
+        (a.dtype, a.quantization) == (b.dtype, b.quantization) for a, b in zip(old, new, strict=True)
+    )
 
 
 def _natural_type(data: Any) -> DType:

@@ -6,7 +6,8 @@ import enum
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from tflite_exporter.operators.core.registry import FIRST_INPUT, declare_effect
+from tflite_exporter.operators.core.registry import FIRST_INPUT, check_operators, entry
+from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Node
 
@@ -23,15 +24,26 @@ class Scale(enum.Enum):
     SHARED = enum.auto()
 
 
+class Product(enum.Enum):
+    """How a layer multiplies patches of its first input, whose channels are last, by a matrix of weights."""
+
+    DENSE = enum.auto()
+    CONVOLUTION = enum.auto()
+    DEPTHWISE = enum.auto()
+
+
 class Weights(NamedTuple):
-    """Which inputs are the weights and the bias, and which axis of the weights has a scale for each channel."""
+    """Which inputs are the weights and the bias, and which axis of the weights runs over the output's channels."""
 
     position: int
     bias: int | None
     channel_axis: int | None
+    product: Product | None = None
 
 
 class Builtin(NamedTuple):
+    """The traits of a builtin. Passes ask for these, and do not keep lists of names."""
+
     name: str
     # The name of its options table in the TFLite schema. A node's attributes are that table's fields.
     options: str = ""
@@ -43,6 +55,23 @@ class Builtin(NamedTuple):
     # It only moves, picks or compares elements, so it may run in any type that holds them exactly.
     selects: bool = False
     elementwise: bool = False
+    # The inputs that may have a smaller shape than the result.
+    broadcasts: slice | None = None
+    # It changes the shape, and keeps the elements in order.
+    reshapes: bool = False
+    # It combines the elements along the axes in its second input, and has the option keep_dims.
+    reduces: bool = False
+    # Its result jumps, so that the last digit of an input may matter.
+    steps: bool = False
+    # A positive factor on one channel of its input is the same factor on that channel of its output.
+    homogeneous: bool = False
+    fuses_activation: bool = False
+    # It does nothing but hold its input within these bounds.
+    clamp: tuple[float, float] | None = None
+    # Beyond these inputs, its result changes by less than half a step of int8.
+    saturation: tuple[float, float] | None = None
+    # The options that hold its subgraphs.
+    subgraphs: tuple[str, ...] = ()
     max_rank: int | None = None
     # Missing inputs up to this count are written as absent.
     min_inputs: int = 0
@@ -61,22 +90,32 @@ class Builtin(NamedTuple):
         return next((version for version, holds in self.versions if holds(node)), 1)
 
 
+Trait: TypeAlias = Callable[[Builtin], object]
 _builtins: dict[str, Builtin] = {}
+_NO_TRAITS = Builtin("", data=slice(0), data_outputs=NO_OUTPUTS)
 
 
 def declare(*builtins: Builtin) -> None:
     for builtin in builtins:
-        _builtins[builtin.name] = builtin
-        if builtin.effect:
-            declare_effect(f"tfl.{builtin.name}")
+        op = f"tfl.{builtin.name}"
+        if op in _builtins:
+            raise InternalError(f"{op} is declared twice")
+        _builtins[op] = builtin
+        entry(op).effect = builtin.effect
 
 
-def all_builtins() -> Mapping[str, Builtin]:
-    return _builtins
+def all_builtins() -> list[Builtin]:
+    return [_builtins[op] for op in sorted(_builtins)]
 
 
-def builtin_of(node: Node) -> Builtin | None:
-    return all_builtins().get(node.kind) if node.op.startswith("tfl.") else None
+def builtin_named(name: str) -> Builtin:
+    check_operators([f"tfl.{name}"])
+    return _builtins[f"tfl.{name}"]
+
+
+def traits(node: Node | None) -> Builtin:
+    """Anything but a builtin has none."""
+    return _builtins.get(node.op, _NO_TRAITS) if node else _NO_TRAITS
 
 
 def always(node: Node) -> bool:

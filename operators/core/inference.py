@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.core.registry import Operator, Part
-from tflite_exporter.schema.errors import MALFORMED, InvalidNode, Unsupported, at_node
+from tflite_exporter.schema.errors import InvalidNode, Unsupported, at_node
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import LARGE, Constant
 from tflite_exporter.schema.ir.dims import Dim, Shape, as_size, is_static, shape_text, static_size
@@ -112,14 +112,16 @@ def _fold(
             return run_kernel(kernel, [constant.array for constant in constants], attrs, types)
         except Unsupported:
             raise
-        except (InvalidNode, *MALFORMED) as error:
+        except Exception as error:
             raise at_node(where, error) from error
 
+    # Weights that are transposed, scaled or cast keep their name.
+    name = max(constants, key=lambda constant: constant.size).name if constants else ""
     cost = 1 + sum(constant.cost for constant in constants)
     if len(outputs) == 1 and sizes[0] >= LARGE and cost <= _MAX_LAZY_COST:
-        return [Value.of(Constant(types[0], tuple(map(int, outputs[0].dims)), lambda: compute()[0], cost))]
+        return [Value.of(Constant(types[0], tuple(map(int, outputs[0].dims)), lambda: compute()[0], cost).named(name))]
     try:
-        return [Value.of(Constant.of(array, dtype)) for array, dtype in zip(compute(), types, strict=True)]
+        return [Value.of(Constant.of(array, dtype).named(name)) for array, dtype in zip(compute(), types, strict=True)]
     except Unsupported:
         return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from tflite_exporter.operators.core.builtin import all_builtins
+from tflite_exporter.operators.core.builtin import builtin_named
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.tensorflow.signatures import flex_ops
 from tflite_exporter.schema.tflite import bindings
@@ -29,7 +29,7 @@ class OperatorKey:
 
     @staticmethod
     def for_builtin(name: str, version: int = 1) -> OperatorKey:
-        """The key of a builtin such as `CONV_2D`."""
+        """The key of a builtin such as `ADD`."""
         return OperatorKey(bindings.builtin_code(name), "", version)
 
     @staticmethod
@@ -57,5 +57,4 @@ def key_of(node: Node) -> OperatorKey:
     if node.op == "tfl.CUSTOM":
         key: OperatorKey = node.attrs["key"]
         return key
-    # A conversion for an older runtime may label the node with the version that this release knew it by.
-    return OperatorKey.for_builtin(node.kind, node.attrs.get("_version") or all_builtins()[node.kind].version(node))
+    return OperatorKey.for_builtin(node.kind, node.version or builtin_named(node.kind).version(node))

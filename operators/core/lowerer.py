@@ -8,13 +8,15 @@ from typing import Any, TypeAlias
 
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, all_builtins
+from tflite_exporter.operators.core.builtin import Builtin, Scale, builtin_named
 from tflite_exporter.operators.core.key import OperatorKey
 from tflite_exporter.schema.errors import UnknownSize, Unsupported
 from tflite_exporter.schema.ir import dtypes as t
 from tflite_exporter.schema.ir.dims import Dim, as_size
 from tflite_exporter.schema.ir.dtypes import DType
-from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value
+from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value, as_values
+from tflite_exporter.schema.keywords import check_names
+from tflite_exporter.schema.tflite.options import option_defaults
 
 Like: TypeAlias = Value | TensorType
 
@@ -54,9 +56,14 @@ class Lowerer(Builder):
         self, name: str, /, *inputs: Any, like: Sequence[Like] | None = None, **options: Any
     ) -> list[Value]:
         """The same for any number of outputs."""
-        declared = all_builtins()[name]
+        declared = builtin_named(name)
+        defaults = option_defaults(declared.options)
+        check_names(options, defaults, f"an option of {name}")
         values = self._builtin_inputs(declared, inputs)
         outputs = self._new_values(like)
+        if declared.scale is Scale.SHARED and (quantization := values[declared.data][0].quantization):
+            for output in outputs[declared.data_outputs]:
+                output.quantization = quantization
         wanted = [output.dtype for output in outputs]
         for index in range(len(values))[declared.data]:
             dtype = values[index].dtype
@@ -67,7 +74,7 @@ class Lowerer(Builder):
         rank = max((len(value.shape or ()) for value in (*values[declared.data], *outputs)), default=0)
         if declared.max_rank is not None and rank > declared.max_rank:
             raise Unsupported(f"{name} takes at most {declared.max_rank} dimensions, not {rank}")
-        attrs = {key: tuple(option) if type(option) is list else option for key, option in options.items()}
+        attrs = defaults | {key: tuple(option) if type(option) is list else option for key, option in options.items()}
         results = self.emit(f"tfl.{name}", values, outputs, attrs, pure=not (declared.stateful or declared.effect))
         return [self._narrow(result, dtype) for result, dtype in zip(results, wanted, strict=True)]
 
@@ -79,16 +86,16 @@ class Lowerer(Builder):
     def finish(
         self, name: str, inputs: Sequence[Value], outputs: Sequence[Value], attrs: dict[str, Any]
     ) -> list[Value]:
-        operator = registry.find(name)
+        operator = registry.find(registry.full_name(name))
         if operator is None or operator.lowering is None:
-            raise Unsupported(f"no builtin does {name} with these inputs and attributes")
+            raise Unsupported(f"no builtin does {name.rpartition('.')[2]} with these inputs and attributes")
         outer, self.expected = self.expected, outputs
         self.sizes.note(inputs)
         try:
             results = operator.lowering(attrs, self, *inputs)
         finally:
             self.expected = outer
-        return [results] if isinstance(results, Value) else list(results)
+        return as_values(results)
 
     def prepare_inputs(self, node: Node, inputs: list[Value]) -> list[Value]:
         """Compute shape vectors afresh from what is known of them. The source's own arithmetic is then unused."""
@@ -108,15 +115,16 @@ class Lowerer(Builder):
 
     def _new_values(self, like: Sequence[Like] | None) -> list[Value]:
         return [
-            Value(model.dtype, None if model.shape is None else tuple(map(as_size, model.shape)))
+            Value(
+                model.dtype, None if model.shape is None else tuple(map(as_size, model.shape)), "", model.quantization
+            )
             for model in (self.expected if like is None else like)
         ]
 
     def _narrow(self, value: Value, dtype: DType) -> Value:
         narrowed = self.cast(value, dtype)
-        if narrowed is not value and dtype.is_float and narrowed.producer is not None:
-            # The source does not ask for this rounding, so a later cast back may remove both.
-            narrowed.producer.attrs["_optional"] = True
+        if narrowed is not value and dtype.is_float and narrowed.producer is not None and not narrowed.uses:
+            narrowed.producer.incidental = True
         return narrowed
 
 

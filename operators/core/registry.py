@@ -1,4 +1,4 @@
-"""The registry of TensorFlow operators.
+"""The registry of operators, by full name. A name without a dialect is TensorFlow's: `Relu` is `tf.Relu`.
 
 Four decorators attach functions to an operator's name. Each function takes the node's inputs as positional
 parameters, and the attributes that it needs as keyword-only parameters, with TensorFlow's defaults.
@@ -6,49 +6,51 @@ parameters, and the attributes that it needs as keyword-only parameters, with Te
 - `kernel(arrays...)` computes the outputs with NumPy. The verifier trusts it, so it shares no code with the lowering.
 - `shape_rule(values...)` returns a shape, or a list of shapes for several outputs. Types follow from TensorFlow's
   signature of the operator. It may instead return an object array of sizes, which is the content of the output.
-- `decomposition(b, values...)` spells the operator in other TensorFlow operators as soon as it is built, or returns
+- `decomposition(b, values...)` expresses the operator in other TensorFlow operators as soon as it is built, or returns
   None to keep it. An operator that always decomposes needs no shape rule and no lowering.
 - `lowering(b, values...)` builds builtins, and other TensorFlow operators, which are lowered in turn.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.errors import InternalError, InvalidNode
 from tflite_exporter.schema.ir.graph import Node, all_graphs
+from tflite_exporter.schema.keywords import Keywords, check_names
 from tflite_exporter.schema.tensorflow.signatures import OpSignature, parse_signature, tensorflow_signature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 ALL_INPUTS = slice(None)
 FIRST_INPUT = slice(1)
-_TAKES_ANY_KEYWORD = 0x08
+# How unpacking, indexing and arithmetic reject shapes and sizes that do not fit. Any other error is a bug.
+_MISFITS: tuple[type[Exception], ...] = (ArithmeticError, IndexError, MemoryError, ValueError)
+# NumPy also rejects element types, and arrays where it needs a number.
+KERNEL_MISFITS = (*_MISFITS, TypeError)
 
 
 class Part:
     """A registered function. It is given only the attributes that it names, or all if it takes `**attrs`."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        code = function.__code__
+    def __init__(self, function: Callable[..., Any], misfits: tuple[type[Exception], ...] = _MISFITS) -> None:
         self.function = function
-        self.keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-        self._required = [name for name in self.keywords if name not in (function.__kwdefaults__ or ())]
-        self._takes_all = bool(code.co_flags & _TAKES_ANY_KEYWORD)
+        self.keywords = Keywords(function)
+        self._misfits = misfits
 
     def __call__(self, attrs: Mapping[str, Any], *arguments: Any) -> Any:
-        for name in self._required:
-            if name not in attrs:
-                raise InvalidNode(f"attribute {name} is missing")
-        if self._takes_all:
-            return self.function(*arguments, **attrs)
-        return self.function(*arguments, **{name: attrs[name] for name in self.keywords if name in attrs})
+        given = self.keywords.bind(attrs, "attribute")
+        try:
+            return self.function(*arguments, **given)
+        except self._misfits as error:
+            raise InvalidNode(f"its inputs or attributes do not fit together ({error})") from error
 
 
 class Operator:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.signature = tensorflow_signature(name)
+    def __init__(self, op: str) -> None:
+        self.op = op
+        dialect, _, self.name = op.partition(".")
+        self.signature = tensorflow_signature(self.name) if dialect == "tf" else None
         self.kernel: Part | None = None
         self.shape_rule: Part | None = None
         self.decomposition: Part | None = None
@@ -59,20 +61,27 @@ class Operator:
 
 
 _operators: dict[str, Operator] = {}
-_effects: set[str] = set()
 
 
-def _entry(name: str) -> Operator:
-    if name not in _operators:
-        _operators[name] = Operator(name)
-    return _operators[name]
+def full_name(name: str) -> str:
+    return name if "." in name else f"tf.{name}"
 
 
-def _attach(role: str, names: tuple[str, ...]) -> Callable[[Function], Function]:
+def entry(name: str) -> Operator:
+    """The operator's record, which is made if there is none."""
+    op = full_name(name)
+    return _operators.get(op) or _operators.setdefault(op, Operator(op))
+
+
+def _attach(
+    role: str, names: tuple[str, ...], misfits: tuple[type[Exception], ...] = _MISFITS
+) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        part = Part(function)
-        for name in names:
-            setattr(_entry(name), role, part)
+        part = Part(function, misfits)
+        for operator in map(entry, names):
+            if getattr(operator, role) is not None:
+                raise InternalError(f"the {role} of {operator.op} is registered twice")
+            setattr(operator, role, part)
         return function
 
     return register
@@ -88,10 +97,9 @@ def kernel(
     A kernel with the keyword `state` gets a dictionary that lasts from call to call, and subgraphs arrive as
     functions from arrays to a list of arrays.
     """
-    for name in names:
-        operator = _entry(name)
+    for operator in map(entry, names):
         operator.symbolic, operator.effect, operator.fold = symbolic, effect, fold
-    return _attach("kernel", names)
+    return _attach("kernel", names, KERNEL_MISFITS)
 
 
 def shape_rule(*names: str) -> Callable[[Function], Function]:
@@ -108,25 +116,37 @@ def lowering(*names: str) -> Callable[[Function], Function]:
 
 def declare_signature(name: str, text: str) -> None:
     """Describe an operator that TensorFlow's registry lacks, in the form of schema/tensorflow/signatures.txt."""
-    _entry(name).signature = parse_signature(text)
+    entry(name).signature = parse_signature(text)
 
 
-def declare_effect(op: str) -> None:
-    """Mark an operator of either dialect, such as `tfl.ASSIGN_VARIABLE`, as one that changes state."""
-    _effects.add(op)
-
-
-def find(name: str) -> Operator | None:
-    return _operators.get(name)
+def find(op: str) -> Operator | None:
+    """`op` is a full name."""
+    return _operators.get(op)
 
 
 def all_operators() -> list[Operator]:
-    return [_operators[name] for name in sorted(_operators)]
+    return [_operators[op] for op in sorted(_operators)]
 
 
 def signature_of(name: str) -> OpSignature | None:
-    operator = find(name)
+    """That of a TensorFlow operator, also if it cannot be converted."""
+    operator = find(f"tf.{name}")
     return operator.signature if operator else tensorflow_signature(name)
+
+
+def check_operators(ops: Iterable[str]) -> None:
+    """Refuse a full name that no dialect has, with the near names."""
+    for op in ops:
+        dialect, _, name = op.partition(".")
+        if op not in _operators and not (dialect == "tf" and tensorflow_signature(name)):
+            known = [other.name for other in all_operators() if other.op.startswith(f"{dialect}.")]
+            check_names([name], known, f"an operator in {dialect}")
+
+
+def is_pure(op: str) -> bool:
+    """Whether the operator's results depend on its inputs alone."""
+    operator = find(op)
+    return operator is not None and operator.signature is not None and not operator.signature.stateful
 
 
 def has_effect(node: Node) -> bool:
@@ -138,10 +158,8 @@ def has_effect(node: Node) -> bool:
 
 
 def _has_own_effect(node: Node) -> bool:
-    if not node.op.startswith("tf."):
-        return node.op in _effects or bool(node.attrs.get("_effect"))
-    operator = find(node.kind)
-    if operator is not None:
-        return operator.effect
+    operator = find(node.op)
+    if operator is not None or node.dialect != "tf":
+        return node.effect or (operator is not None and operator.effect)
     # An unknown operator with no outputs exists only for its effect, and one that is given a resource may change it.
     return not node.outputs or any(value.dtype.name == "resource" for value in node.inputs)

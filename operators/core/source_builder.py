@@ -24,7 +24,7 @@ class SourceBuilder(Builder):
     def _shadow(self, value: Value) -> Value:
         if value not in self._shadows:
             constant = value.constant
-            self._shadows[value] = Value(*value.type) if constant is None else self._scratch.constant(constant)
+            self._shadows[value] = value.type.new() if constant is None else self._scratch.constant(constant)
             self._scratch.sizes.note([self._shadows[value]])
         return self._shadows[value]
 
@@ -39,7 +39,7 @@ class SourceBuilder(Builder):
             # It may yet convert, as an operator on a list does once its loop is specialised.
             shadows = infer(operator, given, attrs, types, f"node {self.scope!r} ({operator.name})")
         outputs = [Value(dtype, shadow.shape) for dtype, shadow in zip(types, shadows, strict=True)]
-        results = self.finish(operator.name, inputs, outputs, attrs)
+        results = self.finish(operator.op, inputs, outputs, attrs)
         for index, (result, shadow) in enumerate(zip(results, shadows, strict=True)):
             result.name = result.name or (f"{self.scope}/{operator.name}" + f":{index}" * bool(index))
             self._shadows[result] = shadow

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.support.axes import broadcast_runs, merged, with_rank
 from tflite_exporter.schema.errors import Unsupported
-from tflite_exporter.schema.ir.dims import Shape, is_static, product
+from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
@@ -16,35 +16,17 @@ MAX_BROADCAST_RANK = 8
 
 def broadcasting(b: Lowerer, name: str, *inputs: Value, portable_rank: int = 4) -> Value:
     """Build a builtin that broadcasts. Older runtimes stop at `portable_rank`, so axes merge to stay within it."""
-    dtype, shape = b.expected[0].type
+    dtype, shape, _ = b.expected[0].type
     if shape is None or len(shape) <= portable_rank or any(value.shape is None for value in inputs):
         return b.builtin(name, *inputs)
-    shapes = [(1,) * (len(shape) - value.rank) + value.dims for value in inputs]
-    groups = _alike_axes(shapes, shape)
-    if len(shape) <= MAX_BROADCAST_RANK and (len(groups) > portable_rank or all(own == shape for own in shapes)):
+    shapes, runs = [with_rank(x, len(shape)) for x in inputs], broadcast_runs(inputs, shape)
+    if len(shape) <= MAX_BROADCAST_RANK and (len(runs) > portable_rank or all(own == shape for own in shapes)):
         # Older runtimes take any rank where nothing is left to stretch.
         stretch = is_static(shape)
         return b.builtin(name, *(b.tf.BroadcastTo(x, shape) if stretch and x.shape != shape else x for x in inputs))
-
-    def merged(sizes: Shape) -> Shape:
-        return tuple(product(sizes[axis] for axis in group) for group in groups)
-
-    def flattened(x: Value, sizes: Shape) -> Value:
-        return x if (1,) * (len(sizes) - x.rank) + x.dims == sizes else b.tf.Reshape(x, sizes)
-
-    flat = [flattened(x, merged(own)) for x, own in zip(inputs, shapes, strict=True)]
-    return b.tf.Reshape(b.builtin(name, *flat, like=TensorType(dtype, merged(shape))), shape)
-
-
-def _alike_axes(shapes: Sequence[Shape], result: Shape) -> list[list[int]]:
-    """Runs of axes along which the same inputs are stretched."""
-
-    def kind(axis: int) -> object:
-        certain = all(shape[axis] in (1, result[axis]) for shape in shapes)
-        return [shape[axis] == 1 for shape in shapes] if certain else axis
-
-    axes = [axis for axis, size in enumerate(result) if size != 1]
-    return [list(run) for _, run in itertools.groupby(axes, kind)]
+    sizes = [merged(own, runs) for own in shapes]
+    flat = [x if with_rank(x, len(runs)) == own else b.tf.Reshape(x, own) for x, own in zip(inputs, sizes, strict=True)]
+    return b.tf.Reshape(b.builtin(name, *flat, like=TensorType(dtype, merged(shape, runs))), shape)
 
 
 def in_float32(b: Lowerer, formula: Callable[..., Value], *inputs: Value) -> Value:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Condition, Scale, all_builtins
+from tflite_exporter.operators.core.builtin import Builtin, Condition, Scale, builtin_named
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes as t
-from tflite_exporter.schema.ir.dims import Dim, Size, product
+from tflite_exporter.schema.ir.dims import Dim, Size
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
@@ -40,7 +40,7 @@ def mover(
 
 def move_all(b: Lowerer, name: str, *inputs: Any, **options: Any) -> list[Value]:
     """Build such a builtin. A type that it lacks, and that nothing wider holds, passes through it as integers."""
-    declared = all_builtins()[name]
+    declared = builtin_named(name)
     outputs = b.expected
     dtype = outputs[0].dtype
     carrier = _SAME_BITS.get(dtype)
@@ -60,23 +60,6 @@ def move_by_position(b: Builder, x: Value, rearrange: Callable[[Value], Value]) 
     """Rearrange the positions of the elements, and gather. Few kernels take strings, but GATHER takes a vector."""
     positions = b.tf.Reshape(b.tf.Range(0, b.tf.Size(x), 1), b.tf.Shape(x))
     return b.tf.GatherV2(b.tf.Reshape(x, [-1]), rearrange(positions), 0)
-
-
-def merge_axes(b: Builder, x: Value, groups: Sequence[Sequence[Size]]) -> Value:
-    """Reshape to one axis for each group of sizes. A product with too many terms for a `Dim` is left to the runtime."""
-    pairs = [(group, product(group)) for group in groups]
-    sizes = [b.tf.Prod(group, [0]) if isinstance(size, Dim) and size.opaque else size for group, size in pairs]
-    return b.tf.Reshape(x, sizes)
-
-
-def fold_around(b: Builder, x: Value, axis: int) -> Value:
-    """`x` as [before, axis, after]."""
-    return merge_axes(b, x, [x.dims[:axis], [x.dims[axis]], x.dims[axis + 1 :]])
-
-
-def unfold(b: Builder, folded: Value, like: Value, axis: int) -> Value:
-    """The reverse, for a tensor whose middle axis may have been resized."""
-    return b.tf.Reshape(folded, [*like.dims[:axis], folded.dims[1], *like.dims[axis + 1 :]])
 
 
 def as_int32(b: Builder, indices: Value) -> Value:

@@ -18,18 +18,18 @@ _CHANNELS_FIRST = ("NCHW", "NCDHW", "CHANNELS_FIRST")
 _CHANNELS_LAST = ("NHWC", "NDHWC", "CHANNELS_LAST")
 
 
-class Layout(NamedTuple):
+class DataFormat(NamedTuple):
     """Where the channels are. Everything else here works with them last."""
 
     rank: int
     channels_first: bool
 
     @staticmethod
-    def of(rank: int, attrs: Mapping[str, Any]) -> Layout:
+    def of(rank: int, attrs: Mapping[str, Any]) -> DataFormat:
         name = attrs.get("data_format", "NHWC")
         if name not in _CHANNELS_FIRST + _CHANNELS_LAST:
             raise InvalidNode(f"data_format {name!r} does not apply to it")
-        return Layout(rank, name in _CHANNELS_FIRST)
+        return DataFormat(rank, name in _CHANNELS_FIRST)
 
     @property
     def inward(self) -> tuple[int, ...]:
@@ -61,7 +61,7 @@ class Layout(NamedTuple):
 class Window(NamedTuple):
     """Each tuple has an item for each spatial axis."""
 
-    layout: Layout
+    layout: DataFormat
     sizes: Shape
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
@@ -70,7 +70,7 @@ class Window(NamedTuple):
 
     @staticmethod
     def of(sizes: Sequence[Size], attrs: Mapping[str, Any]) -> Window:
-        layout = Layout.of(len(sizes) + 2, attrs)
+        layout = DataFormat.of(len(sizes) + 2, attrs)
         strides = _spatial(layout, attrs["strides"], "strides", 1)
         dilations = _spatial(layout, attrs.get("dilations") or (1,) * layout.rank, "dilations", 1)
         if any(not isinstance(size, Dim) and size < 1 for size in (*sizes, *strides, *dilations)):
@@ -147,7 +147,7 @@ class Window(NamedTuple):
         return InvalidNode(f"an input of size {shape_text(spatial)} is too small for a window of {list(self.extents)}")
 
 
-def _spatial(layout: Layout, items: Sequence[Item], what: str, neutral: Item) -> tuple[Item, ...]:
+def _spatial(layout: DataFormat, items: Sequence[Item], what: str, neutral: Item) -> tuple[Item, ...]:
     batch, *spatial, channels = layout.to_last(items, what)
     if batch != neutral or channels != neutral:
         raise InvalidNode(f"its {what} must be {neutral} for the batch and the channels")

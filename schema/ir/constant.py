@@ -16,7 +16,7 @@ LARGE = 2**14
 class Constant:
     """A type, a shape and a read-only array that may be loaded or computed late."""
 
-    __slots__ = ("_array", "_load", "cost", "dtype", "shape", "size")
+    __slots__ = ("_array", "_load", "cost", "dtype", "name", "shape", "size")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], load: Callable[[], Array], cost: int = 0) -> None:
         """`cost` counts the operators that `load` evaluates."""
@@ -24,6 +24,8 @@ class Constant:
         self.shape = shape
         self.size = math.prod(shape)
         self.cost = cost
+        # What the source calls these weights, or those that they were computed from.
+        self.name = ""
         self._load = load
         self._array: Array | None = None
 
@@ -33,6 +35,15 @@ class Constant:
         dtype = dtype or dtypes.from_numpy(data.dtype)
         array = dtypes.as_array(data, dtype)
         return Constant(dtype, array.shape, lambda: array)
+
+    def named(self, name: str) -> Constant:
+        """Itself, which keeps a name that it has already."""
+        self.name = self.name or name
+        return self
+
+    @property
+    def byte_count(self) -> int:
+        return sum(map(len, self.array.flat)) if self.dtype is dtypes.STRING else self.size * self.dtype.numpy.itemsize
 
     @property
     def array(self) -> Array:

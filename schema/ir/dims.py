@@ -239,5 +239,5 @@ def known_sizes(shape: Sequence[Size] | None) -> tuple[int | None, ...] | None:
     return None if shape is None else tuple(None if isinstance(size, Dim) else size for size in shape)
 
 
-def shape_text(shape: Sequence[Size | None] | None) -> str:
+def shape_text(shape: Sequence[Size | str | None] | None) -> str:
     return "[...]" if shape is None else f"[{', '.join('?' if size is None else str(size) for size in shape)}]"

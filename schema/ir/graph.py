@@ -1,9 +1,9 @@
-"""The in-memory graph. It carries `tf.*` and `tfl.*` operators through every stage."""
+"""The in-memory graph. It carries the operators of every dialect through every stage."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,6 @@ from tflite_exporter.schema.errors import UnknownRank, Unsupported
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Shape, Size, shape_text
 from tflite_exporter.schema.ir.dtypes import Array, DType
-
-
-class TensorType(NamedTuple):
-    dtype: DType
-    shape: Shape | None
 
 
 class Quantization(NamedTuple):
@@ -26,34 +21,50 @@ class Quantization(NamedTuple):
     axis: int = 0
 
 
+class TensorType(NamedTuple):
+    dtype: DType
+    shape: Shape | None
+    quantization: Quantization | None = None
+
+    def new(self, name: str = "") -> Value:
+        return Value(self.dtype, self.shape, name, self.quantization)
+
+
 class Value:
     """A tensor: a graph input, a constant or a node's output.
 
     `name` is that of the source tensor with the same content, or empty. `partial` is the content of a small integer
-    tensor as an object array of integers and `Dim`s, when some of it is known.
+    tensor as an object array of integers and `Dim`s, when some of it is known. Two roles mark inputs of builtins that
+    nothing computes: an optional one that is "absent", and a "variable" in which the builtin keeps its state.
     """
 
-    __slots__ = ("constant", "dtype", "name", "partial", "producer", "quantization", "shape", "uses")
+    __slots__ = ("constant", "dtype", "name", "partial", "producer", "quantization", "role", "shape", "uses")
 
-    def __init__(self, dtype: DType, shape: Shape | None, name: str = "") -> None:
+    def __init__(self, dtype: DType, shape: Shape | None, name: str = "", quantization: Quantization | None = None):
         self.dtype = dtype
         self.shape = shape
         self.name = name
+        self.quantization = quantization
         self.producer: Node | None = None
         self.uses: dict[tuple[Node, int], None] = {}
         self.constant: Constant | None = None
         self.partial: Array | None = None
-        self.quantization: Quantization | None = None
+        self.role: Literal["absent", "variable"] | None = None
 
     @staticmethod
-    def of(constant: Constant, name: str = "") -> Value:
-        value = Value(constant.dtype, constant.shape, name)
+    def of(constant: Constant, name: str = "", quantization: Quantization | None = None) -> Value:
+        value = Value(constant.dtype, constant.shape, name, quantization)
         value.constant = constant
         return value
 
     @property
     def type(self) -> TensorType:
-        return TensorType(self.dtype, self.shape)
+        return TensorType(self.dtype, self.shape, self.quantization)
+
+    @property
+    def source_name(self) -> str:
+        """For weights, what the source calls those that they were made from."""
+        return (self.constant and self.constant.name) or self.name
 
     @property
     def dims(self) -> Shape:
@@ -111,9 +122,18 @@ class Value:
 
 
 class Node:
-    """One operator. `op` is `tf.Conv2D` or `tfl.CONV_2D`; a subgraph is an attribute that holds a `Graph`."""
+    """One operator. `op` is a dialect and a name, as in `tf.Add` or `tfl.ADD`. A subgraph is an attribute."""
 
-    __slots__ = ("attrs", "inputs", "name", "next", "op", "outputs", "previous")
+    # Why no builtin does it. It then becomes a Flex or custom operator, or an error.
+    unsupported = ""
+    # It must run although nothing reads its outputs, whatever its operator usually does.
+    effect = False
+    # A cast that only serves a builtin's types. The source does not ask for its rounding.
+    incidental = False
+    # The version under which an older runtime knows this builtin, if that is another.
+    version = 0
+    # The types of the tensors inside a quantized recurrent builtin.
+    intermediates: Sequence[TensorType] = ()
 
     def __init__(
         self, op: str, inputs: Iterable[Value], outputs: Iterable[Value], attrs: dict[str, Any], name: str = ""
@@ -129,8 +149,12 @@ class Node:
             value.producer = self
 
     @property
+    def dialect(self) -> str:
+        return self.op.partition(".")[0]
+
+    @property
     def kind(self) -> str:
-        """The operator without its dialect."""
+        """The operator without its dialect. Only messages, and code that knows the dialect, go by it."""
         return self.op.partition(".")[2]
 
     @property
@@ -210,8 +234,17 @@ class Graph:
             node = node.next
         return iter(nodes)
 
+    def values(self) -> list[Value]:
+        """Each tensor once, in the order of first appearance."""
+        inner = (value for node in (*self, self.end) for value in (*node.inputs, *node.outputs))
+        return list(dict.fromkeys((*self.inputs, *inner)))
+
     def __repr__(self) -> str:
         return f"Graph({self.name!r})"
+
+
+def as_values(results: Value | Iterable[Value]) -> list[Value]:
+    return [results] if isinstance(results, Value) else list(results)
 
 
 def all_graphs(roots: Iterable[Graph]) -> list[Graph]:

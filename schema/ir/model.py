@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tflite_exporter.schema.ir.graph import Graph, Node, all_graphs
+from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -28,6 +29,8 @@ class Model:
         self.aliases: dict[str, str] = {}
         self.metadata: dict[str, bytes] = {}
         self.description = ""
+        # Whether the file calls weights what the source does, or saves those bytes.
+        self.names_weights = True
         # What the verifier compares with, in words, and the files that the model was read from.
         self.origin = "the graph as read"
         self.files: list[str] = []
@@ -37,6 +40,18 @@ class Model:
         """Every graph: those of the signatures first, in their order."""
         roots = [signature.graph for signature in self.signatures]
         return all_graphs([*roots, self.initializer] if self.initializer else roots)
+
+    def with_graphs(self, change: Callable[[Graph], Graph]) -> Model:
+        """A copy in which `change` has made a new graph for each signature and for the initializer."""
+        model = copy.copy(self)
+        model.signatures = [signature._replace(graph=change(signature.graph)) for signature in self.signatures]
+        model.initializer = self.initializer and change(self.initializer)
+        model.warnings, model.metadata = list(self.warnings), dict(self.metadata)
+        return model
+
+    def inputs(self) -> Iterator[tuple[str, Value]]:
+        for signature in self.signatures:
+            yield from zip(signature.input_names, signature.graph.inputs, strict=True)
 
     def nodes(self) -> Iterator[Node]:
         for graph in self.graphs():

@@ -37,6 +37,7 @@ class OpSignature(NamedTuple):
     outputs: tuple[Argument, ...]
     default_types: dict[str, DType]
     stateful: bool
+    attributes: tuple[str, ...]
 
     def spread(self, total: int, attrs: Mapping[str, Any]) -> Sequence[Argument]:
         """The argument that each of `total` inputs belongs to."""
@@ -102,14 +103,15 @@ class OpSignature(NamedTuple):
 
 def parse_signature(text: str) -> OpSignature:
     """Parse the form that signatures.txt describes, without the operator's name."""
-    inputs, outputs, defaults = (part.split() for part in text.split("|"))
+    inputs, outputs, attributes = (part.split() for part in text.split("|"))
     stateful = inputs[:1] == ["stateful"]
-    pairs = (default.split("=") for default in defaults)
+    pairs = [attribute.partition("=")[::2] for attribute in attributes]
     return OpSignature(
         tuple(map(_parse_argument, inputs[stateful:])),
         tuple(map(_parse_argument, outputs)),
-        {name: dtypes.from_tensorflow(int(number)) for name, number in pairs if int(number)},
+        {name: dtypes.from_tensorflow(int(number)) for name, number in pairs if int(number or 0)},
         stateful,
+        tuple(name for name, _ in pairs),
     )
 
 
@@ -120,13 +122,13 @@ def _parse_argument(text: str) -> Argument:
 
 
 @cache
-def _unparsed() -> dict[str, str]:
+def signature_lines() -> dict[str, str]:
     return dict(line.split(" ", 1) for line in table_lines("tensorflow/signatures.txt"))
 
 
 @cache
 def tensorflow_signature(op: str) -> OpSignature | None:
-    text = _unparsed().get(op)
+    text = signature_lines().get(op)
     return None if text is None else parse_signature(text)
 
 

@@ -24,7 +24,7 @@ class _Slot(NamedTuple):
     default: Any
 
 
-class _Layout(NamedTuple):
+class _TablePlan(NamedTuple):
     packing: struct.Struct
     # Each field's name and place in the table, widest first, and whether it refers to another object.
     fields: list[tuple[str, int, bool]]
@@ -52,7 +52,7 @@ def _slot(table: str, field: str) -> _Slot:
 
 
 @cache
-def _layout(table: str, names: tuple[str, ...]) -> _Layout:
+def _plan(table: str, names: tuple[str, ...]) -> _TablePlan:
     slots = {name: _slot(table, name) for name in names}
     places = [0] * (1 + max((slot.number for slot in slots.values()), default=-1))
     formats, fields = "=i", []
@@ -64,7 +64,7 @@ def _layout(table: str, names: tuple[str, ...]) -> _Layout:
         formats += item
     packing = struct.Struct("<" + formats[1:])
     vtable = struct.pack(f"<{len(places) + 2}H", 2 * len(places) + 4, packing.size, *places)
-    return _Layout(packing, fields, vtable, 8 if set(formats) & set("qQd") else 4)
+    return _TablePlan(packing, fields, vtable, 8 if set(formats) & set("qQd") else 4)
 
 
 class TableBuilder(flatbuffers.Builder):  # type: ignore[misc]
@@ -80,12 +80,12 @@ class TableBuilder(flatbuffers.Builder):  # type: ignore[misc]
     def table(self, table: str, **fields: Any) -> int:
         """Fields have the names of the generated bindings. None and default values take no space."""
         names = [name for name, given in fields.items() if given is not None and given != _slot(table, name).default]
-        layout = _layout(table, tuple(names))
-        vtable = self._share(layout.vtable, 2)
-        offset = self._reserve(layout.packing.size, layout.alignment)
-        items = [offset - place - fields[name] if refers else fields[name] for name, place, refers in layout.fields]
-        layout.packing.pack_into(self.Bytes, self.head, vtable - offset, *items)
-        self._last_table = (offset, layout.fields)
+        plan = _plan(table, tuple(names))
+        vtable = self._share(plan.vtable, 2)
+        offset = self._reserve(plan.packing.size, plan.alignment)
+        items = [offset - place - fields[name] if refers else fields[name] for name, place, refers in plan.fields]
+        plan.packing.pack_into(self.Bytes, self.head, vtable - offset, *items)
+        self._last_table = (offset, plan.fields)
         return offset
 
     def field_offset(self, name: str) -> int:

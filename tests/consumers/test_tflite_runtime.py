@@ -31,7 +31,7 @@ def run(tmp_path):
     def run(result, *inputs, package="tflite_runtime", xnnpack=True):
         result.save(tmp_path / "model.tflite")
         with Isolated(Runner, str(tmp_path / "model.tflite"), xnnpack, False, package) as runner:
-            return runner.call("run", result.report.signatures[0], inputs)
+            return runner.call(Runner.run, result.report.signatures[0], inputs)
 
     return run
 

@@ -1,5 +1,6 @@
 """Builds small GraphDefs, converts them and runs the results."""
 
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.tensorflow.attributes import encode_attrs
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
+from tflite_exporter.writer.flatbuffer import write_model
 
 ROOT = Path(__file__).parents[2]
 TESTDATA = ROOT / "testdata"
@@ -79,6 +81,13 @@ class Net:
             for got, wanted in zip(results, expected if len(outputs) > 1 else [expected], strict=True):
                 assert_same(got, wanted)
         return operator_counts(result)
+
+
+def written(model):
+    """The bytes of a model of builtins."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_model(model, f"{folder}/model.tflite")
+        return Path(folder, "model.tflite").read_bytes()
 
 
 def operator_counts(result):

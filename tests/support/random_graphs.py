@@ -55,7 +55,7 @@ class RandomGraph:
 
     def op(self, op, *inputs, **attrs):
         arrays = [self.arrays[item] if isinstance(item, str) else as_array(item) for item in inputs]
-        operator = registry.find(op)
+        operator = registry.find(f"tf.{op}")
         bound = operator.signature.bind([dtypes.from_numpy(array.dtype) for array in arrays], attrs)
         results = run_kernel(operator.kernel, arrays, bound, operator.signature.output_types(bound))
         name = self.net.op(op, *inputs, **attrs)

@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sample", metavar="FILE.npz", help="verify on these inputs, saved under the inputs' names")
     add("--no-verify", action="store_true", help="only load the result; do not run and compare it")
     add("--depfile", metavar="FILE", help="list the files that were read, for Make and Ninja")
+    add("--dump", metavar="DIR", help="write a listing of the graph after each pass into this folder")
     add("--json", action="store_true", help="print the report as JSON")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
     add_source_flags(parser)
@@ -53,6 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.allow_flex_ops,
         not arguments.no_verify,
         arguments.sample,
+        settings,
         transforms=arguments.transforms,
         runtime=arguments.runtime,
         target=arguments.target,
@@ -60,9 +62,10 @@ def run(arguments: argparse.Namespace) -> None:
         labels=arguments.labels,
         description=arguments.description,
         depfile=arguments.depfile,
+        dump=arguments.dump,
     )
-    with progress_bar(not arguments.quiet) as progress:
-        report = convert_to_file(source, output, options._replace(quantization=settings._replace(progress=progress)))
+    with progress_bar(not arguments.quiet):
+        report = convert_to_file(source, output, options)
     for warning in report.warnings:
         show(f"warning: {warning}", sys.stderr)
     if arguments.json:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from tflite_exporter.graph.prune import add_loop_variable, prune
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.operators.core.registry import is_pure
 from tflite_exporter.schema.ir.dims import Dim, static_size
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT32, INT64
 from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value, all_graphs
@@ -26,7 +26,7 @@ def fill_lists_in_blocks(model: Model) -> None:
     """For a model that a `Builder` has rebuilt. It leaves stale shapes, which lowering infers again."""
     for graph in reversed(model.graphs()):
         for node in graph:
-            if node.op == "tf.While" and "_unsupported" not in node.attrs and _is_repeatable(node.attrs["cond"]):
+            if node.op == "tf.While" and not node.unsupported and _is_repeatable(node.attrs["cond"]):
                 counters = {position: _row_counter(node, position) for position in range(len(node.inputs))}
                 lists = {position: counter for position, counter in counters.items() if counter is not None}
                 if lists:
@@ -34,8 +34,7 @@ def fill_lists_in_blocks(model: Model) -> None:
 
 
 def _is_repeatable(cond: Graph) -> bool:
-    signatures = (signature_of(node.kind) for graph in all_graphs([cond]) for node in graph)
-    return all(signature is not None and not signature.stateful for signature in signatures)
+    return all(is_pure(node.op) for graph in all_graphs([cond]) for node in graph)
 
 
 def _row_counter(loop: Node, position: int) -> int | None:
@@ -55,7 +54,7 @@ def _row_counter(loop: Node, position: int) -> int | None:
     whole_row = all(start.is_all(0) for start in index.inputs[1 : rows.rank])
     return (
         counter
-        if counts and whole_row and index.inputs[0].type == (INT32, ()) and _starts_early(loop, counter)
+        if counts and whole_row and index.inputs[0].type == TensorType(INT32, ()) and _starts_early(loop, counter)
         else None
     )
 
@@ -83,7 +82,7 @@ def _split(graph: Graph, loop: Node, lists: dict[int, int]) -> None:
         rows = outer.tf.AddV2(variables[counter], list(range(BLOCK)))
         starts[position] = outer.tf.GatherV2(variables[position], rows, 0)
     attrs = {"cond": _until_block_is_full(b, cond), "body": _writing_into_block(body, lists)}
-    outputs = [*(Value(*value.type) for value in starts), Value(INT32, ())]
+    outputs = [*(value.type.new() for value in starts), Value(INT32, ())]
     *results, written = outer.finish("While", [*starts, outer.constant(0)], outputs, attrs)
     for position, counter in lists.items():
         corner = [variables[counter], *[0] * (variables[position].rank - 1)]
@@ -123,7 +122,7 @@ def _add_spare_rows(b: Builder, loop: Node, position: int, count: int) -> None:
     rows, result = loop.inputs[position], loop.outputs[position]
     b.move_before(loop)
     loop.set_input(position, b.tf.Pad(rows, [[0, count], *[[0, 0]] * (rows.rank - 1)]))
-    padded = loop.outputs[position] = Value(*loop.inputs[position].type)
+    padded = loop.outputs[position] = loop.inputs[position].type.new()
     padded.producer = loop
     b.move_before(loop.next)
     b.scope = loop.name

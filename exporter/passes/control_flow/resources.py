@@ -46,7 +46,7 @@ def connect_resources(model: Model) -> None:
     """Finish a lowered model: call its initializer, and number its tables."""
     for node in model.nodes():
         for handle in _handles_of(node):
-            reason = node.attrs.get("_unsupported", "it is handed on at run time")
+            reason = node.unsupported or "it is handed on at run time"
             raise ConverterError(f"{node} uses {handle.resource}, and cannot be converted: {reason}")
         if node.op.startswith("tf.LookupTable") and node.inputs[0].producer is not None:
             # As a Flex operator it would find the table empty.
@@ -60,17 +60,7 @@ def connect_resources(model: Model) -> None:
     numbers: dict[str, int] = {}
     for node in model.nodes():
         if node.op == "tfl.HASHTABLE":
-            node.attrs["table_id"] = numbers.setdefault(node.attrs["_name"], first + len(numbers))
-
-
-def separate_reads(model: Model) -> None:
-    """XNNPACK crashes on an operator that takes one read of a variable twice, so each operand gets its own."""
-    for read in (node for node in model.nodes() if node.op == "tfl.READ_VARIABLE"):
-        for user, index in list(read.output.uses):
-            if user.op != "return" and user.inputs.index(read.output) < index:
-                twin = Node(read.op, read.inputs, [Value(*read.output.type)], {}, read.name)
-                twin.insert_before(read)
-                user.set_input(index, twin.output)
+            node.attrs["table_id"] = numbers.setdefault(node.attrs["table_id"], first + len(numbers))
 
 
 def _builder_that_knows(frozen: Mapping[Resource, Handle]) -> type[Builder]:
@@ -119,7 +109,9 @@ def _start_values(initializer: Graph | None, written: set[Resource]) -> dict[Res
             # Of several writes the last counts, unless something sees the earlier ones.
             settled = certain.issuperset(nodes) and (len(nodes) == 1 or resource not in read)
             if settled and resource not in written and resource not in frozen:
-                frozen[resource] = Handle(resource, tuple(v.constant for v in nodes[-1].inputs[1:] if v.constant))
+                frozen[resource] = Handle(
+                    resource, tuple(v.constant.named(resource.name) for v in nodes[-1].inputs[1:] if v.constant)
+                )
         if len(frozen) == count or not read:
             break
     return frozen

@@ -6,36 +6,34 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from tflite_exporter.graph.rewrite import Replacement, Rules
-from tflite_exporter.operators.core.builtin import builtin_of
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.expansions import formulas, movements, ranks
 from tflite_exporter.passes.simplify.layout import merge_reshapes
 from tflite_exporter.schema.errors import Unsupported
-from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.graph import Graph, Node, Value, as_values
 from tflite_exporter.schema.ir.model import Model
 
 # Why the target cannot run a node, if it cannot.
 Obstacle: TypeAlias = Callable[[Node], "str | None"]
 
-_TABLES = (ranks.SPELLINGS, movements.SPELLINGS, formulas.SPELLINGS)
+_EXPANSIONS = Rules(Lowerer, ranks.RULES, movements.RULES, formulas.RULES)
 
 
-def respell(model: Model, obstacle: Obstacle) -> None:
+def expand(model: Model, obstacle: Obstacle) -> None:
     """A node is replaced only if the target can run all of its replacement. Any other stays as it is."""
 
-    class Restricted(_Respeller):
+    class Restricted(_Expander):
         def __init__(self, graph: Graph) -> None:
             super().__init__(graph, obstacle)
 
     rules = Rules(Restricted)
-    ops = {node.op for node in model.nodes() if builtin_of(node)}
-    rules.on(*ops)(lambda b, node: b.replace(node) if b.must_replace(node) else None)
+    rules.on(lambda builtin: True)(lambda b, node: b.replace(node) if b.must_replace(node) else None)
     rules.on("tfl.RESHAPE")(merge_reshapes)
     rules.apply(model)
 
 
-class _Respeller(Lowerer):
-    """It builds only what the target has: other builtins are respelled in turn, or else raise `Unsupported`."""
+class _Expander(Lowerer):
+    """It builds only what the target has: other builtins are expanded in turn, or else raise `Unsupported`."""
 
     def __init__(self, graph: Graph, obstacle: Obstacle) -> None:
         super().__init__(graph)
@@ -54,11 +52,9 @@ class _Respeller(Lowerer):
         return self.replace(node) if node is not None and self.must_replace(node) else results
 
     def replace(self, node: Node) -> list[Value]:
-        if any(value.quantization for value in (*node.inputs, *node.outputs)):
-            raise Unsupported("only operators on real values are respelled")
         outer = self.expected, self._active
-        for rule in (rule for table in _TABLES for rule in table.get(node.kind, ())):
-            # Spellings may lead back to each other, so none is used within itself at the same rank.
+        for rule in _EXPANSIONS.candidates(node):
+            # Expansions may lead back to each other, so none is used within itself at the same rank.
             attempt = (rule, [len(value.shape or ()) for value in node.outputs])
             if attempt in outer[1]:
                 continue
@@ -70,5 +66,5 @@ class _Respeller(Lowerer):
             finally:
                 self.expected, self._active = outer
             if results is not None:
-                return [results] if isinstance(results, Value) else list(results)
+                return as_values(results)
         raise Unsupported(f"the target has no way to do {node.kind}")

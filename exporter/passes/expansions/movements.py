@@ -4,40 +4,39 @@ from __future__ import annotations
 
 import math
 
-from tflite_exporter.graph.rewrite import Replacement
+from tflite_exporter.graph.rewrite import Replacement, Rules
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.passes.expansions.table import Spellings, reshaped, sizes
-from tflite_exporter.passes.matching import remake
+from tflite_exporter.passes.matching import remake, reshaped, sizes, with_shape
 from tflite_exporter.schema.ir.dtypes import INT32
-from tflite_exporter.schema.ir.graph import Node, TensorType
+from tflite_exporter.schema.ir.graph import Node
 
-SPELLINGS = Spellings()
+RULES = Rules(Lowerer)
 
 # TFLite Micro joins no more tensors than this at once.
 MAX_JOINED = 10
 
 
-@SPELLINGS.of("SQUEEZE EXPAND_DIMS")
+@RULES.on("tfl.SQUEEZE", "tfl.EXPAND_DIMS")
 def _by_reshape(b: Lowerer, node: Node) -> Replacement:
     return reshaped(b, node.inputs[0], node.output)
 
 
-@SPELLINGS.of("PACK")
+@RULES.on("tfl.PACK")
 def _pack_by_joining(b: Lowerer, node: Node) -> Replacement:
-    before = math.prod(sizes(node.output)[: node.attrs.get("axis", 0) % node.output.rank])
+    before = math.prod(sizes(node.output)[: node.attrs["axis"] % node.output.rank])
     parts = [b.tf.Reshape(x, [before, math.prod(sizes(x)) // max(before, 1)]) for x in node.inputs]
     return reshaped(b, b.tf.ConcatV2(*parts, 1), node.output)
 
 
-@SPELLINGS.of("UNPACK")
+@RULES.on("tfl.UNPACK")
 def _unpack_by_splitting(b: Lowerer, node: Node) -> Replacement:
-    parts = b.op("Split", node.attrs.get("axis", 0), node.inputs[0], num_split=len(node.outputs))
+    parts = b.op("Split", node.attrs["axis"], node.inputs[0], num_split=len(node.outputs))
     return [reshaped(b, part, like) for part, like in zip(parts, node.outputs, strict=True)]
 
 
-@SPELLINGS.of("CONCATENATION")
+@RULES.on("tfl.CONCATENATION")
 def _join_in_batches(b: Lowerer, node: Node) -> Replacement:
-    parts, axis = node.inputs, node.attrs.get("axis", 0)
+    parts, axis = node.inputs, node.attrs["axis"]
     if len(parts) <= MAX_JOINED:
         return None
     while len(parts) > MAX_JOINED:
@@ -45,7 +44,7 @@ def _join_in_batches(b: Lowerer, node: Node) -> Replacement:
     return remake(b, node, *parts)
 
 
-@SPELLINGS.of("BROADCAST_TO")
+@RULES.on("tfl.BROADCAST_TO")
 def _broadcast_by_tiling(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
     padded = [1] * (node.output.rank - x.rank) + sizes(x)
@@ -53,7 +52,7 @@ def _broadcast_by_tiling(b: Lowerer, node: Node) -> Replacement:
     return b.builtin("TILE", b.tf.Reshape(x, padded), factors)
 
 
-@SPELLINGS.of("TILE")
+@RULES.on("tfl.TILE")
 def _tile_axis_by_axis(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
     for axis, copies in enumerate(node.inputs[1].ints()):
@@ -65,7 +64,7 @@ def _tile_axis_by_axis(b: Lowerer, node: Node) -> Replacement:
     return x
 
 
-@SPELLINGS.of("GATHER")
+@RULES.on("tfl.GATHER")
 def _gather_by_vector(b: Lowerer, node: Node) -> Replacement:
     x, indices = node.inputs
     if node.attrs.get("batch_dims"):
@@ -73,5 +72,5 @@ def _gather_by_vector(b: Lowerer, node: Node) -> Replacement:
     # An index that is in range fits 32 bits.
     vector = b.tf.Reshape(b.cast(indices, INT32), [math.prod(sizes(indices))])
     shape = sizes(x)
-    shape[node.attrs.get("axis", 0)] = sizes(vector)[0]
-    return reshaped(b, remake(b, node, x, vector, like=TensorType(x.dtype, tuple(shape))), node.output)
+    shape[node.attrs["axis"]] = sizes(vector)[0]
+    return reshaped(b, remake(b, node, x, vector, like=with_shape(x, tuple(shape))), node.output)

@@ -48,12 +48,12 @@ def gated_activation(b: Builder, node: Node) -> Value | None:
 
 
 def _hard_swish(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:
-    """Like its siblings it returns (y, scale), where x * gate == y * scale."""
+    """Like `_gelu` and `_l2`, it returns (y, scale), where x * gate == y * scale."""
     relu6 = inner_node(gate, "tf.Relu6")
     if relu6 is None or not is_polynomial(relu6.inputs[0], x, 3, 1):
         return None
     line = polynomial(gate, relu6.output)
-    return (b.tf._HardSwish(x), 6 * line[1]) if line and len(line) == 2 and not line[0] else None
+    return (b.composite.HardSwish(x), 6 * line[1]) if line and len(line) == 2 and not line[0] else None
 
 
 def _gelu(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:
@@ -68,7 +68,7 @@ def _gelu(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:
     }[curve.op]
     if not is_polynomial(curve.inputs[0], x, *argument):
         return None
-    return b.tf._Gelu(x, approximate=curve.op == "tf.Tanh"), 2 * line[1]
+    return b.composite.Gelu(x, approximate=curve.op == "tf.Tanh"), 2 * line[1]
 
 
 def _l2(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:
@@ -80,7 +80,7 @@ def _l2(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:
     if not 1 <= x.rank <= _MAX_RANK or x.dtype is not FLOAT32 or not is_polynomial(total.inputs[0], x, 0, 0, 1):
         return None
     # The shape shows which axes were summed.
-    return (b.tf._L2Normalize(x), 1.0) if total.output.shape == (*x.dims[:-1], 1) else None
+    return (b.composite.L2Normalize(x), 1.0) if total.output.shape == (*x.dims[:-1], 1) else None
 
 
 @RULES.on("tf.Maximum")
@@ -111,7 +111,7 @@ def prelu(b: Builder, node: Node) -> Value | None:
         if alpha.size == 1:
             return b.tf.LeakyRelu(x, alpha=float(alpha.item()))
         if x.rank <= _MAX_RANK:
-            return b.tf._Prelu(x, alpha.astype(x.dtype.numpy))
+            return b.composite.Prelu(x, alpha.astype(x.dtype.numpy))
     return None
 
 
@@ -139,7 +139,7 @@ def centre_before_scaling(b: Builder, node: Node) -> Value | None:
     x, scale = scaled.inputs
     for offset, (constant, factors) in _offsets_and_products(node.inputs[1]):
         if len(factors) == 2 and scale in factors and np.array_equal(constant, -1):
-            mean = factors[factors[0] is scale]
+            mean = factors[1] if factors[0] is scale else factors[0]
             result = b.tf.Mul(b.tf.Sub(x, mean), scale)
             return result if offset is None else b.tf.AddV2(result, offset)
     return None

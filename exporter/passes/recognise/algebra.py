@@ -107,5 +107,5 @@ def inner_node(value: Value, *ops: str) -> Node | None:
         node = value.made_by(*ops, *ADDS, "tf.Mul", "tf.Sub")
         if node is None or node.op in ops:
             return node
-        value = node.inputs[node.inputs[0].constant is not None]
+        value = node.inputs[0] if node.inputs[0].constant is None else node.inputs[-1]
     return None

@@ -5,12 +5,12 @@ from __future__ import annotations
 from tflite_exporter.graph.rewrite import Rules
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.support.shapes import elements
+from tflite_exporter.operators.tf.array.reshaping import RESHAPES
 from tflite_exporter.passes.recognise.algebra import ADDS
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.graph import Node, Value
 
 RULES = Rules(Builder)
-_RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims")
 
 
 @RULES.on("tf.BatchToSpaceND")
@@ -31,11 +31,11 @@ def bias_after_batch_to_space(b: Builder, node: Node) -> Value | None:
 @RULES.on("tf.BatchToSpaceND")
 def dilated_convolution(b: Builder, node: Node) -> Value | None:
     """A one-dimensional one has an axis of size 1 added before the convolution, and removed after it."""
-    squeeze = node.inputs[0].only_from(*_RESHAPES)
+    squeeze = node.inputs[0].only_from(*RESHAPES)
     conv = (squeeze or node).inputs[0].only_from("tf.Conv2D", "tf.DepthwiseConv2dNative")
     if conv is None or not _is_plain(conv):
         return None
-    expand = conv.inputs[0].made_by(*_RESHAPES) if squeeze else None
+    expand = conv.inputs[0].made_by(*RESHAPES) if squeeze else None
     spread = (expand or conv).inputs[0].made_by("tf.SpaceToBatchND")
     if spread is None or (squeeze is None) != (expand is None) or spread.inputs[1].ints() != node.inputs[1].ints():
         return None

@@ -7,23 +7,24 @@ from itertools import islice
 import numpy as np
 
 from tflite_exporter.graph.rewrite import Rules
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import ALL_INPUTS
+from tflite_exporter.operators.support.axes import with_rank
 from tflite_exporter.passes.matching import (
-    BINARY,
-    COMPARISONS,
-    builtins,
+    RESHAPE,
     float_constant_operand,
     has_activation,
+    made_by,
     remake,
 )
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
 RULES = Rules(Lowerer)
 # A shift is moved or merged only up to this size. Beyond it, the sum would lose digits that the source keeps.
 _MAX_SHIFT = 100.0
-_STEP_OPS = COMPARISONS + builtins("FLOOR CEIL ROUND CAST FLOOR_DIV FLOOR_MOD SIGN BUCKETIZE")
-_MIXING_OPS = builtins("CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL")
 _LOOK_AHEAD = 24
 # Above this rank, some kernels of older runtimes abort when they have to broadcast.
 _MAX_BROADCAST_RANK = 4
@@ -34,9 +35,9 @@ def _feeds_a_step(value: Value) -> bool:
     reached = [value]
     for current in reached:
         for user, _ in islice(current.uses, _LOOK_AHEAD):
-            if user.op in _STEP_OPS and not (user.op == "tfl.CAST" and user.output.dtype.is_float):
+            if traits(user).steps and not (user.op == "tfl.CAST" and user.output.dtype.is_float):
                 return True
-            if user.op not in _MIXING_OPS and len(reached) < _LOOK_AHEAD:
+            if not traits(user).weights and len(reached) < _LOOK_AHEAD:
                 reached += user.outputs[:1]
     return False
 
@@ -58,7 +59,7 @@ def drop_neutral_operand(b: Lowerer, node: Node) -> Value | None:
 @RULES.on("tfl.SUB")
 def subtract_as_add(b: Lowerer, node: Node) -> Value | None:
     constant = float_constant_operand(node)
-    return constant and b.tf.AddV2(node.inputs[0], -constant.array)
+    return constant and b.tf.AddV2(node.inputs[0], b.tf.Neg(constant))
 
 
 @RULES.on("tfl.DIV")
@@ -110,7 +111,7 @@ def merge_constants(b: Lowerer, node: Node) -> Value | None:
     merged = _combined(np.add if node.op == "tfl.ADD" else np.multiply, first, second)
     if merged is None or (node.op == "tfl.ADD" and np.abs(first.array).max(initial=0) > _MAX_SHIFT):
         return None
-    return remake(b, node, inner.inputs[0], merged)
+    return remake(b, node, inner.inputs[0], Constant.of(merged).named(first.source_name))
 
 
 @RULES.on("tfl.MUL")
@@ -125,7 +126,7 @@ def scale_before_shift(b: Lowerer, node: Node) -> Value | None:
     scaled = _combined(np.multiply, shift, scale) if any(map(float_constant_operand, neighbours)) else None
     if scaled is None or np.abs(scaled).max(initial=0) > _MAX_SHIFT:
         return None
-    return b.tf.AddV2(b.tf.Mul(add.inputs[0], scale), scaled)
+    return b.tf.AddV2(b.tf.Mul(add.inputs[0], scale), Constant.of(scaled).named(shift.source_name))
 
 
 def _combined(operation: np.ufunc, first: Value, second: Value) -> Array | None:
@@ -135,24 +136,20 @@ def _combined(operation: np.ufunc, first: Value, second: Value) -> Array | None:
     return merged.astype(np.float32) if _is_normal(merged) else None
 
 
-@RULES.on(*BINARY)
+@RULES.on(lambda builtin: builtin.broadcasts == builtin.data == ALL_INPUTS)
 def broadcast_implicitly(b: Lowerer, node: Node) -> Value | None:
     """An operand need not be broadcast, filled or given leading axes if the operator does that anyway."""
     for index, operand in enumerate(node.inputs):
-        source = operand.made_by("tfl.BROADCAST_TO", "tfl.FILL", "tfl.RESHAPE", "tfl.EXPAND_DIMS")
+        source = made_by(operand, "tfl.BROADCAST_TO", "tfl.FILL", RESHAPE)
         if source is None:
             continue
-        smaller = source.inputs[source.op == "tfl.FILL"]
-        if source.op in ("tfl.RESHAPE", "tfl.EXPAND_DIMS") and operand.dims != _with_rank(smaller, operand.rank):
+        smaller = source.inputs[traits(source).data][0]
+        if traits(source).reshapes and operand.dims != with_rank(smaller, operand.rank):
             continue
         other = node.inputs[1 - index]
         if other.dims == node.output.shape and operand.rank <= other.rank <= _MAX_BROADCAST_RANK:
             return remake(b, node, *((other, smaller) if index else (smaller, other)))
     return None
-
-
-def _with_rank(value: Value, rank: int) -> tuple[object, ...]:
-    return (1,) * (rank - value.rank) + value.dims
 
 
 @RULES.on("tfl.CAST")
@@ -163,4 +160,4 @@ def skip_needless_cast(b: Lowerer, node: Node) -> Value | None:
         return None
     narrow, wide = node.output.dtype, inner.output.dtype
     exact = narrow is BOOL or (np.can_cast(narrow.numpy, wide.numpy) and wide.numpy.itemsize > narrow.numpy.itemsize)
-    return inner.inputs[0] if exact or inner.attrs.get("_optional") else None
+    return inner.inputs[0] if exact or inner.incidental else None

@@ -5,13 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.graph.rewrite import Rules
-from tflite_exporter.operators.core.builtin import all_builtins
+from tflite_exporter.operators.core.builtin import builtin_named, traits
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.passes.matching import BINARY, REDUCTIONS, RESHAPES, UNARY, fits_rank, remake
+from tflite_exporter.passes.matching import (
+    ELEMENTWISE,
+    REDUCTION,
+    RESHAPE,
+    fits_rank,
+    made_by,
+    only_from,
+    remake,
+    with_shape,
+)
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, static_size
-from tflite_exporter.schema.ir.graph import Node, TensorType, Value
+from tflite_exporter.schema.ir.graph import Node, Value
 
-RULES = Rules(Lowerer)
+RULES = Rules(Lowerer, on_quantized=True)
 
 
 def _reshape_cheaply(b: Lowerer, x: Value, like: Value) -> Value | None:
@@ -21,36 +31,36 @@ def _reshape_cheaply(b: Lowerer, x: Value, like: Value) -> Value | None:
     return b.tf.Reshape(x, like.dims) if sum(isinstance(size, Dim) for size in like.dims) <= 1 else None
 
 
-@RULES.on(*RESHAPES)
+@RULES.on(RESHAPE)
 def merge_reshapes(b: Lowerer, node: Node) -> Value | None:
     x = node.inputs[0]
     if x.dims == node.output.shape:
         return x
-    inner = x.made_by(*RESHAPES)
+    inner = made_by(x, RESHAPE)
     return _reshape_cheaply(b, inner.inputs[0], node.output) if inner else None
 
 
-@RULES.on(*RESHAPES)
+@RULES.on(RESHAPE)
 def merge_reshapes_around(b: Lowerer, node: Node) -> Value | None:
     """An operator between two reshapes can run before the first, if it does not care about leading axes."""
-    middle = node.inputs[0].only_from(*UNARY, *BINARY, "tfl.SOFTMAX", "tfl.PRELU")
-    first = middle and middle.inputs[0].made_by(*RESHAPES)
+    middle = only_from(node.inputs[0], ELEMENTWISE, "tfl.SOFTMAX")
+    first = middle and made_by(middle.inputs[0], RESHAPE)
     if middle is None or first is None or middle.output.shape != first.output.dims:
         return None
     x, others = first.inputs[0], middle.inputs[1:]
     if not all(other.constant is not None and other.rank <= min(x.rank, 1) for other in others):
         return None
+    if others and not traits(middle).broadcasts:
+        return None
     by_channel = middle.op == "tfl.SOFTMAX" or any(static_size(other.shape) != 1 for other in others)
     if (by_channel and x.dims[-1:] != first.output.dims[-1:]) or not fits_rank(middle, x.rank):
         return None
-    return _reshape_cheaply(
-        b, remake(b, middle, x, *others, like=TensorType(middle.output.dtype, x.shape)), node.output
-    )
+    return _reshape_cheaply(b, remake(b, middle, x, *others, like=with_shape(middle.output, x.shape)), node.output)
 
 
-@RULES.on(*RESHAPES)
+@RULES.on(RESHAPE)
 def reshape_as_keep_dims(b: Lowerer, node: Node) -> Value | None:
-    reduction = node.inputs[0].only_from(*REDUCTIONS)
+    reduction = only_from(node.inputs[0], REDUCTION)
     if reduction is None:
         return None
     x = reduction.inputs[0]
@@ -65,7 +75,7 @@ def reshape_as_keep_dims(b: Lowerer, node: Node) -> Value | None:
 @RULES.on("tfl.FULLY_CONNECTED")
 def flatten_inside_dense(b: Lowerer, node: Node) -> Value | None:
     """The builtin flattens its input to rows by itself."""
-    reshape = node.inputs[0].made_by(*RESHAPES)
+    reshape = made_by(node.inputs[0], RESHAPE)
     if reshape is None or node.output.rank != 2 or not reshape.inputs[0].rank:
         return None
     if not fits_rank(node, reshape.inputs[0].rank):
@@ -73,7 +83,7 @@ def flatten_inside_dense(b: Lowerer, node: Node) -> Value | None:
     return remake(b, node, reshape.inputs[0], *node.inputs[1:], keep_num_dims=False)
 
 
-@RULES.on(*RESHAPES)
+@RULES.on(RESHAPE)
 def reshape_as_keep_num_dims(b: Lowerer, node: Node) -> Value | None:
     dense = node.inputs[0].only_from("tfl.FULLY_CONNECTED")
     if dense is None:
@@ -127,7 +137,8 @@ def _untransposed(b: Lowerer, operands: list[Value], rank: int) -> tuple[list[Va
             array = padded.transpose(np.argsort(permutation))
             while array.ndim and array.shape[0] == 1 and value.rank < rank:
                 array = array[0, ...]
-            results.append(b.constant(array, value.dtype))
+            constant = Constant.of(array, value.dtype).named(value.source_name)
+            results.append(Value.of(constant, "", value.quantization) if value.quantization else b.constant(constant))
         elif _permutation(value) == permutation:
             results.append(_before_transpose(value))
         elif not value.rank:
@@ -139,18 +150,18 @@ def _untransposed(b: Lowerer, operands: list[Value], rank: int) -> tuple[list[Va
 
 def _then_transpose(b: Lowerer, node: Node, inputs: list[Value], permutation: list[int], **changes: int) -> Value:
     shape = tuple(node.output.dims[axis] for axis in np.argsort(permutation))
-    return b.tf.Transpose(remake(b, node, *inputs, like=TensorType(node.output.dtype, shape), **changes), permutation)
+    return b.tf.Transpose(remake(b, node, *inputs, like=with_shape(node.output, shape), **changes), permutation)
 
 
-@RULES.on(*UNARY, *BINARY, "tfl.PRELU", "tfl.CONCATENATION")
+@RULES.on(ELEMENTWISE, "tfl.CONCATENATION")
 def sink_transpose(b: Lowerer, node: Node) -> Value | None:
     # A type that the builtin lacks would be cast for it, and the transpose would sink through that cast for ever.
-    if node.output.dtype not in all_builtins()["TRANSPOSE"].types:
+    if node.output.dtype not in builtin_named("TRANSPOSE").types:
         return None
     found = _untransposed(b, node.inputs, node.output.rank)
     if found is None:
         return None
-    changes = {"axis": found[1][node.attrs.get("axis", 0)]} if node.op == "tfl.CONCATENATION" else {}
+    changes = {"axis": found[1][node.attrs["axis"]]} if node.op == "tfl.CONCATENATION" else {}
     return _then_transpose(b, node, *found, **changes)
 
 
@@ -163,7 +174,7 @@ def sink_transpose_below_pad(b: Lowerer, node: Node) -> Value | None:
     return _then_transpose(b, node, [*found[0], paddings, *node.inputs[2:]], found[1])
 
 
-@RULES.on(*REDUCTIONS)
+@RULES.on(REDUCTION)
 def sink_transpose_below_reduction(b: Lowerer, node: Node) -> Value | None:
     found = _untransposed(b, node.inputs[:1], node.inputs[0].rank)
     if found is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflite_exporter.graph.prune import LOOPS, add_loop_variable
+from tflite_exporter.graph.prune import add_loop_variable
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.tf.control.dense_list import broadcast_sources
 from tflite_exporter.schema.ir.constant import Constant
@@ -24,7 +24,7 @@ def protect_subgraph_results(model: Model) -> None:
     sized = _computed_from_shapes(model)
     for node in list(model.nodes()):
         if node.op == "tfl.WHILE":
-            cond, body = (node.attrs[name] for name in LOOPS[node.op])
+            cond, body = node.subgraphs()
             _copy_moved_variables(body)
             if _may_hide_growth(node, body):
                 _force_resizing(node, cond, body)
@@ -58,7 +58,8 @@ def _prepare_only_when_taken(branch: Graph) -> None:
     b = Lowerer(branch)
     b.move_before(branch.end.next)
     like = [TensorType(INT32, (Dim(),)), TensorType(INT32, (1,))]
-    b.builtin_outputs("UNIQUE", b.constant([0]), like=like, idx_out_type=INT32, _effect=True)
+    b.builtin_outputs("UNIQUE", b.constant([0]), like=like, idx_out_type=INT32)
+    branch.end.next.effect = True
 
 
 def _copy_moved_variables(body: Graph) -> None:
@@ -120,6 +121,4 @@ def _copy(graph: Graph, value: Value) -> Value:
         shape = b.constant([-1 if size is None else size for size in sizes], INT32)
     else:
         shape = b.tf.Shape(value)
-    copy = b.builtin("RESHAPE", value, shape, like=value)
-    copy.quantization = value.quantization
-    return copy
+    return b.builtin("RESHAPE", value, shape, like=value)

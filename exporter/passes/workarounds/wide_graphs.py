@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflite_exporter.graph.rewrite import Rules
-from tflite_exporter.operators.core.builtin import builtin_of
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model
@@ -35,8 +35,8 @@ def join_in_groups(b: Lowerer, node: Node) -> Value | None:
 
 
 def _may_move(node: Node) -> bool:
-    declared = builtin_of(node)
-    return declared is not None and not (declared.stateful or declared.effect or node.subgraphs())
+    builtin = traits(node)
+    return bool(builtin.name) and not (builtin.stateful or builtin.effect)
 
 
 def _order_by_demand(graph: Graph) -> None:

@@ -10,46 +10,45 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.statistics import Spread
-from tflite_exporter.quantize.patches import window_of
-from tflite_exporter.quantize.plan.layout import Layout
+from tflite_exporter.quantize.patches import patch_shape_of
+from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
-# Scaling a channel of their input by a positive number scales that channel of their output, and nothing else.
-_CHANNELWISE = ("AVERAGE_POOL_2D", "LEAKY_RELU", "MAX_POOL_2D", "PRELU", "RELU", "RESIZE_BILINEAR")
 # Only this power of the full gain is used: it leaves room for unseen inputs, and spares the next layer's weights.
 _POWER = 0.5
 _MAX_GAIN = 8.0
 
 
-def channel_gains(layout: Layout, spreads: Mapping[Value, Spread], free: Collection[Node]) -> dict[Value, Array]:
+def channel_gains(plan: Plan, spreads: Mapping[Value, Spread], free: Collection[Node]) -> dict[Value, Array]:
     """The gains of each tensor that has some. Only the weights of `free` layers may change."""
     gains: dict[Value, Array] = {}
-    for node in layout.nodes:
+    for node in plan.nodes:
         # A gain moves the limit of RELU6, but only to where the range of the channel ends anyway.
         if node in free and node.attrs.get("fused_activation_function", "NONE") in ("NONE", "RELU", "RELU6"):
-            reached = _reach(node.output, layout, free)
-            if reached and all(value in spreads and not layout.groups[value].pinned for value in reached):
+            reached = _reach(node.output, plan, free)
+            if reached and all(value in spreads and not plan.groups[value].pinned for value in reached):
                 gain = _gain(spreads[node.output])
                 gains.update((value, np.tile(gain, len(spreads[value].lows) // len(gain))) for value in reached)
     return gains
 
 
-def _reach(start: Value, layout: Layout, free: Collection[Node]) -> list[Value] | None:
+def _reach(start: Value, plan: Plan, free: Collection[Node]) -> list[Value] | None:
     """The tensors that would carry the gains of `start`, if every path from it ends in weights."""
     reached = [start]
     for value in reached:
         if not value.shape or not isinstance(value.shape[-1], int):
             return None
         for node, position in value.uses:
-            if position or node not in layout.nodes:
+            if position or node not in plan.nodes:
                 return None
             if _keeps_channels(node):
                 reached.append(node.output)
             elif node.kind != "SHAPE":
-                window = window_of(node)
+                window = patch_shape_of(node)
                 if node not in free or window is None or window.channels != value.shape[-1]:
                     return None
     return reached
@@ -66,7 +65,7 @@ def _keeps_channels(node: Node) -> bool:
         return axes.constant is not None and all(axis % len(before) != len(before) - 1 for axis in axes.ints())
     unbounded = node.attrs.get("fused_activation_function", "NONE") in ("NONE", "RELU")
     single = all(value.constant is not None for value in kernels.data_inputs(node)[1:])
-    return node.kind in (*_CHANNELWISE, "PAD") and unbounded and single and before[-1] == after[-1]
+    return traits(node).homogeneous and unbounded and single and before[-1] == after[-1]
 
 
 def _gain(spread: Spread) -> Array:

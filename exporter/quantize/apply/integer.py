@@ -1,4 +1,4 @@
-"""Applies a layout and its ranges: the modes int8 and int16x8."""
+"""Applies a plan and its ranges: the modes int8 and int16x8."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from tflite_exporter.base.quantization import Settings
-from tflite_exporter.operators.core.builtin import Weights, builtin_of
+from tflite_exporter.operators.core.builtin import Weights, traits
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers
-from tflite_exporter.quantize.apply.rewriter import Rewriter, constant_value, stored_like
-from tflite_exporter.quantize.calibration.probe import control_graphs, twin_of
-from tflite_exporter.quantize.plan.layout import Layout
+from tflite_exporter.quantize.apply.rewriter import Rewriter
+from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.quantize.plan.ranges import constant_quantization
 from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.clone import clone_value
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16, INT32, INT64, UINT8, Array, DType
 from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
@@ -23,55 +23,56 @@ from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
 class IntegerRewriter(Rewriter):
     def __init__(
         self,
-        layout: Layout,
+        plan: Plan,
         settings: Settings,
         ranges: Mapping[Value, Quantization],
         layers: Layers,
         gains: Mapping[Value, Array],
         compensate: bool,
     ) -> None:
-        super().__init__(layout.model)
-        self._layout = layout
-        self._dtype = layout.dtype
+        super().__init__(plan.model)
+        self._plan = plan
+        self._dtype = plan.dtype
         self._ranges = ranges
         self._layers = layers
         self._gains = gains
         self._compensate = compensate
         self._input_type, self._output_type = map(dtypes.from_name, (settings.input_type, settings.output_type))
-        self._entries = {signature.graph for signature in layout.model.signatures}
+        self._entries = {signature.graph for signature in plan.model.signatures}
         # The tensors that receive each subgraph's results. A condition's result has none.
         self._receivers = {
             graph: node.outputs
-            for node in layout.model.nodes()
-            for graph in (control_graphs(node) or ())[node.kind == "WHILE" :]
+            for node in plan.model.nodes()
+            for graph in node.subgraphs()
+            if node.outputs and graph is not node.attrs.get("cond_subgraph_index")
         }
 
     def build_input(self, graph: Graph, value: Value) -> Value:
         if graph not in self._entries or value.dtype is not FLOAT32 or self._input_type is FLOAT32:
-            return self.made.setdefault(value, self._result(value, value in self._layout.carried))
-        stored = stored_like(value, self._input_type, _for_type(self._ranges[value], self._input_type), value.name)
-        return self.made.setdefault(value, stored)
+            return self._result(value, value in self._plan.carried)
+        return Value(self._input_type, value.shape, value.name, _for_type(self._ranges[value], self._input_type))
 
     def build_output(self, graph: Graph, index: int) -> Value:
         value = graph.outputs[index]
         if graph in self._receivers:
             return self._passed(value, self._receivers[graph][index])
         if graph not in self._entries or value.dtype is not FLOAT32 or self._output_type is FLOAT32:
-            return self.plain(value)
+            return self.operand(value)
         return self.quantized(value, self._output_type, _for_type(self._range(value), self._output_type))
 
     def build_node(self, node: Node) -> None:
-        if node in self._layout.nodes:
+        if node in self._plan.nodes:
             self._build_integer(node)
-        elif graphs := control_graphs(node):
+        elif traits(node).subgraphs:
+            graphs = node.subgraphs()
             passed = node.inputs[len(node.inputs) - len(graphs[1].inputs) :]
-            inputs = [self.plain(value) for value in node.inputs[: len(node.inputs) - len(passed)]]
+            inputs = [self.operand(value) for value in node.inputs[: len(node.inputs) - len(passed)]]
             inputs += map(self._passed, passed, graphs[1].inputs)
-            self.replace(node, inputs, [self._result(value, value in self._layout.carried) for value in node.outputs])
+            self.replace(node, inputs, [self._result(value, value in self._plan.carried) for value in node.outputs])
         elif node.kind == "QUANTIZE" and node.output.dtype is self._dtype and node.output.quantization:
-            self.made[node.output] = self.quantized(node.inputs[0], self._dtype, node.output.quantization)
+            self.values[node.output] = self.quantized(node.inputs[0], self._dtype, node.output.quantization)
         elif node.kind == "DEQUANTIZE" and node.inputs[0].dtype is self._dtype:
-            self.made[node.output] = self.plain(node.inputs[0])
+            self.values[node.output] = self.operand(node.inputs[0])
         else:
             super().build_node(node)
 
@@ -79,15 +80,15 @@ class IntegerRewriter(Rewriter):
         return self._ranges[value] if value.constant is None else constant_quantization(value, self._dtype)
 
     def _result(self, value: Value, integer: bool) -> Value:
-        return stored_like(value, self._dtype, self._ranges[value], value.name) if integer else twin_of(value)
+        return Value(self._dtype, value.shape, value.name, self._ranges[value]) if integer else clone_value(value)
 
     def _passed(self, value: Value, receiver: Value) -> Value:
-        if receiver in self._layout.carried:
+        if receiver in self._plan.carried:
             return self.quantized(value, self._dtype, self._ranges[receiver])
-        return self.plain(value)
+        return self.operand(value)
 
     def _build_integer(self, node: Node) -> None:
-        inputs = {at: self._operand(node, at) for at in kernels.data_positions(node)}
+        inputs = {at: self._integer_operand(node, at) for at in kernels.data_positions(node)}
         if places := kernels.weights_of(node):
             (source,) = inputs.values()
             inputs.update(self._weights_and_bias(node, places, source))
@@ -96,16 +97,16 @@ class IntegerRewriter(Rewriter):
         options = {"pot_scale_int16": False} if self._dtype is INT16 and node.kind in ("ADD", "SUB") else {}
         self.replace(
             node,
-            [inputs.get(at) or self.plain(value) for at, value in enumerate(node.inputs)],
+            [inputs.get(at) or self.operand(value) for at, value in enumerate(node.inputs)],
             [self._result(value, value in results) for value in node.outputs],
             **options,
         )
 
-    def _operand(self, node: Node, position: int) -> Value:
-        value, declared = node.inputs[position], builtin_of(node)
+    def _integer_operand(self, node: Node, position: int) -> Value:
+        value, declared = node.inputs[position], traits(node)
         if kernels.shares_scale(node):
             return self.quantized(value, self._dtype, self._ranges[node.output])
-        if value.constant is not None and declared and declared.weights and declared.weights.position == position:
+        if value.constant is not None and declared.weights and declared.weights.position == position:
             return self.quantized(value, self._dtype, constant_quantization(value, self._dtype, symmetric=True))
         return self.quantized(value, self._dtype, self._range(value))
 
@@ -113,12 +114,14 @@ class IntegerRewriter(Rewriter):
         input_scale = source.quantization.scales[0] if source.quantization else 1.0
         bias_type = INT64 if self._dtype is INT16 else INT32
         layer = self._layers.stored(node, self._compensate, self._gains, (input_scale, bias_type))
-        stored = {places.position: constant_value(layer.weights, layer.quantization, node.inputs[places.position].name)}
+        stored = {
+            places.position: Value.of(layer.weights, node.inputs[places.position].source_name, layer.quantization)
+        }
         if places.bias is not None and layer.bias is not None:
             scales = np.array(layer.quantization.scales, np.float32) * np.float32(input_scale)
             integers = Constant.of(np.rint(layer.bias.astype(np.float64) / scales), bias_type)
             quantization = Quantization(tuple(scales.tolist()), layer.quantization.zero_points)
-            stored[places.bias] = constant_value(integers, quantization, node.inputs[places.bias].name)
+            stored[places.bias] = Value.of(integers, node.inputs[places.bias].source_name, quantization)
         return stored
 
 

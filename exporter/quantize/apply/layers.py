@@ -12,7 +12,7 @@ import numpy as np
 from tflite_exporter.operators.core.builtin import Weights
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.rounding import Rounded, round_weights
-from tflite_exporter.quantize.patches import grouped_patches, window_of
+from tflite_exporter.quantize.patches import grouped_patches, patch_shape_of
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import INT8, INT32, INT64, Array, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
@@ -35,22 +35,22 @@ class Layers:
         self._patches = patches
         self._per_channel_dense = per_channel_dense
         self._places = {node: places for node in nodes if (places := kernels.weights_of(node))}
-        self._twins: dict[Node, list[Node]] = {}
+        self._sharing: dict[Node, list[Node]] = {}
         self._rounded: dict[object, Rounded] = {}
         by_content: dict[object, list[Node]] = {}
         for node, places in self._places.items():
             array = np.ascontiguousarray(node.inputs[places.position].array)
-            window = window_of(node)
+            window = patch_shape_of(node)
             key = (node.op, array.shape, window and window.width, hashlib.sha256(array.data).digest())
-            self._twins[node] = by_content.setdefault(key, [])
-            self._twins[node].append(node)
+            self._sharing[node] = by_content.setdefault(key, [])
+            self._sharing[node].append(node)
 
     def __contains__(self, node: Node) -> bool:
         return node in self._places
 
     def unshared(self) -> set[Node]:
         """The layers whose weights no other has, and that have a scale for each channel."""
-        return {node for node, twins in self._twins.items() if len(twins) == 1 and self._per_channel(node)}
+        return {node for node, sharing in self._sharing.items() if len(sharing) == 1 and self._per_channel(node)}
 
     def stored(
         self, node: Node, compensate: bool, gains: Mapping[Value, Array], bias_step: tuple[float, DType] | None = None
@@ -58,7 +58,7 @@ class Layers:
         """`bias_step` is the input's scale and the bias's type. Scales grow where that bias would overflow."""
         places = self._places[node]
         before, after = gains.get(kernels.data_inputs(node)[0]), gains.get(node.output)
-        key = (self._twins[node][0], compensate, before is not None)
+        key = (self._sharing[node][0], compensate, before is not None)
         if key not in self._rounded:
             self._rounded[key] = self._round(node, compensate, before, 0.0)
         rounded, bias = self._rounded[key], _constant_bias(node, places)
@@ -81,15 +81,15 @@ class Layers:
         return self._per_channel_dense or node.kind != "FULLY_CONNECTED"
 
     def _round(self, node: Node, compensate: bool, before: Array | None, least: Array | float) -> Rounded:
-        places, window = self._places[node], window_of(node)
+        places, window = self._places[node], patch_shape_of(node)
         rows, taps = weight_rows(node, places)
-        seen = [self._patches[twin] for twin in self._twins[node] if twin in self._patches and compensate]
+        seen = [self._patches[other] for other in self._sharing[node] if other in self._patches and compensate]
         patches = grouped_patches(node, window, np.concatenate(seen)) if seen and window else None
         if before is not None and window is not None:
             gain = grouped_patches(node, window, np.resize(before, (1, window.width)))
             rows = (rows.reshape(len(gain), -1, rows.shape[1]) / gain).reshape(rows.shape)
             patches = None if patches is None else patches * gain
-        has_bias = all(_constant_bias(twin, self._places[twin]) is not None for twin in self._twins[node])
+        has_bias = all(_constant_bias(other, self._places[other]) is not None for other in self._sharing[node])
         return round_weights(rows, self._per_channel(node), patches, has_bias, taps, least)
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.base.quantization import Settings
+from tflite_exporter.operators.core.builtin import Product, traits
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
-from tflite_exporter.quantize.apply.rewriter import Rewriter, constant_value, stored_like
+from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.rounding import balanced
+from tflite_exporter.quantize.patches import product_of
 from tflite_exporter.quantize.plan.ranges import constant_quantization
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT16, FLOAT32, INT8, Array
@@ -19,8 +21,6 @@ from tflite_exporter.schema.ir.model import Model
 _MIN_HALVED = 48
 # Smaller tensors save little, and are often the most sensitive.
 _MIN_DYNAMIC = 1024
-# They have kernels that quantize their input as they run.
-_HYBRID = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 
 
 def _is_weights(value: Value, least_size: int) -> bool:
@@ -36,13 +36,13 @@ class HalfRewriter(Rewriter):
     def build_node(self, node: Node) -> None:
         # A custom operator may need its constants to be constant.
         kept = kernels.is_kept_float(node, self._keep_float) or not kernels.data_positions(node)
-        self.replace(node, [self.plain(value) if kept else self._halved(node, value) for value in node.inputs])
+        self.replace(node, [self.operand(value) if kept else self._halved(node, value) for value in node.inputs])
 
     def _halved(self, node: Node, value: Value) -> Value:
         if not _is_weights(value, _MIN_HALVED) or not _fits_half(value):
-            return self.plain(value)
+            return self.operand(value)
         if value not in self._halves:
-            self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.name)
+            self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.source_name)
         return self.converted(self._halves[value], FLOAT32, None)
 
 
@@ -94,10 +94,10 @@ class DynamicRewriter(Rewriter):
         elif node.kind in ("GATHER", "GATHER_ND") and _is_large(node.inputs[0]):
             # Only the rows that are looked up become float again.
             table = self._per_tensor(node.inputs[0])
-            rows = stored_like(node.output, INT8, table.quantization, node.output.name)
-            self.replace(node, [table, self.plain(node.inputs[1])], [rows])
-        elif node.kind in ("BATCH_MATMUL", "CONV_3D", "CONV_3D_TRANSPOSE") and _is_large(node.inputs[1]):
-            inputs = [self.plain(value) for value in node.inputs]
+            rows = Value(INT8, node.output.shape, node.output.name, table.quantization)
+            self.replace(node, [table, self.operand(node.inputs[1])], [rows])
+        elif traits(node).weights and _is_large(node.inputs[1]):
+            inputs = [self.operand(value) for value in node.inputs]
             inputs[1] = self.converted(self._per_tensor(node.inputs[1]), FLOAT32, None)
             self.replace(node, inputs)
         else:
@@ -109,18 +109,19 @@ class DynamicRewriter(Rewriter):
     def _build_layer(self, node: Node) -> None:
         places, layer = kernels.weights_of(node), self._layers.stored(node, self._compensate, {})
         assert places is not None
-        inputs = [self.plain(value) for value in node.inputs]
-        weights = constant_value(layer.weights, layer.quantization, inputs[places.position].name)
+        inputs = [self.operand(value) for value in node.inputs]
+        weights = Value.of(layer.weights, inputs[places.position].source_name, layer.quantization)
         inputs[places.position] = weights if _has_hybrid_kernel(node) else self.converted(weights, FLOAT32, None)
         if self._compensate and places.bias is not None and layer.bias is not None:
-            inputs[places.bias] = Value.of(Constant.of(layer.bias, FLOAT32), inputs[places.bias].name)
+            inputs[places.bias] = Value.of(Constant.of(layer.bias, FLOAT32), inputs[places.bias].source_name)
         options = {"asymmetric_quantize_inputs": True} if node.kind == "FULLY_CONNECTED" else {}
         self.replace(node, inputs, (), **options)
 
 
 def _has_hybrid_kernel(node: Node) -> bool:
-    if node.kind != "CONV_2D":
-        return node.kind in _HYBRID
-    # That of CONV_2D needs a scale for each of several filters, and no groups.
+    """Whether a kernel takes int8 weights and quantizes its input as it runs."""
+    if product_of(node) is not Product.CONVOLUTION:
+        return product_of(node) is not None
+    # That of a convolution needs a scale for each of several filters, and no groups.
     filters, *_, channels = node.inputs[1].dims
     return filters != 1 and (node.inputs[0].shape or (None,))[-1] == channels

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
 from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.dtypes import RESOURCE, VARIANT, Array
-from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.writer.flatbuffer import write_model
 
@@ -16,7 +18,7 @@ from tflite_exporter.writer.flatbuffer import write_model
 _MAX_ITERATIONS = 2000
 
 
-class _Call(NamedTuple):
+class _ControlFlow(NamedTuple):
     """A WHILE with its condition and body, or an IF with its branches. An input is a tensor's position, or constant."""
 
     loop: bool
@@ -30,12 +32,13 @@ class _Entry(NamedTuple):
     info: SignatureInfo
     watched: list[tuple[int, int]]
     results: list[int | Array]
-    calls: list[_Call]
+    calls: list[_ControlFlow]
 
 
 class ProbeFile(NamedTuple):
     path: str
     entries: list[_Entry]
+    xnnpack: bool
 
 
 def entries_of(path: str) -> list[SignatureInfo]:
@@ -44,41 +47,34 @@ def entries_of(path: str) -> list[SignatureInfo]:
     return [by_subgraph[subgraph] for subgraph in sorted(by_subgraph)]
 
 
-def twin_of(value: Value) -> Value:
-    twin = Value(value.dtype, value.shape, value.name)
-    twin.constant, twin.quantization = value.constant, value.quantization
-    return twin
-
-
-def control_graphs(node: Node) -> tuple[Graph, Graph] | None:
-    names = {"tfl.WHILE": ("cond", "body"), "tfl.IF": ("then", "else")}.get(node.op)
-    return names and (node.attrs[f"{names[0]}_subgraph_index"], node.attrs[f"{names[1]}_subgraph_index"])
-
-
-def write_probe(model: Model, watched: Mapping[Value, int], path: str) -> ProbeFile:
+def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: bool) -> ProbeFile:
     """Every graph becomes a signature whose outputs include its `watched` tensors, which are known by number."""
     graphs = [graph for graph in model.graphs() if graph is not model.initializer]
     numbers = {graph: number for number, graph in enumerate(graphs)}
     signatures, parts = [], []
     for graph in graphs:
         # Python cannot hand a resource to a subgraph.
-        callers = [(node, pair) for node in graph if (pair := control_graphs(node)) and not _has_handles(node.inputs)]
+        callers = [
+            (node, node.subgraphs()) for node in graph if traits(node).subgraphs and not _has_handles(node.inputs)
+        ]
         made = [*graph.inputs, *(value for node in graph for value in node.outputs)]
         needed = {*graph.outputs, *(value for node, _ in callers for value in node.inputs)}
         shown = [value for value in made[len(graph.inputs) :] if value in watched or value in needed]
         places = {value: place for place, value in enumerate((*graph.inputs, *shown))}
         calls = [
-            _Call(node.kind == "WHILE", (numbers[pair[0]], numbers[pair[1]]), _places(node.inputs, places))
+            _ControlFlow(node.kind == "WHILE", (numbers[pair[0]], numbers[pair[1]]), _places(node.inputs, places))
             for node, pair in callers
         ]
         parts.append(([(watched[v], places[v]) for v in made if v in watched], _places(graph.outputs, places), calls))
         labels = [f"{place:06}" for place in places.values()]
         count = len(graph.inputs)
-        signatures.append(Signature(f"{numbers[graph]:06}", _copy(graph, shown), labels[:count], labels[count:]))
-    with open(path, "w+b") as file:
-        write_model(Model(signatures, model.initializer), file)
+        cloner = Cloner()
+        clone = cloner.clone_graph(graph)
+        clone.outputs = [cloner.values[value] for value in shown]
+        signatures.append(Signature(f"{numbers[graph]:06}", clone, labels[:count], labels[count:]))
+    write_model(Model(signatures, model.initializer), path)
     infos = entries_of(path)
-    return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)])
+    return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)], xnnpack)
 
 
 def _has_handles(values: Iterable[Value]) -> bool:
@@ -89,25 +85,15 @@ def _places(values: Iterable[Value], places: Mapping[Value, int]) -> list[int | 
     return [value.array if value.constant is not None else places[value] for value in values]
 
 
-def _copy(graph: Graph, outputs: Sequence[Value]) -> Graph:
-    values = [*graph.inputs, *(value for node in graph for value in (*node.inputs, *node.outputs))]
-    twins = {value: twin_of(value) for value in dict.fromkeys(values)}
-    copy = Graph(graph.name, [twins[value] for value in graph.inputs])
-    for node in graph:
-        copy.append(Node(node.op, [twins[v] for v in node.inputs], [twins[v] for v in node.outputs], node.attrs))
-    copy.outputs = [twins[value] for value in outputs]
-    return copy
-
-
 class Probe:
     """Runs a `ProbeFile`, inside an `Isolated`.
 
     The interpreter keeps nothing of a loop's iterations, so each loop is run again from here, step by step.
     """
 
-    def __init__(self, file: ProbeFile, xnnpack: bool = True) -> None:
+    def __init__(self, file: ProbeFile) -> None:
         self._entries = file.entries
-        self._runner = Runner(file.path, xnnpack)
+        self._runner = Runner(file.path, file.xnnpack)
 
     def tensors(self, signature: int, inputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
         """Each watched tensor's number and content, as often as it is computed."""
@@ -128,7 +114,7 @@ class Probe:
     def _once(self, graph: int, inputs: Sequence[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
         yield self._run(graph, inputs)
 
-    def _replay(self, call: _Call, inputs: list[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
+    def _replay(self, call: _ControlFlow, inputs: list[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
         if not call.loop:
             yield self._run(call.graphs[0 if inputs[0].all() else 1], inputs[1:])
             return

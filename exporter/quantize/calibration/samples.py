@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.base.selection import plain_name
 from tflite_exporter.quantize.calibration.sample_files import (
@@ -54,8 +55,7 @@ def read_samples(source: Model, settings: Settings, path: str) -> list[Sample]:
     samples = []
     for index, origin, arrays in _Reader(source, settings).read():
         samples.append(store_sample(path, index, origin, arrays))
-        if settings.progress:
-            settings.progress("Reading samples", len(samples), None)
+        report_progress("Reading samples", len(samples))
     if not samples:
         raise ConverterError("the calibration data has no samples; give at least one, and better 100")
     return samples

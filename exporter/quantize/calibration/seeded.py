@@ -24,13 +24,15 @@ def seeded_samples(model: Model, settings: Settings, float_path: str, path: str)
     """A few for each signature that runs on any."""
     samples = []
     for index, entry in enumerate(entries_of(float_path)):
-        with Isolated(Runner, float_path) as runner:
+        with Isolated(Runner, float_path, settings.xnnpack) as runner:
             calls = _calls(model.signatures[index], entry, settings, runner)
         samples += [store_sample(path, index, "seeded inputs", inputs) for inputs in calls]
     return samples
 
 
-def _calls(signature: Signature, entry: SignatureInfo, settings: Settings, runner: Isolated) -> list[list[Array]]:
+def _calls(
+    signature: Signature, entry: SignatureInfo, settings: Settings, runner: Isolated[Runner]
+) -> list[list[Array]]:
     values = signature.graph.inputs
     given = {plain_name(name): span for name, span in settings.input_ranges.items()}
     spans = [given.get(plain_name(n)) or _learnt_span(v) for n, v in zip(signature.input_names, values, strict=True)]
@@ -54,9 +56,9 @@ def _learnt_span(value: Value) -> Range | None:
     return next((span_of(x.quantization, x.dtype) for x in stored if x.quantization), None)
 
 
-def _suits(runner: Isolated, entry: SignatureInfo, inputs: list[Array]) -> bool:
+def _suits(runner: Isolated[Runner], entry: SignatureInfo, inputs: list[Array]) -> bool:
     try:
-        results = runner.call("run", entry, inputs)
+        results = runner.call(Runner.run, entry, inputs)
     except InterpreterError:
         return False
     return not any(result.dtype.kind == "f" and np.isnan(result).any() for result in results)

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.base.quantization import Progress
+from tflite_exporter.base.progress import report_progress
+from tflite_exporter.base.quantization import Settings
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
-from tflite_exporter.quantize.patches import Window, window_of
+from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
+from tflite_exporter.quantize.patches import PatchShape, patch_shape_of
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
@@ -44,24 +46,24 @@ class Statistics(NamedTuple):
 
 
 def observe(
-    model: Model, samples: Sequence[Sample], held_out: Sequence[Sample], ranges: bool, path: str, progress: Progress
+    model: Model, samples: Sequence[Sample], held_out: Sequence[Sample], settings: Settings, path: str
 ) -> Statistics:
-    """Samples that are `held_out` give no patches. Without `ranges` there are only patches."""
+    """Samples that are `held_out` give no patches. Only modes with integer activations gather ranges."""
     made = [v for graph in model.graphs() for v in (*graph.inputs, *(v for node in graph for v in node.outputs))]
-    layers = [(node, window) for node in model.nodes() if (window := window_of(node))]
+    layers = [(node, window) for node in model.nodes() if (window := patch_shape_of(node))]
     layers = [(node, window) for node, window in layers if node.inputs[0].dtype is FLOAT32]
-    values = [value for value in made if value.dtype is FLOAT32] if ranges else []
+    values = [value for value in made if value.dtype is FLOAT32] if settings.mode in ACTIVATION_TYPES else []
     watched = {v: number for number, v in enumerate(dict.fromkeys([*values, *(n.inputs[0] for n, _ in layers)]))}
     tensors = [(_channels(value), any(node.kind == "SOFTMAX" for node, _ in value.uses)) for value in values]
     windows = [(watched[node.inputs[0]], window) for node, window in layers]
-    with Isolated(_Observer, write_probe(model, watched, path), tensors, windows) as observer:
+    with Isolated(_Observer, write_probe(model, watched, path, settings.xnnpack), tensors, windows) as observer:
         for done, sample in enumerate(samples):
-            progress("Calibrating", done, len(samples))
+            report_progress("Calibrating", done, len(samples))
             try:
-                observer.call("observe", sample, sample not in held_out, (done + 1) / len(samples))
+                observer.call(_Observer.observe, sample, sample not in held_out, (done + 1) / len(samples))
             except InterpreterError as error:
                 raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
-        spreads, patches = observer.call("results")
+        spreads, patches = observer.call(_Observer.results)
     return Statistics(
         {value: spread for value, spread in zip(values, spreads, strict=True) if spread is not None},
         {node: rows for (node, _), rows in zip(layers, patches, strict=True) if len(rows) and np.isfinite(rows).all()},
@@ -75,7 +77,7 @@ def _channels(value: Value) -> int:
 class _Reservoir:
     """Keeps every row with the same chance, which it halves whenever the rows no longer fit."""
 
-    def __init__(self, window: Window, capacity: int, rng: np.random.Generator) -> None:
+    def __init__(self, window: PatchShape, capacity: int, rng: np.random.Generator) -> None:
         self._window = window
         self._capacity = max(capacity, 4)
         self._rng = rng
@@ -107,7 +109,7 @@ class _Tensor:
     def __init__(self, channels: int, peaks: bool, elements: int, rng: np.random.Generator) -> None:
         self._channels = channels
         self._peaks = peaks
-        self._reservoir = _Reservoir(Window(channels), elements // channels, rng)
+        self._reservoir = _Reservoir(PatchShape(channels), elements // channels, rng)
         self._lows, self._highs = np.full(channels, np.inf, np.float32), np.full(channels, -np.inf, np.float32)
         self._least_peak = np.inf
         self._waiting: list[Array] = []
@@ -141,7 +143,7 @@ class _Tensor:
 class _Observer:
     """Lives in the interpreter's process."""
 
-    def __init__(self, file: ProbeFile, tensors: list[tuple[int, bool]], windows: list[tuple[int, Window]]) -> None:
+    def __init__(self, file: ProbeFile, tensors: list[tuple[int, bool]], windows: list[tuple[int, PatchShape]]) -> None:
         self._probe = Probe(file)
         rng = np.random.default_rng(0)
         self._tensors = [_Tensor(*tensor, _share(_VALUE_BUDGET, len(tensors)), rng) for tensor in tensors]

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tflite_exporter.base.quantization import Range
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import covering
 from tflite_exporter.quantize.calibration.statistics import Spread
-from tflite_exporter.quantize.plan.layout import Group, Layout
+from tflite_exporter.quantize.plan.plan import Group, Plan
 from tflite_exporter.schema.ir.dtypes import INT8, INT16, Array, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 
@@ -20,44 +21,43 @@ _SHARES = np.linspace(1, 0.2, 33)
 _INT16_HEADROOM = 2.0
 # Their int16 kernels interpolate in a table of 512 steps over the whole range, so they get no headroom.
 _TABULATED = ("EXP", "LOG", "RSQRT")
-_SATURATING = {"LOGISTIC": (-6.3, 6.3), "TANH": (-3.2, 3.2), "RELU": (0.0, math.inf), "RELU6": (0.0, 6.0)}
 
 
 def choose_ranges(
-    layout: Layout,
+    plan: Plan,
     spreads: Mapping[Value, Spread],
     gains: Mapping[Value, Array],
     by_error: bool,
     weight_scales: Mapping[Node, float],
 ) -> dict[Value, Quantization]:
     """`gains` multiply the channels of some tensors. `weight_scales` has the largest of each layer."""
-    ends = {value for signature in layout.model.signatures for value in signature.graph.inputs}
-    ends.update(value for signature in layout.model.signatures for value in signature.graph.outputs)
+    ends = {value for signature in plan.model.signatures for value in signature.graph.inputs}
+    ends.update(value for signature in plan.model.signatures for value in signature.graph.outputs)
     spans: dict[Group, Range] = {}
     chosen: dict[Group, Quantization] = {}
-    for group in dict.fromkeys(layout.groups.values()):
+    for group in dict.fromkeys(plan.groups.values()):
         if group.pinned is None:
             seen = [value for value in group.members if value in spreads]
-            seen = [value for value in seen if by_error and layout.is_read(value)] or seen
+            seen = [value for value in seen if by_error and plan.is_read(value)] or seen
             scaled = [_scaled(spreads[value], gains.get(value)) for value in seen]
             # Callers rely on the whole range of inputs and outputs.
-            spans[group] = _span(layout, group, scaled, by_error, ends.isdisjoint(group.members))
-        chosen[group] = group.pinned or covering(spans[group], layout.dtype)
-    for node in layout.nodes:
-        for group in (layout.groups[value] for value in kernels.data_outputs(node)):
+            spans[group] = _span(plan, group, scaled, by_error, ends.isdisjoint(group.members))
+        chosen[group] = group.pinned or covering(spans[group], plan.dtype)
+    for node in plan.nodes:
+        for group in (plan.groups[value] for value in kernels.data_outputs(node)):
             if group.pinned is None and not kernels.shares_scale(node):
-                scales = _input_scales(node, layout, chosen) + ([weight_scales[node]] if node in weight_scales else [])
+                scales = _input_scales(node, plan, chosen) + ([weight_scales[node]] if node in weight_scales else [])
                 least = kernels.least_output_scale(node, scales)
                 if least > chosen[group].scales[0]:
-                    chosen[group] = covering(spans[group], layout.dtype, least_scale=least)
-    return {value: chosen[group] for value, group in layout.groups.items()}
+                    chosen[group] = covering(spans[group], plan.dtype, least_scale=least)
+    return {value: chosen[group] for value, group in plan.groups.items()}
 
 
-def saturating(layout: Layout) -> set[Value]:
+def saturating(plan: Plan) -> set[Value]:
     """The tensors that may leave their range without harm, because what reads them saturates too."""
-    found = {value for value in layout.groups if not layout.is_read(value)}
-    for group in dict.fromkeys(layout.groups.values()):
-        if all(node.kind in (*_SATURATING, "SOFTMAX", "QUANTIZE") for node in layout.readers(group)):
+    found = {value for value in plan.groups if not plan.is_read(value)}
+    for group in dict.fromkeys(plan.groups.values()):
+        if all(_saturation(node) or node.kind in ("SOFTMAX", "QUANTIZE") for node in plan.readers(group)):
             found.update(group.members)
     return found
 
@@ -67,12 +67,10 @@ def constant_quantization(value: Value, dtype: DType, symmetric: bool = False) -
     return covering((float(finite.min(initial=0)), float(finite.max(initial=0))), dtype, symmetric)
 
 
-def _input_scales(node: Node, layout: Layout, chosen: Mapping[Group, Quantization]) -> list[float]:
+def _input_scales(node: Node, plan: Plan, chosen: Mapping[Group, Quantization]) -> list[float]:
     return [
-        (chosen[layout.groups[value]] if value.constant is None else constant_quantization(value, layout.dtype)).scales[
-            0
-        ]
-        for value in kernels.data_inputs(node)
+        (constant_quantization(x, plan.dtype) if x.constant else chosen[plan.groups[x]]).scales[0]
+        for x in kernels.data_inputs(node)
     ]
 
 
@@ -82,18 +80,18 @@ def _scaled(spread: Spread, gain: Array | None) -> Spread:
     return spread._replace(lows=spread.lows * gain, highs=spread.highs * gain, rows=spread.rows * gain)
 
 
-def _span(layout: Layout, group: Group, spreads: Sequence[Spread], by_error: bool, may_clip: bool) -> Range:
+def _span(plan: Plan, group: Group, spreads: Sequence[Spread], by_error: bool, may_clip: bool) -> Range:
     spans = [(float(spread.lows.min()), float(spread.highs.max())) for spread in spreads]
-    spans = spans or [span for value in layout.roots(group) if (span := layout.assumed_range(value))]
+    spans = spans or [span for value in plan.roots(group) if (span := plan.assumed_range(value))]
     low, high = _union(spans)
-    if by_error and spreads and layout.dtype is INT16:
-        headroom = 1 if any(node.kind in _TABULATED for node in layout.readers(group)) else _INT16_HEADROOM
+    if by_error and spreads and plan.dtype is INT16:
+        headroom = 1 if any(node.kind in _TABULATED for node in plan.readers(group)) else _INT16_HEADROOM
         low, high = low * headroom, high * headroom
     elif by_error and spreads and may_clip:
         low, high = _least_error(spreads, low, high)
     low, high = _union([(low, high), *group.covers])
-    if by_error and spreads and may_clip and layout.dtype is INT8:
-        floor, ceiling = _union([_telling_span(node, spreads) for node in layout.readers(group)])
+    if by_error and spreads and may_clip and plan.dtype is INT8:
+        floor, ceiling = _union([_telling_span(node, spreads) for node in plan.readers(group)])
         low, high = max(low, floor), min(high, ceiling)
     return low, high
 
@@ -108,7 +106,11 @@ def _telling_span(reader: Node, spreads: Sequence[Spread]) -> Range:
         # Unseen rows may peak lower than any that was seen, hence the margin.
         reach = (math.log(512 * classes) + 2) / reader.attrs.get("beta", 1.0)
         return min(spread.least_peak for spread in spreads) - reach, math.inf
-    return _SATURATING.get(reader.kind, (-math.inf, math.inf))
+    return _saturation(reader) or (-math.inf, math.inf)
+
+
+def _saturation(node: Node) -> Range | None:
+    return traits(node).saturation or traits(node).clamp
 
 
 def _least_error(spreads: Sequence[Spread], low: float, high: float) -> Range:

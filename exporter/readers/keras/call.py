@@ -166,8 +166,8 @@ class Call:
         weight = stored = self.stored(name, shape)
         if reshaped is not None and tuple(reshaped) != stored.shape:
             weight = Constant(stored.dtype, tuple(reshaped), lambda: stored.array.reshape(tuple(reshaped)))
-        value = self.b.constant(weight)
-        value.name = value.name or f"{self.scope}/{name}"
+        value = self.b.constant(weight.named(f"{self.scope}/{name}"))
+        value.name = value.name or weight.name
         return value
 
     def with_options(self, function: Callable[..., Any], options: Mapping[str, Any], /, *args: Any, **more: Any) -> Any:

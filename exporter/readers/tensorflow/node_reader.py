@@ -49,7 +49,9 @@ class NodeReader:
                 raise InvalidNode("attribute value is missing")
             if inputs:
                 raise InvalidNode("it has inputs, but a constant takes none")
-            return [Value.of(decode_tensor(proto.attr["value"].tensor, self._index.contents.get(name)), name)]
+            return [
+                Value.of(decode_tensor(proto.attr["value"].tensor, self._index.contents.get(name)).named(name), name)
+            ]
         attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()}
         if op == "RemoteFusedGraphExecute":
             # That module imports graphs itself.

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from tflite_exporter.operators.core.builtin import builtin_of
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model
@@ -36,7 +36,7 @@ def estimate_arena(model: Model) -> int:
     """In bytes. A subgraph runs while the tensors of its caller are alive, so their plans are added."""
     total = _INTERPRETER_BYTES
     for graph in model.graphs():
-        tensors = {value for node in (*graph, graph.end) for value in (*node.inputs, *node.outputs)}
+        tensors = graph.values()
         notes = max([len(tensors) * _PLANNING_BYTES, *map(_while_preparing, graph)])
         total += max(_planned(_buffers(graph)), notes) + len(tensors) * _TENSOR_BYTES
         total += (len(graph.inputs) + len(graph.outputs)) * _FULL_TENSOR_BYTES + sum(map(_persistent, graph))
@@ -63,7 +63,7 @@ def _while_preparing(node: Node) -> int:
 
 def _persistent(node: Node) -> int:
     """What a kernel keeps for as long as the interpreter lives."""
-    declared = builtin_of(node)
+    declared = traits(node)
     size = _OPERATOR_BYTES
     if node.kind == "BATCH_MATMUL":
         # It keeps transposed copies of its operands.
@@ -72,7 +72,7 @@ def _persistent(node: Node) -> int:
         size += _size(node.inputs[1])
     elif node.kind == "SOFTMAX" and node.output.dtype is INT16:
         size += _INT16_SOFTMAX_TABLES
-    elif declared and declared.weights and declared.weights.channel_axis is not None:
+    elif declared.weights and declared.weights.channel_axis is not None:
         weights = node.inputs[declared.weights.position]
         if node.kind != "FULLY_CONNECTED" or (weights.quantization and len(weights.quantization.scales) > 1):
             size += _aligned(int(weights.dims[declared.weights.channel_axis]) * _CHANNEL_BYTES)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tflite_exporter.operators.core.builtin import builtin_of
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.passes.expansions.movements import MAX_JOINED
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import is_static
@@ -154,8 +154,8 @@ def check_signatures(model: Model) -> None:
 def obstacle(node: Node) -> str | None:
     if node.op == "tfl.CUSTOM":
         return "it has no Flex delegate" if node.attrs["key"].is_flex_op else _shape_obstacle(node, _MAX_RANK)
-    kernel, declared = KERNELS.get(node.kind), builtin_of(node)
-    if kernel is None or declared is None:
+    kernel, declared = KERNELS.get(node.kind), traits(node)
+    if kernel is None:
         return "it has no such kernel"
     for value in node.inputs[declared.data]:
         names = {value.dtype.name, f"q{value.dtype.name.removeprefix('int')}" if value.quantization else ""}

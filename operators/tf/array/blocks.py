@@ -14,7 +14,7 @@ from tflite_exporter.operators.core.builtin import Builtin, Scale, declare, take
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.shapes import elements
-from tflite_exporter.operators.support.windows import Layout
+from tflite_exporter.operators.support.windows import DataFormat
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, product
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array
@@ -51,7 +51,7 @@ def _divide(size: Size, block: Size) -> Size:
 
 @kernel("SpaceToDepth")
 def _space_to_depth(x: Array, *, block_size: int, **attrs: Any) -> Array:
-    layout = Layout.of(4, attrs)
+    layout = DataFormat.of(4, attrs)
     batch, height, width, channels = layout.to_last(x.shape, "input")
     rows, columns = int(_divide(height, block_size)), int(_divide(width, block_size))
     blocks = x.transpose(layout.inward).reshape(batch, rows, block_size, columns, block_size, channels)
@@ -60,7 +60,7 @@ def _space_to_depth(x: Array, *, block_size: int, **attrs: Any) -> Array:
 
 @kernel("DepthToSpace")
 def _depth_to_space(x: Array, *, block_size: int, **attrs: Any) -> Array:
-    layout = Layout.of(4, attrs)
+    layout = DataFormat.of(4, attrs)
     batch, height, width, channels = layout.to_last(x.shape, "input")
     depth = int(_divide(channels, block_size**2))
     blocks = x.transpose(layout.inward).reshape(batch, height, width, block_size, block_size, depth)
@@ -69,14 +69,14 @@ def _depth_to_space(x: Array, *, block_size: int, **attrs: Any) -> Array:
 
 @shape_rule("SpaceToDepth")
 def _space_to_depth_shape(x: Value, *, block_size: int, **attrs: Any) -> Shape:
-    layout = Layout.of(4, attrs)
+    layout = DataFormat.of(4, attrs)
     batch, height, width, depth = layout.shape_of(x)
     return layout.from_last((batch, _divide(height, block_size), _divide(width, block_size), depth * block_size**2))
 
 
 @shape_rule("DepthToSpace")
 def _depth_to_space_shape(x: Value, *, block_size: int, **attrs: Any) -> Shape:
-    layout = Layout.of(4, attrs)
+    layout = DataFormat.of(4, attrs)
     batch, height, width, depth = layout.shape_of(x)
     return layout.from_last((batch, height * block_size, width * block_size, _divide(depth, block_size**2)))
 
@@ -84,7 +84,7 @@ def _depth_to_space_shape(x: Value, *, block_size: int, **attrs: Any) -> Shape:
 def _depth_operator(name: str, builtin: str) -> None:
     @decomposition(name)
     def channels_last(b: Builder, x: Value, *, block_size: int, **attrs: Any) -> Value | None:
-        layout = Layout.of(4, attrs)
+        layout = DataFormat.of(4, attrs)
         if not layout.channels_first:
             return None
         return layout.leave(b, b.op(name, layout.enter(b, x), block_size=block_size)[0])

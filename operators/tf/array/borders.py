@@ -8,16 +8,8 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, rank_above, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import (
-    NUMBERS,
-    as_int32,
-    fold_around,
-    move,
-    move_by_position,
-    mover,
-    unfold,
-    zeros,
-)
+from tflite_exporter.operators.support.axes import fold_around, unfold
+from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, move_by_position, mover, zeros
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, shape_text
@@ -28,7 +20,7 @@ _MAX_PAD_RANK = 5
 _VERSIONS = [(3, takes(INT16)), (2, takes(INT8))]
 
 declare(
-    mover("PAD", "PadOptions", NUMBERS, [(4, rank_above(4)), *_VERSIONS], max_rank=_MAX_PAD_RANK),
+    mover("PAD", "PadOptions", NUMBERS, [(4, rank_above(4)), *_VERSIONS], max_rank=_MAX_PAD_RANK, homogeneous=True),
     mover("PADV2", "PadV2Options", NUMBERS, [(4, rank_above(4)), *_VERSIONS], slice(0, 3, 2), max_rank=_MAX_PAD_RANK),
     mover("MIRROR_PAD", "MirrorPadOptions", NUMBERS, _VERSIONS),
 )

@@ -12,16 +12,8 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import (
-    MAX_DELEGATED_RANK,
-    NUMBERS,
-    as_int32,
-    fold_around,
-    move,
-    move_all,
-    mover,
-    unfold,
-)
+from tflite_exporter.operators.support.axes import fold_around, unfold
+from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, move, move_all, mover
 from tflite_exporter.operators.support.shapes import elements, normal_axis
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, is_static, shape_text, unify

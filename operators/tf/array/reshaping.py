@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import declare, takes
+from tflite_exporter.operators.core.builtin import declare, takes, traits
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, as_int32, mover
@@ -18,12 +18,12 @@ from tflite_exporter.schema.ir.dtypes import INT32, STRING, Array
 from tflite_exporter.schema.ir.graph import Value
 
 declare(
-    mover("RESHAPE", "", ()),
-    mover("SQUEEZE", "SqueezeOptions", (), [(2, takes(STRING))], max_rank=8),
-    mover("EXPAND_DIMS", "ExpandDimsOptions", ()),
+    mover("RESHAPE", "", (), reshapes=True),
+    mover("SQUEEZE", "SqueezeOptions", (), [(2, takes(STRING))], max_rank=8, reshapes=True),
+    mover("EXPAND_DIMS", "ExpandDimsOptions", (), reshapes=True),
 )
 
-_RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims", "tfl.RESHAPE", "tfl.SQUEEZE", "tfl.EXPAND_DIMS")
+RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims")
 
 
 def constant_shape(shape: Sequence[Size] | None) -> list[int] | None:
@@ -84,7 +84,7 @@ def _simplify_reshape(b: Builder, x: Value, shape: Value) -> Value | None:
     if target is not None and target == x.shape:
         return x
     sizes = constant_shape(target)
-    earlier = x.made_by(*_RESHAPES)
+    earlier = x.producer if traits(x.producer).reshapes else x.made_by(*RESHAPES)
     source = x if earlier is None else earlier.inputs[0]
     if sizes is not None and (shape.dtype is not INT32 or shape.rank != 1 or shape.known_elements() != sizes):
         return b.tf.Reshape(source, sizes)

@@ -23,7 +23,7 @@ _WHERE_TYPES = (BOOL, FLOAT32, INT8, UINT8, INT32, INT64)
 declare(
     Builtin("WHERE", "WhereOptions", _WHERE_TYPES, data_outputs=NO_OUTPUTS, versions=[(2, negated(takes(BOOL)))]),
     Builtin("UNIQUE", "UniqueOptions", NUMBERS, data_outputs=_FIRST_OUTPUT, selects=True),
-    Builtin("BUCKETIZE", "BucketizeOptions", (FLOAT32, FLOAT64, INT32, INT64), data_outputs=NO_OUTPUTS),
+    Builtin("BUCKETIZE", "BucketizeOptions", (FLOAT32, FLOAT64, INT32, INT64), data_outputs=NO_OUTPUTS, steps=True),
     mover(
         "TOPK_V2",
         "TopKV2Options",

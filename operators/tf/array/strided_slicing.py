@@ -9,7 +9,8 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, option, rank_above, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import NUMBERS, as_int32, at_most, fold_around, move, mover, unfold
+from tflite_exporter.operators.support.axes import fold_around, unfold
+from tflite_exporter.operators.support.movement import NUMBERS, as_int32, at_most, move, mover
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.tf.array.reshaping import constant_shape
 from tflite_exporter.schema.errors import InvalidNode

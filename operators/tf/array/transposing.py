@@ -8,11 +8,11 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, rank_above, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.axes import transpose_in_low_rank
 from tflite_exporter.operators.support.movement import (
     MAX_DELEGATED_RANK,
     NUMBERS,
     as_int32,
-    merge_axes,
     move,
     move_by_position,
     mover,
@@ -83,36 +83,8 @@ def _lower_transpose(b: Lowerer, x: Value, perm: Value) -> Value:
     if x.dtype is STRING:
         return move_by_position(b, x, lambda positions: b.tf.Transpose(positions, perm))
     if len(x.shape or ()) > MAX_DELEGATED_RANK:
-        return _transpose_in_low_rank(b, x, perm.ints())
+        return transpose_in_low_rank(b, x, perm.ints(), MAX_DELEGATED_RANK)
     return move(b, "TRANSPOSE", x, as_int32(b, perm))
-
-
-def _transpose_in_low_rank(b: Lowerer, x: Value, order: list[int]) -> Value:
-    """Axes that stay neighbours move as one. While too many such runs remain, one at a time goes to its place."""
-    dims = x.dims
-    current = [axis for axis in range(x.rank) if dims[axis] != 1]
-    wanted = [axis for axis in order if dims[axis] != 1]
-    while current != wanted:
-        runs = _runs(current, wanted)
-        if len(runs) > MAX_DELEGATED_RANK:
-            placed = next(index for index, axis in enumerate(wanted) if axis != current[index])
-            arrangement = list(dict.fromkeys([*wanted[: placed + 1], *current]))
-            runs = _runs(current, arrangement)
-        stored = sorted(runs, key=lambda run: current.index(run[0]))
-        merged = merge_axes(b, x, [[dims[axis] for axis in run] for run in stored])
-        x = b.tf.Transpose(merged, [stored.index(run) for run in runs])
-        current = [axis for run in runs for axis in run]
-    return b.tf.Reshape(x, [dims[axis] for axis in order])
-
-
-def _runs(current: list[int], wanted: list[int]) -> list[list[int]]:
-    runs: list[list[int]] = []
-    for axis in wanted:
-        if runs and current.index(axis) == current.index(runs[-1][-1]) + 1:
-            runs[-1].append(axis)
-        else:
-            runs.append([axis])
-    return runs
 
 
 @kernel("InvertPermutation")

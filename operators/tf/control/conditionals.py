@@ -23,7 +23,7 @@ Branch: TypeAlias = Callable[[Builder, Sequence[Value]], list[Value]]
 
 UNFED_PLACEHOLDER = "the outputs need this placeholder; add it to --inputs, or give it a value with --set"
 
-declare(Builtin("IF", "IfOptions", stateful=True))
+declare(Builtin("IF", "IfOptions", stateful=True, subgraphs=("then_subgraph_index", "else_subgraph_index")))
 
 
 @kernel("ToBool")

@@ -18,7 +18,7 @@ from tflite_exporter.schema.ir.dims import Dim, Shape, Size
 from tflite_exporter.schema.ir.dtypes import INT32, RESOURCE, STRING, VARIANT, DType
 from tflite_exporter.schema.ir.graph import Value
 
-MARKER = "TensorList"
+MARKER = "list.TensorList"
 # The sizes that TensorFlow holds every element to, with None where any size may come.
 Declared: TypeAlias = "tuple[Size | None, ...] | None"
 
@@ -51,8 +51,8 @@ class DenseList(NamedTuple):
 
     def marker(self, b: Builder, dtype: DType = VARIANT) -> Value:
         """The value that stands for this list. That of a TensorArray is its flow, which is a float."""
-        attrs = {"_list": self._replace(parts=()), "_internal": True}
-        return b.emit(f"tf.{MARKER}", self.parts, [Value(dtype, ())], attrs, pure=False)[0]
+        attrs = {"list": self._replace(parts=())}
+        return b.emit(MARKER, self.parts, [Value(dtype, ())], attrs, pure=False)[0]
 
     def holding(self, data: Value, shapes: Value | None = None) -> DenseList:
         if shapes is None:
@@ -61,10 +61,10 @@ class DenseList(NamedTuple):
 
 
 def as_list(value: Value) -> DenseList | None:
-    marker = value.made_by(f"tf.{MARKER}")
+    marker = value.made_by(MARKER)
     if marker is None:
         return None
-    described: DenseList = marker.attrs["_list"]
+    described: DenseList = marker.attrs["list"]
     return described._replace(parts=tuple(marker.inputs))
 
 

@@ -120,8 +120,8 @@ class _Loop:
                 if self._forget_empty_sizes():
                     continue
                 raise
-            for node in (node for graph in all_graphs([step.graph]) for node in graph if "_unsupported" in node.attrs):
-                node.attrs["_unsupported"] = self._reasons.setdefault(node.name, node.attrs["_unsupported"])
+            for node in (node for graph in all_graphs([step.graph]) for node in graph if node.unsupported):
+                node.unsupported = self._reasons.setdefault(node.name, node.unsupported)
             following: dict[Argument, Value] = {}
             kept = [self._match(index, step, result, following) for index, result in enumerate(results)]
             if self._check(step, following) and all(kept) and not self._fix_constants(step, following):

@@ -8,14 +8,14 @@ from typing import Any
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, signature_of
+from tflite_exporter.operators.core.registry import decomposition, is_pure, kernel, lowering
 from tflite_exporter.operators.tf.control.boundary import Subgraph, arguments_of, either_shape, truth
 from tflite_exporter.operators.tf.control.conditionals import holds
 from tflite_exporter.operators.tf.control.loop_state import specialise_body
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.graph import Graph, Value
 
-declare(Builtin("WHILE", "WhileOptions", stateful=True))
+declare(Builtin("WHILE", "WhileOptions", stateful=True, subgraphs=("cond_subgraph_index", "body_subgraph_index")))
 
 
 @kernel("While", "StatelessWhile")
@@ -38,13 +38,13 @@ def _specialise_while(b: Builder, *inputs: Value, cond: Graph, body: Graph) -> l
         return list(inputs)
     arguments = arguments_of(operands)
     hoisted = _hoist(b, test.graph, {test.inner[argument]: argument.outer for argument in arguments if argument.fixed})
-    passed = [Value(*value.type) for value in hoisted]
+    passed = [value.type.new() for value in hoisted]
     step.inputs += passed
     step.outputs = [*step.outputs, *passed]
     outputs = [
         Value(argument.outer.dtype, either_shape(argument.outer.shape, argument.shape)) for argument in arguments
     ]
-    outputs += [Value(*value.type) for value in hoisted]
+    outputs += [value.type.new() for value in hoisted]
     starts = [*(argument.outer for argument in arguments), *hoisted]
     built = b.finish("While", starts, outputs, {"cond": test.graph, "body": step})
     by_label: dict[object, Value] = {}
@@ -65,19 +65,15 @@ def _hoist(b: Builder, cond: Graph, outer: dict[Value, Value]) -> list[Value]:
     """
     moved: list[Value] = []
     for node in cond:
-        if _is_pure(node) and all(value in outer or value.constant is not None for value in node.inputs):
+        unchanging = all(value in outer or value.constant is not None for value in node.inputs)
+        if unchanging and is_pure(node.op) and not node.unsupported:
             sources = [outer.get(value) or b.constant(value.constant) for value in node.inputs]
-            copies = b.emit(node.op, sources, [Value(*value.type) for value in node.outputs], node.attrs, pure=True)
+            copies = b.emit(node.op, sources, [value.type.new() for value in node.outputs], node.attrs, pure=True)
             outer.update(zip(node.outputs, copies, strict=True))
             moved += node.outputs
             node.remove()
     read = [value for value in moved if value.uses]
     for value in read:
-        cond.inputs.append(Value(*value.type))
+        cond.inputs.append(value.type.new())
         value.replace_uses(cond.inputs[-1])
     return [outer[value] for value in read]
-
-
-def _is_pure(node: Node) -> bool:
-    signature = signature_of(node.kind) if node.op.startswith("tf.") and "_unsupported" not in node.attrs else None
-    return signature is not None and not signature.stateful

@@ -17,7 +17,8 @@ from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Graph, Value
 
 _OP = "RemoteFusedGraphExecute"
-declare_signature(_OP, "inputs:*Tinputs | outputs:*Toutputs |")
+_INFO = "serialized_remote_fused_graph_execute_info"
+declare_signature(_OP, f"inputs:*Tinputs | outputs:*Toutputs | Tinputs Toutputs {_INFO} output_sizes")
 
 
 @kernel(_OP, fold=False)
@@ -30,18 +31,20 @@ def _seal(b: Builder, *inputs: Value, remote_graph: Graph | None = None, **attrs
     if remote_graph is None:
         return None
     # Constant inputs stay constants, because a shape may depend on their content.
-    inner = Builder(Graph(remote_graph.name, [Value(*value.type) for value in inputs]))
+    inner = Builder(Graph(remote_graph.name, [value.type.new() for value in inputs]))
     stand_ins = [
         stand_in if value.constant is None else inner.constant(value.constant)
         for value, stand_in in zip(inputs, inner.graph.inputs, strict=True)
     ]
     sizes = tuple(known_sizes(value.shape) for value in inner.inline(remote_graph, stand_ins))
-    return b.op(_OP, *inputs, **attrs, _output_sizes=sizes)
+    return b.op(
+        _OP, *inputs, **{name: attrs[name] for name in ("Toutputs", _INFO) if name in attrs}, output_sizes=sizes
+    )
 
 
 @shape_rule(_OP)
-def _shapes(*inputs: Value, _output_sizes: Sequence[Sequence[int | None] | None] = ()) -> list[Shape | None] | None:
-    return list(map(fresh_shape, _output_sizes)) or None
+def _shapes(*inputs: Value, output_sizes: Sequence[Sequence[int | None] | None] = ()) -> list[Shape | None] | None:
+    return list(map(fresh_shape, output_sizes)) or None
 
 
 @lowering(_OP)

@@ -34,7 +34,7 @@ def _dense_create(
     b: Builder, size: Value, *, dtype: DType, element_shape: ShapeAttr = _ANY_SHAPE, dynamic_size: bool = False
 ) -> tuple[Value, Value]:
     items = dense.new_list(b, dtype, _declared(element_shape), size, grows=dynamic_size)
-    (handle,) = b.emit("tf.TensorArrayHandle", [], [Value(RESOURCE, ())], {"_internal": True}, pure=True)
+    (handle,) = b.emit("list.TensorArrayHandle", [], [Value(RESOURCE, ())], {}, pure=True)
     return handle, items.marker(b, FLOAT32)
 
 

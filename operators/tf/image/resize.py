@@ -24,6 +24,7 @@ declare(
         versions=[(4, takes(INT16)), (3, option("half_pixel_centers")), (2, takes(INT8))],
         quantized=(INT8, INT16),
         scale=Scale.SHARED,
+        homogeneous=True,
     ),
     Builtin(
         "RESIZE_NEAREST_NEIGHBOR",

@@ -23,7 +23,9 @@ from tflite_exporter.schema.ir.graph import Node, Value
 
 
 def binary_builtin(name: str, options: str, types: Sequence[DType], **facts: Any) -> Builtin:
-    return Builtin(name, options, types, ALL_INPUTS, elementwise=True, max_rank=MAX_BROADCAST_RANK, **facts)
+    return Builtin(
+        name, options, types, ALL_INPUTS, elementwise=True, broadcasts=ALL_INPUTS, max_rank=MAX_BROADCAST_RANK, **facts
+    )
 
 
 def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
@@ -54,6 +56,7 @@ declare(
         (*_NUMBERS, INT16),
         versions=[(5, _PLAIN_INT16), (4, takes(INT64)), (3, _SCALED_INT16), (2, takes(INT8))],
         quantized=_QUANTIZED,
+        fuses_activation=True,
     ),
     binary_builtin(
         "SUB",
@@ -61,6 +64,7 @@ declare(
         _NUMBERS,
         versions=[(5, _SCALED_INT16), (4, takes(INT64)), (3, broadcasts_past_rank_4), (2, takes(INT8))],
         quantized=_QUANTIZED,
+        fuses_activation=True,
     ),
     binary_builtin(
         "MUL",
@@ -76,6 +80,7 @@ declare(
             (2, takes(INT8)),
         ],
         quantized=_QUANTIZED,
+        fuses_activation=True,
     ),
     binary_builtin("POW", "PowOptions", (FLOAT32, INT32)),
     binary_builtin(

@@ -17,7 +17,11 @@ from tflite_exporter.schema.ir.graph import Value
 
 _TYPES = (INT8, UINT8, INT16, UINT16, INT32, UINT32)
 for _name, _options in (("BITWISE_XOR", "BitwiseXorOptions"), ("RIGHT_SHIFT", "RightShiftOptions")):
-    declare(Builtin(_name, _options, _TYPES, ALL_INPUTS, elementwise=True, max_rank=MAX_BROADCAST_RANK))
+    declare(
+        Builtin(
+            _name, _options, _TYPES, ALL_INPUTS, elementwise=True, broadcasts=ALL_INPUTS, max_rank=MAX_BROADCAST_RANK
+        )
+    )
 
 
 def _top_bit(x: Value) -> int:

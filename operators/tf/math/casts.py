@@ -29,6 +29,7 @@ declare(
         "CAST",
         data_outputs=NO_OUTPUTS,
         elementwise=True,
+        steps=True,
         versions=[
             (7, _involves(t.BFLOAT16)),
             (5, _involves(t.FLOAT64, t.FLOAT16)),

@@ -53,6 +53,8 @@ def _predicate(
             data_outputs=NO_OUTPUTS,
             selects=True,
             elementwise=True,
+            broadcasts=ALL_INPUTS,
+            steps=FLOAT32 in types,
             max_rank=MAX_BROADCAST_RANK,
             versions=versions,
             quantized=(INT8,) if FLOAT32 in types else (),

@@ -17,15 +17,22 @@ from tflite_exporter.schema.ir.graph import Value
 _LONG_TYPES = (INT64, UINT32)
 
 declare(
-    binary_builtin("DIV", "DivOptions", (FLOAT32, INT32), versions=[(2, broadcasts_past_rank_4)]),
+    binary_builtin(
+        "DIV", "DivOptions", (FLOAT32, INT32), versions=[(2, broadcasts_past_rank_4)], fuses_activation=True
+    ),
     binary_builtin(
         "FLOOR_DIV",
         "FloorDivOptions",
         (FLOAT32, INT8, INT16, INT32),
         versions=[(3, takes(INT8, INT16)), (2, takes(FLOAT32))],
+        steps=True,
     ),
     binary_builtin(
-        "FLOOR_MOD", "FloorModOptions", (FLOAT32, INT8, INT16, INT32, INT64), versions=[(2, takes(INT8, INT16))]
+        "FLOOR_MOD",
+        "FloorModOptions",
+        (FLOAT32, INT8, INT16, INT32, INT64),
+        versions=[(2, takes(INT8, INT16))],
+        steps=True,
     ),
 )
 

@@ -6,7 +6,7 @@ import itertools
 import math
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Weights, both, declare, option, takes, typed
+from tflite_exporter.operators.core.builtin import Builtin, Product, Weights, both, declare, option, takes, typed
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.precision import accumulator, widened
@@ -38,7 +38,8 @@ declare(
             (3, _HYBRID),
         ],
         quantized=(INT8, INT16),
-        weights=Weights(1, 2, 0),
+        weights=Weights(1, 2, 0, Product.DENSE),
+        fuses_activation=True,
     ),
     Builtin(
         "BATCH_MATMUL",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, Scale, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.axes import fold_around, unfold
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import normal_axis
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, Shape, fresh_shape, product, static_size
+from tflite_exporter.schema.ir.dims import Dim, Shape, fresh_shape, static_size
 from tflite_exporter.schema.ir.dtypes import (
     BOOL,
     COMPLEX64,
@@ -53,14 +54,6 @@ def _reduced_shape(x: Value, indices: Value, *, keep_dims: bool = False) -> Shap
     return None if count is None or count > x.rank else fresh_shape([None] * (x.rank - count))
 
 
-def _axis_by_axis(b: Lowerer, name: str, x: Value, axes: Sequence[int]) -> Value:
-    sizes, shape = list(x.dims), b.expected[0].dims
-    for axis in axes:
-        x = b.op(name, b.tf.Reshape(x, [product(sizes[:axis]), sizes[axis], product(sizes[axis + 1 :])]), 1)[0]
-        sizes[axis] = 1
-    return b.tf.Reshape(x, shape)
-
-
 def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None = None, symbolic: bool = False) -> None:
     shape_rule(name)(_reduced_shape)
 
@@ -70,7 +63,7 @@ def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None 
 
     if builtin is None:
         return
-    declare(builtin._replace(options="ReducerOptions"))
+    declare(builtin._replace(options="ReducerOptions", reduces=True))
 
     @decomposition(name)
     def simplify(b: Builder, x: Value, indices: Value, *, keep_dims: bool = False) -> Value | None:
@@ -88,7 +81,9 @@ def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None 
         if indices.constant is not None and x.shape is not None:
             axes = _axes(indices.ints(), x.rank)
             if x.rank > MAX_DELEGATED_RANK and x.dtype.is_float:
-                return _axis_by_axis(b, name, x, axes)
+                for axis in axes:
+                    x = unfold(b, b.op(name, fold_around(b, x, axis), 1, keep_dims=True)[0], x, axis)
+                return b.tf.Reshape(x, b.expected[0].dims)
             indices = b.constant(axes, INT32)
         return b.builtin(builtin.name, x, b.cast(indices, INT32), keep_dims=keep_dims)
 
@@ -158,7 +153,7 @@ def _position(name: str, function: Callable[[Array, int], Any], builtin: str) ->
         if x.dtype in (INT64, UINT32):
             hits = b.tf.Equal(x, b.op(name.removeprefix("Arg"), x, axis, keep_dims=True)[0])
             return b.tf.ArgMax(hits, axis, output_type=output_type)
-        return b.builtin(builtin, x, b.cast(axis, INT32), output_type=output_type.tflite)
+        return b.builtin(builtin, x, b.cast(axis, INT32), output_type=output_type)
 
 
 _position("ArgMax", np.argmax, "ARG_MAX")

@@ -9,7 +9,7 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, Scale, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
 from tflite_exporter.operators.support.shapes import broadcast_shape
 from tflite_exporter.schema.errors import InvalidNode
@@ -39,7 +39,12 @@ _SELECT = Builtin(
 declare(
     _SELECT,
     _SELECT._replace(
-        name="SELECT_V2", options="SelectV2Options", elementwise=True, max_rank=MAX_BROADCAST_RANK, versions=()
+        name="SELECT_V2",
+        options="SelectV2Options",
+        elementwise=True,
+        broadcasts=ALL_INPUTS,
+        max_rank=MAX_BROADCAST_RANK,
+        versions=(),
     ),
 )
 shape_rule("SelectV2")(broadcast_shape)

@@ -27,7 +27,7 @@ _BUILTINS = (
         quantized=_QUANTIZED,
     ),
     Builtin("NEG", "NegOptions", (FLOAT32, INT32, INT64)),
-    Builtin("SIGN", "SignOptions", (FLOAT32, FLOAT64, INT32), versions=[(2, takes(INT32))]),
+    Builtin("SIGN", "SignOptions", (FLOAT32, FLOAT64, INT32), versions=[(2, takes(INT32))], steps=True),
     Builtin("SQUARE", "SquareOptions", _FLOAT),
     Builtin("SQRT", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
     Builtin("RSQRT", "", _FLOAT, versions=[(3, takes(INT16)), (2, takes(INT8))], quantized=_QUANTIZED),
@@ -35,9 +35,9 @@ _BUILTINS = (
     Builtin("LOG", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
     Builtin("SIN", "", _FLOAT),
     Builtin("COS", "CosOptions", _FLOAT),
-    Builtin("FLOOR", "", _FLOAT),
-    Builtin("CEIL", "", _FLOAT),
-    Builtin("ROUND", "", _FLOAT),
+    Builtin("FLOOR", "", _FLOAT, steps=True),
+    Builtin("CEIL", "", _FLOAT, steps=True),
+    Builtin("ROUND", "", _FLOAT, steps=True),
 )
 declare(*(row._replace(elementwise=True) for row in _BUILTINS))
 

@@ -28,17 +28,23 @@ _SQUASHING = [(3, both(takes(INT16), gives(INT16))), (2, takes(INT8))]
 _PROBABILITY = {INT8: (1 / 256, -128), INT16: (1 / 32768, 0)}
 _SIGNED_UNIT = {INT8: (1 / 128, 0), INT16: (1 / 32768, 0)}
 _ELEMENTWISE = (
-    Builtin("RELU", versions=[(3, takes(INT16)), (2, takes(INT8, UINT8))], quantized=_QUANTIZED),
-    Builtin("RELU6", versions=_BY_WIDTH, quantized=_QUANTIZED),
-    Builtin("RELU_N1_TO_1", quantized=(INT8,)),
-    Builtin("RELU_0_TO_1", quantized=(INT8,)),
-    Builtin("LEAKY_RELU", "LeakyReluOptions", versions=[(2, takes(INT16))], quantized=_QUANTIZED),
-    Builtin("PRELU", data=ALL_INPUTS, max_rank=4, quantized=(INT8,)),
+    Builtin(
+        "RELU",
+        versions=[(3, takes(INT16)), (2, takes(INT8, UINT8))],
+        quantized=_QUANTIZED,
+        clamp=(0, np.inf),
+        homogeneous=True,
+    ),
+    Builtin("RELU6", versions=_BY_WIDTH, quantized=_QUANTIZED, clamp=(0, 6)),
+    Builtin("RELU_N1_TO_1", quantized=(INT8,), clamp=(-1, 1)),
+    Builtin("RELU_0_TO_1", quantized=(INT8,), clamp=(0, 1)),
+    Builtin("LEAKY_RELU", "LeakyReluOptions", versions=[(2, takes(INT16))], quantized=_QUANTIZED, homogeneous=True),
+    Builtin("PRELU", data=ALL_INPUTS, broadcasts=slice(1, 2), max_rank=4, quantized=(INT8,), homogeneous=True),
     Builtin("ELU", quantized=(INT8,)),
     Builtin("HARD_SWISH", "HardSwishOptions", quantized=(INT8,)),
     Builtin("GELU", "GeluOptions", versions=[(2, takes(INT8, UINT8))], quantized=(INT8,)),
-    Builtin("LOGISTIC", versions=_SQUASHING, quantized=_QUANTIZED, scale=_PROBABILITY),
-    Builtin("TANH", versions=_SQUASHING, quantized=_QUANTIZED, scale=_SIGNED_UNIT),
+    Builtin("LOGISTIC", versions=_SQUASHING, quantized=_QUANTIZED, scale=_PROBABILITY, saturation=(-6.3, 6.3)),
+    Builtin("TANH", versions=_SQUASHING, quantized=_QUANTIZED, scale=_SIGNED_UNIT, saturation=(-3.2, 3.2)),
 )
 declare(
     *(row._replace(types=_FLOAT, elementwise=True) for row in _ELEMENTWISE),

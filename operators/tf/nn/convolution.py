@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Condition, Weights, both, declare, typed
+from tflite_exporter.operators.core.builtin import Builtin, Condition, Product, Weights, both, declare, typed
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.precision import widened
@@ -56,7 +56,8 @@ declare(
             (2, typed(FLOAT32, INT8, FLOAT32)),
         ],
         quantized=(INT8, INT16),
-        weights=Weights(1, 2, 0),
+        weights=Weights(1, 2, 0, Product.CONVOLUTION),
+        fuses_activation=True,
     ),
     Builtin(
         "DEPTHWISE_CONV_2D",
@@ -70,9 +71,10 @@ declare(
             (2, _is_dilated),
         ],
         quantized=(INT8, INT16),
-        weights=Weights(1, 2, 3),
+        weights=Weights(1, 2, 3, Product.DEPTHWISE),
+        fuses_activation=True,
     ),
-    Builtin("CONV_3D", "Conv3DOptions", types=(FLOAT32,)),
+    Builtin("CONV_3D", "Conv3DOptions", types=(FLOAT32,), weights=Weights(1, 2, 4), fuses_activation=True),
 )
 
 

@@ -11,7 +11,7 @@ from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, Array
-from tflite_exporter.schema.ir.graph import Quantization, Value
+from tflite_exporter.schema.ir.graph import Quantization, TensorType, Value
 
 _WITH_VARS = ("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 _WITH_RANGE = ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
@@ -163,9 +163,6 @@ def _round_to_grid(b: Lowerer, x: Value, scale: Value, first: Value, last: Value
         if limits.min <= low + zero and high + zero <= limits.max:
             x = tf.Maximum(x, low * step) if low + zero > limits.min else x
             x = tf.Minimum(x, high * step) if high + zero < limits.max else x
-            stored = Value(dtype, x.shape)
-            stored.quantization = Quantization((step,), (zero,))
-            # Not shared with a twin, which may have another scale.
-            b.emit("tfl.QUANTIZE", [x], [stored], {}, pure=False)
+            stored = b.builtin("QUANTIZE", x, like=TensorType(dtype, x.shape, Quantization((step,), (zero,))))
             return b.builtin("DEQUANTIZE", stored, like=x)
     return tf.Mul(tf.Minimum(tf.Maximum(_rounded(b, tf.RealDiv(x, scale), half_up), first), last), scale)

@@ -12,7 +12,7 @@ from tflite_exporter.operators.core.builtin import Builtin, Scale, both, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.precision import lowest, widened
-from tflite_exporter.operators.support.windows import Layout, Window, ranked_shape, with_rank
+from tflite_exporter.operators.support.windows import DataFormat, Window, ranked_shape, with_rank
 from tflite_exporter.operators.tf.nn.patches import gather_windows
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, Size
@@ -26,6 +26,8 @@ _AVERAGE = Builtin(
     versions=[(3, both(takes(INT16), gives(INT16))), (2, takes(INT8))],
     quantized=(INT8, INT16),
     scale=Scale.SHARED,
+    fuses_activation=True,
+    homogeneous=True,
 )
 declare(_AVERAGE, _AVERAGE._replace(name="MAX_POOL_2D", selects=True))
 
@@ -33,7 +35,7 @@ declare(_AVERAGE, _AVERAGE._replace(name="MAX_POOL_2D", selects=True))
 def _window(rank: int, attrs: Mapping[str, Any], *, may_be_explicit: bool = False) -> Window:
     if attrs["padding"] == "EXPLICIT" and not may_be_explicit:
         raise InvalidNode("of the pools, only MaxPool takes EXPLICIT padding")
-    batch, *sizes, channels = Layout.of(rank, attrs).to_last(attrs["ksize"], "ksize")
+    batch, *sizes, channels = DataFormat.of(rank, attrs).to_last(attrs["ksize"], "ksize")
     if batch != 1 or channels != 1:
         raise InvalidNode("its ksize must be 1 for the batch and the channels")
     return Window.of(sizes, attrs)
@@ -41,7 +43,7 @@ def _window(rank: int, attrs: Mapping[str, Any], *, may_be_explicit: bool = Fals
 
 def _channel_window(attrs: Mapping[str, Any]) -> int:
     """MaxPool alone may pool runs of channels in place of pixels. This is their length, or 1."""
-    ksize, strides = (Layout.of(4, attrs).to_last(attrs[name], name) for name in ("ksize", "strides"))
+    ksize, strides = (DataFormat.of(4, attrs).to_last(attrs[name], name) for name in ("ksize", "strides"))
     return int(ksize[3]) if ksize == strides and ksize[:3] == (1, 1, 1) and ksize[3] > 0 else 1
 
 
@@ -60,7 +62,7 @@ def _combine(function: np.ufunc, window: Window, x: Array, fill: Any) -> Array:
 
 @kernel("MaxPool", "MaxPool3D")
 def _max_pool(x: Array, **attrs: Any) -> Array:
-    layout = Layout.of(x.ndim, attrs)
+    layout = DataFormat.of(x.ndim, attrs)
     x = widened(x).transpose(layout.inward)
     if x.ndim == 4 and (run := _channel_window(attrs)) > 1:
         result: Array = x.reshape(*x.shape[:3], x.shape[3] // run, run).max(-1)
@@ -112,7 +114,7 @@ def _plain_max_pool(b: Builder, x: Value, **attrs: Any) -> Value | None:
     run = _channel_window(attrs)
     if run == 1:
         return _plain_pool(b, "MaxPool", x, _window(4, attrs, may_be_explicit=True))
-    layout = Layout.of(4, attrs)
+    layout = DataFormat.of(4, attrs)
     *pixels, channels = layout.shape_of(x)
     return layout.leave(b, b.tf.Max(b.tf.Reshape(layout.enter(b, x), [*pixels, channels // run, run]), [4]))
 

@@ -35,8 +35,16 @@ declare(
         ],
         quantized=(INT8, INT16),
         weights=Weights(1, 3, 0),
+        fuses_activation=True,
     ),
-    Builtin("CONV_3D_TRANSPOSE", "Conv3DOptions", types=(FLOAT32,), data=_THIRD_INPUT),
+    Builtin(
+        "CONV_3D_TRANSPOSE",
+        "Conv3DOptions",
+        types=(FLOAT32,),
+        data=_THIRD_INPUT,
+        weights=Weights(1, 3, 3),
+        fuses_activation=True,
+    ),
 )
 
 

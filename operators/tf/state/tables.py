@@ -12,7 +12,7 @@ from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.tf.state.resources import Handle, Resource, handle_of
-from tflite_exporter.operators.tf.state.vocabulary import Layout, parse_vocabulary
+from tflite_exporter.operators.tf.state.vocabulary import TextColumns, parse_vocabulary
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Shape
@@ -80,7 +80,7 @@ def _read_vocabulary(table: Resource, filename: Array, attrs: dict[str, Any]) ->
         raise InvalidNode(
             f"it reads {filename.item()!r}, which is not part of the model; convert the SavedModel's folder"
         )
-    layout = Layout(**{name: attrs[name] for name in Layout._fields if name in attrs})
+    layout = TextColumns(**{name: attrs[name] for name in TextColumns._fields if name in attrs})
     try:
         return parse_vocabulary(read_asset(filename.item()), layout, table.key_dtype or STRING, table.dtype)
     except (ValueError, OverflowError) as error:
@@ -178,9 +178,9 @@ def _lower_find(b: Lowerer, handle: Value, wanted: Value, default: Value) -> Val
 
 
 def _hash_lookup(b: Lowerer, name: str, keys: list[Any], values: list[Any], wanted: Value, default: Value) -> Value:
-    # Tables are numbered by their `_name` once the whole model is lowered.
+    # The name stands for the table's number until the whole model is lowered.
     types = {"key_dtype": wanted.dtype, "value_dtype": default.dtype}
-    table = b.builtin("HASHTABLE", like=TensorType(RESOURCE, (1,)), _name=name, **types)
+    table = b.builtin("HASHTABLE", like=TensorType(RESOURCE, (1,)), table_id=name, **types)
     if not table.uses:
         # The runtime ignores every import but the first, so this costs nothing on later calls.
         content = [b.constant(keys, wanted.dtype), b.constant(values, default.dtype)]

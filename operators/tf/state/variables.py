@@ -82,7 +82,7 @@ def _read_constant(b: Builder, handle: Value, *, dtype: DType) -> Value | None:
 
 @lowering("ReadVariableOp")
 def _lower_read(b: Lowerer, handle: Value) -> Value:
-    dtype, shape = b.expected[0].type
+    dtype, shape, _ = b.expected[0].type
     variable, stored = _lower_handle(b, handle), _stored_type(handle_of(handle).resource)
     if is_static(shape):
         return b.builtin("READ_VARIABLE", variable)
@@ -147,7 +147,7 @@ def _shape_of_content(b: Builder, handle: Value, *, out_type: DType = dtypes.INT
 
 
 def _evaluate(op: str, attrs: dict[str, Any], *inputs: Array) -> Any:
-    operator = registry.find(op)
+    operator = registry.find(f"tf.{op}")
     if operator is None or operator.kernel is None:
         raise Unsupported(f"{op} has no NumPy kernel")
     return operator.kernel(attrs, *inputs)

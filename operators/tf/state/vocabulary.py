@@ -11,7 +11,7 @@ from tflite_exporter.schema.ir.dtypes import STRING, Array, DType
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
 
 
-class Layout(NamedTuple):
+class TextColumns(NamedTuple):
     """The attributes of InitializeTableFromTextFile. An index is a column, the whole line or the line's number."""
 
     key_index: int
@@ -21,7 +21,7 @@ class Layout(NamedTuple):
     offset: int = 0
 
 
-def parse_vocabulary(data: bytes, layout: Layout, key_dtype: DType, value_dtype: DType) -> tuple[Array, Array]:
+def parse_vocabulary(data: bytes, layout: TextColumns, key_dtype: DType, value_dtype: DType) -> tuple[Array, Array]:
     """A file that TensorFlow would reject raises `ValueError`."""
     # TensorFlow drops every carriage return, but keeps a byte order mark as part of the first key.
     lines = data.replace(b"\r", b"").split(b"\n")
@@ -36,7 +36,7 @@ def parse_vocabulary(data: bytes, layout: Layout, key_dtype: DType, value_dtype:
     return _column(lines, layout.key_index, layout, key_dtype), _column(lines, layout.value_index, layout, value_dtype)
 
 
-def _column(lines: list[bytes], index: int, layout: Layout, dtype: DType) -> Array:
+def _column(lines: list[bytes], index: int, layout: TextColumns, dtype: DType) -> Array:
     if index == _LINE_NUMBER:
         return np.arange(layout.offset, layout.offset + len(lines)).astype(dtype.numpy)
     delimiter = layout.delimiter.encode(errors="surrogateescape")

@@ -1,5 +1,6 @@
 import errno
 import json
+from pathlib import Path
 
 import pytest
 
@@ -52,8 +53,8 @@ def test_a_failure_leaves_the_old_output(folder, capsys):
 
 @pytest.mark.parametrize(("trouble", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "Disk full"), 1)])
 def test_trouble_while_writing_leaves_no_file(folder, monkeypatch, trouble, status):
-    def write_half(model, file, progress):
-        file.write(b"half")
+    def write_half(model, path):
+        Path(path).write_bytes(b"half")
         raise trouble
 
     monkeypatch.setattr(pipeline, "write_model", write_half)

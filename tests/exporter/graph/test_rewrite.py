@@ -30,6 +30,7 @@ def test_a_long_chain_takes_one_try_for_each_node():
     assert len(tries) == 3001
 
 
+@pytest.mark.provokes_internal_error
 def test_a_rule_that_loops_is_named():
     rules = Rules(Builder)
 

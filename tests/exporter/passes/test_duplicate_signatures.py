@@ -1,17 +1,14 @@
-import io
-
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from support import assert_same, noise
+from support import assert_same, noise, written
 from tflite_exporter.operators.core.source_builder import SourceBuilder
-from tflite_exporter.passes.duplicate_signatures import merge_twin_signatures
+from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatures
 from tflite_exporter.passes.stages import lower_model
 from tflite_exporter.readers.tflite.description import describe
 from tflite_exporter.schema.ir.dtypes import FLOAT32
 from tflite_exporter.schema.ir.graph import Graph, Value
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.writer.flatbuffer import write_model
 
 
 def signature(key, scale=2.0, alpha=0.5, output="y"):
@@ -21,14 +18,13 @@ def signature(key, scale=2.0, alpha=0.5, output="y"):
     return Signature(key, graph, ["x"], [output])
 
 
-def test_twins_share_a_subgraph_and_both_keys_work():
+def test_duplicates_share_a_subgraph_and_both_keys_work():
     model = Model([signature("first"), signature("other", scale=3.0), signature("twin")])
-    merge_twin_signatures(model)
-    file = io.BytesIO()
-    write_model(lower_model(model), file)
-    subgraphs = {entry.key: entry.subgraph for entry in describe(file.getvalue(), "").signatures}
+    merge_duplicate_signatures(model)
+    data = written(lower_model(model))
+    subgraphs = {entry.key: entry.subgraph for entry in describe(data, "").signatures}
     assert subgraphs == {"first": 0, "other": 1, "twin": 0}
-    interpreter, x = Interpreter(model_content=file.getvalue()), abs(noise(3))
+    interpreter, x = Interpreter(model_content=data), abs(noise(3))
     for key, scale in {"twin": 2, "other": 3, "first": 2}.items():
         assert_same(interpreter.get_signature_runner(key)(x=x)["y"], scale * x)
 
@@ -36,5 +32,5 @@ def test_twins_share_a_subgraph_and_both_keys_work():
 @pytest.mark.parametrize("change", [{"scale": 2.5}, {"alpha": 0.25}, {"output": "z"}])
 def test_any_difference_keeps_them_apart(change):
     model = Model([signature("first"), signature("second", **change)])
-    merge_twin_signatures(model)
+    merge_duplicate_signatures(model)
     assert (len(model.signatures), model.aliases) == (2, {})

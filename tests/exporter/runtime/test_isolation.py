@@ -1,5 +1,5 @@
-import importlib
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,20 +18,21 @@ def thread_count(request, monkeypatch):
 
 def test_calls_run_in_another_process_and_errors_come_back():
     with Isolated(os.getpid) as child:
-        assert child.call("__int__") != os.getpid()
+        assert child.call(int.__int__) != os.getpid()
         with pytest.raises(InterpreterError, match="by zero"):
-            child.call("__floordiv__", 0)
-        assert child.call("__mul__", 0) == 0
+            child.call(int.__floordiv__, 0)
+        assert child.call(int.__mul__, 0) == 0
 
 
 def test_an_abort_is_an_error():
-    with Isolated(importlib.import_module, "os") as child, pytest.raises(InterpreterError, match="aborted"):
-        child.call("abort")
+    with Isolated(os.getpid) as child, pytest.raises(InterpreterError, match="aborted"):
+        child.call(os.kill, signal.SIGABRT)
 
 
 def test_an_endless_call_is_an_error():
-    with Isolated(threading.Event, seconds=1) as child, pytest.raises(InterpreterError, match="no answer in 1 sec"):
-        child.call("wait")
+    with Isolated(threading.Event) as child, pytest.raises(InterpreterError, match="no answer in 1 sec"):
+        child.seconds = 1
+        child.call(threading.Event.wait)
 
 
 def test_conversions_in_threads_do_not_disturb_each_other():

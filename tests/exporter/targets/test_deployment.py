@@ -7,7 +7,9 @@ from support import TESTDATA, Net, assert_same, noise, operator_counts, run
 from support.devices import awkward, digits, mobile_net, snr
 from tflite_exporter import ConverterError
 from tflite_exporter.cli import main
-from tflite_exporter.passes.expansions import formulas
+from tflite_exporter.graph.rewrite import Rules
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.passes.expansions import expand
 
 DIGITS = str(TESTDATA / "digits.pb")
 
@@ -75,8 +77,10 @@ def test_bad_requests(options, words):
         digits(**options)
 
 
-def test_a_wrong_spelling_does_not_pass_verification(monkeypatch):
-    monkeypatch.setitem(formulas.SPELLINGS, "GELU", [lambda b, node: b.tf.Relu(node.inputs[0])])
+def test_a_wrong_expansion_does_not_pass_verification(monkeypatch):
+    wrong = Rules(Lowerer)
+    wrong.on("tfl.GELU")(lambda b, node: b.tf.Relu(node.inputs[0]))
+    monkeypatch.setattr(expand, "_EXPANSIONS", wrong)
     with pytest.raises(ConverterError, match="differ"):
         awkward("gelu", target="micro")
 

@@ -1,13 +1,12 @@
 """Holds kernels, shape rules and lowerings against outputs that were recorded from TensorFlow."""
 
-import io
 from collections import Counter
 from functools import cache
 
 import numpy as np
 import pytest
 
-from support import assert_same, run
+from support import assert_same, run, written
 from support.operator_cases import FOLDER, load_table, storable, table_names
 from tflite_exporter import ConverterError
 from tflite_exporter.base.selection import Selection
@@ -18,7 +17,6 @@ from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.stages import lower_model
 from tflite_exporter.readers.source import open_source, read_model
 from tflite_exporter.schema.ir.dims import may_equal
-from tflite_exporter.writer.flatbuffer import write_model
 
 CASES = {f"{table}/{key}": case for table in table_names() for key, case in load_table(table).items()}
 VARIANTS = [
@@ -70,10 +68,10 @@ def test_conversion(key, unknown):
         with pytest.raises(ConverterError, match=case.op):
             net.convert(*outputs, verify=False)
         return
-    model, file = lower_model(source), io.BytesIO()
+    model = lower_model(source)
     admit_foreign_ops(model, allow_custom_ops=False, allow_flex_ops=False)
-    write_model(model, file)
+    data = written(model)
     for xnnpack in (False, True):
-        assert_as_recorded(run(file.getvalue(), *net.feeds.values(), xnnpack=xnnpack), key)
+        assert_as_recorded(run(data, *net.feeds.values(), xnnpack=xnnpack), key)
     if case.emits is not None and unknown is None:
         assert Counter(node.kind for node in model.nodes()) == case.emits

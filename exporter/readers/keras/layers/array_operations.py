@@ -256,7 +256,7 @@ def _raw_node(call: Call, inputs: Any, *, node_def: Any, constants: Any = None) 
     except json_format.Error as error:
         raise InvalidNode(f"its node_def is not a NodeDef: {error}") from error
     attrs = decode_attrs(node.attr)
-    if registry.find(node.op) is None or any(isinstance(attr, FunctionRef) for attr in attrs.values()):
+    if registry.find(f"tf.{node.op}") is None or any(isinstance(attr, FunctionRef) for attr in attrs.values()):
         raise not_understood(f"the operator {node.op}")
     operands = leaves(inputs)
     for position in sorted(constants or {}, key=int):

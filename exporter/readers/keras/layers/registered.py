@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.readers.keras.call import Call
 from tflite_exporter.readers.keras.custom import CustomLayer
 from tflite_exporter.readers.keras.kinds import Kind
 from tflite_exporter.readers.keras.values import leaves
-from tflite_exporter.schema.errors import MALFORMED, ConverterError, suggestion
+from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
 
@@ -25,10 +24,6 @@ class _RawOperators:
         self._b = b
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if registry.find(name) is None:
-            known = [operator.name for operator in registry.all_operators()]
-            raise ConverterError(f"tf.{name} is not a raw operator that can be converted.{suggestion(name, known)}")
-
         def build(*inputs: Any, **attrs: Any) -> Any:
             types = {key: dtypes.from_name(str(attrs[key])) for key in _TYPE_ATTRS if key in attrs}
             outputs = self._b.op(name, *inputs, **{**attrs, **types})
@@ -40,7 +35,9 @@ class _RawOperators:
 def run_custom(call: Call, custom: CustomLayer, inputs: list[Any], weights: list[Value], config: Any) -> list[Value]:
     try:
         result = custom.build(_RawOperators(call.b), inputs, weights, config)
-    except (ConverterError, *MALFORMED) as error:
+    except ConverterError as error:
+        raise ConverterError(f"its registered function failed: {error}") from error
+    except Exception as error:
         raise ConverterError(f"its registered function failed ({type(error).__name__}: {error})") from error
     outputs = list(result) if isinstance(result, list | tuple) else [result]
     if not outputs or not all(isinstance(output, Value) for output in outputs):

@@ -12,14 +12,14 @@ QUICK = settings(derandomize=True, deadline=None, max_examples=12)
 
 @pytest.mark.parametrize("target", ["micro", "gpu"])
 @pytest.mark.parametrize("name", AWKWARD)
-def test_another_spelling_computes_the_same(name, target):
+def test_an_expansion_computes_the_same(name, target):
     result, example, expected = awkward(name, target=target)
     assert result.report.verification.status == "passed"
     assert_same(run(result.data, example)[0], expected)
     assert not result.report.target.cpu_fallbacks
 
 
-def test_only_what_the_target_lacks_is_respelled():
+def test_only_what_the_target_lacks_is_expanded():
     assert operator_counts(awkward("gelu", target="gpu")[0]) == {"GELU": 1}
     assert "GELU" not in operator_counts(awkward("gelu", target="micro")[0])
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from support import Net, noise, run
 from tflite_exporter.quantize.apply.rounding import round_weights
-from tflite_exporter.quantize.patches import Window
+from tflite_exporter.quantize.patches import PatchShape
 
 
 def output_error(rows, rounded, inputs):
@@ -45,6 +45,6 @@ def test_patches_times_weights_are_the_convolution(size, step, dilated, padded):
     net = Net()
     options = {"strides": (1, *strides, 1), "dilations": (1, *dilations, 1), "padding": "SAME" if padded else "VALID"}
     (wanted,) = run(net.convert(net.op("Conv2D", net.input(x), weights, **options)).data, x)
-    window = Window(2, size, strides, dilations, padded)
+    window = PatchShape(2, size, strides, dilations, padded)
     got = window.patches(x, np.arange(window.count(x))) @ weights.reshape(-1, 3)
     assert got == pytest.approx(wanted.reshape(-1, 3), abs=1e-4)

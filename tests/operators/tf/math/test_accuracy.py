@@ -50,5 +50,5 @@ def test_relative_error_is_small_everywhere(op):
 @pytest.mark.parametrize("op", ["Erf", "Erfc"])
 def test_kernel_of_error_function_on_long_arrays(op):
     x, expected = points(op)
-    got = registry.find(op).kernel({}, np.append(x, np.float32("nan")))
+    got = registry.find(f"tf.{op}").kernel({}, np.append(x, np.float32("nan")))
     np.testing.assert_allclose(got, [*expected, np.nan], rtol=2e-6, atol=1e-37)

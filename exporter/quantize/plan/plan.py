@@ -9,9 +9,10 @@ import numpy as np
 
 from tflite_exporter.base.quantization import Range, Settings
 from tflite_exporter.base.selection import plain_name
+from tflite_exporter.operators.core.builtin import builtin_named, traits
+from tflite_exporter.passes.matching import has_activation
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import covering, span_of
-from tflite_exporter.quantize.calibration.probe import control_graphs
 from tflite_exporter.quantize.calibration.statistics import Spread
 from tflite_exporter.quantize.report import FloatOperator
 from tflite_exporter.schema.errors import ConverterError, suggestion
@@ -19,9 +20,6 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model
 
-# They compute nothing, so they are never said to be left in float.
-_PLUMBING = ("QUANTIZE", "DEQUANTIZE", "WHILE", "IF", "READ_VARIABLE", "ASSIGN_VARIABLE")
-_BOUNDED = {"RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0), "RELU_0_TO_1": (0.0, 1.0)}
 _MAX_LISTED = 8
 _MAX_COARSENING = 4
 
@@ -44,7 +42,7 @@ class Slot(NamedTuple):
     sinks: list[Value]
 
 
-class Layout:
+class Plan:
     def __init__(self, model: Model, settings: Settings, dtype: DType, spreads: Mapping[Value, Spread]) -> None:
         self.model = model
         self.dtype = dtype
@@ -82,7 +80,7 @@ class Layout:
     def is_read(self, value: Value) -> bool:
         """If not, elements are only picked from it, and its range need hold only those that are picked."""
         users = (node for node, _ in value.uses if node.kind != "SHAPE")
-        return not all(self._stays_in(node, self.groups[value]) and kernels.only_selects(node) for node in users)
+        return not all(self._stays_in(node, self.groups[value]) and traits(node).selects for node in users)
 
     def _stays_in(self, node: Node, group: Group) -> bool:
         return node in self.nodes and kernels.shares_scale(node) and self.groups.get(node.output) is group
@@ -103,8 +101,9 @@ class Layout:
     def assumed_range(self, value: Value) -> Range | None:
         """For a tensor that calibration never saw."""
         node = value.producer
-        bounds = node and _BOUNDED.get(node.attrs.get("fused_activation_function", node.kind))
-        return bounds or self._settings.default_range
+        fused = builtin_named(node.attrs["fused_activation_function"]) if node and has_activation(node) else None
+        bounds = (fused or traits(node)).clamp
+        return bounds if bounds and np.isfinite(bounds).all() else self._settings.default_range
 
     def _obstacle(self, node: Node) -> str | None:
         if self._is_kept(node):
@@ -243,11 +242,13 @@ class Layout:
 
 
 def _computes_in_float(node: Node) -> bool:
-    return node.kind not in _PLUMBING and any(value.dtype.is_float for value in (*node.inputs, *node.outputs))
+    """Converting, storing and handing on to a subgraph do not count."""
+    passes_on = traits(node).subgraphs or node.kind in ("QUANTIZE", "DEQUANTIZE", "READ_VARIABLE", "ASSIGN_VARIABLE")
+    return not passes_on and any(value.dtype.is_float for value in (*node.inputs, *node.outputs))
 
 
 def _size_arithmetic(model: Model) -> set[Node]:
-    """It must be exact, and right for sizes that calibration never saw."""
+    """The nodes that compute with sizes. They stay float, to be exact for sizes that calibration never saw."""
     found: set[Node] = set()
     for node in model.nodes():
         makers = [value.producer for value in kernels.data_inputs(node) if value.constant is None]
@@ -266,10 +267,9 @@ def _holds(quantization: Quantization, dtype: DType, span: Range) -> bool:
 
 
 def _slots(node: Node) -> list[Slot]:
-    graphs = control_graphs(node)
-    if graphs is None:
+    if not traits(node).subgraphs:
         return []
-    first, second = graphs
+    first, second = node.subgraphs()
     if node.kind == "WHILE":
         columns = zip(node.inputs, second.outputs, node.outputs, first.inputs, second.inputs, strict=True)
         slots = [Slot(list(column[:2]), list(column[2:])) for column in columns]
@@ -280,7 +280,7 @@ def _slots(node: Node) -> list[Slot]:
 
 
 def _given_ranges(model: Model, settings: Settings, dtype: DType) -> dict[Value, Quantization]:
-    inputs = [(plain_name(n), v) for s in model.signatures for n, v in zip(s.input_names, s.graph.inputs, strict=True)]
+    inputs = [(plain_name(name), value) for name, value in model.inputs()]
     ranges = {plain_name(name): span for name, span in settings.input_ranges.items()}
     for name in ranges:
         if name not in dict(inputs):

@@ -1,0 +1,26 @@
+import os
+
+# Before the package is imported, and for the processes that tests start.
+os.environ["TFLITE_EXPORTER_CHECK"] = "1"
+
+import pytest
+
+from tflite_exporter.schema.errors import InternalError
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "provokes_internal_error: the test breaks the converter on purpose")
+
+
+@pytest.fixture(autouse=True)
+def no_internal_errors(request, monkeypatch):
+    """A bug of ours fails the test, even one that accepts or swallows a ConverterError."""
+    raised, construct = [], InternalError.__init__
+
+    def record(error, problem):
+        raised.append(problem)
+        construct(error, problem)
+
+    monkeypatch.setattr(InternalError, "__init__", record)
+    yield
+    assert bool(raised) == bool(request.node.get_closest_marker("provokes_internal_error")), raised
