@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple, Protocol
 
 from tflite_exporter.graph.evaluate import Evaluator, Observer, OutOfTime, Unknown
 from tflite_exporter.operators.core.registry import has_effect
+from tflite_exporter.readers.oracle import Oracle, Session
+from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import all_graphs
@@ -28,6 +31,25 @@ class Reference(Protocol):
 
     def outputs(self, call: Invocation) -> Sequence[Array | Unknown]:
         """It sees every call that the interpreter makes, in order."""
+
+
+class OracleReference:
+    """A framework in a child process, which lives as long as `cleanup`."""
+
+    def __init__(self, oracle: Oracle, cleanup: ExitStack) -> None:
+        self.name = oracle.name
+        self._session = cleanup.enter_context(Isolated(oracle.start))
+
+    def outputs(self, call: Invocation) -> Sequence[Array | Unknown]:
+        key, _, input_names, output_names = call.signature
+        try:
+            return self._session.call(_run, key, dict(zip(input_names, call.inputs, strict=True)), output_names)
+        except InterpreterError as error:
+            return [Unknown(f"{self.name} cannot run the source: {error}")] * len(output_names)
+
+
+def _run(session: Session, signature: str, inputs: dict[str, Array], outputs: list[str]) -> Sequence[Array]:
+    return session.run(signature, inputs, outputs)
 
 
 class GraphReference:
