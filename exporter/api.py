@@ -12,7 +12,8 @@ from tflite_exporter.base.options import Options
 from tflite_exporter.base.quantization import Settings, type_name
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.pipeline import convert_to_file
-from tflite_exporter.readers.source import file_errors, open_source
+from tflite_exporter.readers.formats import open_source
+from tflite_exporter.readers.source import file_errors
 from tflite_exporter.reports.result import Conversion
 from tflite_exporter.verifier.verify import Verification
 

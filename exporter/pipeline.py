@@ -17,8 +17,9 @@ from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatur
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.stages import finish_stage, lower_model
 from tflite_exporter.quantize.report import QuantizationReport
+from tflite_exporter.readers.formats import read_model
 from tflite_exporter.readers.provenance import provenance_metadata
-from tflite_exporter.readers.source import Source, errors_in, read_model
+from tflite_exporter.readers.source import Source, errors_in
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo, describe_file
 from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report

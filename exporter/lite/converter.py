@@ -16,7 +16,8 @@ from tflite_exporter.lite.inert import CONVERTER_ATTRIBUTES, Attributes
 from tflite_exporter.lite.specs import Optimize, TargetSpec
 from tflite_exporter.lite.translation import Translation
 from tflite_exporter.readers import live
-from tflite_exporter.readers.source import GRAPH_DEF, KERAS, Source, errors_in, open_source, read_model
+from tflite_exporter.readers.formats import open_source, read_model
+from tflite_exporter.readers.source import GRAPH_DEF, KERAS, Source, errors_in
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
 
 Shapes: TypeAlias = "Mapping[str, Sequence[int | None] | None]"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.base.selection import Selection, plain_name
-from tflite_exporter.readers.source import open_source, read_model
+from tflite_exporter.readers.formats import open_source, read_model
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
 from tflite_exporter.readers.tensorflow.node_index import parse_endpoint
 from tflite_exporter.readers.tensorflow.resources import ResourceImporter, handles_in, set_start_values

@@ -11,8 +11,9 @@ from tflite_exporter.base.selection import Selection
 from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.passes.foreign import Obstacle, find_obstacles
 from tflite_exporter.passes.stages import lower_model
+from tflite_exporter.readers.formats import open_source, read_model
 from tflite_exporter.readers.provenance import Provenance, provenance_of, read_provenance
-from tflite_exporter.readers.source import TFLITE, Source, errors_in, file_errors, open_source, read_model
+from tflite_exporter.readers.source import TFLITE, Source, errors_in, file_errors
 from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe, describe_file
 from tflite_exporter.reports.result import plain
 from tflite_exporter.schema.errors import ConverterError

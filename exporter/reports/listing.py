@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.base.selection import Selection
-from tflite_exporter.readers.source import TFLITE, Source, errors_in, read_model
+from tflite_exporter.readers.formats import read_model
+from tflite_exporter.readers.source import TFLITE, Source, errors_in
 from tflite_exporter.readers.tflite.description import describe
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
 from tflite_exporter.schema.ir import dtypes

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflite_exporter.base.selection import Selection, plain_name
-from tflite_exporter.readers.source import GRAPH_DEF, Source, errors_in, open_source, read_graph_def
+from tflite_exporter.readers.formats import open_source
+from tflite_exporter.readers.source import GRAPH_DEF, Source, errors_in
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
 from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
 from tflite_exporter.readers.tensorflow.node_index import NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.protobuf import read_graph_def
 from tflite_exporter.schema.errors import MALFORMED, ConverterError
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.transforms import editing

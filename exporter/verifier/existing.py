@@ -10,8 +10,9 @@ from typing import Any
 
 from tflite_exporter.base.files import PathLike, write_file
 from tflite_exporter.base.selection import Selection, plain_name
+from tflite_exporter.readers.formats import read_model
 from tflite_exporter.readers.provenance import source_mismatch
-from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in, read_model
+from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in
 from tflite_exporter.readers.tflite.description import (
     Description,
     SignatureInfo,

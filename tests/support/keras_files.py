@@ -11,7 +11,7 @@ import numpy as np
 from support import TESTDATA
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.graph.evaluate import Evaluator
-from tflite_exporter.readers.source import open_source, read_model
+from tflite_exporter.readers.formats import open_source, read_model
 
 
 @cache

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = settings_of(arguments)
     from tflite_exporter.base.options import Options
     from tflite_exporter.pipeline import convert_to_file
-    from tflite_exporter.readers.source import open_source
+    from tflite_exporter.readers.formats import open_source
 
     source = open_source(arguments.model)
     output = arguments.output or _default_output(arguments.model)

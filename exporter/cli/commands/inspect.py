@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tflite_exporter.readers.source import TFLITE, open_source
+    from tflite_exporter.readers.formats import open_source
+    from tflite_exporter.readers.source import TFLITE
     from tflite_exporter.reports.inspection import inspect_source
 
     source, selection = open_source(arguments.model), selection_of(arguments)

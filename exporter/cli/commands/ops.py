@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tflite_exporter.readers.source import open_source
+    from tflite_exporter.readers.formats import open_source
     from tflite_exporter.readers.tflite.description import describe
     from tflite_exporter.reports.result import plain
     from tflite_exporter.targets.cpp.selective import registration_source, select_operators

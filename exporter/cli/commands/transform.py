@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if (arguments.graph is None) == (arguments.in_graph is None):
         arguments.usage_error("name the graph once, as GRAPH or with --in_graph")
-    from tflite_exporter.readers.source import open_source
+    from tflite_exporter.readers.formats import open_source
     from tflite_exporter.transforms.runner import transform_source
 
     source = open_source(arguments.in_graph if arguments.graph is None else arguments.graph)

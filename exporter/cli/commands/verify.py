@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from tflite_exporter.cli.summary import verification_rows
-    from tflite_exporter.readers.source import open_source
+    from tflite_exporter.readers.formats import open_source
     from tflite_exporter.reports.result import plain
     from tflite_exporter.verifier.existing import verify_existing
 

@@ -13,9 +13,10 @@ from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.keras.call import Assembly, Call, Layer, layer_error, not_understood
 from tflite_exporter.readers.keras.config import check_known, parse_model
 from tflite_exporter.readers.keras.network import input_dtype, input_shape, with_outputs
-from tflite_exporter.readers.keras.storage import KerasFile
+from tflite_exporter.readers.keras.storage import open_file
 from tflite_exporter.readers.keras.values import Reference, Tensor, leaves
 from tflite_exporter.readers.keras.weights import assign_weights
+from tflite_exporter.readers.source import Source
 from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, suggestion
 from tflite_exporter.schema.ir.dims import fresh_shape
 from tflite_exporter.schema.ir.graph import Graph, Value
@@ -29,7 +30,8 @@ class _Input(NamedTuple):
     shape: Any
 
 
-def build_model(file: KerasFile, selection: Selection) -> Model:
+def read_keras(source: Source, selection: Selection) -> Model:
+    file = open_file(source)
     root, warnings = parse_model(file.config, file.release)
     if not root.members:
         raise ConverterError(f"{root} is not a Sequential or functional model with layers; export it as a SavedModel")

@@ -8,6 +8,7 @@ from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.graph.specialise import rebuild
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.readers.source import Source
 from tflite_exporter.readers.tensorflow.importer import (
     PLACEHOLDERS,
     Library,
@@ -15,6 +16,7 @@ from tflite_exporter.readers.tensorflow.importer import (
     hinted_shapes,
     import_graph,
 )
+from tflite_exporter.readers.tensorflow.lean_graph import read_lean_graph
 from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex
 from tflite_exporter.readers.tensorflow.resources import ResourceImporter
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
@@ -28,6 +30,13 @@ from tflite_exporter.schema.tensorflow.tensors import decode_shape
 _SCALAR_PLACEHOLDERS_SINCE = 22
 _NEVER_OUTPUTS = ("Const", "PlaceholderWithDefault", "Switch", "RefSwitch", "Exit", "Enter", *PLACEHOLDERS)
 _BOOKKEEPING = ("Assign", "Apply", "ResourceApply", "Save", "Restore", "Variable", "VarHandle", "VarIsInitialized")
+
+
+def read_graph_file(source: Source, selection: Selection) -> Model:
+    graph_def, contents = read_lean_graph(source)
+    model = read_frozen(graph_def, selection, contents)
+    model.files = [source.path] if source.path else []
+    return model
 
 
 def read_frozen(graph_def: GraphDef, selection: Selection, contents: Mapping[str, memoryview] | None = None) -> Model:

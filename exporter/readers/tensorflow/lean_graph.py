@@ -6,8 +6,8 @@ import contextlib
 
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.source import Source, read_graph_def
-from tflite_exporter.readers.tensorflow.protobuf import is_text
+from tflite_exporter.readers.source import Source
+from tflite_exporter.readers.tensorflow.protobuf import is_text, read_graph_def
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.schema.wire import DELIMITED, Field, fields
 

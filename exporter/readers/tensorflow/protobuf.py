@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
+from tflite_exporter.readers.source import GRAPH_DEF, Source
 from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 
 Proto = TypeVar("Proto", bound=Message)
 # A text message opens with a field name and a brace or colon, after any BOM, space and comments.
@@ -38,3 +40,9 @@ def parse_message(kind: type[Proto], data: bytes, label: str) -> Proto:
         raise ConverterError(
             f"{label}: not a valid text {kind.DESCRIPTOR.name}: {str(error)[:300]}. Mend that place, or export it again"
         ) from error
+
+
+def read_graph_def(source: Source) -> GraphDef:
+    if source.format != GRAPH_DEF:
+        raise ConverterError(f"{source.label}: this is a {source.format} model, but a frozen GraphDef is needed")
+    return parse_message(GraphDef, source.read_bytes(), source.label)

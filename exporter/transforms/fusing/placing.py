@@ -6,8 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.readers.source import errors_in, open_source, read_graph_def
+from tflite_exporter.readers.formats import open_source
+from tflite_exporter.readers.source import errors_in
 from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.protobuf import read_graph_def
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr

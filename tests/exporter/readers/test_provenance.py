@@ -6,6 +6,7 @@ import pytest
 import tflite_exporter
 from support import TESTDATA, Net, noise
 from tflite_exporter.fingerprint import create_fingerprint, read_fingerprint
+from tflite_exporter.readers.formats import open_source
 from tflite_exporter.readers.provenance import (
     ENTRY,
     provenance_metadata,
@@ -13,7 +14,6 @@ from tflite_exporter.readers.provenance import (
     read_provenance,
     source_mismatch,
 )
-from tflite_exporter.readers.source import open_source
 from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import SavedModel
 
 

@@ -15,7 +15,7 @@ from tflite_exporter.graph.specialise import rebuild
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.stages import lower_model
-from tflite_exporter.readers.source import open_source, read_model
+from tflite_exporter.readers.formats import open_source, read_model
 from tflite_exporter.schema.ir.dims import may_equal
 
 CASES = {f"{table}/{key}": case for table in table_names() for key, case in load_table(table).items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path, PureWindowsPath
 
-from tflite_exporter.readers.source import file_errors
+from tflite_exporter.readers.source import read_file
 from tflite_exporter.readers.tensorflow.node_index import NodeIndex, parse_endpoint
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
@@ -35,8 +35,7 @@ def read_asset(folder: str, filename: bytes) -> bytes:
         raise _outside(name)
     if not os.path.isfile(path):
         raise ConverterError(f"the asset {path} is missing; copy the model's whole folder")
-    with file_errors(path), open(path, "rb") as file:
-        return file.read()
+    return read_file(path)
 
 
 def _outside(name: str) -> ConverterError:

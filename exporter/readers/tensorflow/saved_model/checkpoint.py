@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.source import file_errors
+from tflite_exporter.readers.source import file_errors, read_file
 from tflite_exporter.readers.tensorflow.saved_model.table import Cursor, masked_checksum, read_table
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
@@ -36,10 +36,8 @@ class Checkpoint:
         self._shards: dict[int, _Shard] = {}
         if not os.path.isfile(self._index_path):
             raise ConverterError(f"{self._index_path} is missing, but the model has variables; copy its whole folder")
-        with file_errors(self._index_path), open(self._index_path, "rb") as file:
-            data = file.read()
         try:
-            self._entries = read_table(data)
+            self._entries = read_table(read_file(self._index_path))
             header = BundleHeaderProto.FromString(self._entries.get(b"", b""))
         except (ValueError, DecodeError) as error:
             raise self._damaged(str(error)) from error

@@ -40,7 +40,7 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 def read_saved_model(source: Source, selection: Selection) -> Model:
     """Variables stay variables here. The model's initializer gives them their values."""
     file = source.graph_file()
-    folder = None if file.path is None else os.path.dirname(file.path) or os.curdir
+    folder = file.folder
     meta_graph = choose_meta_graph(parse_message(SavedModel, file.read_bytes(), file.label), selection.tags)
     graph = FrozenGraph(meta_graph.graph_def)
     bind_asset_names(meta_graph, graph.index)

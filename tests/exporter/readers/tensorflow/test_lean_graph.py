@@ -3,7 +3,7 @@ import pytest
 
 from support import Net, assert_same, noise, run
 from tflite_exporter import ConverterError, convert
-from tflite_exporter.readers.source import open_source
+from tflite_exporter.readers.formats import open_source
 from tflite_exporter.readers.tensorflow.lean_graph import read_lean_graph
 
 WEIGHTS = noise(100, 90)

@@ -1,0 +1,142 @@
+"""The table of formats. It recognises a source by its content, and hands it to the right reader."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tflite_exporter.base.selection import Selection
+from tflite_exporter.readers.bind_inputs import bind_inputs
+from tflite_exporter.readers.oracle import Oracle
+from tflite_exporter.readers.source import (
+    GRAPH_DEF,
+    KERAS,
+    SAVED_MODEL,
+    SAVED_MODEL_FILES,
+    TFLITE,
+    Source,
+    errors_in,
+    file_errors,
+)
+from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite import bindings
+
+_HEAD_BYTES = 4096
+
+
+class Format(NamedTuple):
+    """A reader's functions are named as `module:function` under readers/, and imported only when they are needed."""
+
+    name: str
+    # Whether a file that starts with these bytes has this format.
+    recognise: Callable[[bytes], bool]
+    # (source, selection) -> Model
+    read: str = ""
+    # (source) -> (checksum, singleprint or ""), for the provenance record.
+    checksum: str = ""
+    # (source, model) -> Oracle | None, if the format's own framework can compute the outputs.
+    reference: str = ""
+    # A folder with one of these files has this format.
+    files: tuple[str, ...] = ()
+
+
+def _is_saved_model(head: bytes) -> bool:
+    # A SavedModel opens with its schema version, where a GraphDef has a node.
+    return head.startswith(b"\x08\x01\x12") or b"saved_model_schema_version" in head or b"meta_graphs {" in head
+
+
+# The first that fits is taken. A GraphDef has no mark of its own, so it comes last.
+_TABLE = (
+    Format(TFLITE, bindings.is_tflite),
+    Format(
+        SAVED_MODEL,
+        _is_saved_model,
+        "tensorflow.saved_model.reader:read_saved_model",
+        "tensorflow.fingerprint.models:saved_model_checksum",
+        files=SAVED_MODEL_FILES,
+    ),
+    Format(
+        KERAS,
+        lambda head: head.startswith((b"\x89HDF\r\n\x1a\n", b"PK\x03\x04")),
+        "keras.model:read_keras",
+        "keras.checksum:keras_checksum",
+        files=("config.json",),
+    ),
+    Format(
+        GRAPH_DEF,
+        lambda head: True,
+        "tensorflow.frozen:read_graph_file",
+        "tensorflow.fingerprint.models:graph_checksum",
+    ),
+)
+FORMATS = {row.name: row for row in _TABLE}
+
+
+def open_source(source: Any) -> Source:
+    """`source` is a path, bytes or a GraphDef message, ours or TensorFlow's."""
+    if isinstance(source, Source):
+        return source
+    if getattr(getattr(source, "DESCRIPTOR", None), "name", None) == "GraphDef":
+        return Source(GRAPH_DEF, "the GraphDef", data=source.SerializeToString())
+    if isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+        return Source(_format_of(data[:_HEAD_BYTES], "the model's bytes"), "the model's bytes", data=data)
+    if not isinstance(source, str | os.PathLike):
+        raise ConverterError(f"a source is a path, bytes or a GraphDef message, not a {type(source).__name__}")
+    path = os.fsdecode(source)
+    if os.path.isdir(path):
+        return Source(_format_of_folder(path), path, path)
+    with file_errors(path), open(path, "rb") as file:
+        if os.path.isfile(path):
+            return Source(_format_of(file.read(_HEAD_BYTES), path), path, path)
+        raise ConverterError(f"{path}: this is not a plain file; save the model to one")
+
+
+def _format_of_folder(path: str) -> str:
+    for row in _TABLE:
+        if any(os.path.exists(os.path.join(path, name)) for name in row.files):
+            return row.name
+    raise ConverterError(
+        f"{path}: the folder has neither a saved_model.pb nor a Keras config.json; name the model's own folder or file"
+    )
+
+
+def _format_of(head: bytes, label: str) -> str:
+    if not head.strip():
+        raise ConverterError(f"{label}: the file is empty; copy or export the model again")
+    if b"version https://git-lfs" in head[:32]:
+        raise ConverterError(f"{label}: this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`")
+    return next(row.name for row in _TABLE if row.recognise(head))
+
+
+def read_model(source: Source, selection: Selection) -> Model:
+    """The graph as read, with the user's shapes and values."""
+    with errors_in(source.label):
+        if source.format == TFLITE:
+            raise ConverterError("this is a .tflite file already; `tflite-exporter inspect` shows what is in it")
+        if source.format != SAVED_MODEL and (selection.signatures or selection.tags):
+            raise ConverterError("only a SavedModel has signatures and tags; leave out --signature and --tags")
+        model = source.read() if source.read else _imported(FORMATS[source.format].read)(source, selection)
+        bind_inputs(model, selection)
+    return model
+
+
+def checksum_of(source: Source) -> tuple[int, str]:
+    """The checksum and the singleprint of a source that has been read without an error."""
+    with file_errors(source.label):
+        checksum, singleprint = _imported(FORMATS[source.format].checksum)(source)
+    return checksum, singleprint
+
+
+def oracle_of(source: Source, model: Model) -> Oracle | None:
+    """What computes the outputs of `model` without our reader, if its format has such a thing and it is installed."""
+    reference = FORMATS[source.format].reference
+    return _imported(reference)(source, model) if reference else None
+
+
+def _imported(function: str) -> Any:
+    module, _, name = function.partition(":")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), name)

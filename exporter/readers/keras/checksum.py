@@ -1,0 +1,44 @@
+"""The checksum of a Keras file, for the provenance record."""
+
+from __future__ import annotations
+
+import io
+import os
+import zipfile
+import zlib
+from functools import partial
+
+import farmhash
+
+from tflite_exporter.readers.source import Source
+
+_CHUNK_BYTES = 2**20
+
+
+def keras_checksum(source: Source) -> tuple[int, str]:
+    return farmhash.Fingerprint64(repr(_parts(source)).encode()), ""
+
+
+def _parts(source: Source) -> list[tuple[str, int]]:
+    """The CRC of the configuration and of the weights. An archive has them ready; its date of saving is left out."""
+
+    def counts(name: str) -> bool:
+        return name == "config.json" or name.startswith("model")
+
+    if source.path is not None and os.path.isdir(source.path):
+        paths = {name: os.path.join(source.path, name) for name in os.listdir(source.path) if counts(name)}
+        return sorted((name, _file_crc(path)) for name, path in paths.items() if os.path.isfile(path))
+    file = source.path or io.BytesIO(source.read_bytes())
+    if not zipfile.is_zipfile(file):
+        return [("", _file_crc(source.path) if source.path else zlib.crc32(source.read_bytes()))]
+    with zipfile.ZipFile(file) as archive:
+        members = [(os.path.basename(member.filename), member.CRC) for member in archive.infolist()]
+    return sorted(member for member in members if counts(member[0]))
+
+
+def _file_crc(path: str) -> int:
+    crc = 0
+    with open(path, "rb") as file:
+        for chunk in iter(partial(file.read, _CHUNK_BYTES), b""):
+            crc = zlib.crc32(chunk, crc)
+    return crc
