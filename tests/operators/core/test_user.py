@@ -37,3 +37,29 @@ def test_a_wrong_lowering_is_caught_and_named():
     net, y = network("BrokenSwish")
     with pytest.raises(ConverterError, match=r"first that differs is node 'y' \(BrokenSwish\)"):
         net.convert(net.op("Tanh", net.op("Abs", y)))
+
+
+@pytest.mark.parametrize(
+    ("lower", "message"),
+    [
+        (
+            lambda b, x: b.tf.Sum(x, [1], keepdims=True),
+            "'keepdims' is not an attribute of Sum. Did you mean 'keep_dims'",
+        ),
+        (lambda b, x: b.tf.Rellu(x), "'Rellu' is not an operator.*Did you mean 'Relu'"),
+        (lambda b, x, *, betta=1.0: b.tf.Mul(x, betta), "'betta'.*Did you mean 'beta'"),
+        (lambda b, x: x.missing, "its registered function failed .AttributeError"),
+    ],
+)
+def test_a_mistake_is_named_even_where_custom_operators_are_allowed(lower, message):
+    register_lowering("Mistaken")(lower)
+    net, y = network("Mistaken")
+    with pytest.raises(ConverterError, match=f"node 'y' .Mistaken.: .*{message}"):
+        net.convert(y, allow_custom_ops=True)
+
+
+def test_real_attributes_that_make_no_difference_are_accepted():
+    weights = noise(3, 4)
+    register_lowering("Projected")(lambda b, x: b.tf.MatMul(x, weights, grad_a=False, T=x.dtype, name="product"))
+    net, y = network("Projected")
+    assert_same(run(net.convert(y).data, noise(2, 3))[0], noise(2, 3) @ weights)
