@@ -35,10 +35,6 @@ class InternalError(ConverterError):
         super().__init__(problem if problem.endswith(_REPORT) else problem + _REPORT)
 
 
-# What NumPy and Python raise when a node's inputs or attributes make no sense.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
-
-
 def at_node(node: object, error: Exception) -> ConverterError:
     """The error with the node's name, unless it names its place already. An unforeseen error is the converter's own."""
     if type(error) in (ConverterError, InternalError):

@@ -12,6 +12,7 @@ from tflite_exporter.schema.errors import InvalidNode, suggestion
 class Keywords:
     def __init__(self, function: Callable[..., Any]) -> None:
         code = function.__code__
+        self.positional = code.co_varnames[: code.co_argcount]
         self.names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         self.required = [name for name in self.names if name not in (function.__kwdefaults__ or ())]
         self.takes_any = bool(code.co_flags & CO_VARKEYWORDS)

@@ -19,8 +19,8 @@ class Field(NamedTuple):
     end: int
 
 
-def varint(data: memoryview, position: int) -> tuple[int, int]:
-    """The number, and the position after it."""
+def varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
+    """The number, and the position after it. Raises IndexError if it is cut off."""
     number = shift = 0
     while (byte := data[position]) & 0x80 and shift < _MAX_VARINT_BITS:
         number |= (byte & 0x7F) << shift
@@ -43,3 +43,31 @@ def fields(data: memoryview, position: int, end: int) -> Iterator[Field]:
         if position > end:
             raise IndexError("a field is longer than its message")
         yield Field(tag, start, body, position)
+
+
+class Cursor:
+    """Reads bytes from front to back. Reading past their end raises ValueError."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.position = 0
+
+    @property
+    def at_end(self) -> bool:
+        return self.position >= len(self.data)
+
+    def take(self, count: int) -> bytes:
+        self.position += count
+        if self.position > len(self.data):
+            raise ValueError("a record is cut off")
+        return self.data[self.position - count : self.position]
+
+    def fixed(self, width: int) -> int:
+        return int.from_bytes(self.take(width), "little")
+
+    def varint(self) -> int:
+        try:
+            number, self.position = varint(self.data, self.position)
+        except IndexError as error:
+            raise ValueError("a number is cut off") from error
+        return number

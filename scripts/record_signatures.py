@@ -7,7 +7,8 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session as session
 
 HEADER = f"""# The inputs and outputs of each operator in TensorFlow {tf.__version__}, by scripts/record_signatures.py.
-# name, [stateful], inputs | outputs | attributes, with the defaults of types.
+# name, [stateful], inputs | outputs | attributes.
+# An attribute is name:kind, and then = if it has a default. Only the defaults of types are given.
 # A type is a TensorFlow DataType number or an attribute;
 # N*T is a list of N tensors of type T, and *T a list with one tensor for each type in T.
 """
@@ -20,9 +21,14 @@ def describe(argument):
     return f"{argument.name}:{count}{argument.type_attr or argument.type}"
 
 
+def describe_attribute(attribute):
+    kind = attribute.type.replace("list(", "[").replace(")", "]")
+    default = f"={attribute.default_value.type or ''}" if attribute.HasField("default_value") else ""
+    return f"{attribute.name}:{kind}{default}"
+
+
 def line(op):
-    typed = {a.name: f"={a.default_value.type}" for a in op.attr if a.type == "type" and a.HasField("default_value")}
-    attributes = [attribute.name + typed.get(attribute.name, "") for attribute in op.attr]
+    attributes = map(describe_attribute, op.attr)
     words = [op.name, *["stateful"] * op.is_stateful, *map(describe, op.input_arg), "|", *map(describe, op.output_arg)]
     return " ".join([*words, "|", *attributes])
 

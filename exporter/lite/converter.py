@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 from tflite_exporter.api import convert_with
@@ -14,11 +13,11 @@ from tflite_exporter.base.selection import Selection
 from tflite_exporter.lite.constants import FLOAT
 from tflite_exporter.lite.inert import CONVERTER_ATTRIBUTES, Attributes
 from tflite_exporter.lite.specs import Optimize, TargetSpec
-from tflite_exporter.lite.translation import Translation
+from tflite_exporter.lite.translation import Translation, users_values
 from tflite_exporter.readers import live
 from tflite_exporter.readers.formats import open_source, read_model
 from tflite_exporter.readers.source import GRAPH_DEF, KERAS, Source, errors_in
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.schema.errors import ConverterError
 
 Shapes: TypeAlias = "Mapping[str, Sequence[int | None] | None]"
 
@@ -161,23 +160,13 @@ class TFLiteConverter(Attributes):
 
 def plan(converter: TFLiteConverter) -> tuple[Source, Options, list[str]]:
     """What the converter would do, and the notices about its attributes."""
-    with _users_values("an attribute of the converter"):
-        translation = Translation(converter)
-        notices = list(translation.notices())
-        options = translation.options()
+    translation = Translation(converter)
+    notices, options = list(translation.notices()), translation.options()
     return open_source(converter._source), options, notices
 
 
-@contextmanager
-def _users_values(what: str) -> Iterator[None]:
-    try:
-        yield
-    except MALFORMED as error:
-        raise ConverterError(f"{what} has the wrong form ({error}); give it as TensorFlow takes it") from error
-
-
 def _selection(inputs: Iterable[str] | None, outputs: Iterable[str] | None, shapes: Shapes | None) -> Selection:
-    with _users_values("input_shapes"):
+    with users_values("input_shapes"):
         known = {str(name): list(shape) for name, shape in dict(shapes or {}).items() if shape is not None}
     # No inputs at all is a choice, where None leaves it to the reader.
     input_names = None if inputs is None else _names("input_arrays", inputs) or []

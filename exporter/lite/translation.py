@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +31,8 @@ class Translation:
     def __init__(self, converter: TFLiteConverter) -> None:
         self._converter = converter
         spec = converter.target_spec
+        if not hasattr(spec, "supported_ops") or not hasattr(spec, "supported_types"):
+            raise ConverterError(f"target_spec has the wrong form: it is {spec!r}; give a TargetSpec")
         self._optimized = bool(_names("optimizations", converter.optimizations, _GOALS))
         self._sets = _names("supported_ops", spec.supported_ops, (_BUILTINS, _FLEX, _INT8, _INT16)) or {_BUILTINS}
         self._types = _names("supported_types", spec.supported_types, ("float32", "float16", "int8"))
@@ -86,7 +89,11 @@ class Translation:
         return AUTOMATIC if self._data is None and "int8" not in self._types else "int8"
 
     def _input_ranges(self) -> dict[str, Range]:
-        stats = {plain_name(name): pair for name, pair in dict(self._converter.quantized_input_stats or {}).items()}
+        with users_values("quantized_input_stats"):
+            given = dict(self._converter.quantized_input_stats or {})
+            stats = {
+                plain_name(str(name)): (float(mean), float(deviation)) for name, (mean, deviation) in given.items()
+            }
         if self._data is None:
             missing = [name for name in self._converter.get_input_arrays() if plain_name(name) not in stats]
             if missing:
@@ -95,13 +102,23 @@ class Translation:
                     "give quantized_input_stats (--mean_values and --std_dev_values)"
                 )
         stored = self._input_type if self._input_type in _BYTE_TYPES else self._inference_type
-        return {name: _real_range(name, stored, *map(float, pair)) for name, pair in stats.items()}
+        return {name: _real_range(name, stored, *pair) for name, pair in stats.items()}
 
     def _default_range(self) -> Range | None:
         if self._converter.default_ranges_stats is None:
             return None
-        low, high = map(float, self._converter.default_ranges_stats)
+        with users_values("default_ranges_stats"):
+            low, high = map(float, self._converter.default_ranges_stats)
         return low, high
+
+
+@contextmanager
+def users_values(what: str) -> Iterator[None]:
+    """For a few lines that only turn what the user gave into lists, dictionaries and numbers."""
+    try:
+        yield
+    except (OverflowError, TypeError, ValueError) as error:
+        raise ConverterError(f"{what} has the wrong form ({error}); give it as TensorFlow takes it") from error
 
 
 def _real_range(name: str, stored: str, mean: float, deviation: float) -> Range:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.base.selection import Selection, plain_name
-from tflite_exporter.schema.errors import MALFORMED, ConverterError, suggestion
+from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, fresh_shape, is_static, may_equal, shape_text
@@ -75,7 +75,8 @@ def _as_content(name: str, value: Value, given: Any) -> Array:
             sizes = tuple(map(int, value.shape))
             checked_byte_count(value.dtype, sizes)
             array = np.broadcast_to(array, sizes)
-    except MALFORMED as error:
+    except (OverflowError, RecursionError, TypeError, ValueError) as error:
+        # This is how JSON and NumPy refuse what is not an array of this type.
         raise ConverterError(f"{problem}; give a number, true, false or a list such as [1, 2]") from error
     fits = value.shape is None or (array.ndim == value.rank and all(map(may_equal, array.shape, value.shape)))
     if not exact or not fits:

@@ -43,8 +43,12 @@ class Source(NamedTuple):
         """The content, for reading. Writing to it leaves the source as it is."""
         if self.data is not None:
             return memoryview(bytearray(self.data))
-        with file_errors(self.label), open(self.path or "", "rb") as file:
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        return memoryview(map_file(self.path or "", mmap.ACCESS_COPY))
+
+
+def map_file(path: str, access: int = mmap.ACCESS_READ) -> mmap.mmap | bytes:
+    with file_errors(path), open(path, "rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=access) if os.fstat(file.fileno()).st_size else b""
 
 
 def read_file(path: str) -> bytes:

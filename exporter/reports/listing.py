@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.formats import read_model
 from tflite_exporter.readers.source import TFLITE, Source, errors_in
-from tflite_exporter.readers.tflite.description import describe
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.readers.tflite.description import Parser, parse, text_of
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import shape_text
@@ -36,7 +34,7 @@ def list_graphs(source: Source, selection: Selection) -> list[str]:
     """A source is listed as it is read, before any pass."""
     with errors_in(source.label):
         if source.format == TFLITE:
-            return _list_file(source)
+            return parse(source.read_bytes(), source.label, _list_file)
         printer = Printer(
             lambda name, attr: (mangling.mangle_attribute_name(name), _attr_text(attr)), named_sizes=False
         )
@@ -64,54 +62,38 @@ def _tensor_text(constant: Constant) -> str:
     return mangling.mangle_tensor(proto)
 
 
-def _list_file(source: Source) -> list[str]:
-    data = source.read_bytes()
-    describe(data, source.label)
-    try:
-        model = bindings.generated().ModelT.InitFromPackedBuf(data)
-        return [line for number in range(len(model.subgraphs)) for line in _list_subgraph(model, number)]
-    except (struct.error, *MALFORMED) as error:
-        raise ConverterError(
-            f"{source.label}: the .tflite file is damaged ({error}); copy or convert it again"
-        ) from error
+def _list_file(file: Parser) -> list[str]:
+    # It checks the parts that are not listed.
+    file.describe()
+    return [line for number in range(len(file.subgraphs)) for line in _list_subgraph(file, number)]
 
 
-def _list_subgraph(model: Any, number: int) -> Iterator[str]:
-    subgraph = model.subgraphs[number]
+def _list_subgraph(file: Parser, number: int) -> Iterator[str]:
+    subgraph = file.subgraphs[number]
     defined = set()
 
     def define(index: int) -> str:
         defined.add(index)
-        tensor = subgraph.tensors[index]
-        sizes = _items(tensor.shapeSignature) or _items(tensor.shape)
-        shape = shape_text([None if size < 0 else size for size in sizes])
-        return f"%{index} {_attr_text(_text(tensor.name))}: {dtypes.from_tflite(tensor.type)}{shape}"
+        tensor = file.tensor(subgraph, index)
+        return f"%{index} {_attr_text(tensor.name)}: {tensor.dtype}{shape_text(tensor.shape or ())}"
 
     def use(op: str, inputs: list[int], outputs: list[int], options: dict[str, str]) -> Iterator[str]:
         for index in inputs:
             if index >= 0 and index not in defined:
-                yield f"  {define(index)} = {'variable' if subgraph.tensors[index].isVariable else 'constant'}"
+                yield f"  {define(index)} = {'variable' if subgraph.Tensors(index).IsVariable() else 'constant'}"
         operands = ["none" if index < 0 else f"%{index}" for index in inputs]
         yield operator_line(list(map(define, outputs)), op, operands, options)
 
-    yield f"graph {number} @{_text(subgraph.name)}({', '.join(map(define, _items(subgraph.inputs)))})"
-    for operator in subgraph.operators or ():
-        code = model.operatorCodes[operator.opcodeIndex]
-        name = _text(code.customCode) or bindings.builtin_name(max(code.builtinCode, code.deprecatedBuiltinCode))
-        yield from use(f"tfl.{name}", _items(operator.inputs), _items(operator.outputs), _options_text(operator))
-    yield from use("return", _items(subgraph.outputs), [], {})
+    yield f"graph {number} @{text_of(subgraph.Name())}({', '.join(map(define, file.items(subgraph, 'Inputs')))})"
+    for operator in file.items(subgraph, "Operators"):
+        inputs, outputs = file.items(operator, "Inputs"), file.items(operator, "Outputs")
+        yield from use(f"tfl.{file.keys[operator.OpcodeIndex()].name}", inputs, outputs, _options_text(operator))
+    yield from use("return", file.items(subgraph, "Outputs"), [], {})
 
 
 def _options_text(operator: Any) -> dict[str, str]:
-    if operator.customOptions is not None:
-        return {"options": f"{len(operator.customOptions)} bytes"}
-    options = operator.builtinOptions or operator.builtinOptions2
+    if not operator.CustomOptionsIsNone():
+        return {"options": f"{operator.CustomOptionsLength()} bytes"}
+    unpacked = bindings.generated().OperatorT.InitFromObj(operator)
+    options = unpacked.builtinOptions or unpacked.builtinOptions2
     return {name: _attr_text(field) for name, field in (vars(options) if options else {}).items() if field is not None}
-
-
-def _items(vector: Any) -> list[int]:
-    return [] if vector is None else [int(item) for item in vector]
-
-
-def _text(data: bytes | None) -> str:
-    return (data or b"").decode(errors="replace")

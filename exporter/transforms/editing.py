@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from tflite_exporter.operators.core.registry import signature_of
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, node_label, parse_endpoint
 from tflite_exporter.schema.errors import InvalidNode, at_node
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.tensorflow.attributes import decode_attr, encode_attr, encode_attrs
@@ -30,9 +30,12 @@ def is_pure(node: NodeDef) -> bool:
 
 def attr_of(node: NodeDef, name: str, default: Any = None) -> Any:
     try:
-        return decode_attr(node.attr[name]) if name in node.attr else default
+        attr = decode_attr(node.attr[name]) if name in node.attr else default
+        if signature := signature_of(node.op):
+            signature.check_kinds({name: attr})
     except InvalidNode as error:
-        raise at_node(f"node {node.name!r} ({node.op})", error) from error
+        raise at_node(node_label(node), error) from error
+    return attr
 
 
 def set_attrs(node: NodeDef, attrs: Mapping[str, Any]) -> None:
@@ -134,15 +137,6 @@ def downstream(index: NodeIndex, start: Callable[[NodeDef], bool], cut: Collecti
         if start(index.nodes[name]) or any(edge.node in found and edge not in cut for edge in index.edges(name)):
             found.add(name)
     return found
-
-
-def readers_of(index: NodeIndex) -> dict[str, list[tuple[str, int]]]:
-    """For each node, the nodes that read it, each with the port."""
-    readers: dict[str, list[tuple[str, int]]] = {name: [] for name in index.nodes}
-    for name in index.nodes:
-        for edge in index.edges(name):
-            readers.setdefault(edge.node, []).append((name, edge.port))
-    return readers
 
 
 class Names:

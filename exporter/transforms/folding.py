@@ -130,7 +130,7 @@ class _WeightFolder:
         self._graph = graph
         self._index = NodeIndex(graph.node)
         self._nodes = dict(self._index.nodes)
-        self._readers = editing.readers_of(self._index)
+        self._readers = self._index.readers()
         self._names = editing.Names(self._nodes)
         self._fed, self._ends = input_nodes(context), end_nodes(context)
         self._fetches = list(map(parse_endpoint, context.outputs))

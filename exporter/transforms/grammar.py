@@ -19,7 +19,7 @@ class Argument(NamedTuple):
     position: int
 
 
-class Call(NamedTuple):
+class TransformCall(NamedTuple):
     name: str
     arguments: list[Argument]
     position: int
@@ -34,13 +34,13 @@ def error_at(text: str, position: int, problem: str) -> ConverterError:
     )
 
 
-def parse_transforms(text: str) -> list[Call]:
+def parse_transforms(text: str) -> list[TransformCall]:
     scanner = _Scanner(text)
     calls = []
     while scanner.skip_space() < len(text):
         position = scanner.position
         name = scanner.word("the name of a transform; only white space separates transforms, and none comes before '('")
-        calls.append(Call(name, scanner.arguments() if scanner.take("(") else [], position))
+        calls.append(TransformCall(name, scanner.arguments() if scanner.take("(") else [], position))
     return calls
 
 

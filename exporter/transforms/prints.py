@@ -29,7 +29,7 @@ def insert_logging(
     summarize: int = 1024,
 ) -> None:
     index = NodeIndex(graph.node)
-    readers, names = editing.readers_of(index), editing.Names(index.nodes)
+    readers, names = index.readers(), editing.Names(index.nodes)
     printed = {}
     for name, node in index.nodes.items():
         ports = sorted({port for _, port in readers[name] if port >= 0})

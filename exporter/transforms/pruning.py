@@ -5,8 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, PLACEHOLDERS, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
 from tflite_exporter.transforms import editing
@@ -84,7 +83,7 @@ def remove_control_dependencies(graph: GraphDef, context: TransformContext) -> N
 @register_transform
 def remove_nodes(graph: GraphDef, context: TransformContext, *, op: Sequence[str], max_inputs: int = 1) -> None:
     index = NodeIndex(graph.node)
-    readers, kept = editing.readers_of(index), end_nodes(context)
+    readers, kept = index.readers(), end_nodes(context)
     # For each removed node: its first input, and then its control inputs.
     bypasses: dict[str, list[str]] = {}
     order = editing.execution_order(index)
@@ -131,9 +130,9 @@ def merge_duplicate_nodes(graph: GraphDef, context: TransformContext) -> None:
         if name in fed or not editing.is_pure(node):
             continue
         edges = tuple(edge._replace(node=merged.get(edge.node, edge.node)) for edge in index.edges(name))
-        twin = first.setdefault((edges, _digest(node)), name)
-        if twin != name and name not in kept:
-            merged[name] = twin
+        original = first.setdefault((edges, _digest(node)), name)
+        if original != name and name not in kept:
+            merged[name] = original
     editing.drop_nodes(graph, merged)
     editing.rename_references(graph, merged)
 

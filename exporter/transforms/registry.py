@@ -9,7 +9,8 @@ from types import NoneType
 from typing import Any, NamedTuple, TypeVar
 
 from tflite_exporter.schema.errors import ConverterError, suggestion
-from tflite_exporter.transforms.grammar import Argument, Call, error_at, parse_transforms
+from tflite_exporter.schema.keywords import Keywords
+from tflite_exporter.transforms.grammar import Argument, TransformCall, error_at, parse_transforms
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,15 +36,11 @@ _ONLY_IN_TENSORFLOW = (
 )
 
 
-class _Parameter(NamedTuple):
-    kind: type
-    repeatable: bool
-    required: bool
-
-
 class _Transform(NamedTuple):
     function: Callable[..., Any]
-    parameters: dict[str, _Parameter]
+    keywords: Keywords
+    # For each argument its type, and whether it may be repeated.
+    kinds: dict[str, tuple[type, bool]]
 
 
 class Step(NamedTuple):
@@ -68,13 +65,9 @@ def register_transform(function: Function) -> Function:
     name = function.__name__
     if name in _transforms:
         raise ConverterError(f"a transform named {name!r} is registered already; give this one another name")
-    hints = typing.get_type_hints(function)
-    parameters = {
-        key: _parameter(f"{name}: parameter {key!r}", hints.get(key, str), parameter.default is parameter.empty)
-        for key, parameter in inspect.signature(function).parameters.items()
-        if parameter.kind is parameter.KEYWORD_ONLY
-    }
-    _transforms[name] = _Transform(function, parameters)
+    keywords, hints = Keywords(inspect.unwrap(function)), typing.get_type_hints(function)
+    kinds = {key: _kind(f"{name}: parameter {key!r}", hints.get(key, str)) for key in keywords.names}
+    _transforms[name] = _Transform(function, keywords, kinds)
     return function
 
 
@@ -82,11 +75,11 @@ def transform_names() -> list[str]:
     return sorted(_transforms)
 
 
-def _parameter(label: str, hint: Any, required: bool) -> _Parameter:
+def _kind(label: str, hint: Any) -> tuple[type, bool]:
     kinds = [kind for kind in typing.get_args(hint) or [hint] if kind is not NoneType]
     if len(kinds) != 1 or kinds[0] not in _PARSERS:
         raise ConverterError(f"{label} must be a str, int, float or bool, or a Sequence of one of them")
-    return _Parameter(kinds[0], typing.get_origin(hint) in (list, Sequence), required)
+    return kinds[0], typing.get_origin(hint) in (list, Sequence)
 
 
 def plan_steps(text: str) -> list[Step]:
@@ -94,43 +87,40 @@ def plan_steps(text: str) -> list[Step]:
     return [_plan(text, call) for call in parse_transforms(text)]
 
 
-def _plan(text: str, call: Call) -> Step:
+def _plan(text: str, call: TransformCall) -> Step:
     if call.name in _ONLY_IN_TENSORFLOW:
         raise error_at(text, call.position, f"TensorFlow's transform {call.name!r} is not offered here; leave it out")
     if call.name not in _transforms:
         hint = suggestion(call.name, _transforms) or f" The transforms are: {', '.join(transform_names())}"
         raise error_at(text, call.position, f"there is no transform {call.name!r}.{hint}")
-    function, parameters = _transforms[call.name]
-    given: dict[str, list[Argument]] = {}
+    transform = _transforms[call.name]
+    known = [*transform.kinds, _IGNORE_ERRORS]
     for argument in call.arguments:
-        known = [*parameters, _IGNORE_ERRORS]
         if argument.name not in known:
             hint = suggestion(argument.name, known) or f" It takes: {', '.join(known)}"
             raise error_at(text, argument.position, f"{call.name} has no argument {argument.name!r}.{hint}")
-        given.setdefault(argument.name, []).append(argument)
-    flags = given.get(_IGNORE_ERRORS, [])
+    flags = [argument for argument in call.arguments if argument.name == _IGNORE_ERRORS]
     if len(flags) > 1 or (flags and flags[0].value.lower() not in ("true", "false")):
         raise error_at(text, flags[-1].position, f"give {_IGNORE_ERRORS} once, as true or false")
     ignore_errors = bool(flags) and flags[0].value.lower() == "true"
     try:
-        return Step(call.name, function, _bind(text, call, parameters, given), ignore_errors)
+        return Step(call.name, transform.function, _bind(text, call, transform), ignore_errors)
     except ConverterError as error:
         if not ignore_errors:
             raise
-        return Step(call.name, function, {}, ignore_errors, str(error).partition("\n")[0])
+        return Step(call.name, transform.function, {}, ignore_errors, str(error).partition("\n")[0])
 
 
-def _bind(text: str, call: Call, parameters: dict[str, _Parameter], given: dict[str, list[Argument]]) -> dict[str, Any]:
+def _bind(text: str, call: TransformCall, transform: _Transform) -> dict[str, Any]:
     bound = {}
-    for name, parameter in parameters.items():
-        arguments = given.get(name, [])
-        if parameter.required and not arguments:
+    for name, (kind, repeatable) in transform.kinds.items():
+        arguments = [argument for argument in call.arguments if argument.name == name]
+        if name in transform.keywords.required and not arguments:
             raise error_at(text, call.position, f"{call.name} needs the argument {name}")
-        if len(arguments) > 1 and not parameter.repeatable:
+        if len(arguments) > 1 and not repeatable:
             raise error_at(text, arguments[1].position, f"{call.name} takes only one {name}")
-        values = [_convert(text, argument, parameter.kind) for argument in arguments]
-        if values:
-            bound[name] = values if parameter.repeatable else values[0]
+        if values := [_convert(text, argument, kind) for argument in arguments]:
+            bound[name] = values if repeatable else values[0]
     return bound
 
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import open_source
 from tflite_exporter.readers.source import GRAPH_DEF, Source, errors_in
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
-from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
-from tflite_exporter.readers.tensorflow.node_index import NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.node_index import PLACEHOLDERS, NodeIndex, parse_endpoint
 from tflite_exporter.readers.tensorflow.protobuf import read_graph_def
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext
@@ -88,28 +87,31 @@ def _run_step(step: Step, graph: GraphDef, context: TransformContext) -> tuple[G
     draft = copy.deepcopy(graph) if step.ignore_errors else graph
     after = TransformContext(context.inputs, context.outputs)
     try:
-        _apply(step, draft, after)
-    except (ConverterError, *MALFORMED) as error:
-        problem = str(error) if isinstance(error, ConverterError) else f"{type(error).__name__}: {error}"
+        if step.problem:
+            raise ConverterError(step.problem)
+        apply_in_place(step.function, draft, after, **step.arguments)
+        tidy(draft)
+    except InternalError:
+        raise
+    except ConverterError as error:
         if not step.ignore_errors:
-            raise ConverterError(f"{step.name}: {problem}") from error
-        context.warnings.append(f"{step.name} is skipped: {problem}")
+            raise ConverterError(f"{step.name}: {error}") from error
+        context.warnings.append(f"{step.name} is skipped: {error}")
         return graph, context
     after.warnings = [*context.warnings, *(f"{step.name}: {warning}" for warning in after.warnings)]
     return draft, after
 
 
-def _apply(step: Step, graph: GraphDef, context: TransformContext) -> None:
-    if step.problem:
-        raise ConverterError(step.problem)
-    adopt(graph, step.function(graph, context, **step.arguments))
-    tidy(graph)
-
-
-def adopt(graph: GraphDef, result: Any) -> None:
-    """Take over what a user's function returned, if it did not work in place."""
-    if result is not None and result is not graph:
-        graph.ParseFromString(result.SerializeToString())
+def apply_in_place(function: Callable[..., Any], graph: GraphDef, context: TransformContext, /, **given: Any) -> None:
+    """A user's function may return another graph instead, and what goes wrong in it is no fault of ours."""
+    try:
+        result = function(graph, context, **given)
+        if result is not None and result is not graph:
+            graph.ParseFromString(result.SerializeToString())
+    except Exception as error:
+        if isinstance(error, ConverterError) or function.__module__.startswith(f"{__package__}."):
+            raise
+        raise ConverterError(f"{type(error).__name__}: {error}") from error
 
 
 def tidy(graph: GraphDef) -> None:

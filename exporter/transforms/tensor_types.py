@@ -9,8 +9,9 @@ from tflite_exporter.graph.specialise import rebuild
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
-from tflite_exporter.readers.tensorflow.importer import declared_types, import_graph
+from tflite_exporter.readers.tensorflow.importer import import_graph
 from tflite_exporter.readers.tensorflow.node_index import Endpoint
+from tflite_exporter.readers.tensorflow.node_reader import declared_types
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import DType

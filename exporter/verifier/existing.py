@@ -15,10 +15,11 @@ from tflite_exporter.readers.provenance import source_mismatch
 from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in
 from tflite_exporter.readers.tflite.description import (
     Description,
+    Parser,
     SignatureInfo,
     TensorInfo,
     describe_file,
-    has_quantized_tensors,
+    parse_file,
 )
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import fresh_shape
@@ -43,7 +44,8 @@ def verify_existing(
         with errors_in(converted.label):
             other_source = source_mismatch(description.metadata, source)
             # Half-precision weights are dequantized too.
-            lossy = has_quantized_tensors(path) or any(key.name == "DEQUANTIZE" for key in description.operators)
+            lossy = any(key.name == "DEQUANTIZE" for key in description.operators)
+            lossy = lossy or parse_file(path, Parser.has_quantized_tensors)
             try:
                 entries = [_match(signature, description.signatures) for signature in model.signatures]
                 verification = verify_model(model, path, entries, arrays, lossy)

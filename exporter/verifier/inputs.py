@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tflite_exporter.base.selection import plain_name
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Dim, Shape, may_equal, shape_text
 from tflite_exporter.schema.ir.dtypes import Array, DType
@@ -91,9 +91,9 @@ def load_sample(sample: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str,
     import zlib
 
     try:
-        with np.load(sample, allow_pickle=False) as archive:
+        with open(sample, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             return {plain_name(name): archive[name] for name in archive.files}
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, *MALFORMED) as error:
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, MemoryError, RuntimeError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not an .npz file of plain arrays"
         raise ConverterError(
             f"{os.fspath(sample)}: {cause}; write the sample with numpy.savez(file, NAME=array)"

@@ -9,8 +9,23 @@ from typing import Any, NamedTuple
 from tflite_exporter.schema.data_files import table_lines
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import DType
+from tflite_exporter.schema.ir.graph import Graph
 from tflite_exporter.schema.limits import MAX_NODES, MAX_OUTPUTS_OF_NODE
+from tflite_exporter.schema.tensorflow.attributes import FunctionRef
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
+
+_CLASSES: dict[str, tuple[type, ...]] = {
+    "bool": (bool, int),
+    "float": (float, int),
+    "func": (Graph, FunctionRef),
+    "int": (int, bool),
+    "shape": (ShapeAttr,),
+    "string": (str,),
+    "tensor": (Constant,),
+    "type": (DType,),
+}
 
 
 class Argument(NamedTuple):
@@ -32,12 +47,31 @@ class Argument(NamedTuple):
         return count
 
 
+class Attribute(NamedTuple):
+    """`kind` is TensorFlow's word for what it holds, in brackets for a list, or empty if that is not declared."""
+
+    kind: str
+    required: bool
+
+    def accepts(self, attr: Any) -> bool:
+        if self.kind.startswith("["):
+            return type(attr) is tuple and all(type(item) in _CLASSES[self.kind[1:-1]] for item in attr)
+        return not self.kind or type(attr) in _CLASSES[self.kind]
+
+
 class OpSignature(NamedTuple):
     inputs: tuple[Argument, ...]
     outputs: tuple[Argument, ...]
     default_types: dict[str, DType]
     stateful: bool
-    attributes: tuple[str, ...]
+    attributes: dict[str, Attribute]
+
+    def check_kinds(self, attrs: Mapping[str, Any]) -> None:
+        """`attrs` come from a file. None stands for a type or function that it leaves unset."""
+        for name, attr in attrs.items():
+            declared = self.attributes.get(name)
+            if declared is not None and attr is not None and not declared.accepts(attr):
+                raise InvalidNode(f"attribute {name} must be of the kind {declared.kind}; export the model again")
 
     def spread(self, total: int, attrs: Mapping[str, Any]) -> Sequence[Argument]:
         """The argument that each of `total` inputs belongs to."""
@@ -105,14 +139,15 @@ def parse_signature(text: str) -> OpSignature:
     """Parse the form that signatures.txt describes, without the operator's name."""
     inputs, outputs, attributes = (part.split() for part in text.split("|"))
     stateful = inputs[:1] == ["stateful"]
-    pairs = [attribute.partition("=")[::2] for attribute in attributes]
-    return OpSignature(
-        tuple(map(_parse_argument, inputs[stateful:])),
-        tuple(map(_parse_argument, outputs)),
-        {name: dtypes.from_tensorflow(int(number)) for name, number in pairs if int(number or 0)},
-        stateful,
-        tuple(name for name, _ in pairs),
-    )
+    declared, default_types = {}, {}
+    for attribute in attributes:
+        head, has_default, default = attribute.partition("=")
+        name, _, kind = head.partition(":")
+        declared[name] = Attribute(kind, required=bool(kind) and not has_default)
+        if int(default or 0):
+            default_types[name] = dtypes.from_tensorflow(int(default))
+    takes, gives = (tuple(map(_parse_argument, words)) for words in (inputs[1:] if stateful else inputs, outputs))
+    return OpSignature(takes, gives, default_types, stateful, declared)
 
 
 def _parse_argument(text: str) -> Argument:

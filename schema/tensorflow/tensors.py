@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from tflite_exporter.schema.ir.dims import Shape, fresh_shape, shape_text
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.limits import MAX_CONSTANT_BYTES, MAX_RANK
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import TensorProto, TensorShapeProto
+from tflite_exporter.schema.wire import Cursor
 
 # The list field of each type, and the type that its items have. Other types use int_val.
 _LISTS = {
@@ -112,19 +114,12 @@ def _list_loader(proto: TensorProto, dtype: DType, shape: tuple[int, ...]) -> Ca
 
 def _unpack_strings(content: bytes, count: int) -> Array:
     """The content is `count` lengths as varints, and then the strings."""
-    lengths: list[int] = []
-    position = length = shift = 0
-    while len(lengths) < count and position < len(content) and shift < 64:
-        length |= (content[position] & 0x7F) << shift
-        shift += 7
-        if content[position] < 0x80:
-            lengths.append(length)
-            length = shift = 0
-        position += 1
-    if len(lengths) != count or position + sum(lengths) != len(content):
-        raise InvalidNode("the content of its string tensor does not fit its shape; export the file again")
-    ends = position + np.cumsum(lengths, dtype=np.int64)
-    return np.array([content[end - length : end] for end, length in zip(ends, lengths, strict=True)], object)
+    cursor = Cursor(content)
+    with contextlib.suppress(ValueError):
+        items = [cursor.take(length) for length in [cursor.varint() for _ in range(count)]]
+        if cursor.at_end:
+            return np.array(items, object)
+    raise InvalidNode("the content of its string tensor does not fit its shape; export the file again")
 
 
 def encode_tensor(constant: Constant) -> TensorProto:

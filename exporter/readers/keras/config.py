@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from types import NoneType
 from typing import Any
 
 from tflite_exporter.readers.keras import kinds
-from tflite_exporter.readers.keras.call import Layer, layer_error
 from tflite_exporter.readers.keras.custom import find_custom
 from tflite_exporter.readers.keras.kinds import Kind
+from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
 from tflite_exporter.readers.keras.layers.activations import activation_name, find_activation
 from tflite_exporter.readers.keras.layers.registered import custom_kind
 from tflite_exporter.readers.keras.network import parse_network, run_functional, run_sequential
 from tflite_exporter.readers.keras.storage import Release
-from tflite_exporter.readers.keras.values import decode
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.readers.keras.values import decode, field
+from tflite_exporter.schema.errors import ConverterError
 
 MAX_LAYER_DEPTH = 32
 _KERAS_PACKAGES = ("keras", "keras_core", "tensorflow", "tf_keras")
@@ -32,7 +33,6 @@ _OTHER_FLOATS = ("bfloat16", "float16", "float64", "mixed_bfloat16", "mixed_floa
 
 def parse_model(stored: Any, release: Release) -> tuple[Layer, list[str]]:
     """The outermost layer, and warnings."""
-    kinds.load_families()
     parser = _Parser(release)
     root = parser.parse(stored, 0)
     return root, [f"layers with the dtype {policy} compute in float32" for policy in parser.policies]
@@ -53,7 +53,7 @@ def check_known(root: Layer) -> None:
         listing = "; ".join(f"{what} in {', '.join(dict.fromkeys(names))}" for what, names in users.items())
         raise ConverterError(
             f"the model has custom, Lambda or unsupported layers, and code from a file is never run: {listing}. "
-            "Export a SavedModel from Keras and convert that, or spell each with tflite_exporter.register_keras_layer"
+            "Export a SavedModel from Keras and convert that, or define each with tflite_exporter.register_keras_layer"
         )
 
 
@@ -68,26 +68,26 @@ class _Parser:
         if not isinstance(stored, dict) or not isinstance(stored.get("class_name"), str):
             raise ConverterError("its configuration has an entry with no class_name; name a file from model.save")
         layer = Layer(stored["class_name"], _UNKNOWN)
-        try:
+        with errors_of(layer):
             self._fill(layer, stored, depth)
-        except (ConverterError, *MALFORMED) as error:
-            raise layer_error(layer, error) from error
         return layer
 
     def _fill(self, layer: Layer, stored: dict[str, Any], depth: int) -> None:
         # Before Keras 2.2.3 a Sequential's configuration is its list of layers.
-        config = {"layers": stored["config"]} if isinstance(stored["config"], list) else stored["config"]
+        config = field(stored, "config", dict, list)
+        config = {"layers": config} if isinstance(config, list) else config
         layer.name = str(config.get("name") or stored.get("name") or layer.name)
         layer.options = {key: decode(item) for key, item in config.items()}
-        layer.built_for = decode((stored.get("build_config") or {}).get("input_shape"))
+        layer.built_for = decode((field(stored, "build_config", dict, NoneType) or {}).get("input_shape"))
         layer.is_operation = self._is_operation(stored, config)
         layer.kind = self._kind(layer, stored)
         if layer.kind in _MODELS.values():
-            layer.members = [self.parse(member, depth + 1) for member in config["layers"]]
+            layer.members = [self.parse(member, depth + 1) for member in field(config, "layers", list)]
             if layer.kind.build is run_functional:
                 layer.network = parse_network(layer, config, self._release)
         elif layer.kind.weights is not None and not layer.is_operation:
             self._check_policy(config.get("dtype"))
+            layer.weight_names = layer.kind.weights(layer.options)
             parts = {**layer.kind.parts(layer.options), **self._activation_layers(layer)}
             layer.parts = {path: self.parse(part, depth + 1) for path, part in parts.items()}
 
@@ -102,7 +102,7 @@ class _Parser:
         is_built_in = str(stored.get("module", "keras")).partition(".")[0] in _KERAS_PACKAGES
         kind = None
         if name in _TF_FUNCTION_LAYERS:
-            function = layer.options.pop("function")
+            function = field(layer.options, "function", str)
             module, _, short_name = function.removeprefix("compat.v1.").rpartition(".")
             is_current = not function.startswith("compat.v1.") or short_name in _SAME_IN_VERSION_1
             build = kinds.OPERATIONS.get(short_name) if module in _TF_MODULES and is_current else None
@@ -136,8 +136,8 @@ class _Parser:
         return found
 
     def _check_policy(self, stored: Any) -> None:
-        config = stored["config"] if isinstance(stored, dict) else {"name": stored}
-        policy = config.get("name") or config.get("mode") or ""
+        config = field(stored, "config", dict) if isinstance(stored, dict) else {"name": stored}
+        policy = field(config, "name", str, NoneType) or ""
         if "_from_" in policy or config.get("mode"):
             raise ConverterError("Keras has quantized it; convert the float model, which can be quantized here")
         if policy in _OTHER_FLOATS:

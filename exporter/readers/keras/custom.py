@@ -1,4 +1,4 @@
-"""Layers that the user spells in TensorFlow operators."""
+"""Layers that the user builds from TensorFlow operators."""
 
 from __future__ import annotations
 

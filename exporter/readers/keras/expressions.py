@@ -1,12 +1,12 @@
-"""Small phrases of TensorFlow operators that several families of layers use."""
+"""Small combinations of TensorFlow operators that several families of layers use."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar
 
-from tflite_exporter.readers.keras.call import Call, not_understood
-from tflite_exporter.readers.keras.values import listed
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
+from tflite_exporter.readers.keras.values import is_numbers, listed
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Dim, Size
@@ -17,7 +17,7 @@ Meaning = TypeVar("Meaning")
 
 def choice(option: str, given: Any, meanings: dict[Any, Meaning]) -> Meaning:
     key = given.lower() if isinstance(given, str) else given
-    if key not in meanings:
+    if not isinstance(key, Hashable) or key not in meanings:
         raise not_understood(f"the option {option}={given!r}")
     return meanings[key]
 
@@ -26,7 +26,7 @@ def is_channels_first(data_format: str | None) -> bool:
     return choice("data_format", data_format, {None: False, "channels_last": False, "channels_first": True})
 
 
-def spatial_rank(call: Call, x: Value, other_axes: int = 2) -> int:
+def spatial_rank(call: LayerCall, x: Value, other_axes: int = 2) -> int:
     """The 2 of `Conv2D`, which the input has to fit."""
     rank = next(int(character) for character in call.layer.class_name if character.isdigit())
     expect_rank(x, rank + other_axes)
@@ -60,25 +60,25 @@ def axes_of(given: Any, rank: int) -> list[int]:
     return axes
 
 
-def transpose(call: Call, x: Value, order: Sequence[int]) -> Value:
+def transpose(call: LayerCall, x: Value, order: Sequence[int]) -> Value:
     return x if list(order) == list(range(x.rank)) else call.tf.Transpose(x, list(order))
 
 
-def move_axis(call: Call, x: Value, source: int, target: int) -> Value:
+def move_axis(call: LayerCall, x: Value, source: int, target: int) -> Value:
     order = list(range(x.rank))
     order.insert(target % x.rank, order.pop(source))
     return transpose(call, x, order)
 
 
-def channels_to_last(call: Call, x: Value, data_format: str | None) -> Value:
+def channels_to_last(call: LayerCall, x: Value, data_format: str | None) -> Value:
     return move_axis(call, x, 1, -1) if is_channels_first(data_format) else x
 
 
-def channels_from_last(call: Call, x: Value, data_format: str | None) -> Value:
+def channels_from_last(call: LayerCall, x: Value, data_format: str | None) -> Value:
     return move_axis(call, x, -1, 1) if is_channels_first(data_format) else x
 
 
-def reshape(call: Call, x: Value, sizes: Sequence[Size]) -> Value:
+def reshape(call: LayerCall, x: Value, sizes: Sequence[Size]) -> Value:
     """A single unknown size is written as -1, which needs no arithmetic at run time."""
     if tuple(sizes) == x.shape:
         return x
@@ -87,17 +87,17 @@ def reshape(call: Call, x: Value, sizes: Sequence[Size]) -> Value:
     return call.tf.Reshape(x, list(sizes))
 
 
-def squeeze(call: Call, x: Value, axis: int) -> Value:
+def squeeze(call: LayerCall, x: Value, axis: int) -> Value:
     return call.tf.Squeeze(x, squeeze_dims=[axis_of(axis, x.rank)])
 
 
-def expand_to_rank(call: Call, x: Value, rank: int, axis: int = -1) -> Value:
+def expand_to_rank(call: LayerCall, x: Value, rank: int, axis: int = -1) -> Value:
     for _ in range(rank - x.rank):
         x = call.tf.ExpandDims(x, axis)
     return x
 
 
-def crop(call: Call, x: Value, bounds: dict[int, tuple[Size, Size | None]]) -> Value:
+def crop(call: LayerCall, x: Value, bounds: dict[int, tuple[Size, Size | None]]) -> Value:
     """`start:stop` on some of the axes."""
     spans = [bounds.get(axis, (0, None)) for axis in range(x.rank)]
     if all(span == (0, None) for span in spans):
@@ -112,7 +112,7 @@ def crop(call: Call, x: Value, bounds: dict[int, tuple[Size, Size | None]]) -> V
     )
 
 
-def project(call: Call, x: Value, kernel: Any, bias: Any = None) -> Value:
+def project(call: LayerCall, x: Value, kernel: Any, bias: Any = None) -> Value:
     """A product with a matrix on the last axis."""
     if x.rank < 2:
         raise InvalidNode("its input needs a batch axis and a feature axis")
@@ -120,14 +120,16 @@ def project(call: Call, x: Value, kernel: Any, bias: Any = None) -> Value:
     return y if bias is None else call.tf.BiasAdd(y, bias)
 
 
-def as_mask(call: Call, mask: Any) -> Value:
+def as_mask(call: LayerCall, mask: Any) -> Value:
+    if not isinstance(mask, Value) and not is_numbers(mask):
+        raise InvalidNode(f"{mask!r:.80} is not a mask")
     return call.b.cast(call.b.value(mask), dtypes.BOOL)
 
 
-def clip(call: Call, x: Value, low: Any, high: Any) -> Value:
+def clip(call: LayerCall, x: Value, low: Any, high: Any) -> Value:
     return call.tf.Maximum(call.tf.Minimum(x, high), low)
 
 
-def l2_normalize(call: Call, x: Value, axes: Sequence[int], least_square: float = 1e-12) -> Value:
+def l2_normalize(call: LayerCall, x: Value, axes: Sequence[int], least_square: float = 1e-12) -> Value:
     tf = call.tf
     return tf.Mul(x, tf.Rsqrt(tf.Maximum(tf.Sum(tf.Square(x), list(axes), keep_dims=True), least_square)))

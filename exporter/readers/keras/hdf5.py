@@ -11,7 +11,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import Array
@@ -24,7 +24,7 @@ _MAX_COMPRESSION = 1100
 _TRAINING_STATE = (b"optimizer", b"optimizer_weights")
 
 
-class _Window(io.RawIOBase):
+class _MemoryFile(io.RawIOBase):
     """Bytes as a file, without a copy."""
 
     def __init__(self, data: memoryview) -> None:
@@ -43,19 +43,30 @@ class _Window(io.RawIOBase):
 
 
 @contextmanager
-def open_hdf5(data: memoryview) -> Iterator[Hdf5]:
+def _h5py_errors() -> Iterator[None]:
+    """h5py turns the errors of the HDF5 library into these classes."""
     try:
-        with h5py.File(_Window(data), "r") as file:
-            yield Hdf5(file, data)
-    except (OSError, RuntimeError, *MALFORMED) as error:
-        raise ConverterError(
-            f"the HDF5 data is damaged or cut short ({error}); copy or save the model again"
-        ) from error
+        yield
+    except (OSError, RuntimeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        raise _damaged(str(error)) from error
+
+
+def _damaged(cause: str) -> ConverterError:
+    return ConverterError(f"the HDF5 data is damaged or cut short ({cause}); copy or save the model again")
+
+
+@contextmanager
+def open_hdf5(data: memoryview) -> Iterator[Hdf5]:
+    with _h5py_errors():
+        file = h5py.File(_MemoryFile(data), "r")
+    with file:
+        yield Hdf5(file, data)
 
 
 class Hdf5:
     """`datasets` has each dataset by its path, and stays valid when the file is closed."""
 
+    @_h5py_errors()
     def __init__(self, file: Any, data: memoryview) -> None:
         self._data = data
         self._copied_bytes = 0
@@ -70,10 +81,17 @@ class Hdf5:
                 )
             pending += [(path, depth + 1) for path in self._read_group(parent)]
 
+    def dataset(self, path: str) -> Constant:
+        if path not in self.datasets:
+            raise _damaged(f"it lacks the weight {path!r}")
+        return self.datasets[path]
+
+    @_h5py_errors()
     def text(self, group: str, name: str) -> str | None:
         stored = h5py.Group(self.groups[group]).attrs.get(name)
         return None if stored is None else _decoded(stored)
 
+    @_h5py_errors()
     def names(self, group: str, name: str) -> list[str]:
         """Keras splits a long list into `name0`, `name1` and so on."""
         attrs = h5py.Group(self.groups[group]).attrs
@@ -128,7 +146,9 @@ class Hdf5:
         return Constant(dtypes.FLOAT32, shape, lambda: np.require(stored, np.float32, "A"))
 
 
-def _decoded(text: bytes | str) -> str:
+def _decoded(text: Any) -> str:
+    if not isinstance(text, bytes | str):
+        raise _damaged(f"it has a {type(text).__name__} in the place of a text")
     return text if isinstance(text, str) else text.decode()
 
 

@@ -1,17 +1,17 @@
 """The tables of the layers and operators that the reader knows.
 
-A layer is a function of a `Call`. Its positional parameters are the arguments of the layer's `call` in Keras, and its
-keyword-only parameters are the options in its configuration. Any other argument or option is an error.
+A layer is a function of a `LayerCall`. Its positional parameters are the arguments of the layer's `call` in Keras, and
+its keyword-only parameters are the options in its configuration. Any other argument or option is an error, and so is
+one that does not fit its annotation.
 """
 
 from __future__ import annotations
 
-import importlib
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+from tflite_exporter.readers.keras.values import field
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Options: TypeAlias = Mapping[str, Any]
@@ -23,8 +23,8 @@ class Kind(NamedTuple):
     `weights` names a layer's weights in Keras's order; `cell/kernel` is a weight of the attribute `cell`. It is None
     where a layer takes whatever the file has for it. `parts` gives the configurations of the layers inside it, by
     the path of their weights. `casts` says which inputs become float32. `ignores` lists options that do not matter
-    at inference. `trains` tells whether the layer behaves differently in training. With `stores_seed`, a file may
-    have the state of a random generator for it.
+    at inference, and `renames` gives the parameter for an option of another name. `trains` tells whether the layer
+    behaves differently in training. With `stores_seed`, a file may have the state of a random generator for it.
     """
 
     build: Callable[..., Any]
@@ -33,6 +33,7 @@ class Kind(NamedTuple):
     keeps_mask: bool = False
     casts: Literal["all", "floats", "none"] = "all"
     ignores: Sequence[str] = ()
+    renames: Mapping[str, str] = {}
     stores_seed: bool = False
     trains: Callable[[Options], Any] = lambda options: options.get("dropout") or options.get("recurrent_dropout")
 
@@ -80,8 +81,17 @@ def numbered_paths(container: str, class_names: Iterable[str]) -> list[str]:
     return paths
 
 
-@cache
-def load_families() -> None:
-    for file in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "layers"))):
-        if file.endswith(".py") and file != "__init__.py":
-            importlib.import_module(f"{__package__}.layers.{file.removesuffix('.py')}")
+def named_part(option: str) -> Callable[[Options], Mapping[str, Any]]:
+    """For a layer that has another layer in this option."""
+    return lambda options: {option: field(options, option, dict)}
+
+
+def listed_parts(option: str) -> Callable[[Options], Mapping[str, Any]]:
+    """For a layer that has a list of layers in this option."""
+
+    def parts(options: Options) -> dict[str, Any]:
+        entries = field(options, option, list)
+        paths = numbered_paths(option, (field(entry, "class_name", str) for entry in entries))
+        return dict(zip(paths, entries, strict=True))
+
+    return parts

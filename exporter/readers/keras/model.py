@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tflite_exporter.readers.keras.values import tensors_in
 import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -10,14 +11,15 @@ from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.graph.prune import prune
 from tflite_exporter.operators.core.source_builder import SourceBuilder
 from tflite_exporter.readers.bind_inputs import bind_inputs
-from tflite_exporter.readers.keras.call import Assembly, Call, Layer, layer_error, not_understood
+from tflite_exporter.readers.keras.call import Assembly, LayerCall, not_understood
 from tflite_exporter.readers.keras.config import check_known, parse_model
+from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
 from tflite_exporter.readers.keras.network import input_dtype, input_shape, with_outputs
 from tflite_exporter.readers.keras.storage import open_file
 from tflite_exporter.readers.keras.values import Reference, Tensor, leaves
 from tflite_exporter.readers.keras.weights import assign_weights
 from tflite_exporter.readers.source import Source
-from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, suggestion
+from tflite_exporter.schema.errors import ConverterError, InvalidNode, suggestion
 from tflite_exporter.schema.ir.dims import fresh_shape
 from tflite_exporter.schema.ir.graph import Graph, Value
 from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE, Model, Signature
@@ -51,10 +53,11 @@ def read_keras(source: Source, selection: Selection) -> Model:
 
     assembly = Assembly(file.release)
     tensors = list(map(Tensor, graph.inputs))
-    results = Call(assembly, SourceBuilder(graph), root, "").invoke([tensors], {})
+    results = LayerCall(assembly, SourceBuilder(graph), root, "").invoke([tensors], {})
     if chosen is not None and root.network is None:
         results = [assembly.layer_outputs[name][0] for name in chosen]
-    graph.outputs = [tensor.value for tensor in results]
+    with errors_of(root):
+        graph.outputs = tensors_in([tensor.value for tensor in results])
     signature.output_names.extend(chosen or _output_names(root, len(results)))
     # Masks are built whether or not a layer reads them.
     prune(graph)
@@ -82,7 +85,7 @@ def _declared_inputs(root: Layer) -> list[_Input]:
 
 def _input_value(declared: _Input) -> Value:
     layer, shape = declared.layer, declared.shape
-    try:
+    with errors_of(layer):
         for option in ("sparse", "ragged"):
             if layer.options.get(option):
                 raise not_understood(f"a {option} input")
@@ -91,8 +94,6 @@ def _input_value(declared: _Input) -> Value:
             if not sizes_fit or len(shape) > MAX_RANK:
                 raise InvalidNode(f"{shape!r} is not a shape")
         return Value(input_dtype(layer), fresh_shape(shape), declared.name)
-    except (ConverterError, *MALFORMED) as error:
-        raise layer_error(layer, error) from error
 
 
 def _labels(nested: Any, key: str | None = None) -> list[str]:

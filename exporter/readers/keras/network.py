@@ -3,46 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from typing import Any, NamedTuple
+from types import NoneType
+from typing import Any
 
-from tflite_exporter.readers.keras.call import Call, Layer
+from tflite_exporter.readers.keras.call import LayerCall
+from tflite_exporter.readers.keras.layer_tree import Layer, Network, Step
 from tflite_exporter.readers.keras.storage import Release
-from tflite_exporter.readers.keras.values import Reference, Tensor, decode, leaves, listed, map_leaves, reference
+from tflite_exporter.readers.keras.values import (
+    Reference,
+    Tensor,
+    decode,
+    field,
+    leaves,
+    listed,
+    map_leaves,
+    reference,
+    tensors_in,
+)
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
 
 
-class Step(NamedTuple):
-    """One call of a layer. Its arguments hold `Reference`s."""
-
-    layer: Layer
-    key: tuple[str, int]
-    args: list[Any]
-    kwargs: dict[str, Any]
-
-
-class Network(NamedTuple):
-    """The steps are in execution order. `inputs` and `outputs` are nested as the model's author nested them."""
-
-    layers: dict[str, Layer]
-    inputs: Any
-    outputs: Any
-    steps: list[Step]
-
-
 def parse_network(model: Layer, config: dict[str, Any], release: Release) -> Network:
     entries = list(zip(config["layers"], model.members, strict=True))
-    layers = {entry.get("name", layer.name): layer for entry, layer in entries}
+    layers = {field(entry, "name", str, NoneType) or layer.name: layer for entry, layer in entries}
     if len(layers) != len(entries):
         raise InvalidNode("two of its layers have the same name")
     calls = {
         (name, index): Step(layer, (name, index), *_arguments(node, layer, layers))
         for name, (entry, layer) in zip(layers, entries, strict=True)
-        for index, node in enumerate(entry["inbound_nodes"])
+        for index, node in enumerate(field(entry, "inbound_nodes", list))
     }
-    inputs, outputs = (_with_references(decode(config[key]), layers) for key in ("input_layers", "output_layers"))
-    if not all(type(leaf) is Reference for leaf in leaves([inputs, outputs])) or not leaves(outputs):
+    inputs, outputs = (_with_references(decode(config.get(key)), layers) for key in ("input_layers", "output_layers"))
+    if not all(type(leaf) is Reference and leaf.layer in layers for leaf in leaves([inputs, outputs])) or not leaves(
+        outputs
+    ):
         raise InvalidNode("its inputs or outputs are not outputs of its layers")
     # A nested model may count its own definition as its first call. Keras 3 counts so only in `output_layers`.
     if release.major >= 3:
@@ -77,13 +73,15 @@ def _renumbered(nested: Any, from_one: Container[str]) -> Any:
 def _arguments(node: Any, layer: Layer, layers: Container[str]) -> tuple[list[Any], dict[str, Any]]:
     node = decode(node)
     if isinstance(node, dict) and node.keys() == {"args", "kwargs"}:
-        return list(node["args"]), dict(node["kwargs"])
+        return field(node, "args", list), field(node, "kwargs", dict)
     # Keras 2 stores the first argument, with all the others repeated beside each of its tensors.
     kwargs: dict[str, Any] = {}
 
     def first_argument(item: Any) -> Any:
         if isinstance(item, dict):
             return {key: first_argument(inner) for key, inner in item.items()}
+        if not isinstance(item, list) or (isinstance(item[0], str) and not isinstance([*item, {}][3] or {}, dict)):
+            raise InvalidNode(f"it has {item!r:.80} in the place of an input")
         if not isinstance(item[0], str):
             return [first_argument(inner) for inner in item]
         kwargs.update(_with_references(item[3] or {}, layers) if len(item) > 3 else {})
@@ -152,11 +150,12 @@ def input_dtype(layer: Layer) -> dtypes.DType:
     return dtypes.from_name(stored) if isinstance(stored, str) else dtypes.FLOAT32
 
 
-def _fed(call: Call, entry: Layer, value: Value, mask: Value | None) -> Tensor:
+def _fed(call: LayerCall, entry: Layer, value: Value, mask: Value | None) -> Tensor:
     """Keras casts what an InputLayer is given, and adds or drops a last dimension of 1."""
     if entry.class_name != "InputLayer":
         raise InvalidNode(f"its input {entry.name!r} is not an InputLayer")
-    shape = input_shape(entry) or value.dims
+    (value,) = tensors_in(value)
+    shape = listed(input_shape(entry) or list(value.dims))
     if value.rank == len(shape) + 1 and value.dims[-1] == 1:
         value = call.tf.Squeeze(value, squeeze_dims=[value.rank - 1])
     elif value.rank == len(shape) - 1 and shape[-1] == 1:
@@ -164,10 +163,10 @@ def _fed(call: Call, entry: Layer, value: Value, mask: Value | None) -> Tensor:
     return Tensor(call.b.cast(value, input_dtype(entry)), mask)
 
 
-def run_functional(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
+def run_functional(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]:
     network = call.layer.network
     assert network is not None
-    values, masks = leaves(inputs), leaves(call.mask)
+    values, masks = tensors_in(inputs), leaves(call.mask)
     if type(inputs) is dict and type(network.inputs) is not dict:
         keys = sorted(inputs)
         order = [keys.index(item.layer) for item in leaves(network.inputs)]
@@ -186,7 +185,7 @@ def run_functional(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
     return list(map(resolve, leaves(network.outputs)))
 
 
-def run_sequential(call: Call, inputs: Any, **options: Any) -> list[Tensor]:
+def run_sequential(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]:
     tensors = list(map(Tensor, listed(inputs), listed(call.mask)))
     for layer in call.layer.members:
         if layer.class_name == "InputLayer":

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import mmap
 import os
 import re
 import struct
@@ -13,7 +12,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from tflite_exporter.readers.keras.hdf5 import Hdf5, open_hdf5
-from tflite_exporter.readers.source import Source, file_errors
+from tflite_exporter.readers.source import Source, map_file
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.limits import MAX_CONSTANT_BYTES
@@ -53,19 +52,13 @@ def open_file(source: Source) -> KerasFile:
     if source.path is not None and os.path.isdir(source.path):
         paths = {name: os.path.join(source.path, name) for name in (_CONFIG, _METADATA, _WEIGHTS)}
         paths = {name: path for name, path in paths.items() if os.path.isfile(path)}
-        return _read_archive({name: _mapped(path) for name, path in paths.items()}, list(paths.values()))
-    data = memoryview(source.data) if source.data is not None else _mapped(source.path or "")
+        return _read_archive({name: memoryview(map_file(path)) for name, path in paths.items()}, list(paths.values()))
+    data = memoryview(map_file(source.path or "") if source.data is None else source.data)
     files = [source.path] if source.path else []
     if bytes(data[:2]) == b"PK":
         return _read_archive(_zip_members(source, data), files)
     with open_hdf5(data) as hdf5:
         return _read_hdf5_model(hdf5, files)
-
-
-def _mapped(path: str) -> memoryview:
-    with file_errors(path), open(path, "rb") as file:
-        is_empty = not os.fstat(file.fileno()).st_size
-        return memoryview(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def _zip_members(source: Source, data: memoryview) -> dict[str, memoryview]:
@@ -121,7 +114,7 @@ def _read_archive(members: dict[str, memoryview], paths: list[str]) -> KerasFile
 
 
 def _plain_path(path: str) -> str:
-    """Releases differ in these spellings, and Keras 2 on Windows joins with backslashes."""
+    """Releases differ in these names, and Keras 2 on Windows joins with backslashes."""
     steps = path.replace("_layer_checkpoint_dependencies", "layers").replace("\\", "/").split("/")
     return "/".join(step.lstrip("_") for step in steps)
 
@@ -143,7 +136,7 @@ def _read_hdf5_model(hdf5: Hdf5, paths: list[str]) -> KerasFile:
     weights = {}
     for layer in hdf5.names("model_weights", "layer_names"):
         group = f"model_weights/{layer}"
-        weights[layer] = [(name, hdf5.datasets[f"{group}/{name}"]) for name in hdf5.names(group, "weight_names")]
+        weights[layer] = [(name, hdf5.dataset(f"{group}/{name}")) for name in hdf5.names(group, "weight_names")]
     return KerasFile(_parse_json(config, "model_config"), _release(version, backend), False, weights, paths)
 
 

@@ -7,11 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.errors import ConverterError, InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
 
 MAX_VALUE_DEPTH = 32
+_ANNOTATIONS: dict[str, tuple[type, ...]] = {
+    "bool": (bool, int),
+    "dict[str, Any]": (dict,),
+    "float": (float, int),
+    "int": (int,),
+    "list[Any]": (list,),
+    "None": (type(None),),
+    "str": (str,),
+    "Value": (Value,),
+}
 
 
 class Reference(NamedTuple):
@@ -29,6 +39,34 @@ class Tensor(NamedTuple):
     mask: Value | None = None
 
 
+def field(stored: Any, key: str, *classes: type) -> Any:
+    """An entry of a JSON object, which must be of one of these classes. A missing one counts as None."""
+    if not isinstance(stored, dict):
+        raise InvalidNode(f"it has {stored!r:.80} in the place of an object with {key}")
+    if classes and type(stored.get(key)) not in classes:
+        raise InvalidNode(f"its {key} cannot be {stored[key]!r:.80}" if key in stored else f"its {key} is missing")
+    return stored.get(key)
+
+
+def check_annotated(function: Callable[..., Any], role: str, name: str, given: Any) -> None:
+    """An option or argument must fit its parameter's annotation, if that names only classes in `_ANNOTATIONS`."""
+    words = function.__annotations__.get(name, "Any").split(" | ")
+    if all(word in _ANNOTATIONS and type(given) not in _ANNOTATIONS[word] for word in words):
+        raise InvalidNode(f"its {role} {name} cannot be {given!r:.80}")
+
+
+def is_numbers(given: Any) -> bool:
+    return all(map(is_numbers, given)) if type(given) is list else isinstance(given, int | float | np.ndarray)
+
+
+def tensors_in(nested: Any) -> list[Value]:
+    """The leaves of an argument that may hold nothing but tensors and None."""
+    found = [leaf for leaf in leaves(nested) if leaf is not None]
+    if not all(isinstance(leaf, Value) for leaf in found):
+        raise InvalidNode(f"it is given {nested!r:.80} in the place of tensors")
+    return found
+
+
 def decode(stored: Any, depth: int = 0) -> Any:
     """Tuples become lists, and arrays, slices and references become what they stand for."""
     if not isinstance(stored, list | dict):
@@ -39,26 +77,33 @@ def decode(stored: Any, depth: int = 0) -> Any:
         return [decode(item, depth + 1) for item in stored]
     tag, content = stored.get("class_name"), stored.get("config")
     if tag == "__keras_tensor__":
-        return reference(stored["config"]["keras_history"])
+        return reference(field(content, "keras_history", list, dict))
     if tag in ("__tuple__", "TensorShape"):
         items = content.get("value") if isinstance(content, dict) else content
         return decode(stored.get("items", items), depth + 1)
     if tag in ("__numpy__", "__tensor__"):
-        array = np.array(stored["config"]["value"], dtypes.from_name(stored["config"]["dtype"]).numpy)
+        dtype = dtypes.from_name(field(content, "dtype", str))
+        try:
+            array = np.array(field(content, "value"), dtype.numpy)
+        except TypeError as error:
+            raise InvalidNode(f"an array in it holds other things than {dtype}") from error
         return array if array.ndim else array.item()
     if tag == "__ellipsis__":
         return Ellipsis
-    bounds = stored["config"] if tag == "__slice__" else stored
+    bounds = field(stored, "config", dict) if tag == "__slice__" else stored
     if bounds.keys() == {"start", "stop", "step"}:
-        return slice(*(decode(bounds[key], depth + 1) for key in ("start", "stop", "step")))
+        limits = [decode(bounds[key], depth + 1) for key in ("start", "stop", "step")]
+        if any(isinstance(limit, dict) for limit in limits):
+            raise InvalidNode(f"{limits!r:.80} are not the bounds of a slice")
+        return slice(*limits)
     if stored.get("type") == "ndarray":
-        return decode(stored["value"], depth + 1)
+        return decode(field(stored, "value"), depth + 1)
     # Layers are parsed when their turn comes, and have their own limit of depth.
     return stored if tag is not None else {key: decode(item, depth + 1) for key, item in stored.items()}
 
 
 def reference(stored: Any) -> Reference:
-    layer, call, output = decode(stored)[:3]
+    layer, call, output = listed(decode(stored))[:3]
     if type(layer) is not str or type(call) is not int or type(output) is not int or min(call, output) < 0:
         raise ValueError(f"{stored} does not name a layer's output")
     return Reference(layer, call, output)

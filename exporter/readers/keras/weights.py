@@ -6,10 +6,9 @@ import re
 from collections import Counter
 from typing import NamedTuple, TypeAlias
 
-from tflite_exporter.readers.keras.call import Layer, LayerError, layer_error
 from tflite_exporter.readers.keras.kinds import numbered_paths
+from tflite_exporter.readers.keras.layer_tree import Layer, LayerError
 from tflite_exporter.readers.keras.storage import KerasFile
-from tflite_exporter.schema.errors import MALFORMED
 from tflite_exporter.schema.ir.constant import Constant
 
 Entries: TypeAlias = list[tuple[str, Constant]]
@@ -31,13 +30,6 @@ def assign_weights(root: Layer, file: KerasFile) -> None:
     for layer in root.members:
         entries = [entry for entry in file.weights.get(layer.name, []) if _stem(entry[0]) not in _TRAINING_ONLY]
         _assign_from_list(layer, entries, file.release.major >= 3)
-
-
-def _names(layer: Layer) -> list[str]:
-    try:
-        return list(layer.kind.weights(layer.options)) if layer.kind.weights else []
-    except MALFORMED as error:
-        raise layer_error(layer, error) from error
 
 
 def _mismatch(layer: Layer, expected: list[str], found: int) -> LayerError:
@@ -83,7 +75,7 @@ class _Archive:
             return
         may_store_more = layer.kind.stores_seed or layer.parts
         by_owner: dict[str, list[str]] = {} if may_store_more else {prefix[:-1]: []}
-        for name in _names(layer):
+        for name in layer.weight_names:
             by_owner.setdefault((prefix + name).rpartition("/")[0], []).append(name)
         for owner, names in by_owner.items():
             entries = self._weights.get(owner, [])
@@ -123,7 +115,7 @@ class _Archive:
 
 def _assign_from_list(layer: Layer, entries: Entries, keras3: bool) -> None:
     """HDF5 has one list for a top-level layer and all inside it: the trainable weights, and then the others."""
-    owners = [inner for inner in _tree(layer) if inner.kind.weights is None or _names(inner)]
+    owners = [inner for inner in _tree(layer) if inner.kind.weights is None or inner.weight_names]
     for custom in [owner for owner in owners if owner.kind.weights is None]:
         own = entries if len(owners) == 1 else [entry for entry in entries if custom.name in entry[0].split("/")[:-1]]
         custom.weights = {str(index): weight for index, (_, weight) in enumerate(own)}
@@ -149,10 +141,10 @@ def _assign_by_names(owners: list[Layer], entries: Entries) -> bool:
         if len(candidates) != 1:
             return False
         found[candidates.pop()].append(entry)
-    if any([_stem(name) for name, _ in found[owner.name]] != list(map(_stem, _names(owner))) for owner in owners):
+    if any([_stem(name) for name, _ in found[owner.name]] != list(map(_stem, owner.weight_names)) for owner in owners):
         return False
     for owner in owners:
-        owner.weights = dict(zip(_names(owner), (weight for _, weight in found[owner.name]), strict=True))
+        owner.weights = dict(zip(owner.weight_names, (weight for _, weight in found[owner.name]), strict=True))
     return True
 
 
@@ -170,8 +162,8 @@ def _split_slots(layer: Layer, keras3: bool) -> tuple[list[_Slot], list[_Slot]]:
     frozen: list[_Slot] = []
     is_frozen = layer.options.get("trainable") is False
     if is_frozen and keras3:
-        return [], [_Slot(inner, name) for inner in _tree(layer) for name in _names(inner)]
-    for name in _names(layer):
+        return [], [_Slot(inner, name) for inner in _tree(layer) for name in inner.weight_names]
+    for name in layer.weight_names:
         (frozen if name in _STATISTICS or name.startswith(_RENORM) else trainable).append(_Slot(layer, name))
     for child in (*layer.parts.values(), *layer.members):
         child_trainable, child_frozen = _split_slots(child, keras3)

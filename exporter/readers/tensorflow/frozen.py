@@ -9,15 +9,10 @@ from tflite_exporter.graph.specialise import rebuild
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.readers.source import Source
-from tflite_exporter.readers.tensorflow.importer import (
-    PLACEHOLDERS,
-    Library,
-    declared_types,
-    hinted_shapes,
-    import_graph,
-)
+from tflite_exporter.readers.tensorflow.importer import Library, import_graph
 from tflite_exporter.readers.tensorflow.lean_graph import read_lean_graph
-from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex
+from tflite_exporter.readers.tensorflow.node_index import PLACEHOLDERS, Endpoint, NodeIndex, node_label
+from tflite_exporter.readers.tensorflow.node_reader import declared_types, hinted_shapes
 from tflite_exporter.readers.tensorflow.resources import ResourceImporter
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.ir.dims import Shape, fresh_shape, known_sizes
@@ -89,7 +84,7 @@ class FrozenGraph:
                 if declared.sizes or (declared.sizes == () and not legacy):
                     shape = declared.fresh()
         except InvalidNode as error:
-            raise at_node(f"node {proto.name!r} ({proto.op})", error) from error
+            raise at_node(node_label(proto), error) from error
         if infer and proto.op not in PLACEHOLDERS:
             inferred = self._inferred_shape(endpoint) if shape is None or "shape" not in proto.attr else None
             shape = shape if inferred is None else inferred
@@ -107,15 +102,12 @@ class FrozenGraph:
     def find_outputs(self, inputs: Collection[Endpoint]) -> list[Endpoint]:
         """The tensors that nothing reads, apart from those of training and saving."""
         nodes = self.index.nodes
-        readers: dict[str, list[str]] = {}
-        for name in nodes:
-            for edge in self.index.edges(name):
-                readers.setdefault(edge.node, []).append(name)
-        ends = [name for name in nodes if name not in readers and self._may_be_output(name)]
+        readers = self.index.readers()
+        ends = [name for name in nodes if not readers[name] and self._may_be_output(name)]
         sources = [endpoint.node for endpoint in inputs] or [n for n in nodes if nodes[n].op in PLACEHOLDERS]
         reached = set(sources)
         for name in sources:
-            following = [reader for reader in dict.fromkeys(readers.get(name, ())) if reader not in reached]
+            following = [reader for reader in dict(readers.get(name, ())) if reader not in reached]
             reached.update(following)
             sources += following
         ends = [name for name in ends if name in reached] or ends

@@ -11,19 +11,23 @@ from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.operators.tf.control.conditionals import UNFED_PLACEHOLDER
 from tflite_exporter.readers.tensorflow.conditions import Choice, Conditions, Facts
 from tflite_exporter.readers.tensorflow.frames import FRAME, Frame, collapse_frames
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
-from tflite_exporter.readers.tensorflow.node_reader import NodeReader, declared_types, hinted_shapes
+from tflite_exporter.readers.tensorflow.node_index import (
+    CONTROL,
+    PLACEHOLDERS,
+    Endpoint,
+    NodeIndex,
+    function_ends,
+    node_label,
+)
+from tflite_exporter.readers.tensorflow.node_reader import NodeReader
 from tflite_exporter.readers.tensorflow.old_tensor_arrays import upgrade_tensor_arrays
-from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, at_node
+from tflite_exporter.readers.tensorflow.remote_graph import FUSED_OP, read_remote_graph
+from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.limits import MAX_NESTING
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import FunctionDef, FunctionDefLibrary
-
-__all__ = ["PLACEHOLDERS", "Library", "declared_types", "hinted_shapes", "import_graph"]
-
-PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 
 
 class Library:
@@ -54,7 +58,7 @@ class Library:
         return self._graphs[name]
 
     def _for_cpu(self, function: FunctionDef) -> FunctionDef:
-        """Keras 2 saves each recurrent function twice, and one twin needs cuDNN."""
+        """Keras 2 saves each recurrent function twice, and one of the two needs cuDNN."""
         if _text_attr(function, "api_preferred_device") != b"GPU":
             return function
         wanted = (_text_attr(function, "api_implements"), b"CPU")
@@ -65,14 +69,11 @@ class Library:
 
     def _import(self, name: str) -> Graph:
         function = self._for_cpu(self.functions[name])
-        signature = function.signature
         feeds = {
             Endpoint(argument.name): Value(dtypes.from_tensorflow(argument.type), None, argument.name)
-            for argument in signature.input_arg
+            for argument in function.signature.input_arg
         }
-        fetches = [parse_endpoint(function.ret.get(argument.name, argument.name)) for argument in signature.output_arg]
-        targets = sorted(function.control_ret.values())
-        return import_graph(name, NodeIndex(function.node_def), self, feeds, fetches, targets)
+        return import_graph(name, NodeIndex(function.node_def), self, feeds, *function_ends(function))
 
 
 def _text_attr(function: FunctionDef, name: str) -> bytes:
@@ -124,7 +125,7 @@ class _Importer:
         self._library = library
         self._feeds = feeds
         self._depth = depth
-        self._reader = NodeReader(index, library)
+        self._reader = NodeReader(index, library.functions, library.graph)
         self._frames: dict[str, Frame] = {}
         self._conditions: Conditions | None = None
         self._merge_indices_read: set[str] = set()
@@ -198,8 +199,8 @@ class _Importer:
     def _add(self, region: _Region, name: str) -> None:
         try:
             region.outputs[name] = self._make(region, name)
-        except (ConverterError, *MALFORMED) as error:
-            raise at_node(f"node {name!r} ({self._index.nodes[name].op})", error) from error
+        except Exception as error:
+            raise at_node(node_label(self._index.nodes[name]), error) from error
 
     def _make(self, region: _Region, name: str) -> list[Value]:
         op, proto = self._index.op(name), self._index.nodes[name]
@@ -210,13 +211,18 @@ class _Importer:
             return [self._resolve(region, Endpoint(name))]
         if op in PLACEHOLDERS and not self._may_have_dead_branches:
             raise InvalidNode(UNFED_PLACEHOLDER)
-        inputs = [self._resolve(region, edge) for edge in self._index.edges(name) if edge.port != CONTROL]
+        inputs = [self._resolve(region, edge) for edge in self._index.data_edges(name)]
         if op == "Switch":
             return [inputs[0], inputs[0]]
         if op in ("NextIteration", "LoopCond"):
             return [inputs[0]]
         if op == FRAME:
             return self._add_loop(region, name, inputs)
+        if op == FUSED_OP:
+            remote = read_remote_graph(
+                proto, inputs, lambda index, functions, *ends: import_graph(name, index, Library(functions), *ends)
+            )
+            return self._reader.read(region.graph, proto, inputs, remote_graph=remote)
         return self._reader.read(region.graph, proto, inputs)
 
     def _resolve(self, region: _Region, endpoint: Endpoint) -> Value:

@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from tflite_exporter.schema.errors import ConverterError, suggestion
-from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import FunctionDef, NodeDef
 
 CONTROL = -1
+PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _REFERENCE_FORWARDERS = {f"Ref{op}": op for op in ("Enter", "Exit", "Identity", "Merge", "NextIteration", "Switch")}
 
 
@@ -35,6 +37,16 @@ def parse_endpoint(text: str) -> Endpoint:
     return Endpoint(node, int(port), argument) if colon else Endpoint(name, int(port))
 
 
+def node_label(node: NodeDef) -> str:
+    return f"node {node.name!r} ({node.op})"
+
+
+def function_ends(function: FunctionDef) -> tuple[list[Endpoint], list[str]]:
+    """The tensors that a function returns, and the nodes that must run too."""
+    results = [parse_endpoint(function.ret.get(result.name, result.name)) for result in function.signature.output_arg]
+    return results, sorted(function.control_ret.values())
+
+
 class NodeIndex:
     def __init__(self, nodes: Iterable[NodeDef]) -> None:
         self.nodes: dict[str, NodeDef] = {}
@@ -58,6 +70,17 @@ class NodeIndex:
         if name not in self._edges:
             self._edges[name] = [parse_endpoint(text) for text in self.nodes[name].input]
         return self._edges[name]
+
+    def data_edges(self, name: str) -> list[Endpoint]:
+        return [edge for edge in self.edges(name) if edge.port != CONTROL]
+
+    def readers(self) -> dict[str, list[tuple[str, int]]]:
+        """For each node, the nodes that read it, each with the port."""
+        readers: dict[str, list[tuple[str, int]]] = {name: [] for name in self.nodes}
+        for name in self.nodes:
+            for edge in self.edges(name):
+                readers.setdefault(edge.node, []).append((name, edge.port))
+        return readers
 
     def op(self, name: str) -> str:
         """A node's operator, with RefSwitch as Switch and so on. It is empty for a name that is not a node's."""

@@ -2,35 +2,37 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from tflite_exporter.operators.core.registry import signature_of
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex
-from tflite_exporter.schema.errors import MALFORMED, ConverterError, InvalidNode, at_node
+from tflite_exporter.readers.tensorflow.node_checks import check_node
+from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, node_label
+from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.limits import MAX_OUTPUTS_OF_NODE
 from tflite_exporter.schema.tensorflow.attributes import FunctionRef, decode_attr, decode_attrs
-from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
-from tflite_exporter.schema.tensorflow.tensors import decode_tensor
-
-if TYPE_CHECKING:
-    from tflite_exporter.readers.tensorflow.importer import Library
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import FunctionDef, NodeDef
+from tflite_exporter.schema.tensorflow.tensors import decode_shape, decode_tensor
 
 
 class NodeReader:
-    def __init__(self, index: NodeIndex, library: Library) -> None:
+    def __init__(
+        self, index: NodeIndex, functions: Mapping[str, FunctionDef], graph_of: Callable[[str], Graph]
+    ) -> None:
         self._index = index
-        self._library = library
+        self._functions = functions
+        self._graph_of = graph_of
         self._readers: dict[str, dict[int, DType | None]] | None = None
 
     def argument_start(self, endpoint: Endpoint, outputs: list[Value]) -> int:
         op = self._index.nodes[endpoint.node].op
         signature = signature_of(op)
-        if op in self._library.functions:
-            names = [argument.name for argument in self._library.functions[op].signature.output_arg]
+        if op in self._functions:
+            names = [argument.name for argument in self._functions[op].signature.output_arg]
             start = names.index(endpoint.argument) if endpoint.argument in names else None
         elif signature is None or len(signature.outputs) == 1:
             start = 0
@@ -41,25 +43,19 @@ class NodeReader:
             raise InvalidNode(f"it reads {endpoint.argument!r} of {endpoint.node!r}, which has no such output")
         return start
 
-    def read(self, graph: Graph, proto: NodeDef, inputs: list[Value]) -> list[Value]:
-        """Add the node to the graph, and return its outputs."""
+    def read(self, graph: Graph, proto: NodeDef, inputs: list[Value], **more_attrs: Any) -> list[Value]:
+        """Check the node, add it to the graph, and return its outputs."""
         name, op = proto.name, proto.op
         if op in ("Const", "HostConst"):
             if "value" not in proto.attr:
                 raise InvalidNode("attribute value is missing")
             if inputs:
                 raise InvalidNode("it has inputs, but a constant takes none")
-            return [
-                Value.of(decode_tensor(proto.attr["value"].tensor, self._index.contents.get(name)).named(name), name)
-            ]
-        attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()}
-        if op == "RemoteFusedGraphExecute":
-            # That module imports graphs itself.
-            from tflite_exporter.readers.tensorflow.remote_graph import import_remote_graph
-
-            attrs["remote_graph"] = import_remote_graph(proto, inputs)
-        if op in self._library.functions:
-            function = self._library.graph(op)
+            constant = decode_tensor(proto.attr["value"].tensor, self._index.contents.get(name))
+            return [Value.of(constant.named(name), name)]
+        attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()} | more_attrs
+        if op in self._functions:
+            function = self._graph_of(op)
             op, attrs = "PartitionedCall", {"f": function, "Tout": tuple(value.dtype for value in function.outputs)}
         signature = signature_of(op)
         if signature is None:
@@ -67,13 +63,14 @@ class NodeReader:
         else:
             attrs = signature.bind([value.dtype for value in inputs], attrs)
             types = signature.output_types(attrs)
+            check_node(op, attrs, inputs, types)
         shapes = hinted_shapes(proto, len(types))
         outputs = [Value(dtype, shapes[port], f"{name}:{port}" if port else name) for port, dtype in enumerate(types)]
         return graph.append(Node(f"tf.{op}", inputs, outputs, attrs, name)).outputs
 
     def _with_graphs(self, attr: Any) -> Any:
         if type(attr) is FunctionRef:
-            return self._library.graph(attr.name) if attr.name else None
+            return self._graph_of(attr.name) if attr.name else None
         if type(attr) is tuple and attr and type(attr[0]) is FunctionRef:
             return tuple(map(self._with_graphs, attr))
         return attr
@@ -81,13 +78,12 @@ class NodeReader:
     def _unknown_output_types(self, proto: NodeDef, attrs: dict[str, Any], inputs: list[Value]) -> list[DType]:
         """The output types of a user's own operator, from its attributes and from the nodes that read it."""
         listed = decode_attr(proto.attr["_output_types"]) if "_output_types" in proto.attr else attrs.get("Tout")
-        if isinstance(listed, tuple) and listed:
+        if type(listed) is tuple and listed and all(isinstance(dtype, DType) for dtype in listed):
             return list(listed)
         expected = self._index_of_readers().get(proto.name, {})
         hinted = len(proto.attr["_output_shapes"].list.shape) if "_output_shapes" in proto.attr else 1
         candidates = [attrs.get(key) for key in ("out_type", "output_type", "Tout", "dtype", "T")]
-        candidates += [*(value.dtype for value in inputs[:1]), dtypes.FLOAT32]
-        default = next(dtype for dtype in candidates if isinstance(dtype, DType))
+        default = _first_type(*candidates, *(value.dtype for value in inputs[:1]))
         count = min(max(hinted, max(expected, default=0) + 1), MAX_OUTPUTS_OF_NODE)
         return [expected.get(port) or default for port in range(count)]
 
@@ -96,11 +92,15 @@ class NodeReader:
         if self._readers is None:
             self._readers = {}
             for name, reader in self._index.nodes.items():
-                edges = [edge for edge in self._index.edges(name) if edge.port != CONTROL]
+                edges = self._index.data_edges(name)
                 for edge, dtype in zip(edges, _expected_types(reader, len(edges)), strict=True):
                     ports = self._readers.setdefault(edge.node, {})
                     ports[edge.port] = ports.get(edge.port) or dtype
         return self._readers
+
+
+def _first_type(*candidates: Any) -> DType:
+    return next((dtype for dtype in candidates if isinstance(dtype, DType)), dtypes.FLOAT32)
 
 
 def _expected_types(reader: NodeDef, count: int) -> list[DType | None]:
@@ -118,10 +118,8 @@ def _expected_types(reader: NodeDef, count: int) -> list[DType | None]:
 
 def hinted_shapes(proto: NodeDef, count: int) -> list[Shape | None]:
     """The shapes that TensorFlow noted. They count only where nothing can be inferred."""
-    if "_output_shapes" not in proto.attr:
-        return [None] * count
-    hints = decode_attr(proto.attr["_output_shapes"])
-    return [hint.fresh() for hint in hints] if len(hints) == count else [None] * count
+    hints = proto.attr["_output_shapes"].list.shape if "_output_shapes" in proto.attr else ()
+    return [decode_shape(hint).fresh() for hint in hints] if len(hints) == count else [None] * count
 
 
 def declared_types(proto: NodeDef) -> list[DType]:
@@ -130,7 +128,7 @@ def declared_types(proto: NodeDef) -> list[DType]:
     try:
         attrs = decode_attrs(proto.attr)
         if signature is None:
-            return [attrs.get("dtype") or attrs.get("T") or dtypes.FLOAT32]
+            return [_first_type(attrs.get("dtype"), attrs.get("T"))]
         return signature.output_types({**signature.default_types, **attrs})
-    except (ConverterError, *MALFORMED) as error:
-        raise at_node(f"node {proto.name!r} ({proto.op})", error) from error
+    except ConverterError as error:
+        raise at_node(node_label(proto), error) from error

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS, Library, import_graph
-from tflite_exporter.readers.tensorflow.node_index import NodeIndex
+from tflite_exporter.readers.tensorflow.node_index import PLACEHOLDERS, NodeIndex
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.graph import Graph, Value
 from tflite_exporter.schema.limits import MAX_NESTING
@@ -27,8 +26,8 @@ def read_info(node: NodeDef) -> RemoteFusedGraphExecuteInfo:
         raise InvalidNode("the subgraph that it carries is damaged; fuse the graph again") from error
 
 
-def import_remote_graph(node: NodeDef, inputs: Sequence[Value]) -> Graph:
-    """The shapes that the subgraph declares are only defaults, so its inputs have none."""
+def read_remote_graph(node: NodeDef, inputs: Sequence[Value], import_graph: Callable[..., Graph]) -> Graph:
+    """`import_graph` takes the nodes, functions, feeds, fetches and targets. Declared shapes are only defaults."""
     info = read_info(node)
     _check_nesting(info)
     index = NodeIndex(info.remote_graph.node)
@@ -41,7 +40,7 @@ def import_remote_graph(node: NodeDef, inputs: Sequence[Value]) -> Graph:
     if not len(names) == len(feeds) == len(inputs):
         raise InvalidNode(f"it has {len(inputs)} inputs, but its subgraph takes {len(names)}; fuse the graph again")
     members = [name for name, member in index.nodes.items() if member.op not in PLACEHOLDERS]
-    graph = import_graph(node.name, index, Library(info.remote_graph.library), feeds, fetches, members)
+    graph = import_graph(index, info.remote_graph.library, feeds, fetches, members)
     if [value.dtype.tensorflow for value in graph.outputs] != list(types):
         raise InvalidNode("attribute Toutputs does not list the types of its subgraph's outputs; fuse the graph again")
     return graph

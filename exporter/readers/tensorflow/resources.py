@@ -21,7 +21,7 @@ _OLD_TABLE_FILLERS = ("InitializeTable", "InitializeTableFromTextFile", "LookupT
 _OLD_TABLE_OPS = (*_OLD_TABLES, *_OLD_TABLE_FILLERS, "LookupTableFind", "LookupTableSize")
 HANDLE_OPS = (*_RESOURCES, *_REFERENCE_VARIABLES, *_OLD_TABLES)
 _PASS_REFERENCES = ("RefSwitch", "RefEnter", "RefIdentity")
-# Each operator that writes through a reference, and its twin for resources.
+# Each operator that writes through a reference, and the one that does the same for resources.
 _WRITERS = {
     "Assign": "AssignVariableOp",
     **{op.removesuffix("VariableOp").removeprefix("Resource"): op for op in (*VARIABLE_UPDATES, *ROW_SCALINGS)},
@@ -56,7 +56,7 @@ def set_start_values(model: Model, contents: Mapping[str, Sequence[Constant]]) -
     for name in filter(contents.__contains__, handles):
         handle = Node(handles[name].op, [], [Value(dtypes.RESOURCE, ())], dict(handles[name].attrs), name)
         write = "tf.AssignVariableOp" if handle.kind == "VarHandleOp" else "tf.LookupTableImportV2"
-        values = [Value.of(constant, name) for constant in contents[name]]
+        values = [Value.of(constant.named(name), name) for constant in contents[name]]
         handle.insert_before(first)
         Node(write, [handle.output, *values], [], {}, f"{name}/start").insert_before(first)
 
@@ -120,7 +120,7 @@ class ResourceImporter:
 
 
 class _Upgrade:
-    """Respells the references of TensorFlow 1 as resources. A reference is read just before each use."""
+    """Rewrites the references of TensorFlow 1 as resources. A reference is read just before each use."""
 
     def __init__(self, index: NodeIndex, needed: list[str], fed: Collection[Endpoint], reshaped: set[str]) -> None:
         self.nodes: list[NodeDef] = []

@@ -6,13 +6,17 @@ import mmap
 import struct
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from tflite_exporter.operators.core.key import FLEX_PREFIX, OperatorKey
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.schema.tflite.releases import minimum_release
+
+Result = TypeVar("Result")
+# How the flatbuffers library refuses an offset outside the file, a negative one, and a vector that is too long.
+_FLATBUFFERS_ERRORS = (struct.error, TypeError, ValueError)
 
 
 class TensorInfo(NamedTuple):
@@ -47,42 +51,47 @@ class Description(NamedTuple):
 
 
 def describe_file(path: str) -> Description:
+    return parse_file(path, Parser.describe)
+
+
+def describe(data: bytes, label: str) -> Description:
+    return parse(data, label, Parser.describe)
+
+
+def parse_file(path: str, read: Callable[[Parser], Result]) -> Result:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return describe(data, path)
+        return parse(data, path, read)
 
 
-def has_quantized_tensors(path: str) -> bool:
-    """For a file that `describe_file` accepts."""
-    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return _Reader(data).has_quantized_tensors()
-
-
-def describe(data: bytes | mmap.mmap, label: str) -> Description:
+def parse(data: bytes | mmap.mmap, label: str, read: Callable[[Parser], Result]) -> Result:
+    """What `read` takes from a file. Each field is decoded only when it is asked for, and may then prove damaged."""
     if not bindings.is_tflite(data[:8]):
         raise ConverterError(f"{label}: this is not a .tflite file; convert it first")
     try:
-        return _Reader(data).describe()
-    except (ConverterError, struct.error, *MALFORMED) as error:
+        return read(Parser(data))
+    except (ConverterError, IndexError, *_FLATBUFFERS_ERRORS) as error:
         problem = str(error)
     # Raised out here, so that no traceback keeps the mapped file alive.
     raise ConverterError(f"{label}: the .tflite file is cut off or damaged ({problem}); copy or convert it again")
 
 
-class _Reader:
+class Parser:
+    """Reads the tables of LiteRT's generated bindings, and checks the numbers in them."""
+
     def __init__(self, data: bytes | mmap.mmap) -> None:
         self._data = data
         self._model = bindings.generated().Model.GetRootAs(data)
         # Tables may overlap in a damaged file, so the work is bounded by the file's size.
         self._items_left = len(data)
+        self.subgraphs = self.items(self._model, "Subgraphs")
+        self.keys = [self._key(code) for code in self.items(self._model, "OperatorCodes")]
 
     def describe(self) -> Description:
-        model = self._model
-        subgraphs = self._list(model, "Subgraphs")
-        keys = [self._key(code) for code in self._list(model, "OperatorCodes")]
-        used = Counter(keys[op.OpcodeIndex()] for subgraph in subgraphs for op in self._list(subgraph, "Operators"))
-        spans = [self._span(buffer) for buffer in self._list(model, "Buffers")]
-        metadata = {_text(entry.Name()): spans[entry.Buffer()] for entry in self._list(model, "Metadata")}
-        signatures = [self._signature(subgraphs, signature) for signature in self._list(model, "SignatureDefs")]
+        model, subgraphs, keys = self._model, self.subgraphs, self.keys
+        used = Counter(keys[op.OpcodeIndex()] for subgraph in subgraphs for op in self.items(subgraph, "Operators"))
+        spans = [self._span(buffer) for buffer in self.items(model, "Buffers")]
+        metadata = {text_of(entry.Name()): spans[entry.Buffer()] for entry in self.items(model, "Metadata")}
+        signatures = [self._signature(signature) for signature in self.items(model, "SignatureDefs")]
         if not signatures:
             inputs, outputs = (self._ends(subgraphs[0], end, {}) for end in ("Inputs", "Outputs"))
             signatures = [SignatureInfo("", inputs, outputs)]
@@ -96,11 +105,10 @@ class _Reader:
         )
 
     def has_quantized_tensors(self) -> bool:
-        subgraphs = self._list(self._model, "Subgraphs")
-        tables = [tensor.Quantization() for subgraph in subgraphs for tensor in self._list(subgraph, "Tensors")]
+        tables = [tensor.Quantization() for subgraph in self.subgraphs for tensor in self.items(subgraph, "Tensors")]
         return any(table is not None and table.ScaleLength() for table in tables)
 
-    def _list(self, table: Any, field: str) -> list[Any]:
+    def items(self, table: Any, field: str) -> list[Any]:
         count = getattr(table, f"{field}Length")()
         self._items_left -= count
         if self._items_left < 0:
@@ -118,7 +126,7 @@ class _Reader:
 
     @staticmethod
     def _key(code: Any) -> OperatorKey:
-        custom = _text(code.CustomCode())
+        custom = text_of(code.CustomCode())
         flex = custom.startswith(FLEX_PREFIX)
         return OperatorKey(
             max(code.BuiltinCode(), code.DeprecatedBuiltinCode()),
@@ -129,18 +137,18 @@ class _Reader:
             flex_tensorflow_op=custom.removeprefix(FLEX_PREFIX) if flex else "",
         )
 
-    def _signature(self, subgraphs: list[Any], signature: Any) -> SignatureInfo:
+    def _signature(self, signature: Any) -> SignatureInfo:
         ends = []
         for end in ("Inputs", "Outputs"):
             names: dict[int, list[str]] = {}
-            for entry in self._list(signature, end):
-                names.setdefault(entry.TensorIndex(), []).append(_text(entry.Name()))
-            ends.append(self._ends(subgraphs[signature.SubgraphIndex()], end, names))
-        return SignatureInfo(_text(signature.SignatureKey()), ends[0], ends[1], signature.SubgraphIndex())
+            for entry in self.items(signature, end):
+                names.setdefault(entry.TensorIndex(), []).append(text_of(entry.Name()))
+            ends.append(self._ends(self.subgraphs[signature.SubgraphIndex()], end, names))
+        return SignatureInfo(text_of(signature.SignatureKey()), ends[0], ends[1], signature.SubgraphIndex())
 
     def _ends(self, subgraph: Any, end: str, names: dict[int, list[str]]) -> tuple[TensorInfo, ...]:
         """Inputs or outputs in the subgraph's order, under the signature's names where it has them."""
-        infos = [self._tensor(subgraph, index) for index in self._list(subgraph, end)]
+        infos = [self.tensor(subgraph, index) for index in self.items(subgraph, end)]
         for position, info in enumerate(infos):
             labels = names.get(info.tensor or 0)
             if labels:
@@ -149,15 +157,15 @@ class _Reader:
                 infos[position] = info._replace(name=label)
         return tuple(infos)
 
-    def _tensor(self, subgraph: Any, index: int) -> TensorInfo:
+    def tensor(self, subgraph: Any, index: int) -> TensorInfo:
         if not 0 <= index < subgraph.TensorsLength():
             raise ValueError(f"there is no tensor {index}")
         tensor = subgraph.Tensors(index)
-        sizes = self._list(tensor, "ShapeSignature") or self._list(tensor, "Shape")
+        sizes = self.items(tensor, "ShapeSignature") or self.items(tensor, "Shape")
         quantization = tensor.Quantization()
         quantized = quantization is not None and quantization.ScaleLength() == quantization.ZeroPointLength() == 1
         return TensorInfo(
-            _text(tensor.Name()),
+            text_of(tensor.Name()),
             dtypes.from_tflite(tensor.Type()).name,
             tuple(None if size < 0 else size for size in sizes) if sizes or tensor.HasRank() else None,
             quantization.Scale(0) if quantized else None,
@@ -166,5 +174,5 @@ class _Reader:
         )
 
 
-def _text(data: bytes | None) -> str:
+def text_of(data: bytes | None) -> str:
     return (data or b"").decode(errors="replace")

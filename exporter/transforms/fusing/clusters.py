@@ -7,8 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_exporter.operators.core.registry import signature_of
-from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, PLACEHOLDERS, Endpoint, NodeIndex
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of, input_nodes
@@ -16,7 +15,7 @@ from tflite_exporter.transforms.tensor_types import output_types
 
 
 class Cluster(NamedTuple):
-    """`members` are in the graph's order. `inputs` and `outputs` are the border's tensors, as they are to be spelt."""
+    """`members` are in the graph's order. `inputs` and `outputs` are the border's tensors, as they will be listed."""
 
     name: str
     members: list[str]
@@ -24,7 +23,7 @@ class Cluster(NamedTuple):
     outputs: list[str]
 
 
-def spelt(endpoint: Endpoint) -> str:
+def with_port(endpoint: Endpoint) -> str:
     return f"{endpoint.node}:{endpoint.port}"
 
 
@@ -47,7 +46,7 @@ def clusters_of_nodes(index: NodeIndex, context: TransformContext, name: str, no
         if index.nodes[node].op == "Const" or not (node in fed or node in unfed or index.nodes[node].op in PLACEHOLDERS)
     }
     _check_members(index, context, chosen)
-    readers = editing.readers_of(index)
+    readers = index.readers()
     parts = _connected(index, chosen, lambda source, reader: True)
     tangled = _near_cycles(index, parts)
     if not tangled.isdisjoint(chosen):
@@ -60,17 +59,15 @@ def clusters_of_nodes(index: NodeIndex, context: TransformContext, name: str, no
     clusters = []
     for number, members in enumerate(groups.values()):
         inside = set(members)
-        inputs = [
-            edge for node in members for edge in index.edges(node) if edge.port != CONTROL and edge.node not in inside
-        ]
+        inputs = [edge for node in members for edge in index.data_edges(node) if edge.node not in inside]
         outputs = []
         for node in members:
             ports = {port for reader, port in readers[node] if reader not in inside and port != CONTROL}
             ports.update(edge.port for edge in fetches if edge.node == node and node not in fed)
             if not ports and not readers[node] and output_types(index.nodes[node]):
                 ports = {0}
-            outputs += [spelt(Endpoint(node, port)) for port in sorted(ports)]
-        clusters.append(Cluster(f"{name}/{number}", members, list(dict.fromkeys(map(spelt, inputs))), outputs))
+            outputs += [with_port(Endpoint(node, port)) for port in sorted(ports)]
+        clusters.append(Cluster(f"{name}/{number}", members, list(dict.fromkeys(map(with_port, inputs))), outputs))
     return clusters
 
 

@@ -13,7 +13,7 @@ from tflite_exporter.transforms.fusing.executors import executor_names, find_exe
 from tflite_exporter.transforms.fusing.records import record_types
 from tflite_exporter.transforms.fusing.splice import fuse_clusters
 from tflite_exporter.transforms.registry import register_transform
-from tflite_exporter.transforms.runner import adopt
+from tflite_exporter.transforms.runner import apply_in_place
 
 _DEFAULT_NODE_NAME = "fused"
 
@@ -48,7 +48,8 @@ def fuse_remote_graph(
     elif fused_op_types:
         fuse_nodes(graph, context, executor, name, nodes_of_types(graph, split_list(fused_op_types)))
     elif chosen := find_executor(executor):
-        adopt(graph, chosen.rewrite(graph, context) if chosen.rewrite else None)
+        if chosen.rewrite:
+            apply_in_place(chosen.rewrite, graph, context)
         if chosen.op_types:
             fuse_nodes(graph, context, executor, name or _DEFAULT_NODE_NAME, nodes_of_types(graph, chosen.op_types))
 

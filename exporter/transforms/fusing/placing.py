@@ -16,7 +16,7 @@ from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of
 from tflite_exporter.transforms.fusing import fuse
-from tflite_exporter.transforms.fusing.clusters import check_names, spelt
+from tflite_exporter.transforms.fusing.clusters import check_names, with_port
 from tflite_exporter.transforms.fusing.executors import find_executor
 from tflite_exporter.transforms.fusing.records import record_types, recorded_spec
 from tflite_exporter.transforms.registry import register_transform
@@ -122,7 +122,7 @@ def _read_placed(graph: GraphDef) -> _Placed:
             if role == _SELECTED:
                 selected.append(node.name)
             elif role != _NONE:
-                listed[role].append((int(fields[1]), spelt(Endpoint(node.name, int(fields[0])))))
+                listed[role].append((int(fields[1]), with_port(Endpoint(node.name, int(fields[0])))))
             if role == _GRAPH_INPUT:
                 executor, name = fields[2:]
     tensors = {role: [text for _, text in sorted(entries)] for role, entries in listed.items()}

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
-from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
-from tflite_exporter.readers.tensorflow.node_index import Endpoint
+from tflite_exporter.readers.tensorflow.node_index import PLACEHOLDERS, Endpoint
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import known_sizes
 from tflite_exporter.schema.ir.graph import Value
@@ -62,7 +61,7 @@ def record_types(graph: GraphDef, context: TransformContext, input_types: str, i
         if node.op in PLACEHOLDERS:
             editing.set_attrs(node, {"shape": shape})
         feeds[feed] = Value(dtype, shape.fresh())
-    readers = editing.readers_of(index)
+    readers = index.readers()
     declared = {
         name: output_types(node, max((port + 1 for _, port in readers[name]), default=0))
         for name, node in index.nodes.items()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, PLACEHOLDERS, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.readers.tensorflow.remote_graph import FUSED_OP, INFO_ATTR
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import DataType, GraphDef, NodeDef
@@ -13,7 +12,7 @@ from tflite_exporter.schema.tensorflow.protos.remote_graph_pb2 import RemoteFuse
 from tflite_exporter.schema.tensorflow.tensors import encode_shape
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of, input_nodes
-from tflite_exporter.transforms.fusing.clusters import Cluster, has_state, spelt
+from tflite_exporter.transforms.fusing.clusters import Cluster, has_state, with_port
 from tflite_exporter.transforms.fusing.records import default_spec, record, recorded_spec
 from tflite_exporter.transforms.pruning import cut_at_inputs
 from tflite_exporter.transforms.tensor_types import TensorSpec, output_types, type_of
@@ -72,7 +71,7 @@ def _with_whole_outputs(index: NodeIndex, cluster: Cluster, fetched: set[str]) -
     for name in dict.fromkeys(edge.node for edge in outputs if edge.node in fetched):
         count = max(edge.port for edge in outputs if edge.node == name) + 1
         for port in range(len(output_types(index.nodes[name], count))):
-            outputs.setdefault(Endpoint(name, port), spelt(Endpoint(name, port)))
+            outputs.setdefault(Endpoint(name, port), with_port(Endpoint(name, port)))
     return cluster._replace(outputs=list(outputs.values()))
 
 
@@ -119,7 +118,7 @@ def _fill_remote_graph(
             moved[edge] = Endpoint(node.name)
         editing.become(node, "Placeholder", (), spec._asdict())
         record(node, [spec])
-        info.graph_input_node_name.append(spelt(moved[edge]) if edge in moved else text)
+        info.graph_input_node_name.append(with_port(moved[edge]) if edge in moved else text)
     waits: dict[str, None] = {}
     for name in cluster.members:
         node = remote.node.add()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tflite_exporter.operators.core import registry
-from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import (
     axes_of,
     axis_of,
@@ -40,77 +40,77 @@ operation("Moveaxis")(lambda call, x, source, destination: move_axis(call, x, so
 
 
 @operation("ZerosLike", "zeros_like")
-def _zeros_like(call: Call, x: Value, dtype: Any = None) -> Value:
+def _zeros_like(call: LayerCall, x: Value, dtype: Any = None) -> Value:
     return call.b.cast(call.tf.ZerosLike(x), data_type(dtype or x.dtype))
 
 
 @operation("OnesLike", "ones_like")
-def _ones_like(call: Call, x: Value, dtype: Any = None) -> Value:
+def _ones_like(call: LayerCall, x: Value, dtype: Any = None) -> Value:
     return call.b.cast(call.tf.OnesLike(x), data_type(dtype or x.dtype))
 
 
 @operation("range")
-def _range(call: Call, start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> Value:
+def _range(call: LayerCall, start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None) -> Value:
     bounds = alike(call, [0, start, delta] if limit is None else [start, limit, delta])
     return call.tf.Range(*(call.b.cast(bound, data_type(dtype or bound.dtype)) for bound in bounds))
 
 
 @operation("Reshape", "reshape")
-def _reshape(call: Call, x: Value, shape: Any = None, newshape: Any = None) -> Value:
+def _reshape(call: LayerCall, x: Value, shape: Any = None, newshape: Any = None) -> Value:
     sizes = either(shape, newshape)
     return call.tf.Reshape(x, [sizes] if type(sizes) is int else sizes)
 
 
 @operation("Transpose", "transpose")
-def _transpose(call: Call, x: Value, perm: Any = None, axes: Any = None) -> Value:
+def _transpose(call: LayerCall, x: Value, perm: Any = None, axes: Any = None) -> Value:
     order = [axis_of(axis, x.rank) for axis in either(perm, axes, range(x.rank)[::-1])]
     return transpose(call, x, order)
 
 
 @operation("Swapaxes")
-def _swap_axes(call: Call, x: Value, axis1: int, axis2: int) -> Value:
+def _swap_axes(call: LayerCall, x: Value, axis1: int, axis2: int) -> Value:
     order = list(range(x.rank))
     order[axis1], order[axis2] = order[axis2], order[axis1]
     return transpose(call, x, order)
 
 
 @operation("ExpandDims", "expand_dims")
-def _expand_dims(call: Call, x: Value, axis: Any) -> Value:
+def _expand_dims(call: LayerCall, x: Value, axis: Any) -> Value:
     for position in axes_of(axis, x.rank + len(listed(axis))):
         x = call.tf.ExpandDims(x, position)
     return x
 
 
 @operation("Squeeze", "squeeze")
-def _squeeze(call: Call, x: Value, axis: Any = None) -> Value:
+def _squeeze(call: LayerCall, x: Value, axis: Any = None) -> Value:
     return call.tf.Squeeze(x, squeeze_dims=[] if axis is None else axes_of(axis, x.rank))
 
 
 @operation("Concatenate", "concat")
-def _concatenate(call: Call, xs: Any, axis: int = 0) -> Value:
+def _concatenate(call: LayerCall, xs: Any, axis: int = 0) -> Value:
     values = alike(call, xs)
     return call.tf.ConcatV2(*values, axis_of(axis, values[0].rank)) if len(values) > 1 else values[0]
 
 
 @operation("Stack", "stack")
-def _stack(call: Call, xs: Any, axis: int = 0) -> Value:
+def _stack(call: LayerCall, xs: Any, axis: int = 0) -> Value:
     return call.tf.Pack(*alike(call, xs), axis=axis)
 
 
 @operation("Unstack", "unstack")
-def _unstack(call: Call, x: Value, num: int | None = None, axis: int = 0) -> list[Value]:
+def _unstack(call: LayerCall, x: Value, num: int | None = None, axis: int = 0) -> list[Value]:
     return call.b.op("Unpack", x, num=num or int(x.dims[axis]), axis=axis)
 
 
 @operation("split")
-def _split(call: Call, x: Value, num_or_size_splits: Any, axis: int = 0) -> list[Value]:
+def _split(call: LayerCall, x: Value, num_or_size_splits: Any, axis: int = 0) -> list[Value]:
     if type(num_or_size_splits) is int:
         return call.b.op("Split", axis, x, num_split=num_or_size_splits)
     return call.b.op("SplitV", x, num_or_size_splits, axis, num_split=len(num_or_size_splits))
 
 
 @operation("Split")
-def _split_at(call: Call, x: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
+def _split_at(call: LayerCall, x: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
     if type(indices_or_sections) is int:
         return _split(call, x, indices_or_sections, axis)
     spans = zip([0, *indices_or_sections], [*indices_or_sections, None], strict=True)
@@ -118,7 +118,7 @@ def _split_at(call: Call, x: Value, indices_or_sections: Any, axis: int = 0) -> 
 
 
 @operation("Tile", "tile")
-def _tile(call: Call, x: Value, multiples: Any = None, repeats: Any = None) -> Value:
+def _tile(call: LayerCall, x: Value, multiples: Any = None, repeats: Any = None) -> Value:
     if multiples is None:
         multiples = [1] * (x.rank - len(listed(repeats))) + listed(repeats)
         x = expand_to_rank(call, x, len(multiples), 0)
@@ -126,7 +126,7 @@ def _tile(call: Call, x: Value, multiples: Any = None, repeats: Any = None) -> V
 
 
 @operation("Repeat", "repeat")
-def _repeat(call: Call, x: Value, repeats: Any, axis: int | None = None) -> Value:
+def _repeat(call: LayerCall, x: Value, repeats: Any, axis: int | None = None) -> Value:
     if type(repeats) is not int:
         raise not_understood("a number of repeats for each element")
     x = reshape(call, x, [product(x.dims)]) if axis is None else x
@@ -134,18 +134,18 @@ def _repeat(call: Call, x: Value, repeats: Any, axis: int | None = None) -> Valu
 
 
 @operation("Flip", "reverse")
-def _flip(call: Call, x: Value, axis: Any = None) -> Value:
+def _flip(call: LayerCall, x: Value, axis: Any = None) -> Value:
     return call.tf.ReverseV2(x, reduced_axes(x, axis))
 
 
 @operation("Roll", "roll")
-def _roll(call: Call, x: Value, shift: Any, axis: Any) -> Value:
+def _roll(call: LayerCall, x: Value, shift: Any, axis: Any) -> Value:
     return call.tf.Roll(x, shift, axis)
 
 
 @operation("Pad", "pad")
 def _pad(
-    call: Call,
+    call: LayerCall,
     x: Value,
     paddings: Any = None,
     mode: str = "constant",
@@ -161,12 +161,12 @@ def _pad(
 
 
 @operation("gather")
-def _gather(call: Call, params: Any, indices: Any, axis: int | None = None, batch_dims: int = 0) -> Value:
+def _gather(call: LayerCall, params: Any, indices: Any, axis: int | None = None, batch_dims: int = 0) -> Value:
     return call.tf.GatherV2(params, indices, either(axis, batch_dims), batch_dims=batch_dims)
 
 
 @operation("Take")
-def _take(call: Call, x: Any, indices: Any, axis: int | None = None) -> Value:
+def _take(call: LayerCall, x: Any, indices: Any, axis: int | None = None) -> Value:
     tf, x, indices = call.tf, call.b.value(x), call.b.value(indices)
     x = reshape(call, x, [product(x.dims)]) if axis is None else x
     # An index counts from the end if it is negative.
@@ -175,7 +175,7 @@ def _take(call: Call, x: Any, indices: Any, axis: int | None = None) -> Value:
 
 @operation("OneHot", "one_hot")
 def _one_hot(
-    call: Call,
+    call: LayerCall,
     x: Value,
     depth: Any = None,
     on_value: Any = None,
@@ -194,23 +194,28 @@ def _one_hot(
 
 
 @operation("TopK", "top_k")
-def _top_k(call: Call, x: Value, k: Any = 1, sorted: bool = True, is_stable: bool = True) -> list[Value]:
+def _top_k(call: LayerCall, x: Value, k: Any = 1, sorted: bool = True, is_stable: bool = True) -> list[Value]:
     return call.b.op("TopKV2", x, k, sorted=bool(sorted))
 
 
 @operation("depth_to_space")
-def _depth_to_space(call: Call, x: Value, block_size: int, data_format: str = "NHWC") -> Value:
+def _depth_to_space(call: LayerCall, x: Value, block_size: int, data_format: str = "NHWC") -> Value:
     return call.tf.DepthToSpace(x, block_size=block_size, data_format=data_format)
 
 
 @operation("space_to_depth")
-def _space_to_depth(call: Call, x: Value, block_size: int, data_format: str = "NHWC") -> Value:
+def _space_to_depth(call: LayerCall, x: Value, block_size: int, data_format: str = "NHWC") -> Value:
     return call.tf.SpaceToDepth(x, block_size=block_size, data_format=data_format)
 
 
 @operation("resize")
 def _resize(
-    call: Call, x: Value, size: Any, method: str = "bilinear", preserve_aspect_ratio: Any = None, antialias: Any = None
+    call: LayerCall,
+    x: Value,
+    size: Any,
+    method: str = "bilinear",
+    preserve_aspect_ratio: Any = None,
+    antialias: Any = None,
 ) -> Value:
     if preserve_aspect_ratio or antialias:
         raise not_understood("resizing with preserve_aspect_ratio or antialias")
@@ -218,13 +223,13 @@ def _resize(
 
 
 @operation("Resize")
-def _resize_images(call: Call, x: Value, *, size: Any, **options: Any) -> Any:
+def _resize_images(call: LayerCall, x: Value, *, size: Any, **options: Any) -> Any:
     height, width = per_axis(size, 2)
     return call.with_options(resizing, {**options, "height": height, "width": width}, floats(call, x))
 
 
 @operation("GetItem", "getitem")
-def _get_item(call: Call, x: Value, slice_spec: Any = None, key: Any = None) -> Value:
+def _get_item(call: LayerCall, x: Value, slice_spec: Any = None, key: Any = None) -> Value:
     items = listed(either(slice_spec, key))
     bounds: list[tuple[Any, Any, Any]] = []
     masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
@@ -245,7 +250,9 @@ def _get_item(call: Call, x: Value, slice_spec: Any = None, key: Any = None) -> 
 
 
 @layer("TensorFlowOpLayer", casts="none")
-def _raw_node(call: Call, inputs: Any, *, node_def: Any, constants: Any = None) -> list[Value]:
+def _raw_node(
+    call: LayerCall, inputs: Any, *, node_def: dict[str, Any], constants: dict[str, Any] | None = None
+) -> list[Value]:
     from google.protobuf import json_format
 
     from tflite_exporter.schema.tensorflow.attributes import FunctionRef, decode_attrs
@@ -259,6 +266,8 @@ def _raw_node(call: Call, inputs: Any, *, node_def: Any, constants: Any = None) 
     if registry.find(f"tf.{node.op}") is None or any(isinstance(attr, FunctionRef) for attr in attrs.values()):
         raise not_understood(f"the operator {node.op}")
     operands = leaves(inputs)
-    for position in sorted(constants or {}, key=int):
-        operands.insert(int(position), constants[position])
+    for position, constant in sorted((constants or {}).items(), key=lambda entry: int(entry[0])):
+        operands.insert(int(position), constant)
+    if signature := registry.signature_of(node.op):
+        signature.check_kinds(attrs)
     return call.b.op(node.op, *operands, **attrs)

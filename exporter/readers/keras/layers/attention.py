@@ -8,22 +8,23 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import as_mask, axes_of, choice, expand_to_rank
 from tflite_exporter.readers.keras.kinds import Options, layer, with_bias
 from tflite_exporter.readers.keras.layers.activations import masked_softmax
 from tflite_exporter.readers.keras.layers.reshaping import repeat
-from tflite_exporter.readers.keras.values import Tensor, leaves, listed
+from tflite_exporter.readers.keras.values import Tensor, leaves, listed, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Size
 from tflite_exporter.schema.ir.graph import Value
 
-_SHAPES_AT_BUILD = ("query_shape", "key_shape", "value_shape")
+_IGNORED = ("query_shape", "key_shape", "value_shape", "use_bias", "flash_attention")
+_GROUPED_QUERY_OPTIONS = {"head_dim": "key_dim", "num_query_heads": "num_heads"}
 
 
 def _allowed(
-    call: Call, masks: Sequence[Value], queries: Size, keys: Size, causal: bool, window: int | None = None
+    call: LayerCall, masks: Sequence[Value], queries: Size, keys: Size, causal: bool, window: int | None = None
 ) -> Value | None:
     """Which key each query may attend to."""
     tf = call.tf
@@ -40,7 +41,7 @@ def _single_head_weights(options: Options) -> list[str]:
     return [name for name, is_present in present.items() if is_present]
 
 
-def _scores(call: Call, query: Value, key: Value, score_mode: str) -> Value:
+def _scores(call: LayerCall, query: Value, key: Value, score_mode: str) -> Value:
     tf = call.tf
     is_additive = call.layer.class_name == "AdditiveAttention"
 
@@ -58,7 +59,7 @@ def _scores(call: Call, query: Value, key: Value, score_mode: str) -> Value:
 
 @layer("Attention", "AdditiveAttention", weights=_single_head_weights, ignores=["use_scale"])
 def _single_head(
-    call: Call,
+    call: LayerCall,
     inputs: Any,
     return_attention_scores: bool = False,
     use_causal_mask: bool = False,
@@ -67,7 +68,8 @@ def _single_head(
     causal: bool = False,
 ) -> list[Tensor]:
     tf = call.tf
-    if type(inputs) is not list or len(inputs) not in (2, 3):
+    inputs = tensors_in(inputs)
+    if len(inputs) not in (2, 3):
         raise InvalidNode("it takes a list of a query, a value and perhaps a key")
     query, value, key = inputs[0], inputs[1], inputs[-1]
     query_mask, value_mask = (mask and as_mask(call, mask) for mask in [*leaves(call.mask), None][:2])
@@ -86,7 +88,7 @@ def _projection_weights(options: Options) -> Sequence[str]:
     return with_bias(*(f"{stage}_dense/{name}" for stage in stages for name in ("kernel", "bias")))(options)
 
 
-def _projected(call: Call, stage: str, x: Value, summed: int, sizes: Sequence[Size]) -> Value:
+def _projected(call: LayerCall, stage: str, x: Value, summed: int, sizes: Sequence[Size]) -> Value:
     """The last `summed` axes become axes of these sizes."""
     kept, gone = string.ascii_lowercase[: x.rank - summed], "yz"[:summed]
     made = string.ascii_lowercase[len(kept) : len(kept) + len(sizes)]
@@ -105,9 +107,10 @@ def _equations(rank: int, axes: Sequence[int]) -> tuple[str, str]:
     return f"{queries},{keys}->{scores}", f"{scores},{keys}->{queries}"
 
 
-@layer("MultiHeadAttention", weights=_projection_weights, ignores=[*_SHAPES_AT_BUILD, "use_bias", "flash_attention"])
+@layer("GroupedQueryAttention", weights=_projection_weights, ignores=_IGNORED, renames=_GROUPED_QUERY_OPTIONS)
+@layer("MultiHeadAttention", weights=_projection_weights, ignores=_IGNORED)
 def _multi_head(
-    call: Call,
+    call: LayerCall,
     query: Value,
     value: Value,
     key: Value | None = None,
@@ -164,25 +167,3 @@ def _multi_head(
         y = tf.Mul(y, tf.Sigmoid(_projected(call, "gate", query, 1, [num_heads, value_dim])))
     y = _projected(call, "output", y, 2, listed(output_shape or query.dims[-1]))
     return [Tensor(y, call.masks["query"]), Tensor(weights)][: 1 + bool(return_attention_scores)]
-
-
-@layer("GroupedQueryAttention", weights=_projection_weights, ignores=["use_bias", "flash_attention"])
-def _grouped_query(
-    call: Call,
-    query: Value,
-    value: Value,
-    key: Value | None = None,
-    query_mask: Value | None = None,
-    value_mask: Value | None = None,
-    key_mask: Value | None = None,
-    attention_mask: Any = None,
-    return_attention_scores: bool = False,
-    use_causal_mask: bool = False,
-    *,
-    head_dim: int,
-    num_query_heads: int,
-    **options: Any,
-) -> Any:
-    arguments = (query, value, key, query_mask, value_mask, key_mask, attention_mask)
-    renamed = {**options, "num_heads": num_query_heads, "key_dim": head_dim}
-    return call.with_options(_multi_head, renamed, *arguments, return_attention_scores, use_causal_mask)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import Call, layer_error, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import project, reshape, spatial_rank
-from tflite_exporter.readers.keras.kinds import Options, layer, numbered_paths, with_bias
+from tflite_exporter.readers.keras.kinds import layer, listed_parts, with_bias
+from tflite_exporter.readers.keras.layer_tree import errors_of
 from tflite_exporter.readers.keras.layers.activations import activate
-from tflite_exporter.readers.keras.layers.convolution import Window
-from tflite_exporter.readers.keras.values import leaves
-from tflite_exporter.schema.errors import MALFORMED, ConverterError
+from tflite_exporter.readers.keras.layers.convolution import KernelGeometry
+from tflite_exporter.readers.keras.values import tensors_in
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import Array
@@ -30,12 +30,12 @@ class Cell(NamedTuple):
     """
 
     state_shapes: list[Shape]
-    prepare: Callable[[Call, Value], Value]
-    step: Callable[[Call, Value, Sequence[Value]], list[Value]]
+    prepare: Callable[[LayerCall, Value], Value]
+    step: Callable[[LayerCall, Value, Sequence[Value]], list[Value]]
     output: int = 0
 
 
-def _weights(call: Call, x: Value, units: int, gates: int, bias_shape: list[int] | None) -> list[Any]:
+def _weights(call: LayerCall, x: Value, units: int, gates: int, bias_shape: list[int] | None) -> list[Any]:
     """The weights belong to the cell, or to the layer that stands for it."""
     prefix = "" if "kernel" in call.layer.weights else "cell/"
     return [
@@ -45,20 +45,25 @@ def _weights(call: Call, x: Value, units: int, gates: int, bias_shape: list[int]
     ]
 
 
-def _split(call: Call, x: Value, count: int) -> list[Value]:
+def _remade(weight: Constant, array: Array) -> Constant:
+    """A part or another arrangement of a weight, under its name."""
+    return Constant.of(np.ascontiguousarray(array)).named(weight.name)
+
+
+def _split(call: LayerCall, x: Value, count: int) -> list[Value]:
     return call.b.op("Split", x.rank - 1, x, num_split=count)
 
 
-def simple_cell(call: Call, x: Value, *, units: int, activation: Any = "tanh", use_bias: bool = True) -> Cell:
+def simple_cell(call: LayerCall, x: Value, *, units: int, activation: Any = "tanh", use_bias: bool = True) -> Cell:
     kernel, recurrent, bias = _weights(call, x, units, 1, [units] if use_bias else None)
 
-    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+    def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
         return [activate(call, call.tf.AddV2(prepared, project(call, states[0], recurrent)), activation)]
 
     return Cell([(units,)], lambda call, x: project(call, x, kernel, bias), step)
 
 
-def _gated(call: Call, total: Value, memory: Value, activation: Any, gate_activation: Any) -> list[Value]:
+def _gated(call: LayerCall, total: Value, memory: Value, activation: Any, gate_activation: Any) -> list[Value]:
     """An LSTM's new output and memory."""
     tf = call.tf
     admit, keep, candidate, emit = _split(call, total, 4)
@@ -68,7 +73,7 @@ def _gated(call: Call, total: Value, memory: Value, activation: Any, gate_activa
 
 
 def lstm_cell(
-    call: Call, x: Value, *, units: int, activation: Any, recurrent_activation: Any, use_bias: bool = True
+    call: LayerCall, x: Value, *, units: int, activation: Any, recurrent_activation: Any, use_bias: bool = True
 ) -> Cell:
     return _lstm(
         _weights(call, x, units, 4, [4 * units] if use_bias else None), units, activation, recurrent_activation
@@ -78,7 +83,7 @@ def lstm_cell(
 def _lstm(weights: list[Any], units: int, activation: Any, recurrent_activation: Any) -> Cell:
     kernel, recurrent, bias = weights
 
-    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+    def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
         total = call.tf.AddV2(prepared, project(call, states[0], recurrent))
         return _gated(call, total, states[1], activation, recurrent_activation)
 
@@ -86,7 +91,7 @@ def _lstm(weights: list[Any], units: int, activation: Any, recurrent_activation:
 
 
 def gru_cell(
-    call: Call,
+    call: LayerCall,
     x: Value,
     *,
     units: int,
@@ -102,15 +107,17 @@ def gru_cell(
 
 def _gru(weights: list[Any], units: int, activation: Any, recurrent_activation: Any, reset_after: bool) -> Cell:
     kernel, recurrent, bias = weights
-    bias, recurrent_bias = map(Constant.of, bias.array) if bias is not None and reset_after else (bias, None)
+    bias, recurrent_bias = [_remade(bias, row) for row in bias.array] if bias and reset_after else (bias, None)
 
-    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+    def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
         tf, state = call.tf, states[0]
         given = _split(call, prepared, 3)
         if reset_after:
             own = _split(call, project(call, state, recurrent, recurrent_bias), 3)
         else:
-            gate_kernel, candidate_kernel = map(np.ascontiguousarray, np.split(recurrent.array, [2 * units], 1))
+            gate_kernel, candidate_kernel = (
+                _remade(recurrent, part) for part in np.hsplit(recurrent.array, [2 * units])
+            )
             own = _split(call, project(call, state, gate_kernel), 2)
         keep, reset = (
             activate(call, tf.AddV2(given[gate], own[gate]), recurrent_activation, "recurrent_activation")
@@ -123,24 +130,27 @@ def _gru(weights: list[Any], units: int, activation: Any, recurrent_activation: 
     return Cell([(units,)], lambda call, x: project(call, x, kernel, bias), step)
 
 
-def _cudnn_weights(call: Call, x: Value, units: int, gates: int) -> list[Array]:
+def _cudnn_weights(call: LayerCall, x: Value, units: int, gates: int) -> list[Constant]:
     """cuDNN reads the memory of each gate's matrix as its transpose, and has a bias for each of the two products."""
-    *kernels, bias = (weight.array for weight in _weights(call, x, units, gates, [2 * gates * units]))
-    usual = [np.hstack([part.reshape(units, -1).T for part in np.hsplit(kernel, gates)]) for kernel in kernels]
-    return [*usual, bias.reshape(2, -1)]
+    *kernels, bias = _weights(call, x, units, gates, [2 * gates * units])
+    usual = [
+        _remade(kernel, np.hstack([part.reshape(units, -1).T for part in np.hsplit(kernel.array, gates)]))
+        for kernel in kernels
+    ]
+    return [*usual, _remade(bias, bias.array.reshape(2, -1))]
 
 
-def cudnn_lstm_cell(call: Call, x: Value, *, units: int) -> Cell:
+def cudnn_lstm_cell(call: LayerCall, x: Value, *, units: int) -> Cell:
     *kernels, biases = _cudnn_weights(call, x, units, 4)
-    return _lstm([*map(Constant.of, (*kernels, biases.sum(0)))], units, "tanh", "sigmoid")
+    return _lstm([*kernels, _remade(biases, biases.array.sum(0))], units, "tanh", "sigmoid")
 
 
-def cudnn_gru_cell(call: Call, x: Value, *, units: int) -> Cell:
-    return _gru([*map(Constant.of, _cudnn_weights(call, x, units, 3))], units, "tanh", "sigmoid", reset_after=True)
+def cudnn_gru_cell(call: LayerCall, x: Value, *, units: int) -> Cell:
+    return _gru(_cudnn_weights(call, x, units, 3), units, "tanh", "sigmoid", reset_after=True)
 
 
 def convolutional_cell(
-    call: Call,
+    call: LayerCall,
     x: Value,
     *,
     filters: int,
@@ -154,36 +164,36 @@ def convolutional_cell(
 ) -> Cell:
     """`x` has a time axis, a batch axis and its channels last."""
     rank = spatial_rank(call, x, other_axes=3)
-    window = Window.of(call, rank, kernel_size, strides, dilation_rate, padding)
-    in_place = Window(window.size, [1] * rank, [1] * rank, "SAME")
+    window = KernelGeometry.of(call, rank, kernel_size, strides, dilation_rate, padding)
+    in_place = KernelGeometry(window.size, [1] * rank, [1] * rank, "SAME")
     sizes = [
         (size - (0 if window.padding != "VALID" else span - 1) + stride - 1) // stride
         for size, span, stride in zip(x.dims[2:-1], window.spans, window.strides, strict=True)
     ]
 
-    def convolved(call: Call, x: Value, window: Window, name: str) -> Value:
+    def convolved(call: LayerCall, x: Value, window: KernelGeometry, name: str) -> Value:
         kernel = window.kernel(call, name, x.dims[-1], 4 * filters)
         return window.leave(call, window.convolve(call, window.enter(call, x), kernel))
 
-    def prepare(call: Call, x: Value) -> Value:
+    def prepare(call: LayerCall, x: Value) -> Value:
         y = convolved(call, reshape(call, x, [x.dims[0] * x.dims[1], *x.dims[2:]]), window, "cell/kernel")
         y = call.tf.BiasAdd(y, call.weight("cell/bias", [4 * filters])) if use_bias else y
         return reshape(call, y, [*x.dims[:2], *y.dims[1:]])
 
-    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+    def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
         total = call.tf.AddV2(prepared, convolved(call, states[0], in_place, "cell/recurrent_kernel"))
         return _gated(call, total, states[1], activation, recurrent_activation)
 
     return Cell([(*sizes, filters)] * 2, prepare, step)
 
 
-def _stacked_cell(call: Call, x: Value) -> Cell:
+def _stacked_cell(call: LayerCall, x: Value) -> Cell:
     cells: list[Cell] = []
     for part in call.layer.parts.values():
         below = Value(x.dtype, cells[-1].state_shapes[cells[-1].output]) if cells else x
         cells.append(make_cell(call.inside(part), below))
 
-    def step(call: Call, prepared: Value, states: Sequence[Value]) -> list[Value]:
+    def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
         new: list[Value] = []
         for cell in cells:
             given = cell.prepare(call, prepared) if new else prepared
@@ -204,26 +214,19 @@ _CELLS: dict[str, Callable[..., Cell]] = {
 }
 
 
-def make_cell(own: Call, x: Value) -> Cell:
+def make_cell(own: LayerCall, x: Value) -> Cell:
     """The cell that the layer of `own` describes, for inputs like `x`."""
-    try:
+    with errors_of(own.layer):
         if own.layer.kind.build is not _one_step:
             raise not_understood("a cell of this class")
         cell: Cell = own.with_options(_CELLS[own.layer.class_name], own.layer.options, x)
-    except (ConverterError, *MALFORMED) as error:
-        raise layer_error(own.layer, error) from error
     return cell._replace(step=lambda call, prepared, states: cell.step(own.on(call.b), prepared, states))
 
 
-def _stacked_parts(options: Options) -> dict[str, Any]:
-    cells = options["cells"]
-    return dict(zip(numbered_paths("cells", (cell["class_name"] for cell in cells)), cells, strict=True))
-
-
-@layer("StackedRNNCells", parts=_stacked_parts, ignores=["cells"])
+@layer("StackedRNNCells", parts=listed_parts("cells"), ignores=["cells"])
 @layer("GRUCell", "LSTMCell", "SimpleRNNCell", weights=with_bias(*CELL_WEIGHTS), ignores=CELL_TRAINING_OPTIONS)
-def _one_step(call: Call, inputs: Value, states: Any, **options: Any) -> list[Value]:
+def _one_step(call: LayerCall, inputs: Value, states: Any, **options: Any) -> list[Value]:
     """A cell that is called as a layer, as streaming models do."""
     cell = make_cell(call, inputs)
-    new = cell.step(call, cell.prepare(call, inputs), leaves(states))
+    new = cell.step(call, cell.prepare(call, inputs), tensors_in(states))
     return [new[cell.output], *new]

@@ -1,4 +1,4 @@
-"""Convolutions of every kind. One dimension is spelled as two, with a height of 1."""
+"""Convolutions of every kind. One dimension is built as two, with a height of 1."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
@@ -29,7 +29,7 @@ PADDINGS = {"valid": "VALID", "same": "SAME"}
 _KERNEL_AND_BIAS = with_bias("kernel", "bias")
 
 
-class Window(NamedTuple):
+class KernelGeometry(NamedTuple):
     """How a kernel moves over the spatial axes."""
 
     size: list[int]
@@ -38,12 +38,12 @@ class Window(NamedTuple):
     padding: str
 
     @staticmethod
-    def of(call: Call, rank: int, size: Any, strides: Any, dilations: Any, padding: str) -> Window:
+    def of(call: LayerCall, rank: int, size: Any, strides: Any, dilations: Any, padding: str) -> KernelGeometry:
         if call.release.backend == "theano":
             raise not_understood("a convolution from the Theano backend, which flips kernels,")
         paddings = {**PADDINGS, "causal": "CAUSAL"} if rank == 1 else PADDINGS
         size, strides, dilations = (per_axis(given, rank) for given in (size, strides, dilations))
-        return Window(size, strides, dilations, choice("padding", padding, paddings))
+        return KernelGeometry(size, strides, dilations, choice("padding", padding, paddings))
 
     @property
     def spans(self) -> list[int]:
@@ -55,21 +55,21 @@ class Window(NamedTuple):
         padding = "VALID" if self.padding == "CAUSAL" else self.padding
         return {"strides": [*lead, *self.strides, 1], "dilations": [*lead, *self.dilations, 1], "padding": padding}
 
-    def kernel(self, call: Call, name: str, inputs: Size | None, outputs: Size | None) -> Value:
+    def kernel(self, call: LayerCall, name: str, inputs: Size | None, outputs: Size | None) -> Value:
         shape = call.stored(name, [*self.size, inputs, outputs]).shape
         return call.weight(name, shape, (1, *shape) if len(self.size) == 1 else shape)
 
-    def enter(self, call: Call, x: Value) -> Value:
+    def enter(self, call: LayerCall, x: Value) -> Value:
         """`x` has its channels last."""
         if len(self.size) > 1:
             return x
         x = call.tf.ExpandDims(x, 1)
         return call.tf.Pad(x, [[0, 0], [0, 0], [self.spans[0] - 1, 0], [0, 0]]) if self.padding == "CAUSAL" else x
 
-    def leave(self, call: Call, y: Value) -> Value:
+    def leave(self, call: LayerCall, y: Value) -> Value:
         return squeeze(call, y, 1) if len(self.size) == 1 else y
 
-    def convolve(self, call: Call, x: Value, kernel: Any) -> Value:
+    def convolve(self, call: LayerCall, x: Value, kernel: Any) -> Value:
         return call.b.op("Conv3D" if len(self.size) == 3 else "Conv2D", x, kernel, **self.attrs)[0]
 
 
@@ -77,7 +77,7 @@ def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
     """A layer that does what all convolutions share, around `core(call, x, window, **its_own_options)`."""
 
     def build(
-        call: Call,
+        call: LayerCall,
         inputs: Value,
         *,
         kernel_size: Any,
@@ -89,7 +89,7 @@ def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
         use_bias: bool = True,
         **options: Any,
     ) -> Value:
-        window = Window.of(call, spatial_rank(call, inputs), kernel_size, strides, dilation_rate, padding)
+        window = KernelGeometry.of(call, spatial_rank(call, inputs), kernel_size, strides, dilation_rate, padding)
         y = call.with_options(core, options, window.enter(call, channels_to_last(call, inputs, data_format)), window)
         if use_bias:
             y = call.tf.BiasAdd(y, call.weight("bias", [y.dims[-1]]))
@@ -103,7 +103,7 @@ def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
 
 @layer(*ranks("Conv{}D"), *ranks("Convolution{}D"), weights=_KERNEL_AND_BIAS, ignores=["rank"])
 @_convolution
-def _conv(call: Call, x: Value, window: Window, *, filters: int, groups: int = 1) -> Value:
+def _conv(call: LayerCall, x: Value, window: KernelGeometry, *, filters: int, groups: int = 1) -> Value:
     if groups < 1 or filters % groups:
         raise InvalidNode(f"{filters} filters cannot form {groups} groups")
     return window.convolve(call, x, window.kernel(call, "kernel", x.dims[-1] // groups, filters))
@@ -111,11 +111,11 @@ def _conv(call: Call, x: Value, window: Window, *, filters: int, groups: int = 1
 
 @layer("DepthwiseConv1D", "DepthwiseConv2D", weights=with_bias("depthwise_kernel", "bias"), ignores=["groups"])
 @_convolution
-def _depthwise_layer(call: Call, x: Value, window: Window, *, depth_multiplier: int = 1) -> Value:
+def _depthwise_layer(call: LayerCall, x: Value, window: KernelGeometry, *, depth_multiplier: int = 1) -> Value:
     return _depthwise(call, x, window, depth_multiplier)
 
 
-def _depthwise(call: Call, x: Value, window: Window, multiplier: int) -> Value:
+def _depthwise(call: LayerCall, x: Value, window: KernelGeometry, multiplier: int) -> Value:
     kernel = window.kernel(call, "depthwise_kernel", x.dims[-1], multiplier)
     return call.tf.DepthwiseConv2dNative(x, kernel, **window.attrs)
 
@@ -127,16 +127,18 @@ def _depthwise(call: Call, x: Value, window: Window, multiplier: int) -> Value:
     ignores=["groups", "rank"],
 )
 @_convolution
-def _separable(call: Call, x: Value, window: Window, *, filters: int, depth_multiplier: int = 1) -> Value:
+def _separable(call: LayerCall, x: Value, window: KernelGeometry, *, filters: int, depth_multiplier: int = 1) -> Value:
     y = _depthwise(call, x, window, depth_multiplier)
     ones = [1] * len(window.size)
-    point = Window(ones, ones, ones, "VALID")
+    point = KernelGeometry(ones, ones, ones, "VALID")
     return point.convolve(call, y, point.kernel(call, "pointwise_kernel", y.dims[-1], filters))
 
 
 @layer(*ranks("Conv{}DTranspose"), weights=_KERNEL_AND_BIAS, ignores=["groups"])
 @_convolution
-def _transposed(call: Call, x: Value, window: Window, *, filters: int, output_padding: Any = None) -> Value:
+def _transposed(
+    call: LayerCall, x: Value, window: KernelGeometry, *, filters: int, output_padding: Any = None
+) -> Value:
     rank = len(window.size)
     same = choice("padding", window.padding, {"valid": False, "same": True})
     extras = [None] * rank if output_padding is None else per_axis(output_padding, rank, least=0)
@@ -152,7 +154,7 @@ def _transposed(call: Call, x: Value, window: Window, *, filters: int, output_pa
 
 @layer("LocallyConnected1D", "LocallyConnected2D", weights=_KERNEL_AND_BIAS)
 def _locally_connected(
-    call: Call,
+    call: LayerCall,
     inputs: Value,
     *,
     filters: int,
@@ -167,7 +169,7 @@ def _locally_connected(
     rank = spatial_rank(call, inputs)
     if implementation != 1 or padding != "valid" or is_channels_first(data_format):
         raise not_understood("anything but implementation=1 with valid padding and channels last")
-    window = Window.of(call, rank, kernel_size, strides, 1, padding)
+    window = KernelGeometry.of(call, rank, kernel_size, strides, 1, padding)
     batch, sizes, channels = inputs.dims[0], list(map(int, inputs.dims[1:-1])), int(inputs.dims[-1])
     counts = [(size - span) // step + 1 for size, span, step in zip(sizes, window.size, window.strides, strict=True)]
     places, patch = math.prod(counts), math.prod(window.size)

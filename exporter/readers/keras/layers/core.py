@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import project, squeeze
 from tflite_exporter.readers.keras.kinds import Options, layer, ranks, with_bias
 from tflite_exporter.readers.keras.layers.activations import activate
@@ -18,24 +18,30 @@ _NOISE = ("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", *ranks(
 
 @layer("InputLayer", "ActivityRegularization", keeps_mask=True, casts="floats")
 @layer(*_NOISE, keeps_mask=True, casts="floats", stores_seed=True, trains=lambda options: True)
-def _identity(call: Call, inputs: Value, **options: Any) -> Value:
+def _identity(call: LayerCall, inputs: Any, **options: Any) -> Any:
     return inputs
 
 
 @layer("Identity", casts="floats")
-def _copy(call: Call, inputs: Any) -> Any:
+def _copy(call: LayerCall, inputs: Any) -> Any:
     return list(map(Tensor, leaves(inputs), leaves(call.mask))) if call.keras3 else inputs
 
 
 @layer("Dense", weights=with_bias("kernel", "bias"), keeps_mask=True, ignores=["input_dim"])
-def _dense(call: Call, inputs: Value, *, units: int, activation: Any = None, use_bias: bool = True) -> Value:
+def _dense(call: LayerCall, inputs: Value, *, units: int, activation: Any = None, use_bias: bool = True) -> Value:
     kernel = call.weight("kernel", [inputs.dims[-1], units])
     return activate(call, project(call, inputs, kernel, call.weight("bias", [units]) if use_bias else None), activation)
 
 
 @layer("EinsumDense", weights=lambda options: ["kernel", "bias"] if options.get("bias_axes") else ["kernel"])
 def _einsum_dense(
-    call: Call, inputs: Value, *, equation: str, output_shape: Any, bias_axes: str | None = None, activation: Any = None
+    call: LayerCall,
+    inputs: Value,
+    *,
+    equation: str,
+    output_shape: Any,
+    bias_axes: str | None = None,
+    activation: Any = None,
 ) -> Value:
     kernel = call.weight("kernel", call.layer.weights["kernel"].shape)
     y = call.tf.Einsum(inputs, kernel, equation=equation)
@@ -49,7 +55,7 @@ def _einsum_dense(
 
 
 @layer("Embedding", weights=lambda options: ["embeddings"], casts="none", ignores=["input_length", "sparse"])
-def _embedding(call: Call, inputs: Value, *, input_dim: int, output_dim: int, mask_zero: bool = False) -> Tensor:
+def _embedding(call: LayerCall, inputs: Value, *, input_dim: int, output_dim: int, mask_zero: bool = False) -> Tensor:
     indices = inputs if inputs.dtype is dtypes.INT64 else call.b.cast(inputs, dtypes.INT32)
     vectors = call.tf.GatherV2(call.weight("embeddings", [input_dim, output_dim]), indices, 0)
     return Tensor(vectors, call.tf.NotEqual(inputs, 0) if mask_zero else None)
@@ -61,7 +67,7 @@ def _reversible_weights(options: Options) -> list[str]:
 
 @layer("ReversibleEmbedding", weights=_reversible_weights, casts="none", ignores=["reverse_dtype"])
 def _reversible_embedding(
-    call: Call,
+    call: LayerCall,
     inputs: Value,
     reverse: bool = False,
     *,
@@ -83,7 +89,7 @@ def _reversible_embedding(
 
 
 @layer("Masking", casts="floats")
-def _masking(call: Call, inputs: Value, *, mask_value: float = 0.0) -> Tensor:
+def _masking(call: LayerCall, inputs: Value, *, mask_value: float = 0.0) -> Tensor:
     tf = call.tf
     if not inputs.dtype.is_float and mask_value != int(mask_value):
         raise InvalidNode(f"its {inputs.dtype} input cannot be {mask_value}")

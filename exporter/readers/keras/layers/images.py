@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
@@ -29,16 +29,16 @@ _AUGMENTATIONS += [f"Random{change}" for change in _RANDOM_CHANGES.split()]
 
 
 @layer(*_AUGMENTATIONS, stores_seed=True)
-def _augmentation(call: Call, inputs: Value, **options: Any) -> Value:
+def _augmentation(call: LayerCall, inputs: Any, **options: Any) -> Any:
     return inputs
 
 
-def resize(call: Call, x: Value, sizes: Any, method: str) -> Value:
+def resize(call: LayerCall, x: Value, sizes: Any, method: str) -> Value:
     op = choice("interpolation", method, _RESIZERS)
     return call.b.op(op, x, sizes, half_pixel_centers=True)[0]
 
 
-def on_images(call: Call, x: Value, data_format: str | None, change: Callable[[Value], Value]) -> Value:
+def on_images(call: LayerCall, x: Value, data_format: str | None, change: Callable[[Value], Value]) -> Value:
     """Apply a function of a batch with its channels last to any image or batch."""
     expect_rank(x, 3, 4)
     batch = call.tf.ExpandDims(x, 0) if x.rank == 3 else x
@@ -46,7 +46,7 @@ def on_images(call: Call, x: Value, data_format: str | None, change: Callable[[V
     return squeeze(call, y, 0) if x.rank == 3 else y
 
 
-def _center(call: Call, x: Value, sizes: Sequence[int]) -> Value:
+def _center(call: LayerCall, x: Value, sizes: Sequence[int]) -> Value:
     starts = [(own - size) // 2 for own, size in zip(x.dims[1:3], sizes, strict=True)]
     if is_static(x.dims[1:3]):
         return crop(call, x, {axis + 1: (starts[axis], starts[axis] + sizes[axis]) for axis in (0, 1)})
@@ -58,13 +58,13 @@ def _sizes_with_aspect(x: Value, target: Sequence[int], pick: Callable[[int, int
     return [max(pick(height, width * target[0] // target[1]), 1), max(pick(width, height * target[1] // target[0]), 1)]
 
 
-def _crop_and_resize(call: Call, x: Value, target: Sequence[int], method: str = "bilinear") -> Value:
+def _crop_and_resize(call: LayerCall, x: Value, target: Sequence[int], method: str = "bilinear") -> Value:
     return resize(call, _center(call, x, _sizes_with_aspect(x, target, min)), target, method)
 
 
 @layer("Resizing", ignores=["bounding_box_format"])
 def resizing(
-    call: Call,
+    call: LayerCall,
     inputs: Value,
     *,
     height: int,
@@ -95,7 +95,7 @@ def resizing(
 
 
 @layer("CenterCrop", ignores=["bounding_box_format"])
-def _center_crop(call: Call, inputs: Value, *, height: int, width: int, data_format: str | None = None) -> Value:
+def _center_crop(call: LayerCall, inputs: Value, *, height: int, width: int, data_format: str | None = None) -> Value:
     target = per_axis([height, width], 2)
 
     def change(x: Value) -> Value:
@@ -111,7 +111,7 @@ def _center_crop(call: Call, inputs: Value, *, height: int, width: int, data_for
 
 
 @layer("RandomCrop", ignores=["rng_type", "bounding_box_format"], stores_seed=True)
-def _random_crop(call: Call, inputs: Value, *, height: int, width: int, data_format: str | None = None) -> Value:
+def _random_crop(call: LayerCall, inputs: Value, *, height: int, width: int, data_format: str | None = None) -> Value:
     target = per_axis([height, width], 2)
     if call.keras3:
         return inputs

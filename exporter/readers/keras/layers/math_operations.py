@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import as_mask, axes_of, axis_of, clip, l2_normalize, reshape, squeeze
 from tflite_exporter.readers.keras.kinds import operation
 from tflite_exporter.readers.keras.values import listed
@@ -54,12 +54,12 @@ def data_type(given: Any) -> dtypes.DType:
     return dtypes.from_name(str(given))
 
 
-def floats(call: Call, x: Any) -> Value:
+def floats(call: LayerCall, x: Any) -> Value:
     value = call.b.value(x, dtypes.FLOAT32)
     return value if value.dtype.is_float or value.dtype.is_complex else call.b.cast(value, dtypes.FLOAT32)
 
 
-def alike(call: Call, items: Sequence[Any]) -> list[Value]:
+def alike(call: LayerCall, items: Sequence[Any]) -> list[Value]:
     """In one type. A plain number takes that of the tensors, unless it has a fraction that they cannot hold."""
     types = [item.dtype for item in items if isinstance(item, Value)]
     plain = [np.asarray(item) for item in items if isinstance(item, np.ndarray | float | int)]
@@ -79,8 +79,8 @@ def _register(table: str, make: Callable[[str], Callable[..., Value]]) -> None:
         operation(*row.split())(make(row.split()[0]))
 
 
-def _binary(op: str, convert: Callable[[Call, Value], Value] = lambda call, x: x) -> Callable[..., Value]:
-    def build(call: Call, x: Any, y: Any = None, other: Any = None, x2: Any = None) -> Value:
+def _binary(op: str, convert: Callable[[LayerCall, Value], Value] = lambda call, x: x) -> Callable[..., Value]:
+    def build(call: LayerCall, x: Any, y: Any = None, other: Any = None, x2: Any = None) -> Value:
         if either(y, other, x2) is None:
             raise Unsupported("Keras 2 did not save its second operand; use tf.equal or tf.not_equal for == and !=")
         return call.b.op(op, *(convert(call, item) for item in alike(call, [x, either(y, other, x2)])))[0]
@@ -93,7 +93,7 @@ def reduced_axes(x: Value, axis: Any) -> list[int]:
 
 
 def _reduction(op: str) -> Callable[..., Value]:
-    def build(call: Call, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
+    def build(call: LayerCall, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
         if op in ("All", "Any"):
             x = as_mask(call, x)
         elif op == "Mean" and call.keras3:
@@ -106,7 +106,7 @@ def _reduction(op: str) -> Callable[..., Value]:
 
 
 def _extreme_index(op: str) -> Callable[..., Value]:
-    def build(call: Call, x: Value, axis: Any = None, output_type: Any = None, keepdims: bool = False) -> Value:
+    def build(call: LayerCall, x: Value, axis: Any = None, output_type: Any = None, keepdims: bool = False) -> Value:
         rank = x.rank
         if call.keras3 and axis is None:
             x = reshape(call, x, [product(x.dims)])
@@ -136,50 +136,55 @@ operation("bias_add")(lambda call, x, bias: call.tf.BiasAdd(x, bias))
 
 
 @operation("Cast", "cast")
-def _cast(call: Call, x: Any, dtype: Any) -> Value:
+def _cast(call: LayerCall, x: Any, dtype: Any) -> Value:
     return call.b.cast(call.b.value(x), data_type(dtype))
 
 
 @operation("Round", "round")
-def _round(call: Call, x: Value, decimals: int = 0) -> Value:
+def _round(call: LayerCall, x: Value, decimals: int = 0) -> Value:
     tf = call.tf
     return tf.RealDiv(tf.Round(tf.Mul(x, 10.0**decimals)), 10.0**decimals) if decimals else tf.Round(x)
 
 
 @operation("Clip", "clip_by_value")
 def _clip(
-    call: Call, x: Value, clip_value_min: Any = None, clip_value_max: Any = None, x_min: Any = None, x_max: Any = None
+    call: LayerCall,
+    x: Value,
+    clip_value_min: Any = None,
+    clip_value_max: Any = None,
+    x_min: Any = None,
+    x_max: Any = None,
 ) -> Value:
     return clip(call, *alike(call, [x, either(clip_value_min, x_min), either(clip_value_max, x_max)]))
 
 
 @operation("Where", "where")
-def _where(call: Call, condition: Any, x: Any = None, y: Any = None, x1: Any = None, x2: Any = None) -> Value:
+def _where(call: LayerCall, condition: Any, x: Any = None, y: Any = None, x1: Any = None, x2: Any = None) -> Value:
     if either(x, x1) is None:
         raise not_understood("a `where` with only a condition")
     return call.tf.SelectV2(as_mask(call, condition), *alike(call, [either(x, x1), either(y, x2)]))
 
 
 @operation("Var", "reduce_variance")
-def _variance(call: Call, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
+def _variance(call: LayerCall, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
     tf, x, axes = call.tf, floats(call, x), reduced_axes(x, axis)
     return tf.Mean(tf.Square(tf.Sub(x, tf.Mean(x, axes, keep_dims=True))), axes, keep_dims=bool(keepdims))
 
 
 @operation("Std", "reduce_std")
-def _deviation(call: Call, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
+def _deviation(call: LayerCall, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
     return call.tf.Sqrt(_variance(call, x, axis, keepdims))
 
 
 @operation("Logsumexp", "reduce_logsumexp")
-def _log_sum_exp(call: Call, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
+def _log_sum_exp(call: LayerCall, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
     tf, axes = call.tf, reduced_axes(x, axis)
     total = tf.Sum(tf.Exp(tf.Sub(x, tf.Max(x, axes, keep_dims=True))), axes, keep_dims=bool(keepdims))
     return tf.AddV2(tf.Log(total), tf.Max(x, axes, keep_dims=bool(keepdims)))
 
 
 @operation("Norm", "norm")
-def _norm(call: Call, x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Value:
+def _norm(call: LayerCall, x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Value:
     tf, axes = call.tf, reduced_axes(x, axis)
     is_of_vector = len(axes) == 1 or (axis is None and not call.keras3)
     if ord == 1 and is_of_vector:
@@ -190,12 +195,12 @@ def _norm(call: Call, x: Value, ord: Any = None, axis: Any = None, keepdims: boo
 
 
 @operation("l2_normalize")
-def _l2_normalize(call: Call, x: Value, axis: Any = None, epsilon: float = 1e-12) -> Value:
+def _l2_normalize(call: LayerCall, x: Value, axis: Any = None, epsilon: float = 1e-12) -> Value:
     return l2_normalize(call, x, reduced_axes(x, axis), epsilon)
 
 
 @operation("Normalize")
-def _normalize(call: Call, x: Value, axis: Any = -1, order: int = 2, epsilon: float | None = None) -> Value:
+def _normalize(call: LayerCall, x: Value, axis: Any = -1, order: int = 2, epsilon: float | None = None) -> Value:
     least = either(epsilon, 1e-7)
     if order == 2:
         return l2_normalize(call, x, reduced_axes(x, axis), least**2)
@@ -204,7 +209,7 @@ def _normalize(call: Call, x: Value, axis: Any = -1, order: int = 2, epsilon: fl
 
 @operation("Cumsum", "cumsum")
 def _cumsum(
-    call: Call, x: Value, axis: Any = 0, exclusive: bool = False, reverse: bool = False, dtype: Any = None
+    call: LayerCall, x: Value, axis: Any = 0, exclusive: bool = False, reverse: bool = False, dtype: Any = None
 ) -> Value:
     x = call.b.cast(x, data_type(dtype or (dtypes.INT32 if x.dtype is dtypes.BOOL else x.dtype)))
     x = reshape(call, x, [product(x.dims)]) if axis is None else x
@@ -212,7 +217,7 @@ def _cumsum(
 
 
 @operation("Matmul", "matmul")
-def _matmul(call: Call, a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False) -> Value:
+def _matmul(call: LayerCall, a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     a, b = alike(call, [a, b])
     if b.rank == 1:
         return squeeze(call, _matmul(call, a, call.tf.ExpandDims(b, 1)), -1)
@@ -222,14 +227,14 @@ def _matmul(call: Call, a: Any, b: Any, transpose_a: bool = False, transpose_b: 
 
 
 @operation("Einsum")
-def _einsum(call: Call, *operands: Any, subscripts: str) -> Value:
-    if "->" not in subscripts or len(operands) > 2:
+def _einsum(call: LayerCall, a: Any, b: Any = None, *, subscripts: str) -> Value:
+    if "->" not in subscripts:
         raise not_understood(f"the equation {subscripts!r}")
-    return call.tf.Einsum(*alike(call, operands), equation=subscripts.replace(" ", ""))
+    return call.tf.Einsum(*alike(call, [a] if b is None else [a, b]), equation=subscripts.replace(" ", ""))
 
 
 @operation("Tensordot", "tensordot")
-def _tensordot(call: Call, a: Any, b: Any, axes: Any = 2) -> Value:
+def _tensordot(call: LayerCall, a: Any, b: Any, axes: Any = 2) -> Value:
     a, b = alike(call, [a, b])
     pairs = (list(range(-axes, 0)), list(range(axes))) if type(axes) is int else map(listed, axes)
     left, right = list("abcdefghijkl"[: a.rank]), list("mnopqrstuvwx"[: b.rank])
@@ -240,6 +245,6 @@ def _tensordot(call: Call, a: Any, b: Any, axes: Any = 2) -> Value:
 
 
 @operation("Dot")
-def _dot(call: Call, a: Any, b: Any) -> Value:
+def _dot(call: LayerCall, a: Any, b: Any) -> Value:
     a, b = alike(call, [a, b])
     return _tensordot(call, a, b, [-1, max(b.rank - 2, 0)]) if a.rank and b.rank else call.tf.Mul(a, b)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import as_mask, axis_of, expand_to_rank, l2_normalize
 from tflite_exporter.readers.keras.kinds import layer
-from tflite_exporter.readers.keras.values import Tensor, listed
+from tflite_exporter.readers.keras.values import Tensor, is_numbers, listed, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
@@ -23,8 +23,10 @@ _OPERATORS = {
 }
 
 
-def _operands(call: Call, inputs: Any) -> tuple[list[Value], list[Value | None]]:
+def _operands(call: LayerCall, inputs: Any) -> tuple[list[Value], list[Value | None]]:
     """The inputs in one type, and their masks."""
+    if not all(isinstance(item, Value) or is_numbers(item) for item in listed(inputs)):
+        raise InvalidNode(f"it is given {inputs!r:.80} in the place of tensors")
     values = [call.b.value(item) for item in listed(inputs)]
     if len({value.dtype for value in values}) > 1:
         whole = all(value.dtype.is_integer for value in values)
@@ -34,7 +36,7 @@ def _operands(call: Call, inputs: Any) -> tuple[list[Value], list[Value | None]]
 
 
 @layer(*_OPERATORS, casts="floats")
-def _elementwise(call: Call, inputs: Any) -> Tensor:
+def _elementwise(call: LayerCall, inputs: Any) -> Tensor:
     tf, name = call.tf, call.layer.class_name
     values, masks = _operands(call, inputs)
     if name == "Subtract" and len(values) != 2:
@@ -52,7 +54,7 @@ def _elementwise(call: Call, inputs: Any) -> Tensor:
     return Tensor(tf.Mul(call.b.cast(y, dtypes.FLOAT32), 1 / len(values)) if name == "Average" else y, mask)
 
 
-def _without_masked(call: Call, op: str, values: list[Value], masks: list[Value | None]) -> Value:
+def _without_masked(call: LayerCall, op: str, values: list[Value], masks: list[Value | None]) -> Value:
     """Keras 3 leaves masked operands out of products, maxima and minima."""
     tf = call.tf
     wide = [None if mask is None else tf.ExpandDims(mask, -1) for mask in masks]
@@ -70,7 +72,7 @@ def _without_masked(call: Call, op: str, values: list[Value], masks: list[Value 
 
 
 @layer("Concatenate", casts="floats")
-def _concatenate(call: Call, inputs: Any, *, axis: int = -1) -> Tensor:
+def _concatenate(call: LayerCall, inputs: Any, *, axis: int = -1) -> Tensor:
     tf = call.tf
     values, masks = _operands(call, inputs)
     if len(values) == 1:
@@ -89,8 +91,8 @@ def _concatenate(call: Call, inputs: Any, *, axis: int = -1) -> Tensor:
 
 
 @layer("Dot")
-def _dot(call: Call, inputs: Any, *, axes: Any, normalize: bool = False) -> Value:
-    x, y = inputs
+def _dot(call: LayerCall, inputs: Any, *, axes: Any, normalize: bool = False) -> Value:
+    x, y = tensors_in(inputs)
     x_axis, y_axis = map(axis_of, axes if type(axes) is list else [axes, axes], (x.rank, y.rank))
     if 0 in (x_axis, y_axis):
         raise InvalidNode("it cannot sum over the batch axis")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import axes_of, axis_of, l2_normalize, reshape
-from tflite_exporter.readers.keras.kinds import Options, layer
+from tflite_exporter.readers.keras.kinds import Options, layer, named_part
 from tflite_exporter.readers.keras.values import Tensor
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dtypes import Array
@@ -27,7 +27,7 @@ _BATCH_TRAINING_OPTIONS = (
 )
 
 
-def along_axes(call: Call, name: str, x: Value, axes: Sequence[int]) -> Array:
+def along_axes(call: LayerCall, name: str, x: Value, axes: Sequence[int]) -> Array:
     """A weight with one element for each position on `axes`, in a shape that broadcasts against `x`."""
     stored = call.layer.weights[name].shape
     # Keras 2 stores some of these with the input's rank.
@@ -44,10 +44,11 @@ def _affine_weights(options: Options) -> list[str]:
     return [name for name, option in (("gamma", "scale"), ("beta", "center")) if options.get(option, True)]
 
 
-def _affine(call: Call, x: Value, axes: Sequence[int]) -> Value:
-    if "gamma" in call.layer.weights:
-        x = call.tf.Mul(x, along_axes(call, "gamma", x, axes))
-    return call.tf.AddV2(x, along_axes(call, "beta", x, axes)) if "beta" in call.layer.weights else x
+def _affine(call: LayerCall, x: Value, axes: Sequence[int]) -> Value:
+    for name, apply in (("gamma", call.tf.Mul), ("beta", call.tf.AddV2)):
+        if name in call.layer.weights:
+            x = apply(x, call.derived(name, along_axes(call, name, x, axes)))
+    return x
 
 
 def _batch_weights(options: Options) -> list[str]:
@@ -65,17 +66,17 @@ def _batch_weights(options: Options) -> list[str]:
     trains=lambda options: options.get("trainable", True),
 )
 def _batch_normalization(
-    call: Call, inputs: Value, *, axis: Any = -1, epsilon: float = 1e-3, center: bool = True, scale: bool = True
+    call: LayerCall, inputs: Value, *, axis: Any = -1, epsilon: float = 1e-3, center: bool = True, scale: bool = True
 ) -> Value:
     axes = axes_of(axis, inputs.rank)
     weights = {name: along_axes(call, name, inputs, axes).astype(np.float64) for name in call.layer.weights}
     with np.errstate(all="ignore"):
         factor = (weights["gamma"] if scale else 1) / np.sqrt(weights["moving_variance"] + epsilon)
         shift = (weights["beta"] if center else 0) - weights["moving_mean"] * factor
-        return call.tf.AddV2(call.tf.Mul(inputs, factor.astype(np.float32)), shift.astype(np.float32))
+        return call.tf.AddV2(call.tf.Mul(inputs, call.derived("scale", factor)), call.derived("offset", shift))
 
 
-def _standardized(call: Call, x: Value, axes: list[int], epsilon: float, centers: bool = True) -> Value:
+def _standardized(call: LayerCall, x: Value, axes: list[int], epsilon: float, centers: bool = True) -> Value:
     tf = call.tf
     deviation = tf.Sub(x, tf.Mean(x, axes, keep_dims=True))
     variance = tf.Mean(tf.Square(deviation), axes, keep_dims=True)
@@ -84,7 +85,7 @@ def _standardized(call: Call, x: Value, axes: list[int], epsilon: float, centers
 
 @layer("LayerNormalization", weights=_affine_weights, keeps_mask=True, ignores=["center", "scale"])
 def _layer_normalization(
-    call: Call, inputs: Value, *, axis: Any = -1, epsilon: float = 1e-3, rms_scaling: bool = False
+    call: LayerCall, inputs: Value, *, axis: Any = -1, epsilon: float = 1e-3, rms_scaling: bool = False
 ) -> Value:
     axes = axes_of(axis, inputs.rank)
     return _affine(call, _standardized(call, inputs, axes, epsilon, centers=not rms_scaling), axes)
@@ -92,7 +93,7 @@ def _layer_normalization(
 
 @layer("GroupNormalization", weights=_affine_weights, keeps_mask=True, ignores=["center", "scale"])
 def _group_normalization(
-    call: Call, inputs: Value, *, groups: int = 32, axis: int = -1, epsilon: float = 1e-3
+    call: LayerCall, inputs: Value, *, groups: int = 32, axis: int = -1, epsilon: float = 1e-3
 ) -> Value:
     axis = axis_of(axis, inputs.rank)
     channels = int(inputs.dims[axis])
@@ -112,7 +113,7 @@ def _group_normalization(
 
 
 @layer("RMSNormalization", weights=lambda options: ["scale"])
-def _rms_normalization(call: Call, x: Value, *, axis: Any = -1, epsilon: float = 1e-6) -> Value:
+def _rms_normalization(call: LayerCall, x: Value, *, axis: Any = -1, epsilon: float = 1e-6) -> Value:
     tf = call.tf
     axes = axes_of(axis, x.rank)
     y = tf.Mul(x, tf.Rsqrt(tf.AddV2(tf.Mean(tf.Square(x), axes, keep_dims=True), epsilon)))
@@ -120,17 +121,17 @@ def _rms_normalization(call: Call, x: Value, *, axis: Any = -1, epsilon: float =
 
 
 @layer("UnitNormalization", keeps_mask=True)
-def _unit_normalization(call: Call, inputs: Value, *, axis: Any = -1) -> Value:
+def _unit_normalization(call: LayerCall, inputs: Value, *, axis: Any = -1) -> Value:
     return l2_normalize(call, inputs, axes_of(axis, inputs.rank), 1e-24 if call.keras3 else 1e-12)
 
 
 @layer(
     "SpectralNormalization",
-    parts=lambda options: {"layer": options["layer"]},
+    parts=named_part("layer"),
     casts="none",
     ignores=["layer", "power_iterations"],
     trains=lambda options: True,
 )
-def _spectral_normalization(call: Call, inputs: Value) -> Value:
+def _spectral_normalization(call: LayerCall, inputs: Value) -> Value:
     """Training has normalized the kernel already."""
     return call.run(call.layer.parts["layer"], Tensor(inputs))[0].value

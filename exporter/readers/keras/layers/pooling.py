@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import (
     as_mask,
     channels_from_last,
@@ -24,24 +24,24 @@ from tflite_exporter.schema.ir.graph import Value
 _MAX_UNEVEN_CELLS = 1024
 
 
-def _takes_maximum(call: Call) -> bool:
+def _takes_maximum(call: LayerCall) -> bool:
     return "Max" in call.layer.class_name
 
 
-def _pooled(call: Call, x: Value, sizes: list[int], strides: list[int], padding: str) -> Value:
+def _pooled(call: LayerCall, x: Value, sizes: list[int], strides: list[int], padding: str) -> Value:
     if len(sizes) == 1:
         return squeeze(call, _pooled(call, call.tf.ExpandDims(x, 1), [1, *sizes], [1, *strides], padding), 1)
     op = ("MaxPool" if _takes_maximum(call) else "AvgPool") + ("3D" if len(sizes) == 3 else "")
     return call.b.op(op, x, ksize=[1, *sizes, 1], strides=[1, *strides, 1], padding=padding)[0]
 
 
-def _reduced(call: Call, x: Value, axes: list[int], keep_dims: bool) -> Value:
+def _reduced(call: LayerCall, x: Value, axes: list[int], keep_dims: bool) -> Value:
     return call.b.op("Max" if _takes_maximum(call) else "Mean", x, axes, keep_dims=keep_dims)[0]
 
 
 @layer(*ranks("MaxPooling{}D"), *ranks("AveragePooling{}D"))
 def _pooling(
-    call: Call,
+    call: LayerCall,
     inputs: Value,
     *,
     pool_size: Any,
@@ -56,7 +56,7 @@ def _pooling(
 
 
 @layer(*ranks("GlobalMaxPooling{}D"), *ranks("GlobalAveragePooling{}D"))
-def _global_pooling(call: Call, inputs: Value, *, data_format: str | None = None, keepdims: bool = False) -> Value:
+def _global_pooling(call: LayerCall, inputs: Value, *, data_format: str | None = None, keepdims: bool = False) -> Value:
     tf = call.tf
     first = 2 if is_channels_first(data_format) else 1
     axes = list(range(first, first + spatial_rank(call, inputs)))
@@ -69,7 +69,7 @@ def _global_pooling(call: Call, inputs: Value, *, data_format: str | None = None
 
 
 @layer(*ranks("AdaptiveMaxPooling{}D"), *ranks("AdaptiveAveragePooling{}D"))
-def _adaptive_pooling(call: Call, inputs: Value, *, output_size: Any, data_format: str | None = None) -> Value:
+def _adaptive_pooling(call: LayerCall, inputs: Value, *, output_size: Any, data_format: str | None = None) -> Value:
     counts = per_axis(output_size, spatial_rank(call, inputs))
     x = channels_to_last(call, inputs, data_format)
     pairs = list(zip(map(int, x.dims[1:-1]), counts, strict=True))

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import Call, not_understood
+from tflite_exporter.readers.keras.call import LayerCall, not_understood
 from tflite_exporter.readers.keras.expressions import axes_of, choice, squeeze
-from tflite_exporter.readers.keras.kinds import Options, layer, numbered_paths
+from tflite_exporter.readers.keras.kinds import Options, layer, listed_parts
 from tflite_exporter.readers.keras.layers.normalization import along_axes
-from tflite_exporter.readers.keras.values import Tensor
+from tflite_exporter.readers.keras.values import Tensor, is_numbers
+from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
@@ -19,15 +20,17 @@ _LEAST_DEVIATION = 1e-7
 
 
 def _numbers(given: Any) -> Array:
-    return np.asarray(given).astype(np.float32, casting="same_kind")
+    if not is_numbers(given):
+        raise InvalidNode(f"it has {given!r:.80} in the place of numbers")
+    return np.asarray(given, np.float32)
 
 
-def _masked_in_keras3(call: Call, y: Value) -> Tensor:
+def _masked_in_keras3(call: LayerCall, y: Value) -> Tensor:
     return Tensor(y, call.mask if call.keras3 else None)
 
 
 @layer("Rescaling")
-def _rescaling(call: Call, inputs: Value, *, scale: Any, offset: Any = 0.0) -> Tensor:
+def _rescaling(call: LayerCall, inputs: Value, *, scale: Any, offset: Any = 0.0) -> Tensor:
     factor, shift = _numbers(scale), _numbers(offset)
     y = call.tf.Mul(inputs, factor)
     return _masked_in_keras3(call, call.tf.AddV2(y, shift) if shift.any() else y)
@@ -48,7 +51,7 @@ def _spread(given: Any, x: Value, axes: list[int]) -> Array:
 
 @layer("Normalization", weights=_adapted_weights)
 def _normalization(
-    call: Call, inputs: Value, *, axis: Any = -1, mean: Any = None, variance: Any = None, invert: bool = False
+    call: LayerCall, inputs: Value, *, axis: Any = -1, mean: Any = None, variance: Any = None, invert: bool = False
 ) -> Tensor:
     tf = call.tf
     axes = axes_of([] if axis is None else axis, inputs.rank)
@@ -58,11 +61,12 @@ def _normalization(
         mean, variance = (_spread(given, inputs, axes) for given in (mean, variance))
     with np.errstate(all="ignore"):
         deviation = np.maximum(np.sqrt(variance), np.float32(_LEAST_DEVIATION))
-    y = tf.AddV2(tf.Mul(inputs, deviation), mean) if invert else tf.Mul(tf.Sub(inputs, mean), 1 / deviation)
+    mean, scale = call.derived("mean", mean), call.derived("scale", deviation if invert else 1 / deviation)
+    y = tf.AddV2(tf.Mul(inputs, scale), mean) if invert else tf.Mul(tf.Sub(inputs, mean), scale)
     return _masked_in_keras3(call, y)
 
 
-def _encoded(call: Call, indices: Value, mode: str, depth: int, sparse: bool) -> Value:
+def _encoded(call: LayerCall, indices: Value, mode: str, depth: int, sparse: bool) -> Value:
     if sparse:
         raise not_understood("a sparse output")
     reduction = choice("output_mode", mode, {"one_hot": None, "multi_hot": "Max", "binary": "Max", "count": "Sum"})
@@ -74,14 +78,14 @@ def _encoded(call: Call, indices: Value, mode: str, depth: int, sparse: bool) ->
 
 @layer("CategoryEncoding", casts="none")
 def _category_encoding(
-    call: Call, inputs: Value, *, num_tokens: int, output_mode: str = "multi_hot", sparse: bool = False
+    call: LayerCall, inputs: Value, *, num_tokens: int, output_mode: str = "multi_hot", sparse: bool = False
 ) -> Value:
     return _encoded(call, call.b.cast(inputs, dtypes.INT32), output_mode, num_tokens, sparse)
 
 
 @layer("Discretization", ignores=["epsilon", "num_bins"])
 def _discretization(
-    call: Call, inputs: Value, *, bin_boundaries: Any, output_mode: str = "int", sparse: bool = False
+    call: LayerCall, inputs: Value, *, bin_boundaries: Any, output_mode: str = "int", sparse: bool = False
 ) -> Value:
     boundaries = _numbers(bin_boundaries)
     passed = call.tf.GreaterEqual(call.tf.ExpandDims(inputs, -1), boundaries)
@@ -93,13 +97,8 @@ def _discretization(
     )
 
 
-def _pipeline_parts(options: Options) -> dict[str, Any]:
-    stages = options["layers"]
-    return dict(zip(numbered_paths("layers", (stage["class_name"] for stage in stages)), stages, strict=True))
-
-
-@layer("Pipeline", parts=_pipeline_parts, casts="none", ignores=["layers"])
-def _pipeline(call: Call, inputs: Value) -> Tensor:
+@layer("Pipeline", parts=listed_parts("layers"), casts="none", ignores=["layers"])
+def _pipeline(call: LayerCall, inputs: Value) -> Tensor:
     tensor = Tensor(inputs, call.mask)
     for stage in call.layer.parts.values():
         (tensor,) = call.run(stage, tensor)

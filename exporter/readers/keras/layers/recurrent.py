@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     as_mask,
     channels_from_last,
@@ -17,10 +17,10 @@ from tflite_exporter.readers.keras.expressions import (
     is_channels_first,
     move_axis,
 )
-from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
+from tflite_exporter.readers.keras.kinds import layer, named_part, ranks, with_bias
 from tflite_exporter.readers.keras.layers import cells
 from tflite_exporter.readers.keras.layers.cells import CELL_TRAINING_OPTIONS, CELL_WEIGHTS, Cell
-from tflite_exporter.readers.keras.values import Tensor, leaves
+from tflite_exporter.readers.keras.values import Tensor, leaves, tensors_in
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Shape, Size, is_static, known_sizes, may_equal, shape_text
@@ -29,7 +29,7 @@ from tflite_exporter.schema.tensorflow.tensors import ShapeAttr, checked_byte_co
 
 MAX_UNROLLED_STEPS = 1024
 # It takes one slice of each sequence and the states, and returns the step's output and the new states.
-_Step = Callable[[Call, Sequence[Value], Sequence[Value]], tuple[Value, list[Value]]]
+_Step = Callable[[LayerCall, Sequence[Value], Sequence[Value]], tuple[Value, list[Value]]]
 _BUILT_IN_CELLS: dict[str, Callable[..., Cell]] = {
     "CuDNNGRU": cells.cudnn_gru_cell,
     "CuDNNLSTM": cells.cudnn_lstm_cell,
@@ -40,14 +40,14 @@ _BUILT_IN_CELLS: dict[str, Callable[..., Cell]] = {
 }
 
 
-@layer("RNN", parts=lambda options: {"cell": options["cell"]})
+@layer("RNN", parts=named_part("cell"))
 @layer(
     *_BUILT_IN_CELLS,
     weights=with_bias(*(f"cell/{name}" for name in CELL_WEIGHTS)),
     ignores=[*CELL_TRAINING_OPTIONS, "input_dim", "input_length", "use_cudnn"],
 )
 def _recurrent(
-    call: Call,
+    call: LayerCall,
     sequences: Any,
     initial_state: Any = None,
     *,
@@ -62,8 +62,8 @@ def _recurrent(
     **cell_options: Any,
 ) -> list[Tensor]:
     # Keras 2 stores an initial state as further inputs.
-    x, *given = leaves(sequences)
-    given = given or [state for state in leaves(initial_state) if state is not None]
+    x, *given = tensors_in(sequences)
+    given = given or tensors_in(initial_state)
     given_mask = step_mask(call, has_initial_state=bool(given))
 
     def in_time_order(values: Value) -> Value:
@@ -102,13 +102,13 @@ def _recurrent(
     return [result, *(Tensor(channels_from_last(call, state, data_format)) for state in final)]
 
 
-def step_mask(call: Call, has_initial_state: bool) -> Value | None:
+def step_mask(call: LayerCall, has_initial_state: bool) -> Value | None:
     """Keras 3 hands an input's mask only to a layer that has no other tensor among its arguments."""
     mask: Value | None = leaves(call.mask)[0]
     return None if call.keras3 and has_initial_state and not call.mask_is_argument else mask
 
 
-def passed_on(call: Call, mask: Value | None) -> Value | None:
+def passed_on(call: LayerCall, mask: Value | None) -> Value | None:
     """The mask of a sequence that a recurrent layer or a wrapper returns. Keras 3.16 gives it none."""
     if not call.keras3:
         return mask
@@ -117,8 +117,8 @@ def passed_on(call: Call, mask: Value | None) -> Value | None:
     return None
 
 
-def _cell(call: Call, x: Value, options: dict[str, Any]) -> Cell:
-    def inner(call: Call, x: Value, *, cell: Any) -> Cell:
+def _cell(call: LayerCall, x: Value, options: dict[str, Any]) -> Cell:
+    def inner(call: LayerCall, x: Value, *, cell: Any) -> Cell:
         return cells.make_cell(call.inside(call.layer.parts["cell"]), x)
 
     make = _BUILT_IN_CELLS.get(call.layer.class_name, inner)
@@ -137,7 +137,7 @@ def _checked_states(states: list[Value], shapes: Sequence[Shape]) -> list[Value]
     return states
 
 
-def _variables(call: Call, shapes: Sequence[Shape]) -> list[Value]:
+def _variables(call: LayerCall, shapes: Sequence[Shape]) -> list[Value]:
     """Handles of the state of a stateful layer, which starts as zeros and lasts from one run to the next."""
     if not all(map(is_static, shapes)):
         raise Unsupported("it is stateful, so its batch size must be known; give the inputs a shape with --shape")
@@ -158,7 +158,7 @@ def _variables(call: Call, shapes: Sequence[Shape]) -> list[Value]:
 
 
 def _step(cell: Cell, zero_when_masked: bool, tracks_output: bool) -> _Step:
-    def step(call: Call, slices: Sequence[Value], carried: Sequence[Value]) -> tuple[Value, list[Value]]:
+    def step(call: LayerCall, slices: Sequence[Value], carried: Sequence[Value]) -> tuple[Value, list[Value]]:
         states = carried[: len(cell.state_shapes)]
         new = cell.step(call, slices[0], states)
         if len(slices) == 1:
@@ -172,7 +172,7 @@ def _step(cell: Cell, zero_when_masked: bool, tracks_output: bool) -> _Step:
     return step
 
 
-def _unrolled(call: Call, step: _Step, inputs: list[Value], states: list[Value]) -> tuple[Value, list[Value]]:
+def _unrolled(call: LayerCall, step: _Step, inputs: list[Value], states: list[Value]) -> tuple[Value, list[Value]]:
     outputs = []
     slices = [call.b.op("Unpack", sequence, num=int(inputs[0].dims[0]), axis=0) for sequence in inputs]
     for now in zip(*slices, strict=True):
@@ -185,7 +185,7 @@ def _element_shape(sizes: Sequence[Size]) -> list[int]:
     return [-1 if size is None else size for size in known_sizes(sizes) or ()]
 
 
-def _looped(call: Call, step: _Step, inputs: list[Value], states: list[Value]) -> tuple[Value, list[Value]]:
+def _looped(call: LayerCall, step: _Step, inputs: list[Value], states: list[Value]) -> tuple[Value, list[Value]]:
     """The loop's variables are the step's number, the length, the outputs, the inputs and the states."""
     tf, length = call.tf, inputs[0].dims[0]
     counter, handle = TensorType(dtypes.INT32, ()), TensorType(dtypes.VARIANT, ())

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from tflite_exporter.operators.core.registry import signature_of
 from collections.abc import Callable
 from typing import Any
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.custom import CustomLayer
 from tflite_exporter.readers.keras.kinds import Kind
 from tflite_exporter.readers.keras.values import leaves
@@ -14,7 +15,6 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
 
-_TYPE_ATTRS = ("DstT", "dtype", "out_type", "output_type")
 
 
 class _RawOperators:
@@ -25,14 +25,18 @@ class _RawOperators:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def build(*inputs: Any, **attrs: Any) -> Any:
-            types = {key: dtypes.from_name(str(attrs[key])) for key in _TYPE_ATTRS if key in attrs}
+            signature = signature_of(name)
+            typed = [key for key, declared in signature.attributes.items() if declared.kind == "type"] if signature else []
+            types = {key: dtypes.from_name(str(attrs[key])) for key in typed if key in attrs}
             outputs = self._b.op(name, *inputs, **{**attrs, **types})
             return outputs[0] if len(outputs) == 1 else outputs
 
         return build
 
 
-def run_custom(call: Call, custom: CustomLayer, inputs: list[Any], weights: list[Value], config: Any) -> list[Value]:
+def run_custom(
+    call: LayerCall, custom: CustomLayer, inputs: list[Any], weights: list[Value], config: Any
+) -> list[Value]:
     try:
         result = custom.build(_RawOperators(call.b), inputs, weights, config)
     except ConverterError as error:
@@ -46,8 +50,8 @@ def run_custom(call: Call, custom: CustomLayer, inputs: list[Any], weights: list
 
 
 def custom_kind(custom: CustomLayer) -> Kind:
-    def build(call: Call, inputs: Any, **config: Any) -> list[Value]:
-        weights = [call.b.constant(weight) for weight in call.layer.weights.values()]
+    def build(call: LayerCall, inputs: Any, **config: Any) -> list[Value]:
+        weights = [call.weight(name, weight.shape) for name, weight in call.layer.weights.items()]
         return run_custom(call, custom, [leaf for leaf in leaves(inputs) if leaf is not None], weights, config)
 
     return Kind(build, weights=None, keeps_mask=custom.keeps_mask, casts="none")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
@@ -24,14 +24,14 @@ from tflite_exporter.schema.ir.graph import Value
 
 
 @layer("Flatten", casts="floats")
-def _flatten(call: Call, inputs: Value, *, data_format: str | None = None) -> Value:
+def _flatten(call: LayerCall, inputs: Value, *, data_format: str | None = None) -> Value:
     x = channels_to_last(call, inputs, data_format) if inputs.rank > 1 else inputs
     return reshape(call, x, [x.dims[0], product(x.dims[1:])])
 
 
 @layer("Reshape", casts="floats")
-def _reshape(call: Call, inputs: Value, *, target_shape: Any) -> Value:
-    target = per_axis(list(target_shape), len(target_shape), least=-1)
+def _reshape(call: LayerCall, inputs: Value, *, target_shape: list[Any]) -> Value:
+    target = per_axis(target_shape, len(target_shape), least=-1)
     total, given = product(inputs.dims[1:]), product(size for size in target if size != -1)
     rest = exact_quotient(total, given)
     if target.count(-1) > 1 or (is_static([total]) and (rest is None if -1 in target else total != given)):
@@ -41,19 +41,19 @@ def _reshape(call: Call, inputs: Value, *, target_shape: Any) -> Value:
 
 
 @layer("Permute", casts="floats")
-def _permute(call: Call, inputs: Value, *, dims: Any) -> Value:
+def _permute(call: LayerCall, inputs: Value, *, dims: list[Any]) -> Value:
     if sorted(per_axis(dims, inputs.rank - 1)) != list(range(1, inputs.rank)):
         raise InvalidNode(f"{dims} is not an order of its input's axes")
     return transpose(call, inputs, [0, *dims])
 
 
 @layer("RepeatVector", casts="floats")
-def _repeat_vector(call: Call, inputs: Value, *, n: int) -> Value:
+def _repeat_vector(call: LayerCall, inputs: Value, *, n: int) -> Value:
     expect_rank(inputs, 2)
     return call.tf.Tile(call.tf.ExpandDims(inputs, 1), [1, *per_axis(n, 1), 1])
 
 
-def _borders(call: Call, x: Value, given: Any, data_format: str | None) -> dict[int, list[int]]:
+def _borders(call: LayerCall, x: Value, given: Any, data_format: str | None) -> dict[int, list[int]]:
     """The amounts before and after, by axis."""
     rank = spatial_rank(call, x)
     pairs = [given] * rank if rank == 1 or type(given) is not list else given
@@ -64,13 +64,13 @@ def _borders(call: Call, x: Value, given: Any, data_format: str | None) -> dict[
 
 
 @layer(*ranks("ZeroPadding{}D"), casts="floats")
-def _zero_padding(call: Call, inputs: Value, *, padding: Any, data_format: str | None = None) -> Value:
+def _zero_padding(call: LayerCall, inputs: Value, *, padding: Any, data_format: str | None = None) -> Value:
     borders = _borders(call, inputs, padding, data_format)
     return call.tf.Pad(inputs, [borders.get(axis, [0, 0]) for axis in range(inputs.rank)])
 
 
 @layer(*ranks("Cropping{}D"), casts="floats")
-def _cropping(call: Call, inputs: Value, *, cropping: Any, data_format: str | None = None) -> Value:
+def _cropping(call: LayerCall, inputs: Value, *, cropping: Any, data_format: str | None = None) -> Value:
     borders = _borders(call, inputs, cropping, data_format)
     for axis, pair in borders.items():
         if is_static([inputs.dims[axis]]) and sum(pair) >= int(inputs.dims[axis]):
@@ -80,7 +80,7 @@ def _cropping(call: Call, inputs: Value, *, cropping: Any, data_format: str | No
 
 @layer(*ranks("UpSampling{}D"), casts="floats")
 def _upsampling(
-    call: Call, inputs: Value, *, size: Any, data_format: str | None = None, interpolation: str = "nearest"
+    call: LayerCall, inputs: Value, *, size: Any, data_format: str | None = None, interpolation: str = "nearest"
 ) -> Value:
     factors = per_axis(size, spatial_rank(call, inputs))
     x = channels_to_last(call, inputs, data_format)
@@ -95,7 +95,7 @@ def _upsampling(
     return channels_from_last(call, x, data_format)
 
 
-def repeat(call: Call, x: Value, times: int, axis: int) -> Value:
+def repeat(call: LayerCall, x: Value, times: int, axis: int) -> Value:
     """Each slice along `axis`, several times in a row."""
     if times == 1:
         return x

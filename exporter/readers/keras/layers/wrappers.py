@@ -5,28 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tflite_exporter.readers.keras.call import Call
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import choice, reshape
-from tflite_exporter.readers.keras.kinds import Options, layer
+from tflite_exporter.readers.keras.kinds import Options, layer, named_part
 from tflite_exporter.readers.keras.layers.recurrent import passed_on, step_mask
-from tflite_exporter.readers.keras.values import Tensor, leaves, map_leaves
+from tflite_exporter.readers.keras.values import Tensor, field, leaves, map_leaves, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.graph import Value
 
 
 def _directions(options: Options) -> dict[str, Any]:
-    forward = options["layer"]
-    flipped = {**forward["config"], "go_backwards": not forward["config"].get("go_backwards")}
+    forward = field(options, "layer", dict)
+    config = field(forward, "config", dict)
+    flipped = {**config, "go_backwards": not config.get("go_backwards")}
     return {"forward_layer": forward, "backward_layer": options.get("backward_layer") or {**forward, "config": flipped}}
 
 
 @layer("Bidirectional", parts=_directions, ignores=["layer", "backward_layer"])
 def _bidirectional(
-    call: Call, sequences: Any, initial_state: Any = None, *, merge_mode: str | None = "concat"
+    call: LayerCall, sequences: Any, initial_state: Any = None, *, merge_mode: str | None = "concat"
 ) -> list[Tensor]:
     tf = call.tf
-    x, *given = leaves(sequences)
-    states = [Tensor(state) for state in given or leaves(initial_state) if state is not None]
+    x, *given = tensors_in(sequences)
+    states = [Tensor(state) for state in given or tensors_in(initial_state)]
     halves = (states[: len(states) // 2], states[len(states) // 2 :])
     results = []
     for part, half in zip(call.layer.parts.values(), halves, strict=True):
@@ -50,9 +51,9 @@ def _bidirectional(
     return [*(Tensor(y, mask) for y in choice("merge_mode", merge_mode, merges)()), *forward_states, *backward_states]
 
 
-@layer("TimeDistributed", parts=lambda options: {"layer": options["layer"]}, casts="none", ignores=["layer"])
-def _time_distributed(call: Call, inputs: Any) -> list[Tensor]:
-    batch, steps = leaves(inputs)[0].dims[:2]
+@layer("TimeDistributed", parts=named_part("layer"), casts="none", ignores=["layer"])
+def _time_distributed(call: LayerCall, inputs: Any) -> list[Tensor]:
+    batch, steps = tensors_in(inputs)[0].dims[:2]
     mask = leaves(call.mask)[0]
 
     def merged(x: Value) -> Value:

@@ -9,12 +9,12 @@ from typing import Any
 from google.protobuf.message import Message
 
 from tflite_exporter.readers.tensorflow.fingerprint.sorted_maps import serialize
+from tflite_exporter.readers.tensorflow.node_index import CALLS
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import DT_STRING
 
 _MULTIPLIER = 0xC6A4A7935BD1E995
 _MASK = 2**64 - 1
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _NUMBER = re.compile(r"[+-]?0*[0-9]{1,19}")
 
 
@@ -45,7 +45,7 @@ def hash_graph(graph_def: Message) -> int:
 def canonicalize_graph(graph_def: Any) -> None:
     """Remove, in place, what differs between two saves of one program. That includes all function bodies."""
     for node in graph_def.node:
-        if node.op in _CALLS:
+        if node.op in CALLS:
             function = node.attr["f"].func
             function.name = _stem(function.name)
             if "config_proto" in node.attr:

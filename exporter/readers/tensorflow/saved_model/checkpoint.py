@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.source import file_errors, read_file
-from tflite_exporter.readers.tensorflow.saved_model.table import Cursor, masked_checksum, read_table
+from tflite_exporter.readers.source import map_file, read_file
+from tflite_exporter.readers.tensorflow.saved_model.table import masked_checksum, read_table
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
@@ -20,6 +20,7 @@ from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import BundleEntryProto, BundleHeaderProto
 from tflite_exporter.schema.tensorflow.tensors import checked_byte_count, decode_shape
+from tflite_exporter.schema.wire import Cursor
 
 # The start and length along each axis. A length of -1 is the whole axis.
 Extents = Sequence[tuple[int, int]]
@@ -137,9 +138,8 @@ class _Shard:
         self.path = path
         if not os.path.isfile(path):
             raise ConverterError(f"the checkpoint's shard {path} is missing; copy the model's whole folder")
-        with file_errors(path), open(path, "rb") as file:
-            self.size = os.fstat(file.fileno()).st_size
-            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if self.size else b""
+        self._map = map_file(path)
+        self.size = len(self._map)
         self._checked: set[tuple[int, int, int]] = set()
 
     def checked_bytes(self, entry: BundleEntryProto, name: str) -> Array:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, NodeIndex
+from tflite_exporter.readers.tensorflow.node_index import NodeIndex
 from tflite_exporter.readers.tensorflow.resources import resource_name
 from tflite_exporter.readers.tensorflow.saved_model.checkpoint import Checkpoint
 from tflite_exporter.schema.errors import ConverterError
@@ -22,7 +22,7 @@ def captured_variables(objects: SavedObjectGraph, index: NodeIndex) -> dict[str,
     for name, node in index.nodes.items():
         if "f" in node.attr and node.attr["f"].func.name in objects.concrete_functions:
             captures = objects.concrete_functions[node.attr["f"].func.name].bound_inputs
-            inputs = [index.nodes.get(edge.node) for edge in index.edges(name) if edge.port != CONTROL]
+            inputs = [index.nodes.get(edge.node) for edge in index.data_edges(name)]
             for source, number in zip(reversed(inputs), reversed(captures), strict=False):
                 if source is not None and source.op == "VarHandleOp":
                     found[resource_name(source)] = number
@@ -39,11 +39,11 @@ def checkpoint_keys(objects: SavedObjectGraph, checkpoint: Checkpoint) -> dict[i
             for attribute in saved.nodes[theirs].attributes:
                 if attribute.name == "VARIABLE_VALUE":
                     keys[ours] = attribute.checkpoint_key.encode()
-            twins = {child.local_name: child.node_id for child in saved.nodes[theirs].children}
+            stored = {child.local_name: child.node_id for child in saved.nodes[theirs].children}
             for child in objects.nodes[ours].children:
-                if child.node_id not in seen and child.local_name in twins:
+                if child.node_id not in seen and child.local_name in stored:
                     seen.add(child.node_id)
-                    pairs.append((child.node_id, twins[child.local_name]))
+                    pairs.append((child.node_id, stored[child.local_name]))
     except (DecodeError, IndexError, TypeError, ValueError) as error:
         raise ConverterError("the object graph of the model or its checkpoint is damaged; export it again") from error
     return keys

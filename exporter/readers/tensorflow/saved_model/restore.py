@@ -8,17 +8,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex
-from tflite_exporter.readers.tensorflow.node_index import parse_endpoint as parse
+from tflite_exporter.readers.tensorflow.node_index import (
+    CALLS,
+    CONTROL,
+    Endpoint,
+    NodeIndex,
+    function_ends,
+    parse_endpoint,
+)
 from tflite_exporter.readers.tensorflow.resources import HANDLE_OPS, resource_name
 from tflite_exporter.readers.tensorflow.saved_model.checkpoint import Extents
 from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.limits import MAX_NESTING, MAX_NODES
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import FunctionDef, NodeDef
 from tflite_exporter.schema.tensorflow.tensors import decode_tensor
 
 _WRITERS = ("Assign", "AssignVariableOp", "LookupTableImport", "LookupTableImportV2")
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
 class Saved(NamedTuple):
@@ -35,7 +41,7 @@ Traced = NodeDef | Saved | None
 def trace_restore(index: NodeIndex, functions: Mapping[str, FunctionDef], op: str) -> dict[str, list[Saved | None]]:
     """For each resource's name, what is written to it. None is a tensor that is computed on the way."""
     tracer = _Tracer(functions)
-    tracer.run(index, {}, [Endpoint(parse(op).node, CONTROL)], 0)
+    tracer.run(index, {}, [Endpoint(parse_endpoint(op).node, CONTROL)], 0)
     return tracer.restored
 
 
@@ -73,22 +79,21 @@ class _Tracer:
             return _saved_tensors(node, inputs)
         if op in _WRITERS and inputs and isinstance(inputs[0], NodeDef):
             self.restored[resource_name(inputs[0])] = [item if isinstance(item, Saved) else None for item in inputs[1:]]
-        function = self._functions.get(node.attr["f"].func.name if op in _CALLS else op)
+        function = self._functions.get(node.attr["f"].func.name if op in CALLS else op)
         if function is None:
             return []
-        signature = function.signature
-        arguments = dict(zip((argument.name for argument in signature.input_arg), inputs, strict=False))
-        wanted = [parse(function.ret.get(argument.name, argument.name)) for argument in signature.output_arg]
-        wanted += [Endpoint(name, CONTROL) for name in sorted(function.control_ret.values())]
+        arguments = dict(zip((argument.name for argument in function.signature.input_arg), inputs, strict=False))
+        results, targets = function_ends(function)
+        wanted = [*results, *(Endpoint(name, CONTROL) for name in targets)]
         return self.run(NodeIndex(function.node_def), arguments, wanted, depth + 1)
 
 
 def _saved_tensors(node: NodeDef, inputs: list[Traced]) -> list[Saved]:
-    lists = [decode_tensor(item.attr["value"].tensor).array.flat for item in inputs[1:] if isinstance(item, NodeDef)]
+    lists = [decode_tensor(item.attr["value"].tensor) for item in inputs[1:] if isinstance(item, NodeDef)]
     try:
-        keys, parts = lists
+        keys, parts = (texts.array.flat for texts in lists if texts.dtype is dtypes.STRING)
         return [Saved(bytes(key), _extents(part)) for key, part in zip(keys, parts, strict=True)]
-    except (AttributeError, ValueError) as error:
+    except ValueError as error:
         raise ConverterError(
             f"node {node.name!r} (RestoreV2) has no valid constant names and slices; export the model again"
         ) from error

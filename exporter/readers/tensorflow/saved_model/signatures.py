@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
-from tflite_exporter.readers.tensorflow.importer import PLACEHOLDERS
-from tflite_exporter.readers.tensorflow.node_index import Endpoint, parse_endpoint
+from tflite_exporter.readers.tensorflow.node_index import PLACEHOLDERS, Endpoint, parse_endpoint
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE

@@ -7,11 +7,13 @@ from typing import Any
 
 import google_crc32c
 
+from tflite_exporter.schema.wire import Cursor
+
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
 _MASK_DELTA = 0xA282EAD8
 _UNCOMPRESSED, _SNAPPY = 0, 1
-# Keys share prefixes, so a small hostile block could spell a huge amount of them.
+# Keys share prefixes, so a small hostile block could expand to a huge amount of them.
 _MAX_KEY_BYTES = 2**12
 
 
@@ -21,34 +23,6 @@ def masked_checksum(parts: Iterable[Any]) -> int:
     for part in parts:
         crc = google_crc32c.extend(crc, part)
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
-
-
-class Cursor:
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        self.position = 0
-
-    @property
-    def at_end(self) -> bool:
-        return self.position >= len(self.data)
-
-    def take(self, count: int) -> bytes:
-        self.position += count
-        if self.position > len(self.data):
-            raise ValueError("a record is cut off")
-        return self.data[self.position - count : self.position]
-
-    def fixed(self, width: int) -> int:
-        return int.from_bytes(self.take(width), "little")
-
-    def varint(self) -> int:
-        number = 0
-        for shift in range(0, 70, 7):
-            byte = self.take(1)[0]
-            number |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return number
-        raise ValueError("a number has no end")
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:

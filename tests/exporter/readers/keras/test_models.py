@@ -168,9 +168,18 @@ def test_registered_layers(version, name):
     [
         (lambda tf, xs, weights, config: None, "must return a tensor"),
         (lambda tf, xs, weights, config: tf.relu(xs[0]), "Did you mean 'Relu'"),
+        (lambda tf, xs, weights, config: tf.Sum(xs[0], [1], keepdims=True), "Did you mean 'keep_dims'"),
         (lambda tf, xs, weights, config: weights[0], "IndexError"),
     ],
 )
 def test_a_registered_function_that_is_wrong(build, message):
     register_keras_layer("Mine", build)
     refused(hdf5_model([INPUT, layer("Mine", "mine")]), f"layer 'mine' .*{message}")
+
+
+def test_a_registered_function_may_give_every_real_attribute():
+    def build(tf, xs, weights, config):
+        return tf.Sum(xs[0], [1], keep_dims=True, T="float32", Tidx="int32", name="total")
+
+    register_keras_layer("Mine", build)
+    assert read(hdf5_model([INPUT, layer("Mine", "mine")])).signatures[0].graph.outputs[0].shape[1:] == (1,)

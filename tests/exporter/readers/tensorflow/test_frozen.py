@@ -149,3 +149,17 @@ def test_a_mutated_graph_is_verified_or_refused(original, edits):
     except ConverterError as error:
         assert "please report" not in str(error)
         assert "verification failed" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda attr: attr.pop("padding"), "attribute padding is missing"),
+        (lambda attr: setattr(attr["strides"], "i", 1), r"attribute strides must be of the kind \[int\]"),
+    ],
+)
+def test_attributes_are_checked_as_a_node_is_read(edit, message):
+    graph = small_graph()
+    edit(next(node for node in graph.node if node.op == "Conv2D").attr)
+    with pytest.raises(ConverterError, match=rf"\(Conv2D\): {message}"):
+        convert(graph)

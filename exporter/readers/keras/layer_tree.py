@@ -1,0 +1,76 @@
+"""The layers of a model as its file describes them, and the errors that name one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from tflite_exporter.readers.keras.kinds import Kind
+from tflite_exporter.schema.errors import ConverterError, InternalError, InvalidNode, at_node
+from tflite_exporter.schema.ir.constant import Constant
+
+# How unpacking, indexing and arithmetic reject sizes that do not fit. Any other error is a bug.
+_MISFITS = (ArithmeticError, IndexError, MemoryError, ValueError)
+
+
+class Step(NamedTuple):
+    """One call of a layer. Its arguments hold `Reference`s."""
+
+    layer: Layer
+    key: tuple[str, int]
+    args: list[Any]
+    kwargs: dict[str, Any]
+
+
+class Network(NamedTuple):
+    """The steps are in execution order. `inputs` and `outputs` are nested as the model's author nested them."""
+
+    layers: dict[str, Layer]
+    inputs: Any
+    outputs: Any
+    steps: list[Step]
+
+
+class Layer:
+    """A layer, an operator stored as one, or a model. A model has `members`, and a wrapper has `parts`."""
+
+    def __init__(self, class_name: str, kind: Kind) -> None:
+        self.class_name = class_name
+        self.name = class_name.lower()
+        self.kind = kind
+        self.options: dict[str, Any] = {}
+        # Where a layer that several models share is first mentioned.
+        self.original = self
+        self.built_for: Any = None
+        self.is_operation = False
+        # Its class or activations, if the reader lacks them.
+        self.unknown: list[str] = []
+        self.parts: dict[str, Layer] = {}
+        self.members: list[Layer] = []
+        self.network: Network | None = None
+        self.weight_names: Sequence[str] = ()
+        self.weights: dict[str, Constant] = {}
+
+    def __str__(self) -> str:
+        return f"layer {self.name!r} ({self.class_name})"
+
+
+class LayerError(ConverterError):
+    """It names its layer already."""
+
+
+@contextmanager
+def errors_of(layer: Layer) -> Iterator[None]:
+    try:
+        yield
+    except (LayerError, InternalError):
+        raise
+    except (InvalidNode, *_MISFITS) as error:
+        raise LayerError(
+            f"{layer}: its configuration, inputs and weights do not fit ({error}); save the model again"
+        ) from error
+    except ConverterError as error:
+        raise LayerError(f"{layer}: {error}") from error
+    except Exception as error:
+        raise at_node(layer, error) from error
