@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tflite_exporter.readers.keras.values import tensors_in
 import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from tflite_exporter.readers.keras.config import check_known, parse_model
 from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
 from tflite_exporter.readers.keras.network import input_dtype, input_shape, with_outputs
 from tflite_exporter.readers.keras.storage import open_file
-from tflite_exporter.readers.keras.values import Reference, Tensor, leaves
+from tflite_exporter.readers.keras.values import Reference, Tensor, leaves, tensors_in
 from tflite_exporter.readers.keras.weights import assign_weights
 from tflite_exporter.readers.source import Source
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, suggestion

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tflite_exporter.operators.core.registry import signature_of
 from collections.abc import Callable
 from typing import Any
 
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.custom import CustomLayer
 from tflite_exporter.readers.keras.kinds import Kind
@@ -14,7 +14,6 @@ from tflite_exporter.readers.keras.values import leaves
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
-
 
 
 class _RawOperators:
@@ -26,7 +25,9 @@ class _RawOperators:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def build(*inputs: Any, **attrs: Any) -> Any:
             signature = signature_of(name)
-            typed = [key for key, declared in signature.attributes.items() if declared.kind == "type"] if signature else []
+            typed = (
+                [key for key, declared in signature.attributes.items() if declared.kind == "type"] if signature else []
+            )
             types = {key: dtypes.from_name(str(attrs[key])) for key in typed if key in attrs}
             outputs = self._b.op(name, *inputs, **{**attrs, **types})
             return outputs[0] if len(outputs) == 1 else outputs
