@@ -11,6 +11,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, Condition, Scale, builtin_named
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT
+from tflite_exporter.operators.support.declarations import QUANTIZED
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes as t
 from tflite_exporter.schema.ir.dims import Dim, Size
@@ -32,10 +33,9 @@ def mover(
     **facts: Any,
 ) -> Builtin:
     """Describe a builtin that copies elements, so that quantized ones keep their scale."""
-    quantized = tuple(dtype for dtype in (t.INT8, t.INT16) if dtype in types or not types)
-    return Builtin(
-        name, options, types, data, selects=True, versions=versions, quantized=quantized, scale=Scale.SHARED, **facts
-    )
+    quantized = tuple(dtype for dtype in QUANTIZED if dtype in types or not types)
+    copying = Builtin(name, options, types, data, selects=True, versions=versions, quantized=quantized)
+    return copying._replace(scale=Scale.SHARED, **facts)
 
 
 def move_all(b: Lowerer, name: str, *inputs: Any, **options: Any) -> list[Value]:

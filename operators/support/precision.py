@@ -8,6 +8,9 @@ import numpy as np
 
 from tflite_exporter.schema.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
 
+# The smallest positive float32 that has its full precision.
+TINY = float(np.finfo(np.float32).tiny)
+
 
 def widened(x: Array) -> Array:
     """Half precision as float32, in which TensorFlow accumulates too, and for which NumPy is fast."""

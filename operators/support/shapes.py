@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, broadcast
 from tflite_exporter.schema.ir.graph import Value
@@ -28,7 +31,13 @@ def elements(vector: Value) -> list[Size]:
     known = vector.known_elements()
     if known is not None:
         return known
-    count = 1
-    for size in vector.dims:
-        count *= int(size)
-    return [Dim(opaque=True) for _ in range(count)]
+    return [Dim(opaque=True) for _ in range(math.prod(map(int, vector.dims)))]
+
+
+def shape_in(position: int) -> Callable[..., Shape]:
+    """The shape rule of an operator that is given the sizes of its output as this input."""
+    return lambda *inputs: tuple(elements(inputs[position]))
+
+
+def unknown_shape(rank: int) -> Shape:
+    return tuple(Dim() for _ in range(rank))

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.support.attributes import required
+from tflite_exporter.operators.support.shapes import unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, shape_text
 from tflite_exporter.schema.ir.dtypes import Array
@@ -48,6 +50,13 @@ class DataFormat(NamedTuple):
     def from_last(self, items: Sequence[Item]) -> tuple[Item, ...]:
         return tuple(items[axis] for axis in self.outward)
 
+    def spatial(self, items: Sequence[Item], what: str, neutral: Item) -> tuple[Item, ...]:
+        """The items for the spatial axes. Those for the batch and the channels must be `neutral`."""
+        batch, *spatial, channels = self.to_last(items, what)
+        if batch != neutral or channels != neutral:
+            raise InvalidNode(f"its {what} must be {neutral} for the batch and the channels")
+        return tuple(spatial)
+
     def shape_of(self, value: Value, what: str = "input") -> Shape:
         return self.to_last(ranked_shape(value, self.rank, what), what)
 
@@ -71,14 +80,14 @@ class Window(NamedTuple):
     @staticmethod
     def of(sizes: Sequence[Size], attrs: Mapping[str, Any]) -> Window:
         layout = DataFormat.of(len(sizes) + 2, attrs)
-        strides = _spatial(layout, attrs["strides"], "strides", 1)
-        dilations = _spatial(layout, attrs.get("dilations") or (1,) * layout.rank, "dilations", 1)
+        strides = layout.spatial(required(attrs, "strides"), "strides", 1)
+        dilations = layout.spatial(attrs.get("dilations") or (1,) * layout.rank, "dilations", 1)
         if any(not isinstance(size, Dim) and size < 1 for size in (*sizes, *strides, *dilations)):
             raise InvalidNode("its window sizes, strides and dilations must be positive")
-        padding, explicit = attrs["padding"], ((0, 0),) * len(sizes)
+        padding, explicit = required(attrs, "padding"), ((0, 0),) * len(sizes)
         if padding == "EXPLICIT":
-            flat = attrs["explicit_paddings"]
-            explicit = _spatial(layout, list(zip(flat[::2], flat[1::2], strict=True)), "explicit_paddings", (0, 0))
+            flat = required(attrs, "explicit_paddings")
+            explicit = layout.spatial(list(zip(flat[::2], flat[1::2], strict=True)), "explicit_paddings", (0, 0))
             if min(flat) < 0:
                 raise InvalidNode("its explicit_paddings must not be negative")
         elif padding not in ("SAME", "VALID"):
@@ -97,6 +106,13 @@ class Window(NamedTuple):
     def plain_attrs(self) -> dict[str, Any]:
         """The attributes for an input that has its channels last, and any explicit padding applied."""
         return {"strides": (1, *self.strides, 1), "padding": "SAME" if self.padding == "SAME" else "VALID"}
+
+    def build_plain(self, b: Builder, name: str, x: Value, *inputs: Value, fill: float = 0, **attrs: Any) -> Value:
+        """Build a convolution or a pool with `plain_attrs`, and its layout and explicit padding around it."""
+        x = self.layout.enter(b, x)
+        if any(map(any, self.explicit)):
+            x = b.tf.PadV2(x, [(0, 0), *self.explicit, (0, 0)], fill)
+        return self.layout.leave(b, b.op(name, x, *inputs, **attrs, **self.plain_attrs())[0])
 
     def output(self, spatial: Sequence[Size]) -> Shape:
         result = []
@@ -147,17 +163,10 @@ class Window(NamedTuple):
         return InvalidNode(f"an input of size {shape_text(spatial)} is too small for a window of {list(self.extents)}")
 
 
-def _spatial(layout: DataFormat, items: Sequence[Item], what: str, neutral: Item) -> tuple[Item, ...]:
-    batch, *spatial, channels = layout.to_last(items, what)
-    if batch != neutral or channels != neutral:
-        raise InvalidNode(f"its {what} must be {neutral} for the batch and the channels")
-    return tuple(spatial)
-
-
 def ranked_shape(value: Value, rank: int, what: str = "input") -> Shape:
     """The shape of a value that must have this rank."""
     if value.shape is None:
-        return tuple(Dim() for _ in range(rank))
+        return unknown_shape(rank)
     if len(value.shape) != rank:
         raise InvalidNode(f"its {what} must have {rank} dimensions, not {len(value.shape)}")
     return value.shape

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Scale, declare, takes
+from tflite_exporter.operators.core.builtin import declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.declarations import INT8_IS_2, QUANTIZED
+from tflite_exporter.operators.support.movement import mover
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import DataFormat
 from tflite_exporter.schema.errors import InvalidNode
@@ -20,27 +22,8 @@ from tflite_exporter.schema.ir.dims import Dim, Shape, Size, product
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, INT64, UINT8, Array
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
-_TO_DEPTH = Builtin(
-    "SPACE_TO_DEPTH",
-    "SpaceToDepthOptions",
-    types=(FLOAT32, UINT8, INT8, INT32, INT64),
-    selects=True,
-    versions=[(2, takes(INT8))],
-    quantized=(INT8,),
-    scale=Scale.SHARED,
-)
-_TO_BATCH = _TO_DEPTH._replace(
-    name="SPACE_TO_BATCH_ND",
-    options="SpaceToBatchNDOptions",
-    versions=[(4, takes(INT16)), (3, lambda node: len(node.inputs[0].shape or ()) != 4), (2, takes(INT8))],
-    quantized=(INT8, INT16),
-)
-declare(
-    _TO_DEPTH,
-    _TO_DEPTH._replace(name="DEPTH_TO_SPACE", options="DepthToSpaceOptions"),
-    _TO_BATCH,
-    _TO_BATCH._replace(name="BATCH_TO_SPACE_ND", options="BatchToSpaceNDOptions"),
-)
+_TYPES = (FLOAT32, UINT8, INT8, INT32, INT64)
+_BATCH_VERSIONS = [(4, takes(INT16)), (3, lambda node: len(node.inputs[0].shape or ()) != 4), *INT8_IS_2]
 
 
 def _divide(size: Size, block: Size) -> Size:
@@ -49,39 +32,33 @@ def _divide(size: Size, block: Size) -> Size:
     return size // block
 
 
-@kernel("SpaceToDepth")
-def _space_to_depth(x: Array, *, block_size: int, **attrs: Any) -> Array:
-    layout = DataFormat.of(4, attrs)
-    batch, height, width, channels = layout.to_last(x.shape, "input")
-    rows, columns = int(_divide(height, block_size)), int(_divide(width, block_size))
-    blocks = x.transpose(layout.inward).reshape(batch, rows, block_size, columns, block_size, channels)
-    return blocks.swapaxes(2, 3).reshape(batch, rows, columns, channels * block_size**2).transpose(layout.outward)
+def _into_depth(shape: Shape, side: int) -> tuple[Shape, Shape]:
+    batch, height, width, channels = shape
+    rows, columns = _divide(height, side), _divide(width, side)
+    return (batch, rows, side, columns, side, channels), (batch, rows, columns, channels * side**2)
 
 
-@kernel("DepthToSpace")
-def _depth_to_space(x: Array, *, block_size: int, **attrs: Any) -> Array:
-    layout = DataFormat.of(4, attrs)
-    batch, height, width, channels = layout.to_last(x.shape, "input")
-    depth = int(_divide(channels, block_size**2))
-    blocks = x.transpose(layout.inward).reshape(batch, height, width, block_size, block_size, depth)
-    return blocks.swapaxes(2, 3).reshape(batch, height * block_size, -1, depth).transpose(layout.outward)
+def _out_of_depth(shape: Shape, side: int) -> tuple[Shape, Shape]:
+    batch, height, width, channels = shape
+    depth = _divide(channels, side**2)
+    return (batch, height, width, side, side, depth), (batch, height * side, width * side, depth)
 
 
-@shape_rule("SpaceToDepth")
-def _space_to_depth_shape(x: Value, *, block_size: int, **attrs: Any) -> Shape:
-    layout = DataFormat.of(4, attrs)
-    batch, height, width, depth = layout.shape_of(x)
-    return layout.from_last((batch, _divide(height, block_size), _divide(width, block_size), depth * block_size**2))
+def _depth_operator(name: str, builtin: str, shapes: Callable[[Shape, int], tuple[Any, Any]]) -> None:
+    """`shapes` gives the shape in which swapping axes 2 and 3 moves the blocks, and the shape of the result."""
+    declare(mover(builtin, f"{name}Options", _TYPES, INT8_IS_2))
 
+    @kernel(name)
+    def compute(x: Array, *, block_size: int, **attrs: Any) -> Array:
+        layout = DataFormat.of(4, attrs)
+        blocks, result = shapes(layout.to_last(x.shape, "input"), block_size)
+        return x.transpose(layout.inward).reshape(blocks).swapaxes(2, 3).reshape(result).transpose(layout.outward)
 
-@shape_rule("DepthToSpace")
-def _depth_to_space_shape(x: Value, *, block_size: int, **attrs: Any) -> Shape:
-    layout = DataFormat.of(4, attrs)
-    batch, height, width, depth = layout.shape_of(x)
-    return layout.from_last((batch, height * block_size, width * block_size, _divide(depth, block_size**2)))
+    @shape_rule(name)
+    def shape(x: Value, *, block_size: int, **attrs: Any) -> Shape:
+        layout = DataFormat.of(4, attrs)
+        return layout.from_last(shapes(layout.shape_of(x), block_size)[1])
 
-
-def _depth_operator(name: str, builtin: str) -> None:
     @decomposition(name)
     def channels_last(b: Builder, x: Value, *, block_size: int, **attrs: Any) -> Value | None:
         layout = DataFormat.of(4, attrs)
@@ -94,8 +71,8 @@ def _depth_operator(name: str, builtin: str) -> None:
         return b.builtin(builtin, x, block_size=block_size)
 
 
-_depth_operator("SpaceToDepth", "SPACE_TO_DEPTH")
-_depth_operator("DepthToSpace", "DEPTH_TO_SPACE")
+_depth_operator("SpaceToDepth", "SPACE_TO_DEPTH", _into_depth)
+_depth_operator("DepthToSpace", "DEPTH_TO_SPACE", _out_of_depth)
 
 
 def _batched_shape(shape: Shape, block: Sequence[Size], paddings: Sequence[Size]) -> Shape:
@@ -116,14 +93,12 @@ def _margins(flat: Sequence[Size]) -> list[Size]:
     return [before + after for before, after in zip(flat[::2], flat[1::2], strict=True)]
 
 
-@kernel("SpaceToBatchND")
 def _space_to_batch(x: Array, block: Array, paddings: Array) -> Array:
     shape = tuple(map(int, _batched_shape(x.shape, block.tolist(), paddings.ravel().tolist())))
     padded = np.pad(x, [(0, 0), *paddings.tolist(), *[(0, 0)] * (x.ndim - 1 - len(block))])
     return np.concatenate([padded[phase] for phase in _phases(block)]).reshape(shape)
 
 
-@kernel("BatchToSpaceND")
 def _batch_to_space(x: Array, block: Array, crops: Array) -> Array:
     shape = tuple(map(int, _unbatched_shape(x.shape, block.tolist(), crops.ravel().tolist())))
     if min(shape) < 0:
@@ -141,20 +116,6 @@ def _phases(block: Array) -> list[tuple[slice, ...]]:
     return list(itertools.product([slice(None)], *axes))
 
 
-@shape_rule("SpaceToBatchND")
-def _space_to_batch_shape(x: Value, block: Value, paddings: Value) -> Shape:
-    return _batched_shape(x.dims, elements(block), _margin_elements(paddings, block))
-
-
-@shape_rule("BatchToSpaceND")
-def _batch_to_space_shape(x: Value, block: Value, crops: Value) -> Shape:
-    return _unbatched_shape(x.dims, elements(block), _margin_elements(crops, block))
-
-
-def _margin_elements(margins: Value, block: Value) -> list[Size]:
-    return margins.known_elements() or [Dim(opaque=True) for _ in range(2 * int(block.dims[0]))]
-
-
 def _on_builtin(b: Lowerer, name: str, x: Value, block: Value, margins: Value) -> Value:
     """The builtins take one or two spatial axes, followed by exactly one more."""
     count, shape = int(block.dims[0]), b.expected[0].dims
@@ -169,27 +130,6 @@ def _on_builtin(b: Lowerer, name: str, x: Value, block: Value, margins: Value) -
     return b.tf.Reshape(result, [*result.dims[:-1], *rest])
 
 
-@lowering("SpaceToBatchND")
-def _lower_space_to_batch(b: Lowerer, x: Value, block: Value, paddings: Value) -> Value:
-    count = int(block.dims[0])
-    if count in (1, 2):
-        return _on_builtin(b, "SPACE_TO_BATCH_ND", x, block, paddings)
-    # The last axis goes first, so that its position within the block varies fastest.
-    for axis in reversed(range(count)):
-        x = _along_axis(b, "SpaceToBatchND", x, axis, block, paddings)
-    return x
-
-
-@lowering("BatchToSpaceND")
-def _lower_batch_to_space(b: Lowerer, x: Value, block: Value, crops: Value) -> Value:
-    count = int(block.dims[0])
-    if count in (1, 2):
-        return _on_builtin(b, "BATCH_TO_SPACE_ND", x, block, crops)
-    for axis in range(count):
-        x = _along_axis(b, "BatchToSpaceND", x, axis, block, crops)
-    return x
-
-
 def _along_axis(b: Builder, name: str, x: Value, axis: int, block: Value, margins: Value) -> Value:
     """The operator on one spatial axis, with the axes on each side of it merged."""
     before, size, after = x.dims[1 : axis + 1], x.dims[axis + 1], x.dims[axis + 2 :]
@@ -199,21 +139,35 @@ def _along_axis(b: Builder, name: str, x: Value, axis: int, block: Value, margin
     return b.tf.Reshape(moved, [moved.dims[0], *before, moved.dims[2], *after])
 
 
-@kernel("SpaceToBatch")
-def _space_to_batch_2d(x: Array, paddings: Array, *, block_size: int) -> Array:
-    return _space_to_batch(x, np.array([block_size] * 2), paddings)
+def _batch_operator(name: str, builtin: str, compute: Callable[..., Array], result: Callable[..., Shape]) -> None:
+    """Register an operator for square blocks, and its general form. Margins are paddings or crops."""
+    general = f"{name}ND"
+    declare(mover(builtin, f"{general}Options", _TYPES, _BATCH_VERSIONS, quantized=QUANTIZED))
+    kernel(general)(compute)
+
+    @shape_rule(general)
+    def shape(x: Value, block: Value, margins: Value) -> Shape:
+        steps = elements(block)
+        return result(x.dims, steps, margins.known_elements() or [Dim(opaque=True) for _ in range(2 * len(steps))])
+
+    @lowering(general)
+    def lower(b: Lowerer, x: Value, block: Value, margins: Value) -> Value:
+        axes = range(int(block.dims[0]))
+        if len(axes) in (1, 2):
+            return _on_builtin(b, builtin, x, block, margins)
+        # The last axis goes into the batch first, so that its position within the block varies fastest.
+        for axis in reversed(axes) if name == "SpaceToBatch" else axes:
+            x = _along_axis(b, general, x, axis, block, margins)
+        return x
+
+    @kernel(name)
+    def compute_square(x: Array, margins: Array, *, block_size: int) -> Array:
+        return compute(x, np.array([block_size] * 2), margins)
+
+    @decomposition(name)
+    def as_general(b: Builder, x: Value, margins: Value, *, block_size: int) -> list[Value]:
+        return b.op(general, x, [block_size] * 2, margins)
 
 
-@kernel("BatchToSpace")
-def _batch_to_space_2d(x: Array, crops: Array, *, block_size: int) -> Array:
-    return _batch_to_space(x, np.array([block_size] * 2), crops)
-
-
-@decomposition("SpaceToBatch")
-def _space_to_batch_nd(b: Builder, x: Value, paddings: Value, *, block_size: int) -> Value:
-    return b.tf.SpaceToBatchND(x, [block_size] * 2, paddings)
-
-
-@decomposition("BatchToSpace")
-def _batch_to_space_nd(b: Builder, x: Value, crops: Value, *, block_size: int) -> Value:
-    return b.tf.BatchToSpaceND(x, [block_size] * 2, crops)
+_batch_operator("SpaceToBatch", "SPACE_TO_BATCH_ND", _space_to_batch, _batched_shape)
+_batch_operator("BatchToSpace", "BATCH_TO_SPACE_ND", _batch_to_space, _unbatched_shape)

@@ -5,24 +5,24 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import declare, rank_above, takes
+from tflite_exporter.operators.core.builtin import declare, rank_above
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.axes import fold_around, unfold
+from tflite_exporter.operators.support.declarations import BY_WIDTH
 from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, move_by_position, mover, zeros
-from tflite_exporter.operators.support.shapes import elements
+from tflite_exporter.operators.support.shapes import elements, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, shape_text
-from tflite_exporter.schema.ir.dtypes import INT8, INT16, STRING, Array
+from tflite_exporter.schema.ir.dtypes import STRING, Array
 from tflite_exporter.schema.ir.graph import Value
 
 _MAX_PAD_RANK = 5
-_VERSIONS = [(3, takes(INT16)), (2, takes(INT8))]
 
 declare(
-    mover("PAD", "PadOptions", NUMBERS, [(4, rank_above(4)), *_VERSIONS], max_rank=_MAX_PAD_RANK, homogeneous=True),
-    mover("PADV2", "PadV2Options", NUMBERS, [(4, rank_above(4)), *_VERSIONS], slice(0, 3, 2), max_rank=_MAX_PAD_RANK),
-    mover("MIRROR_PAD", "MirrorPadOptions", NUMBERS, _VERSIONS),
+    mover("PAD", "PadOptions", NUMBERS, [(4, rank_above(4)), *BY_WIDTH], max_rank=_MAX_PAD_RANK, homogeneous=True),
+    mover("PADV2", "PadV2Options", NUMBERS, [(4, rank_above(4)), *BY_WIDTH], slice(0, 3, 2), max_rank=_MAX_PAD_RANK),
+    mover("MIRROR_PAD", "MirrorPadOptions", NUMBERS, BY_WIDTH),
 )
 
 
@@ -55,7 +55,7 @@ def _mirror_pad(x: Array, paddings: Array, *, mode: str) -> Array:
 @shape_rule("Pad", "PadV2", "MirrorPad")
 def _padded(x: Value, paddings: Value, value: Value | None = None, *, mode: str | None = None) -> Shape:
     if x.shape is None or not is_static(paddings.shape):
-        return tuple(Dim() for _ in range(int(paddings.dims[0]) if x.shape is None else x.rank))
+        return unknown_shape(int(paddings.dims[0]) if x.shape is None else x.rank)
     amounts = elements(paddings)
     if paddings.shape != (x.rank, 2):
         raise InvalidNode(f"its paddings have the shape {shape_text(paddings.shape)}, but must have [{x.rank}, 2]")

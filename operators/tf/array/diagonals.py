@@ -59,9 +59,10 @@ def _walk(rows: int, columns: int, k: Array, align: str) -> Iterator[tuple[tuple
     """For kernels: where each diagonal is in the matrix, and where it is among the packed ones."""
     low, high = _band(k)
     longest = _packed_length(rows, columns, low, high)
+    above, below = align.split("_")
     for diagonal in range(low, high + 1):
         cells = np.nonzero(np.eye(rows, columns, diagonal, bool))
-        start = longest - cells[0].size if align.split("_")[diagonal < 0] == "RIGHT" else 0
+        start = longest - cells[0].size if (below if diagonal < 0 else above) == "RIGHT" else 0
         yield (..., *cells), (..., *([high - diagonal] if low < high else []), slice(start, start + cells[0].size))
 
 
@@ -90,12 +91,12 @@ def _diagonals(x: Array, k: Array, padding: Array, *, align: str = _ALIGN) -> Ar
     return packed
 
 
-kernel("MatrixSetDiag", "MatrixSetDiagV3")(_set_diagonals)
-kernel("MatrixDiagV3")(_from_diagonals)
-kernel("MatrixDiagPartV3")(_diagonals)
+kernel("MatrixSetDiag")(_set_diagonals)
 
 
-def _register_v2(name: str, function: Any) -> None:
+def _register_versions(name: str, function: Any) -> None:
+    kernel(f"{name}V3")(function)
+
     @kernel(f"{name}V2")
     def compute(*inputs: Array) -> Any:
         return function(*inputs, align=_OLD_ALIGN)
@@ -105,9 +106,9 @@ def _register_v2(name: str, function: Any) -> None:
         return b.op(f"{name}V3", *inputs, align=_OLD_ALIGN)
 
 
-_register_v2("MatrixSetDiag", _set_diagonals)
-_register_v2("MatrixDiag", _from_diagonals)
-_register_v2("MatrixDiagPart", _diagonals)
+_register_versions("MatrixSetDiag", _set_diagonals)
+_register_versions("MatrixDiag", _from_diagonals)
+_register_versions("MatrixDiagPart", _diagonals)
 
 
 @kernel("MatrixDiag")

@@ -8,39 +8,36 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, always, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.axes import with_rank
+from tflite_exporter.operators.support.declarations import SECOND_INPUT, WIDE_NUMBERS
 from tflite_exporter.operators.support.movement import NUMBERS, move, mover, zero_of, zeros
-from tflite_exporter.operators.support.shapes import elements, same_shape
+from tflite_exporter.operators.support.shapes import elements, same_shape, shape_in, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, Shape, Size, is_static, may_equal, shape_text, unify
-from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT8, Array, DType
+from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, may_equal, shape_text, unify
+from tflite_exporter.schema.ir.dtypes import BOOL, INT8, INT16, INT64, STRING, UINT8, Array, DType
 from tflite_exporter.schema.ir.graph import Value
-
-_PLAIN = (FLOAT32, INT32, INT64)
-_SECOND_INPUT = slice(1, 2)
 
 declare(
     mover(
         "FILL",
         "FillOptions",
-        (*_PLAIN, INT8, INT16, BOOL, STRING),
+        (*WIDE_NUMBERS, INT8, INT16, BOOL, STRING),
         [(3, takes(INT8, INT16, index=1)), (2, takes(BOOL, STRING, index=1))],
-        _SECOND_INPUT,
+        SECOND_INPUT,
     ),
-    mover("TILE", "TileOptions", (*_PLAIN, INT8, UINT8, BOOL, STRING), [(3, takes(INT8)), (2, takes(STRING))]),
+    mover("TILE", "TileOptions", (*WIDE_NUMBERS, INT8, UINT8, BOOL, STRING), [(3, takes(INT8)), (2, takes(STRING))]),
     mover("BROADCAST_TO", "BroadcastToOptions", (*NUMBERS, BOOL), [(3, takes(INT8, INT16)), (2, always)], max_rank=8),
-    Builtin("ZEROS_LIKE", "ZerosLikeOptions", _PLAIN),
-    Builtin("RANGE", "RangeOptions", _PLAIN, ALL_INPUTS, versions=[(2, takes(INT64))]),
+    Builtin("ZEROS_LIKE", "ZerosLikeOptions", WIDE_NUMBERS),
+    Builtin("RANGE", "RangeOptions", WIDE_NUMBERS, ALL_INPUTS, versions=[(2, takes(INT64))]),
 )
 
 
-@kernel("Fill", symbolic=_SECOND_INPUT)
+@kernel("Fill", symbolic=SECOND_INPUT)
 def _fill(shape: Array, value: Array) -> Array:
     return np.full(shape.ravel().tolist(), value.reshape(()), value.dtype)
 
 
-@shape_rule("Fill")
-def _filled(shape: Value, value: Value) -> Shape:
-    return tuple(elements(shape))
+shape_rule("Fill")(shape_in(0))
 
 
 @lowering("Fill")
@@ -73,7 +70,7 @@ shape_rule("ZerosLike")(same_shape)
 
 @decomposition("ZerosLike")
 def _fill_with_zeros(b: Builder, x: Value) -> Value | None:
-    if x.dtype in _PLAIN and not is_static(x.shape):
+    if x.dtype in WIDE_NUMBERS and not is_static(x.shape):
         return None
     return b.tf.Fill(b.tf.Shape(x), b.constant(zero_of(x.dtype), x.dtype))
 
@@ -126,9 +123,7 @@ def _lin_space(start: Array, stop: Array, count: Array) -> Array:
     return np.linspace(float(start), float(stop), int(count))
 
 
-@shape_rule("LinSpace")
-def _lin_space_shape(start: Value, stop: Value, count: Value) -> Shape:
-    return tuple(elements(count))
+shape_rule("LinSpace")(shape_in(2))
 
 
 @lowering("LinSpace")
@@ -148,7 +143,7 @@ def _tile(x: Array, multiples: Array) -> Array:
 @shape_rule("Tile")
 def _tiled(x: Value, multiples: Value) -> Shape:
     if x.shape is None or not is_static(multiples.shape):
-        return tuple(Dim() for _ in range(int(multiples.dims[0]) if x.shape is None else x.rank))
+        return unknown_shape(int(multiples.dims[0]) if x.shape is None else x.rank)
     if multiples.shape != (x.rank,):
         raise InvalidNode(f"it needs one multiple for each of the input's {x.rank} axes")
     return tuple(size * count for size, count in zip(x.shape, elements(multiples), strict=True))
@@ -169,16 +164,12 @@ def _broadcast_to(x: Array, shape: Array) -> Array:
     return np.broadcast_to(x, shape.tolist())
 
 
-def _aligned(x: Value, rank: int) -> list[Size]:
-    return [*[1] * (rank - x.rank), *x.dims]
-
-
 @shape_rule("BroadcastTo")
 def _broadcast_shape(x: Value, shape: Value) -> Shape:
     sizes = elements(shape)
     if x.shape is None:
         return tuple(sizes)
-    pairs = list(zip(_aligned(x, len(sizes)), sizes, strict=False))
+    pairs = list(zip(with_rank(x, len(sizes)), sizes, strict=False))
     if x.rank > len(sizes) or not all(own == 1 or may_equal(own, size) for own, size in pairs):
         raise InvalidNode(f"the shape {shape_text(x.shape)} does not broadcast to {shape_text(sizes)}")
     return tuple(size if own == 1 or isinstance(own, Dim) else unify(own, size) for own, size in pairs)
@@ -189,7 +180,7 @@ def _broadcast_as_reshape(b: Builder, x: Value, shape: Value) -> Value | None:
     if x.shape is None or not is_static(shape.shape):
         return None
     sizes = _broadcast_shape(x, shape)
-    return b.tf.Reshape(x, shape) if list(sizes) == _aligned(x, len(sizes)) else None
+    return b.tf.Reshape(x, shape) if sizes == with_rank(x, len(sizes)) else None
 
 
 @lowering("BroadcastTo")
@@ -197,6 +188,6 @@ def _lower_broadcast_to(b: Lowerer, x: Value, shape: Value) -> Value:
     if x.shape == ():
         return b.tf.Fill(shape, x)
     if x.dtype is STRING:
-        own = b.value(_aligned(x, int(shape.dims[0])), shape.dtype)
+        own = b.value(with_rank(x, int(shape.dims[0])), shape.dtype)
         return b.tf.Tile(b.tf.Reshape(x, own), b.tf.FloorDiv(shape, b.tf.Maximum(own, 1)))
     return move(b, "BROADCAST_TO", x, shape)

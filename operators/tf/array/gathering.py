@@ -94,11 +94,14 @@ def _gather_nd(x: Array, indices: Array) -> Array:
     return np.asarray(x[tuple(np.moveaxis(indices, -1, 0))], x.dtype)
 
 
-@shape_rule("GatherNd")
-def _gathered_nd(x: Value, indices: Value) -> Shape:
-    if not indices.rank or int(indices.dims[-1]) > x.rank:
-        raise InvalidNode(f"the last axis of its indices must hold at most {x.rank} coordinates")
-    return (*indices.dims[:-1], *x.dims[int(indices.dims[-1]) :])
+def indexed_shape(shape: Shape, indices: Value) -> Shape:
+    """The shape of what the coordinates along the last axis of `indices` pick from a tensor of this shape."""
+    if not indices.rank or int(indices.dims[-1]) > len(shape):
+        raise InvalidNode(f"the last axis of its indices must hold at most {len(shape)} coordinates")
+    return (*indices.dims[:-1], *shape[int(indices.dims[-1]) :])
+
+
+shape_rule("GatherNd")(lambda x, indices: indexed_shape(x.dims, indices))
 
 
 @lowering("GatherNd")

@@ -13,16 +13,16 @@ from tflite_exporter.operators.core.builtin import declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.axes import fold_around, unfold
+from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, SECOND_INPUT
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, move, move_all, mover
-from tflite_exporter.operators.support.shapes import elements, normal_axis
+from tflite_exporter.operators.support.shapes import elements, normal_axis, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, is_static, shape_text, unify
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, STRING, UINT8, UINT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
-_JOIN_VERSIONS = [(4, takes(UINT32)), (3, takes(INT16)), (2, takes(INT8))]
+_JOIN_VERSIONS = [(4, takes(UINT32)), *BY_WIDTH]
 _UNPACK_TYPES = (FLOAT32, INT8, UINT8, INT16, INT32, BOOL)
-_SECOND_INPUT = slice(1, 2)
 
 declare(
     mover("CONCATENATION", "ConcatenationOptions", (*NUMBERS, UINT32, BOOL), _JOIN_VERSIONS, ALL_INPUTS),
@@ -33,9 +33,9 @@ declare(
         "SplitOptions",
         NUMBERS,
         [(4, takes(INT16, index=1)), (3, takes(INT32, index=1)), (2, takes(INT8, index=1))],
-        _SECOND_INPUT,
+        SECOND_INPUT,
     ),
-    mover("SPLIT_V", "SplitVOptions", NUMBERS, [(2, takes(INT8))]),
+    mover("SPLIT_V", "SplitVOptions", NUMBERS, INT8_IS_2),
 )
 
 
@@ -155,7 +155,7 @@ def _cut(b: Builder, x: Value, axis: int, start: Size, stop: Size, shrink: bool 
     return b.tf.StridedSlice(x, *bounds, begin_mask=whole, end_mask=whole, shrink_axis_mask=shrink << axis)
 
 
-@kernel("Split", symbolic=_SECOND_INPUT)
+@kernel("Split", symbolic=SECOND_INPUT)
 def _split(axis: Array, x: Array, *, num_split: int) -> list[Array]:
     return np.split(x, num_split, axis.item())
 
@@ -163,7 +163,7 @@ def _split(axis: Array, x: Array, *, num_split: int) -> list[Array]:
 @shape_rule("Split")
 def _split_shapes(axis: Value, x: Value, *, num_split: int) -> list[Shape] | Shape:
     if axis.constant is None:
-        return tuple(Dim() for _ in x.dims)
+        return unknown_shape(x.rank)
     position = normal_axis(axis.item(), x.rank)
     size = x.dims[position]
     if not isinstance(size, Dim) and size % num_split:
@@ -212,7 +212,7 @@ def _split_v(x: Array, sizes: Array, axis: Array) -> list[Array]:
 @shape_rule("SplitV")
 def _split_v_shapes(x: Value, sizes: Value, axis: Value, *, num_split: int) -> list[Shape]:
     if axis.constant is None:
-        return [tuple(Dim() for _ in x.dims) for _ in range(num_split)]
+        return [unknown_shape(x.rank) for _ in range(num_split)]
     position = normal_axis(axis.item(), x.rank)
     total = x.dims[position]
     lengths: list[Size] = elements(sizes) if is_static(sizes.shape) else [Dim() for _ in range(num_split)]

@@ -11,7 +11,7 @@ from tflite_exporter.operators.core.builtin import declare, takes, traits
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, as_int32, mover
-from tflite_exporter.operators.support.shapes import elements, normal_axis
+from tflite_exporter.operators.support.shapes import elements, normal_axis, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, as_size, exact_quotient, is_static, product, shape_text
 from tflite_exporter.schema.ir.dtypes import INT32, STRING, Array
@@ -136,7 +136,7 @@ def _expanded(x: Value, axis: Value) -> Shape | None:
     if x.shape is None:
         return None
     if axis.constant is None:
-        return tuple(Dim() for _ in range(x.rank + 1))
+        return unknown_shape(x.rank + 1)
     position = normal_axis(axis.item(), x.rank + 1)
     return (*x.shape[:position], 1, *x.shape[position:])
 

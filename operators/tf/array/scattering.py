@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.declarations import SECOND_INPUT
 from tflite_exporter.operators.support.movement import as_int32, check_indices, move, zeros
-from tflite_exporter.operators.support.shapes import elements, normal_axis, same_shape
+from tflite_exporter.operators.support.shapes import elements, normal_axis, same_shape, shape_in
+from tflite_exporter.operators.tf.array.gathering import indexed_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, may_equal, product, shape_text
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT8, INT32, INT64, STRING, UINT8, Array
@@ -23,7 +25,7 @@ _TYPES = (FLOAT32, INT8, UINT8, INT32, INT64)
 _MAX_SPARSE_RANK = 4
 
 declare(
-    Builtin("SCATTER_ND", "ScatterNdOptions", (*_TYPES, BOOL), slice(1, 2)),
+    Builtin("SCATTER_ND", "ScatterNdOptions", (*_TYPES, BOOL), SECOND_INPUT),
     Builtin("ONE_HOT", "OneHotOptions", (*_TYPES, BOOL), slice(2, 4), selects=True),
     Builtin(
         "SPARSE_TO_DENSE",
@@ -44,9 +46,7 @@ def _coordinates(indices: Array, shape: Sequence[int]) -> tuple[Array, ...]:
 
 
 def _check_updates(shape: Shape, indices: Value, updates: Value) -> None:
-    if not indices.rank or int(indices.dims[-1]) > len(shape):
-        raise InvalidNode(f"the last axis of its indices must hold at most {len(shape)} coordinates")
-    wanted = (*indices.dims[:-1], *shape[int(indices.dims[-1]) :])
+    wanted = indexed_shape(shape, indices)
     if updates.rank != len(wanted) or not all(map(may_equal, updates.dims, wanted)):
         raise InvalidNode(f"its updates have the shape {shape_text(updates.shape)}, not {shape_text(wanted)}")
 
@@ -73,28 +73,22 @@ def _lower_scatter_nd(b: Lowerer, indices: Value, updates: Value, shape: Value) 
     return b.builtin("SCATTER_ND", as_int32(b, indices), updates, as_int32(b, shape))
 
 
-def _register_accumulation(name: str, ufunc: np.ufunc) -> None:
+def _register_scatter(name: str, write: Callable[..., None]) -> None:
+    """`write(array, coordinates, updates)` changes the array in place."""
     shape_rule(name)(same_shape)
 
     @kernel(name)
     def compute(x: Array, indices: Array, updates: Array) -> Array:
         result = x.copy()
-        ufunc.at(result, _coordinates(indices, x.shape), updates)
+        write(result, _coordinates(indices, x.shape), updates)
         return result
 
 
-_register_accumulation("TensorScatterAdd", np.add)
-_register_accumulation("TensorScatterSub", np.subtract)
-_register_accumulation("TensorScatterMax", np.maximum)
-_register_accumulation("TensorScatterMin", np.minimum)
-shape_rule("TensorScatterUpdate")(same_shape)
-
-
-@kernel("TensorScatterUpdate")
-def _scatter_update(x: Array, indices: Array, updates: Array) -> Array:
-    result = x.copy()
-    result[_coordinates(indices, x.shape)] = updates
-    return result
+_register_scatter("TensorScatterUpdate", operator.setitem)
+_register_scatter("TensorScatterAdd", np.add.at)
+_register_scatter("TensorScatterSub", np.subtract.at)
+_register_scatter("TensorScatterMax", np.maximum.at)
+_register_scatter("TensorScatterMin", np.minimum.at)
 
 
 @decomposition("TensorScatterAdd")
@@ -158,9 +152,7 @@ def _sparse_to_dense(indices: Array, shape: Array, values: Array, default: Array
     return result
 
 
-@shape_rule("SparseToDense")
-def _dense_shape(indices: Value, shape: Value, values: Value, default: Value) -> Shape:
-    return tuple(elements(shape))
+shape_rule("SparseToDense")(shape_in(1))
 
 
 @lowering("SparseToDense")

@@ -97,7 +97,8 @@ def _count_higher_scores(b: Builder, scores: Value, targets: Value, count: Value
     return b.tf.LogicalAnd(valid, b.tf.Less(higher, count or k))
 
 
-def _distinct(x: Array, axis: Array | None) -> list[Array]:
+@kernel("UniqueWithCounts", "UniqueWithCountsV2")
+def _distinct(x: Array, axis: Array | None = None) -> list[Array]:
     """The distinct slices in the order of their first appearance, where each slice is among them, and the counts."""
     position = normal_axis(axis.item(), x.ndim) if axis is not None and axis.size else 0
     numbers: dict[object, int] = {}
@@ -110,11 +111,6 @@ def _distinct(x: Array, axis: Array | None) -> list[Array]:
 @kernel("Unique", "UniqueV2")
 def _unique(x: Array, axis: Array | None = None) -> list[Array]:
     return _distinct(x, axis)[:2]
-
-
-@kernel("UniqueWithCounts", "UniqueWithCountsV2")
-def _unique_with_counts(x: Array, axis: Array | None = None) -> list[Array]:
-    return _distinct(x, axis)
 
 
 @shape_rule("Unique")

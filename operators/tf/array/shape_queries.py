@@ -8,16 +8,17 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.declarations import QUANTIZED
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, broadcast, may_equal, product, shape_text, unify
-from tflite_exporter.schema.ir.dtypes import INT8, INT16, INT32, INT64, Array, DType
+from tflite_exporter.schema.ir.dtypes import INT32, INT64, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
 declare(
-    Builtin("SHAPE", "ShapeOptions", data_outputs=NO_OUTPUTS, quantized=(INT8, INT16)),
-    Builtin("RANK", "RankOptions", data_outputs=NO_OUTPUTS, quantized=(INT8, INT16)),
+    Builtin("SHAPE", "ShapeOptions", data_outputs=NO_OUTPUTS, quantized=QUANTIZED),
+    Builtin("RANK", "RankOptions", data_outputs=NO_OUTPUTS, quantized=QUANTIZED),
     Builtin("BROADCAST_ARGS", types=(INT32, INT64), data=ALL_INPUTS),
 )
 
@@ -94,7 +95,7 @@ def _ensured_shape(x: Value, *, shape: ShapeAttr) -> Shape | None:
 
 @decomposition("EnsureShape")
 def _skip_ensure_shape(b: Builder, x: Value, *, shape: ShapeAttr) -> Value:
-    """It becomes a Reshape only where it is the one source of the rank."""
+    """EnsureShape becomes a Reshape only where it is the one source of the rank."""
     if x.shape is not None or shape.sizes is None:
         return x
     actual = b.tf.Shape(x)

@@ -12,7 +12,7 @@ from tflite_exporter.operators.core.builtin import declare, rank_above, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.movement import NUMBERS, as_int32, at_most, move, mover, zeros
-from tflite_exporter.operators.support.shapes import elements, same_shape
+from tflite_exporter.operators.support.shapes import elements, same_shape, unknown_shape
 from tflite_exporter.operators.tf.array.strided_slicing import numpy_index
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, shape_text
@@ -55,7 +55,7 @@ def _slice(x: Array, begin: Array, size: Array) -> Array:
 @shape_rule("Slice")
 def _sliced(x: Value, begin: Value, size: Value) -> Shape:
     if x.shape is not None and not (is_static(begin.shape) and is_static(size.shape)):
-        return tuple(Dim() for _ in x.shape)
+        return unknown_shape(x.rank)
     starts, sizes = elements(begin), elements(size)
     dims = [Dim() for _ in sizes] if x.shape is None else x.shape
     if not len(dims) == len(starts) == len(sizes):

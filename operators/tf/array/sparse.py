@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel
+from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.movement import as_int32, check_indices
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import elements
@@ -14,17 +17,12 @@ from tflite_exporter.schema.ir.dtypes import INT32, INT64, Array
 from tflite_exporter.schema.ir.graph import Value
 
 
-def _dense(positions: Array, values: Array, shape: Array) -> Array:
+@kernel("SparseTensorDenseAdd")
+def _add(positions: Array, values: Array, shape: Array, x: Array) -> Array:
     check_indices(positions, shape)
     dense = np.zeros(shape.tolist(), widened(values).dtype)
     np.add.at(dense, tuple(positions.T), values)
-    return dense
-
-
-@kernel("SparseTensorDenseAdd")
-def _add(positions: Array, values: Array, shape: Array, x: Array) -> Array:
-    total: Array = _dense(positions, values, shape) + x
-    return total
+    return np.asarray(dense + x)
 
 
 @decomposition("SparseTensorDenseAdd")
@@ -32,32 +30,28 @@ def _scatter_add(b: Builder, positions: Value, values: Value, shape: Value, x: V
     return b.tf.TensorScatterAdd(x, positions, values)
 
 
+class _Adjoints(NamedTuple):
+    adjoint_a: bool = False
+    adjoint_b: bool = False
+
+
 @kernel("SparseTensorDenseMatMul")
-def _multiply(
-    positions: Array, values: Array, shape: Array, x: Array, *, adjoint_a: bool = False, adjoint_b: bool = False
-) -> Array:
+def _multiply(positions: Array, values: Array, shape: Array, x: Array, **attrs: Any) -> Array:
+    adjoint_a, adjoint_b = read_attributes(_Adjoints, attrs)
     check_indices(positions, shape)
     rows, columns = positions.T[::-1] if adjoint_a else positions.T
     x = widened(x.T.conj() if adjoint_b else x)
-    result = np.zeros((shape[int(adjoint_a)], x.shape[1]), x.dtype)
+    result = np.zeros((shape[1 if adjoint_a else 0], x.shape[1]), x.dtype)
     np.add.at(result, rows, x[columns] * (values.conj() if adjoint_a else values)[:, None])
     return result
 
 
 @decomposition("SparseTensorDenseMatMul")
-def _gather_and_sum(
-    b: Builder,
-    positions: Value,
-    values: Value,
-    shape: Value,
-    x: Value,
-    *,
-    adjoint_a: bool = False,
-    adjoint_b: bool = False,
-) -> Value:
+def _gather_and_sum(b: Builder, positions: Value, values: Value, shape: Value, x: Value, **attrs: Any) -> Value:
+    adjoint_a, adjoint_b = read_attributes(_Adjoints, attrs)
     if x.dtype.is_complex:
         raise Unsupported("its inputs are complex")
-    tf, kept = b.tf, int(adjoint_a)
+    tf, kept = b.tf, 1 if adjoint_a else 0
     picked = tf.GatherV2(tf.Transpose(x, [1, 0]) if adjoint_b else x, tf.GatherV2(positions, 1 - kept, 1), 0)
     terms = tf.Mul(picked, tf.ExpandDims(values, 1))
     return tf.UnsortedSegmentSum(terms, tf.GatherV2(positions, kept, 1), tf.GatherV2(shape, kept, 0))
@@ -71,7 +65,7 @@ def _strides(b: Builder, shape: Value) -> Value:
 
 
 def _coordinates(b: Builder, flat: Value, shape: Value) -> Value:
-    """They are along a new last axis."""
+    """The coordinates of flat positions, along a new last axis."""
     return b.tf.FloorMod(b.tf.FloorDiv(b.tf.ExpandDims(flat, -1), _strides(b, shape)), shape)
 
 

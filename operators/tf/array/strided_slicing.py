@@ -48,7 +48,7 @@ def _flags(attrs: Mapping[str, Any], position: int) -> list[bool]:
 
 
 def numpy_index(begin: Array, end: Array, strides: Array, attrs: Mapping[str, Any]) -> tuple[Any, ...]:
-    """For kernels."""
+    """The index with which NumPy takes the same slice, for kernels."""
     index: list[Any] = []
     for position, (start, stop, step) in enumerate(zip(begin.tolist(), end.tolist(), strides.tolist(), strict=True)):
         from_start, to_end, ellipsis, new_axis, shrink = _flags(attrs, position)
@@ -102,7 +102,7 @@ class _Cut(NamedTuple):
 
 
 def _range_cut(size: Size, start: Size | None, stop: Size | None, step: Size, entry: int) -> _Cut:
-    """The plainest spelling: bounds are inside the axis, which XNNPACK relies on, and open where they can be."""
+    """The simplest equivalent cut: bounds are inside the axis, which XNNPACK relies on, and open where they can be."""
     if step == 0:
         raise InvalidNode(f"stride {entry} is 0")
     cut = _Cut(size, start, stop, step, entry=entry)
@@ -207,7 +207,7 @@ def _constant_bounds(cuts: Sequence[_Cut]) -> list[Any]:
 
 
 def _entries(b: Builder, vector: Value, positions: list[int]) -> Value:
-    """These elements of a vector of bounds, as int32."""
+    """The elements of a vector of bounds at `positions`, as int32."""
     if any(not isinstance(bound, Dim) and abs(bound) > _MAX_INT32 for bound in elements(vector)):
         vector = b.tf.Maximum(b.tf.Minimum(vector, _MAX_INT32), -_MAX_INT32)
     whole = positions == list(range(int(vector.dims[0])))

@@ -17,10 +17,10 @@ from tflite_exporter.operators.support.movement import (
     move_by_position,
     mover,
 )
-from tflite_exporter.operators.support.shapes import same_shape
+from tflite_exporter.operators.support.shapes import same_shape, unknown_shape
 from tflite_exporter.operators.tf.array.reshaping import constant_shape
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, Shape
+from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import BOOL, INT8, INT16, STRING, Array
 from tflite_exporter.schema.ir.graph import Value
 
@@ -56,7 +56,7 @@ def _permutation(x: Value, perm: Value) -> list[int]:
 @shape_rule("Transpose")
 def _transposed(x: Value, perm: Value) -> Shape:
     if perm.constant is None or x.shape is None:
-        return tuple(Dim() for _ in range(int(perm.dims[0]) if x.shape is None else x.rank))
+        return unknown_shape(int(perm.dims[0]) if x.shape is None else x.rank)
     return tuple(x.shape[axis] for axis in _permutation(x, perm))
 
 

@@ -7,10 +7,11 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.support.movement import zero_of
 from tflite_exporter.operators.tf.control.dense_list import as_list
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape, static_size
-from tflite_exporter.schema.ir.dtypes import BOOL, RESOURCE, STRING
+from tflite_exporter.schema.ir.dtypes import BOOL, RESOURCE
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
 
@@ -89,4 +90,4 @@ def truth(b: Builder, x: Value) -> Value:
         return b.tf.Greater(b.tf.Size(x), 0) if size is None else b.constant(size > 0, BOOL)
     if x.dtype is RESOURCE:
         raise Unsupported("a resource is not a condition")
-    return b.tf.NotEqual(x, b.constant(b"" if x.dtype is STRING else 0, x.dtype))
+    return b.tf.NotEqual(x, b.constant(zero_of(x.dtype), x.dtype))

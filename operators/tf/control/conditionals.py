@@ -73,7 +73,7 @@ def _search(branches: Sequence[Graph], first: int, last: int, b: Builder, operan
 
 @kernel("OptionalFromValue", "OptionalNone")
 def _optional(*components: Any) -> list[Any]:
-    """Branches hand these out for gradients alone."""
+    """Branches hand optionals out for gradients alone."""
     return [components]
 
 
@@ -90,7 +90,7 @@ def _unread_array(*, dtype: DType) -> Array:
 
 @decomposition("FakeParam")
 def _unread_result(b: Builder, *, dtype: DType) -> Value:
-    """It fills the place of a result that only the other branch has."""
+    """FakeParam fills the place of a result that only the other branch has."""
     if dtype in (RESOURCE, VARIANT):
         raise Unsupported(f"no tensor can stand for a {dtype}")
     return b.constant(np.zeros((), dtype.numpy), dtype)

@@ -13,9 +13,10 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.support.movement import zero_of
 from tflite_exporter.schema.errors import InvalidNode, UnknownSize, Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size
-from tflite_exporter.schema.ir.dtypes import INT32, RESOURCE, STRING, VARIANT, DType
+from tflite_exporter.schema.ir.dtypes import INT32, RESOURCE, VARIANT, DType
 from tflite_exporter.schema.ir.graph import Value
 
 MARKER = "list.TensorList"
@@ -238,7 +239,7 @@ def scalar(b: Builder, index: Value) -> Value:
 
 
 def zeros(b: Builder, dtype: DType, sizes: Sequence[Any]) -> Value:
-    return b.tf.Fill(b.value(list(sizes), INT32), b.constant(b"" if dtype is STRING else 0, dtype))
+    return b.tf.Fill(b.value(list(sizes), INT32), b.constant(zero_of(dtype), dtype))
 
 
 def _same_shapes(b: Builder, rows: Value) -> Value:

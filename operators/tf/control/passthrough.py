@@ -23,7 +23,7 @@ _IDENTITIES = (
     "Snapshot",
     "StopGradient",
 )
-_DROPPED = ("Assert", "ControlTrigger", "NoOp", "PrintV2")
+_DROPPED = ("Assert", "ControlTrigger", "DisableCopyOnRead", "NoOp", "PrintV2", "TensorArrayCloseV3")
 
 
 @kernel(*_IDENTITIES)

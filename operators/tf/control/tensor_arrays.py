@@ -116,13 +116,3 @@ def _split(handle: Elements, tensor: Array, lengths: Array, flow: Array) -> Arra
 @decomposition("TensorArraySplitV3")
 def _dense_split(b: Builder, handle: Value, tensor: Value, lengths: Value, flow: Value) -> Value:
     return dense.split(b, list_of(flow), tensor, lengths).marker(b, FLOAT32)
-
-
-@decomposition("TensorArrayCloseV3")
-def _drop_close(b: Builder, handle: Value) -> list[Value]:
-    return []
-
-
-@kernel("TensorArrayCloseV3")
-def _close(handle: Elements) -> None:
-    pass

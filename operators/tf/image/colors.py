@@ -60,10 +60,6 @@ def _adjust_saturation(x: Array, scale: Array) -> Array:
     return _to_rgb(hsv)
 
 
-def _clip_to_unit(b: Builder, x: Value) -> Value:
-    return b.tf.Maximum(b.tf.Minimum(x, 1), 0)
-
-
 def _hue_and_range(b: Builder, x: Value) -> tuple[Value, Value, Value]:
     """The hue, which may be a whole turn too low, and the lowest and highest channel."""
     tf = b.tf
@@ -78,7 +74,7 @@ def _hue_and_range(b: Builder, x: Value) -> tuple[Value, Value, Value]:
 
 def _build_pure_color(b: Builder, hue: Value) -> Value:
     distances = b.tf.Abs(b.tf.Sub(b.tf.Mul(hue, 6), [3, 2, 4]))
-    return _clip_to_unit(b, b.tf.AddV2(b.tf.Mul(distances, [1, -1, -1]), [-1, 2, 2]))
+    return b.tf.ClipByValue(b.tf.AddV2(b.tf.Mul(distances, [1, -1, -1]), [-1, 2, 2]), 0, 1)
 
 
 def _within_one_turn(b: Builder, hue: Value) -> Value:
@@ -95,26 +91,26 @@ def _build_rgb(b: Builder, hue: Value, saturation: Value, high: Value) -> Value:
 
 
 @decomposition("RGBToHSV")
-def _spell_to_hsv(b: Builder, x: Value) -> Value:
+def _decompose_to_hsv(b: Builder, x: Value) -> Value:
     return b.tf.ConcatV2(*_build_hsv(b, x), x.rank - 1)
 
 
 @decomposition("HSVToRGB")
-def _spell_to_rgb(b: Builder, x: Value) -> Value:
+def _decompose_to_rgb(b: Builder, x: Value) -> Value:
     return _build_rgb(b, *b.op("Split", x.rank - 1, x, num_split=3))
 
 
 @decomposition("AdjustHue")
-def _spell_adjust_hue(b: Builder, x: Value, delta: Value) -> Value:
+def _decompose_adjust_hue(b: Builder, x: Value, delta: Value) -> Value:
     hue, low, high = _hue_and_range(b, x)
     color = _build_pure_color(b, _within_one_turn(b, b.tf.AddV2(hue, b.cast(delta, x.dtype))))
     return b.tf.AddV2(b.tf.Mul(color, b.tf.Sub(high, low)), low)
 
 
 @decomposition("AdjustSaturation")
-def _spell_adjust_saturation(b: Builder, x: Value, scale: Value) -> Value:
+def _decompose_adjust_saturation(b: Builder, x: Value, scale: Value) -> Value:
     hue, saturation, high = _build_hsv(b, x)
-    return _build_rgb(b, hue, _clip_to_unit(b, b.tf.Mul(saturation, b.cast(scale, x.dtype))), high)
+    return _build_rgb(b, hue, b.tf.ClipByValue(b.tf.Mul(saturation, b.cast(scale, x.dtype)), 0, 1), high)
 
 
 shape_rule("AdjustContrastv2")(same_shape)
@@ -128,6 +124,6 @@ def _adjust_contrast(x: Array, factor: Array) -> Array:
 
 
 @decomposition("AdjustContrastv2")
-def _spell_adjust_contrast(b: Builder, x: Value, factor: Value) -> Value:
+def _decompose_adjust_contrast(b: Builder, x: Value, factor: Value) -> Value:
     mean = b.tf.Mean(x, list(_IMAGE_AXES), keep_dims=True)
     return b.tf.AddV2(b.tf.Mul(b.tf.Sub(x, mean), b.cast(factor, x.dtype)), mean)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel
+from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.windows import ranked_shape, with_rank
 from tflite_exporter.operators.tf.image.suppression import select_boxes
 from tflite_exporter.schema.errors import InvalidNode
@@ -15,18 +16,16 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
 
+class _Results(NamedTuple):
+    pad_per_class: bool = False
+    clip_boxes: bool = True
+
+
 @kernel("CombinedNonMaxSuppression")
 def _suppress_classes(
-    boxes: Array,
-    scores: Array,
-    per_class: Array,
-    limit: Array,
-    iou: Array,
-    threshold: Array,
-    *,
-    pad_per_class: bool = False,
-    clip_boxes: bool = True,
+    boxes: Array, scores: Array, per_class: Array, limit: Array, iou: Array, threshold: Array, **attrs: Any
 ) -> tuple[Array, ...]:
+    pad_per_class, clip_boxes = read_attributes(_Results, attrs)
     if per_class < 1 or limit < 1:
         raise InvalidNode("its max_output_size_per_class and max_total_size must be positive")
     batch, count, classes = scores.shape
@@ -50,10 +49,11 @@ def _suppress_classes(
 def _decompose(
     b: Builder, boxes: Value, scores: Value, per_class: Value, limit: Value, iou: Value, threshold: Value, **attrs: Any
 ) -> list[Value]:
+    pad_per_class, clip_boxes = read_attributes(_Results, attrs)
     tf, boxes, scores = b.tf, with_rank(b, boxes, 4), with_rank(b, scores, 3)
     batch, count, variants, _ = ranked_shape(boxes, 4, "boxes")
     classes = ranked_shape(scores, 3, "scores")[2]
-    if attrs.get("pad_per_class", False):
+    if pad_per_class:
         limit = tf.Minimum(limit, tf.Mul(tf.Minimum(per_class, limit), classes))
     per_class = tf.Minimum(tf.Minimum(per_class, limit), count)
 
@@ -74,8 +74,8 @@ def _decompose(
     valid = tf.Greater(best_scores, -np.inf)
     box_numbers = tf.GatherV2(by_image(tf.AddV2(indices, tf.Mul(lane_sets, count)), 0), places, 1, batch_dims=1)
     best_boxes = tf.GatherV2(tf.Reshape(box_sets, [-1, 4]), box_numbers, 0)
-    if attrs.get("clip_boxes", True):
-        best_boxes = tf.Maximum(tf.Minimum(best_boxes, 1), 0)
+    if clip_boxes:
+        best_boxes = tf.ClipByValue(best_boxes, 0, 1)
     return [
         tf.SelectV2(tf.ExpandDims(valid, -1), best_boxes, 0),
         tf.SelectV2(valid, best_scores, 0),

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel, shape_rule
+from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import ranked_shape, with_rank
 from tflite_exporter.schema.errors import InvalidNode
@@ -14,16 +17,14 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
 
+class _Sampling(NamedTuple):
+    method: str = "bilinear"
+    extrapolation_value: float = 0.0
+
+
 @kernel("CropAndResize")
-def _crop_and_resize(
-    image: Array,
-    boxes: Array,
-    owners: Array,
-    size: Array,
-    *,
-    method: str = "bilinear",
-    extrapolation_value: float = 0.0,
-) -> Array:
+def _crop_and_resize(image: Array, boxes: Array, owners: Array, size: Array, **attrs: Any) -> Array:
+    method, extrapolation_value = read_attributes(_Sampling, attrs)
     if boxes.shape != (len(owners), 4):
         raise InvalidNode(f"its boxes must be [{len(owners)}, 4], not {list(boxes.shape)}")
     if size.min() < 1 or np.any(owners < 0) or np.any(owners >= len(image)) or not np.isfinite(boxes).all():
@@ -59,16 +60,8 @@ def _crops_shape(image: Value, boxes: Value, owners: Value, size: Value) -> Shap
 
 
 @decomposition("CropAndResize")
-def _gather_crops(
-    b: Builder,
-    image: Value,
-    boxes: Value,
-    owners: Value,
-    size: Value,
-    *,
-    method: str = "bilinear",
-    extrapolation_value: float = 0.0,
-) -> Value:
+def _gather_crops(b: Builder, image: Value, boxes: Value, owners: Value, size: Value, **attrs: Any) -> Value:
+    method, extrapolation_value = read_attributes(_Sampling, attrs)
     if method not in ("bilinear", "nearest"):
         raise InvalidNode(f"method {method!r} is not bilinear or nearest")
     tf, image = b.tf, with_rank(b, image, 4)

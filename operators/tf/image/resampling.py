@@ -9,8 +9,9 @@ import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel, shape_rule
+from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.windows import ranked_shape
-from tflite_exporter.operators.tf.image.resize import pixel_step, resized_shape, sample_points
+from tflite_exporter.operators.tf.image.resize import Alignment, pixel_step, resized_shape, sample_points
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
@@ -61,8 +62,8 @@ def _normalized_inside(pixels: Array, weights: Array, size: int) -> _Taps:
 
 
 def _bicubic_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequence[Any]) -> _Taps:
-    centered = attrs.get("half_pixel_centers", False)
-    points = sample_points(old, new, attrs.get("align_corners", False), centered)[:, None]
+    align_corners, centered = read_attributes(Alignment, attrs)
+    points = sample_points(old, new, align_corners, centered)[:, None]
     fractions = np.rint((points - np.floor(points)) * _BICUBIC_STEPS) / _BICUBIC_STEPS
     around = np.arange(-1, 3)
     pixels, weights = np.floor(points) + around, _cubic(np.abs(around - fractions), -0.5 if centered else -0.75)
@@ -70,7 +71,7 @@ def _bicubic_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequenc
 
 
 def _area_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequence[Any]) -> _Taps:
-    step = pixel_step(old, new, attrs.get("align_corners", False))
+    step = pixel_step(old, new, read_attributes(Alignment, attrs).align_corners)
     if step == 0:
         return _Taps(np.zeros((new, 1)), np.ones((new, 1)))
     edges = np.arange(new + 1, dtype=np.float32)[:, None] * step

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Scale, declare, option, takes
+from tflite_exporter.operators.core.builtin import declare, option, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
+from tflite_exporter.operators.support.attributes import read_attributes
+from tflite_exporter.operators.support.declarations import FLOAT, INT8_IS_2, QUANTIZED
+from tflite_exporter.operators.support.movement import mover
 from tflite_exporter.operators.support.windows import ranked_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size
@@ -16,26 +21,24 @@ from tflite_exporter.schema.ir.graph import Value
 
 _HALF = np.float32(0.5)
 
+_VERSIONS = [(4, takes(INT16)), (3, option("half_pixel_centers"))]
+_BILINEAR = mover("RESIZE_BILINEAR", "ResizeBilinearOptions", FLOAT, [*_VERSIONS, *INT8_IS_2], quantized=QUANTIZED)
 declare(
-    Builtin(
-        "RESIZE_BILINEAR",
-        "ResizeBilinearOptions",
-        types=(FLOAT32,),
-        versions=[(4, takes(INT16)), (3, option("half_pixel_centers")), (2, takes(INT8))],
-        quantized=(INT8, INT16),
-        scale=Scale.SHARED,
-        homogeneous=True,
-    ),
-    Builtin(
+    _BILINEAR._replace(selects=False, homogeneous=True),
+    mover(
         "RESIZE_NEAREST_NEIGHBOR",
         "ResizeNearestNeighborOptions",
-        types=(FLOAT32, UINT8, INT8, INT16),
-        selects=True,
-        versions=[(4, takes(INT16)), (3, option("half_pixel_centers")), (3, option("align_corners")), (2, takes(INT8))],
-        quantized=(INT8, INT16),
-        scale=Scale.SHARED,
+        (FLOAT32, UINT8, INT8, INT16),
+        [*_VERSIONS, (3, option("align_corners")), *INT8_IS_2],
     ),
 )
+
+
+class Alignment(NamedTuple):
+    """How output pixels lie among input pixels. The operators' attributes and the builtins' options are the same."""
+
+    align_corners: bool = False
+    half_pixel_centers: bool = False
 
 
 def pixel_step(old: int, new: int, align_corners: bool) -> np.float32:
@@ -91,29 +94,24 @@ def _keeps_size(x: Value, size: Value) -> bool:
 
 
 @lowering("ResizeBilinear")
-def _lower_bilinear(
-    b: Lowerer, x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Value:
+def _lower_bilinear(b: Lowerer, x: Value, size: Value, **attrs: Any) -> Value:
     x = b.cast(x, FLOAT32)
     if _keeps_size(x, size):
         return x
-    return b.builtin("RESIZE_BILINEAR", x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers)
+    return b.builtin("RESIZE_BILINEAR", x, size, **read_attributes(Alignment, attrs)._asdict())
 
 
 @lowering("ResizeNearestNeighbor")
-def _lower_nearest(
-    b: Lowerer, x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Value:
+def _lower_nearest(b: Lowerer, x: Value, size: Value, **attrs: Any) -> Value:
+    alignment = read_attributes(Alignment, attrs)
     if _keeps_size(x, size):
         return x
-    inexact = x.dtype in (UINT8, INT8) and not (align_corners or half_pixel_centers or _fixed_point_agrees(x, size))
+    inexact = x.dtype in (UINT8, INT8) and not (any(alignment) or _fixed_point_agrees(x, size))
     if inexact or x.dtype in (INT32, UINT32, INT64):
         for axis, new in enumerate(b.op("Unpack", size, num=2), 1):
-            x = b.tf.GatherV2(x, _nearest_pixels(b, x.dims[axis], new, align_corners, half_pixel_centers), axis)
+            x = b.tf.GatherV2(x, _nearest_pixels(b, x.dims[axis], new, alignment), axis)
         return x
-    return b.builtin(
-        "RESIZE_NEAREST_NEIGHBOR", x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers
-    )
+    return b.builtin("RESIZE_NEAREST_NEIGHBOR", x, size, **alignment._asdict())
 
 
 def _fixed_point_agrees(x: Value, size: Value) -> bool:
@@ -129,10 +127,8 @@ def _fixed_point_agrees(x: Value, size: Value) -> bool:
     return True
 
 
-def _nearest_pixels(b: Builder, old: Size, new: Value, align_corners: bool, half_pixel_centers: bool) -> Value:
+def _nearest_pixels(b: Builder, old: Size, new: Value, alignment: Alignment) -> Value:
     """Resizing the pixels' own numbers tells which of them to gather."""
     numbers = b.tf.Reshape(b.cast(b.tf.Range(0, old, 1), FLOAT32), [1, -1, 1, 1])
-    picked = b.tf.ResizeNearestNeighbor(
-        numbers, [new, 1], align_corners=align_corners, half_pixel_centers=half_pixel_centers
-    )
+    picked = b.tf.ResizeNearestNeighbor(numbers, [new, 1], **alignment._asdict())
     return b.cast(b.tf.Reshape(picked, [-1]), INT32)

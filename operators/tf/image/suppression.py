@@ -10,7 +10,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.precision import widened
+from tflite_exporter.operators.support.precision import TINY, widened
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import ranked_shape, with_rank
 from tflite_exporter.schema.errors import InvalidNode
@@ -22,8 +22,8 @@ from tflite_exporter.schema.ir.graph import TensorType, Value
 _FAR = 2.0**40
 # Adding this fraction of a float32 to itself rounds to the next float32.
 _ONE_STEP = 0.625 * 2.0**-23
-_TINY = float(np.finfo(np.float32).tiny)
 
+_OLD_VERSIONS = ("NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionV3")
 _HARD = Builtin("NON_MAX_SUPPRESSION_V4", "NonMaxSuppressionV4Options", types=(FLOAT32,), data_outputs=NO_OUTPUTS)
 declare(_HARD, _HARD._replace(name="NON_MAX_SUPPRESSION_V5", options="NonMaxSuppressionV5Options"))
 
@@ -53,14 +53,15 @@ def select_boxes(
     return np.array(kept, int), scores[kept]
 
 
-@kernel("NonMaxSuppression")
-def _suppress_v1(boxes: Array, scores: Array, limit: Array, *, iou_threshold: float = 0.5) -> Array:
-    return select_boxes(boxes, scores, limit, np.float32(iou_threshold), -np.inf)[0]
+def _with_thresholds(inputs: tuple[Any, ...], iou_attribute: Any) -> tuple[Any, ...]:
+    """The five inputs of version 3. Version 2 lacks the last, and version 1 has the fourth as an attribute."""
+    defaults = (None, None, None, iou_attribute, -np.inf)
+    return (*inputs, *defaults[len(inputs) :])
 
 
-@kernel("NonMaxSuppressionV2", "NonMaxSuppressionV3")
-def _suppress_v3(boxes: Array, scores: Array, limit: Array, iou: Array, threshold: Any = -np.inf) -> Array:
-    return select_boxes(boxes, scores, limit, iou, threshold)[0]
+@kernel(*_OLD_VERSIONS)
+def _suppress(*inputs: Any, iou_threshold: float = 0.5) -> Array:
+    return select_boxes(*_with_thresholds(inputs, np.float32(iou_threshold)))[0]
 
 
 @kernel("NonMaxSuppressionV4")
@@ -76,14 +77,9 @@ def _suppress_v5(*inputs: Array, pad_to_max_output_size: bool = False) -> tuple[
     return np.pad(indices, padding), np.pad(scores, padding), len(indices)
 
 
-@decomposition("NonMaxSuppression")
-def _v1_as_v3(b: Builder, boxes: Value, scores: Value, limit: Value, *, iou_threshold: float = 0.5) -> Value:
-    return _v3_as_v4(b, boxes, scores, limit, b.constant(iou_threshold, FLOAT32))
-
-
-@decomposition("NonMaxSuppressionV2", "NonMaxSuppressionV3")
-def _v3_as_v4(b: Builder, boxes: Value, scores: Value, limit: Value, iou: Value, threshold: Any = -np.inf) -> Value:
-    return b.tf.NonMaxSuppressionV4(boxes, scores, limit, iou, threshold)
+@decomposition(*_OLD_VERSIONS)
+def _as_v4(b: Builder, *inputs: Value, iou_threshold: float = 0.5) -> Value:
+    return b.tf.NonMaxSuppressionV4(*_with_thresholds(inputs, iou_threshold))
 
 
 def _count_boxes(boxes: Value, scores: Value) -> Size:
@@ -151,7 +147,7 @@ def _lower_soft(b: Lowerer, boxes: Value, scores: Value, limit: Value, *numbers:
 
 def _just_above(b: Builder, iou: Value) -> Value:
     """TensorFlow suppresses above the threshold, and the builtin at it too."""
-    return b.tf.Minimum(b.tf.Maximum(b.tf.AddV2(iou, b.tf.Mul(iou, _ONE_STEP)), _TINY), 1)
+    return b.tf.Minimum(b.tf.Maximum(b.tf.AddV2(iou, b.tf.Mul(iou, _ONE_STEP)), TINY), 1)
 
 
 def _countdown(b: Builder, total: Size) -> Value:

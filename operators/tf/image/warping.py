@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel, shape_rule
+from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import ranked_shape
 from tflite_exporter.schema.errors import Unsupported
@@ -19,9 +21,12 @@ from tflite_exporter.schema.ir.graph import Value
 _NAMES = ("ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
 
 
-def _check_fill_mode(fill_mode: str) -> None:
+def _sampling(attrs: Mapping[str, Any]) -> tuple[str, str]:
+    """The attributes interpolation and fill_mode."""
+    fill_mode = attrs.get("fill_mode", "CONSTANT")
     if fill_mode not in ("CONSTANT", "NEAREST"):
         raise Unsupported(f"its fill_mode is {fill_mode}, and only CONSTANT and NEAREST convert")
+    return required(attrs, "interpolation"), fill_mode
 
 
 @shape_rule(*_NAMES)
@@ -31,10 +36,8 @@ def _warped_shape(images: Value, transforms: Value, size: Value, fill: Value | N
 
 
 @kernel(*_NAMES)
-def _warp(
-    images: Array, transforms: Array, size: Array, fill: Any = 0, *, interpolation: str, fill_mode: str = "CONSTANT"
-) -> Array:
-    _check_fill_mode(fill_mode)
+def _warp(images: Array, transforms: Array, size: Array, fill: Any = 0, **attrs: Any) -> Array:
+    interpolation, fill_mode = _sampling(attrs)
     y, x = np.indices(size.tolist(), np.float32)
     terms = transforms.T[:, :, None, None]
     depth = terms[6] * x + terms[7] * y + 1
@@ -70,18 +73,9 @@ def _taps(b: Builder, point: Value, length: Size, interpolation: str) -> list[tu
 
 
 @decomposition(*_NAMES)
-def _gather_and_blend(
-    b: Builder,
-    images: Value,
-    transforms: Value,
-    size: Value,
-    fill: Value | None = None,
-    *,
-    interpolation: str,
-    fill_mode: str = "CONSTANT",
-) -> Value:
+def _gather_and_blend(b: Builder, images: Value, transforms: Value, size: Value, fill: Any = 0, **attrs: Any) -> Value:
     """A frame of the fill value, one pixel wide, stands for everything outside the image."""
-    _check_fill_mode(fill_mode)
+    interpolation, fill_mode = _sampling(attrs)
     tf, (batch, height, width, channels) = b.tf, ranked_shape(images, 4)
     if not images.dtype.is_float and interpolation != "NEAREST":
         raise Unsupported("it blends integers, whose truncation depends on rounding")
@@ -97,7 +91,7 @@ def _gather_and_blend(
         if fill_mode == "NEAREST":
             point = tf.Minimum(tf.Maximum(point, 0), b.value(length - 1, FLOAT32))
         taps.append(_taps(b, tf.SelectV2(tf.Equal(depth, 0), -2, point), length, interpolation))
-    framed = tf.PadV2(b.cast(images, FLOAT32), [[0, 0], [1, 1], [1, 1], [0, 0]], fill or 0)
+    framed = tf.PadV2(b.cast(images, FLOAT32), [[0, 0], [1, 1], [1, 1], [0, 0]], fill)
     pixels = tf.Reshape(framed, [-1, channels])
     first_rows = tf.Reshape(tf.Mul(tf.Range(0, batch, 1), height + 2), [-1, 1, 1])
     parts = []

@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Scale, both, declare, gives, is_quantized, negated, takes
+from tflite_exporter.operators.core.builtin import Builtin, Scale, both, declare, is_quantized, negated, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
+from tflite_exporter.operators.support.broadcasting import broadcasting
+from tflite_exporter.operators.support.declarations import ALL_INT16, INT8_IS_2, QUANTIZED, WIDE_NUMBERS, binary_builtin
+from tflite_exporter.operators.support.movement import at_most
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import broadcast_shape
 from tflite_exporter.operators.tf.math.complex_parts import by_parts
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Size
-from tflite_exporter.schema.ir.dtypes import COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array, DType
+from tflite_exporter.schema.ir.dtypes import COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
-
-
-def binary_builtin(name: str, options: str, types: Sequence[DType], **facts: Any) -> Builtin:
-    return Builtin(
-        name, options, types, ALL_INPUTS, elementwise=True, broadcasts=ALL_INPUTS, max_rank=MAX_BROADCAST_RANK, **facts
-    )
 
 
 def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
@@ -44,64 +40,30 @@ def _rescales(node: Node) -> bool:
     return bool(x and y and output) and x * y / output >= 1
 
 
-_NUMBERS = (FLOAT32, INT32, INT64)
-_QUANTIZED = (INT8, INT16)
 _PLAIN_INT16 = both(takes(INT16), negated(is_quantized()))
-_ALL_INT16 = both(takes(INT16), gives(INT16))
-_SCALED_INT16 = both(_ALL_INT16, lambda node: not node.attrs.get("pot_scale_int16", True))
+_SCALED_INT16 = both(ALL_INT16, lambda node: not node.attrs["pot_scale_int16"])
+_ADD_VERSIONS = [(5, _PLAIN_INT16), (4, takes(INT64)), (3, _SCALED_INT16), *INT8_IS_2]
+_SUB_VERSIONS = [(5, _SCALED_INT16), (4, takes(INT64)), (3, broadcasts_past_rank_4), *INT8_IS_2]
+_MUL_VERSIONS = [
+    (7, _PLAIN_INT16),
+    (7, takes(UINT32)),
+    (6, takes(COMPLEX64)),
+    (5, takes(INT64)),
+    (4, takes(INT16)),
+    (3, _rescales),
+    *INT8_IS_2,
+]
+_EXTREMUM_VERSIONS = [(4, ALL_INT16), (3, broadcasts_past_rank_4), *INT8_IS_2]
+_arithmetic = partial(binary_builtin, quantized=QUANTIZED, fuses_activation=True)
+_picking = partial(binary_builtin, selects=True, quantized=QUANTIZED, scale=Scale.SHARED)
 declare(
-    binary_builtin(
-        "ADD",
-        "AddOptions",
-        (*_NUMBERS, INT16),
-        versions=[(5, _PLAIN_INT16), (4, takes(INT64)), (3, _SCALED_INT16), (2, takes(INT8))],
-        quantized=_QUANTIZED,
-        fuses_activation=True,
-    ),
-    binary_builtin(
-        "SUB",
-        "SubOptions",
-        _NUMBERS,
-        versions=[(5, _SCALED_INT16), (4, takes(INT64)), (3, broadcasts_past_rank_4), (2, takes(INT8))],
-        quantized=_QUANTIZED,
-        fuses_activation=True,
-    ),
-    binary_builtin(
-        "MUL",
-        "MulOptions",
-        (*_NUMBERS, INT16, UINT32, COMPLEX64),
-        versions=[
-            (7, _PLAIN_INT16),
-            (7, takes(UINT32)),
-            (6, takes(COMPLEX64)),
-            (5, takes(INT64)),
-            (4, takes(INT16)),
-            (3, _rescales),
-            (2, takes(INT8)),
-        ],
-        quantized=_QUANTIZED,
-        fuses_activation=True,
-    ),
+    _arithmetic("ADD", "AddOptions", (*WIDE_NUMBERS, INT16), *_ADD_VERSIONS),
+    _arithmetic("SUB", "SubOptions", WIDE_NUMBERS, *_SUB_VERSIONS),
+    _arithmetic("MUL", "MulOptions", (*WIDE_NUMBERS, INT16, UINT32, COMPLEX64), *_MUL_VERSIONS),
+    _picking("MAXIMUM", "MaximumMinimumOptions", WIDE_NUMBERS, *_EXTREMUM_VERSIONS),
+    _picking("MINIMUM", "MaximumMinimumOptions", WIDE_NUMBERS, *_EXTREMUM_VERSIONS),
     binary_builtin("POW", "PowOptions", (FLOAT32, INT32)),
-    binary_builtin(
-        "SQUARED_DIFFERENCE",
-        "SquaredDifferenceOptions",
-        (FLOAT32, INT32),
-        versions=[(2, takes(INT8))],
-        quantized=(INT8,),
-    ),
-    *(
-        binary_builtin(
-            name,
-            "MaximumMinimumOptions",
-            _NUMBERS,
-            selects=True,
-            versions=[(4, _ALL_INT16), (3, broadcasts_past_rank_4), (2, takes(INT8))],
-            quantized=_QUANTIZED,
-            scale=Scale.SHARED,
-        )
-        for name in ("MAXIMUM", "MINIMUM")
-    ),
+    binary_builtin("SQUARED_DIFFERENCE", "SquaredDifferenceOptions", (FLOAT32, INT32), *INT8_IS_2, quantized=(INT8,)),
     Builtin("ADD_N", "AddNOptions", (FLOAT32, INT32), ALL_INPUTS),
 )
 
@@ -122,8 +84,7 @@ def _extremum(pick: Callable[[Array, Array], Array], sign: int) -> Callable[[Arr
 
     def pick_size(x: Size, y: Size) -> Size:
         for first, second in ((x, y), (y, x)):
-            lead = (first - second) * sign
-            if lead.nonnegative if isinstance(lead, Dim) else lead >= 0:
+            if at_most(0, (first - second) * sign):
                 return first
         return Dim(opaque=True)
 

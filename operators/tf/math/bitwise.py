@@ -6,31 +6,23 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import Builtin, declare
+from tflite_exporter.operators.core.builtin import declare
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import ALL_INPUTS, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
-from tflite_exporter.operators.support.shapes import broadcast_shape
+from tflite_exporter.operators.core.registry import lowering
+from tflite_exporter.operators.support.broadcasting import broadcasting
+from tflite_exporter.operators.support.declarations import binary_builtin
+from tflite_exporter.operators.tf.math.arithmetic import binary
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.ir.dtypes import INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
 _TYPES = (INT8, UINT8, INT16, UINT16, INT32, UINT32)
-for _name, _options in (("BITWISE_XOR", "BitwiseXorOptions"), ("RIGHT_SHIFT", "RightShiftOptions")):
-    declare(
-        Builtin(
-            _name, _options, _TYPES, ALL_INPUTS, elementwise=True, broadcasts=ALL_INPUTS, max_rank=MAX_BROADCAST_RANK
-        )
-    )
-
-
-def _top_bit(x: Value) -> int:
-    return 8 * x.dtype.numpy.itemsize - 1
+declare(binary_builtin("BITWISE_XOR", "BitwiseXorOptions", _TYPES))
+declare(binary_builtin("RIGHT_SHIFT", "RightShiftOptions", _TYPES))
 
 
 def _bitwise(name: str, function: np.ufunc, formula: Callable[[Lowerer, Value, Value], Value]) -> None:
-    shape_rule(name)(broadcast_shape)
-    kernel(name)(lambda x, y: function(x, y))
+    binary(name, function)
 
     @lowering(name)
     def lower(b: Lowerer, x: Value, y: Value) -> Value:
@@ -59,9 +51,8 @@ def _distance(y: Array) -> Array:
     return np.asarray(np.clip(y, 0, 8 * y.itemsize - 1), y.dtype)
 
 
-shape_rule("LeftShift", "RightShift")(broadcast_shape)
-kernel("LeftShift")(lambda x, y: x << _distance(y))
-kernel("RightShift")(lambda x, y: x >> _distance(y))
+binary("LeftShift", lambda x, y: x << _distance(y))
+binary("RightShift", lambda x, y: x >> _distance(y))
 
 
 def _power_of_two(b: Lowerer, exponent: Value, highest: int) -> Value:
@@ -72,7 +63,8 @@ def _power_of_two(b: Lowerer, exponent: Value, highest: int) -> Value:
 
 @lowering("LeftShift")
 def _lower_left_shift(b: Lowerer, x: Value, y: Value) -> Value:
-    return b.tf.Mul(x, b.cast(_power_of_two(b, y, _top_bit(x)), x.dtype))
+    top_bit = 8 * x.dtype.numpy.itemsize - 1
+    return b.tf.Mul(x, b.cast(_power_of_two(b, y, top_bit), x.dtype))
 
 
 @lowering("RightShift")

@@ -9,28 +9,16 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, Condition, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
+from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.broadcasting import broadcasting
+from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, WIDE_NUMBERS, binary_builtin
 from tflite_exporter.operators.support.shapes import broadcast_shape
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.ir.dims import Shape, may_equal
-from tflite_exporter.schema.ir.dtypes import (
-    BOOL,
-    COMPLEX64,
-    FLOAT32,
-    INT8,
-    INT16,
-    INT32,
-    INT64,
-    STRING,
-    Array,
-    DType,
-)
+from tflite_exporter.schema.ir.dtypes import BOOL, COMPLEX64, FLOAT32, INT8, INT16, STRING, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
-_ORDERED = (FLOAT32, INT32, INT64)
-_EQUATABLE = (*_ORDERED, BOOL, STRING)
-_INT8_IS_2 = (2, takes(INT8))
+_EQUATABLE = (*WIDE_NUMBERS, BOOL, STRING)
 
 
 def _clash(x: Shape, y: Shape) -> bool:
@@ -44,22 +32,8 @@ def _predicate(
     types: Sequence[DType],
     *versions: tuple[int, Condition],
 ) -> None:
-    declare(
-        Builtin(
-            builtin,
-            f"{name}Options",
-            types,
-            data=ALL_INPUTS,
-            data_outputs=NO_OUTPUTS,
-            selects=True,
-            elementwise=True,
-            broadcasts=ALL_INPUTS,
-            steps=FLOAT32 in types,
-            max_rank=MAX_BROADCAST_RANK,
-            versions=versions,
-            quantized=(INT8,) if FLOAT32 in types else (),
-        )
-    )
+    declared = binary_builtin(builtin, f"{name}Options", types, *versions, data_outputs=NO_OUTPUTS, selects=True)
+    declare(declared._replace(steps=True, quantized=(INT8,)) if FLOAT32 in types else declared)
     lowering(name)(lambda b, x, y: broadcasting(b, builtin, x, y))
 
     # Only Equal and NotEqual have this attribute. Without the error, tensors that do not broadcast just differ.
@@ -83,12 +57,12 @@ def _predicate(
         return None
 
 
-_predicate("Equal", np.equal, "EQUAL", _EQUATABLE, (5, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
-_predicate("NotEqual", np.not_equal, "NOT_EQUAL", _EQUATABLE, (4, takes(INT16)), (3, takes(STRING)), _INT8_IS_2)
-_predicate("Greater", np.greater, "GREATER", _ORDERED, _INT8_IS_2)
-_predicate("GreaterEqual", np.greater_equal, "GREATER_EQUAL", (*_ORDERED, INT16), (3, takes(INT16)), _INT8_IS_2)
-_predicate("Less", np.less, "LESS", (*_ORDERED, INT16), (3, takes(INT16)), _INT8_IS_2)
-_predicate("LessEqual", np.less_equal, "LESS_EQUAL", _ORDERED, _INT8_IS_2)
+_predicate("Equal", np.equal, "EQUAL", _EQUATABLE, (5, takes(INT16)), (3, takes(STRING)), *INT8_IS_2)
+_predicate("NotEqual", np.not_equal, "NOT_EQUAL", _EQUATABLE, (4, takes(INT16)), (3, takes(STRING)), *INT8_IS_2)
+_predicate("Greater", np.greater, "GREATER", WIDE_NUMBERS, *INT8_IS_2)
+_predicate("GreaterEqual", np.greater_equal, "GREATER_EQUAL", (*WIDE_NUMBERS, INT16), *BY_WIDTH)
+_predicate("Less", np.less, "LESS", (*WIDE_NUMBERS, INT16), *BY_WIDTH)
+_predicate("LessEqual", np.less_equal, "LESS_EQUAL", WIDE_NUMBERS, *INT8_IS_2)
 _predicate("LogicalAnd", np.logical_and, "LOGICAL_AND", (BOOL,))
 _predicate("LogicalOr", np.logical_or, "LOGICAL_OR", (BOOL,))
 

@@ -1,4 +1,4 @@
-"""Complex arithmetic, spelled in real and imaginary parts. The runtime has no kernels for it, apart from MUL."""
+"""Complex arithmetic, expressed in real and imaginary parts. The runtime has no kernels for it, apart from MUL."""
 
 from __future__ import annotations
 

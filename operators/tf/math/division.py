@@ -8,32 +8,21 @@ from tflite_exporter.operators.core.builtin import declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, lowering
 from tflite_exporter.operators.support.broadcasting import broadcasting
-from tflite_exporter.operators.tf.math.arithmetic import binary, binary_builtin, broadcasts_past_rank_4
+from tflite_exporter.operators.support.declarations import binary_builtin
+from tflite_exporter.operators.tf.math.arithmetic import binary, broadcasts_past_rank_4
 from tflite_exporter.operators.tf.math.complex_parts import by_parts
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
 _LONG_TYPES = (INT64, UINT32)
+_FLOOR_TYPES = (FLOAT32, INT8, INT16, INT32)
+_NARROW = takes(INT8, INT16)
 
 declare(
-    binary_builtin(
-        "DIV", "DivOptions", (FLOAT32, INT32), versions=[(2, broadcasts_past_rank_4)], fuses_activation=True
-    ),
-    binary_builtin(
-        "FLOOR_DIV",
-        "FloorDivOptions",
-        (FLOAT32, INT8, INT16, INT32),
-        versions=[(3, takes(INT8, INT16)), (2, takes(FLOAT32))],
-        steps=True,
-    ),
-    binary_builtin(
-        "FLOOR_MOD",
-        "FloorModOptions",
-        (FLOAT32, INT8, INT16, INT32, INT64),
-        versions=[(2, takes(INT8, INT16))],
-        steps=True,
-    ),
+    binary_builtin("DIV", "DivOptions", (FLOAT32, INT32), (2, broadcasts_past_rank_4), fuses_activation=True),
+    binary_builtin("FLOOR_DIV", "FloorDivOptions", _FLOOR_TYPES, (3, _NARROW), (2, takes(FLOAT32)), steps=True),
+    binary_builtin("FLOOR_MOD", "FloorModOptions", (*_FLOOR_TYPES, INT64), (2, _NARROW), steps=True),
 )
 
 

@@ -75,16 +75,16 @@ def _einsum(*operands: Array, equation: str) -> Array:
 def _parse(equation: str, values: Sequence[Value]) -> tuple[list[_Operand], str]:
     """The operands and the output, with a label for every axis."""
 
-    def spell_out(term: str, count: int) -> str:
+    def expand_ellipsis(term: str, count: int) -> str:
         return term.replace(_ELLIPSIS, "".join(chr(_LAST_BROADCAST_LABEL + at) for at in reversed(range(count))), 1)
 
     inputs, output = _terms(equation, len(values))
     counts = [value.rank - len(term.replace(_ELLIPSIS, "")) for term, value in zip(inputs, values, strict=True)]
-    operands = list(map(_Operand, values, map(spell_out, inputs, counts)))
+    operands = list(map(_Operand, values, map(expand_ellipsis, inputs, counts)))
     fits = all(len(labels) == value.rank and "." not in labels for value, labels in operands)
     if not fits or (any(counts) and _ELLIPSIS not in output):
         raise InvalidNode(f"{equation!r} does not fit inputs of rank {[value.rank for value in values]}")
-    return operands, spell_out(output, max(counts))
+    return operands, expand_ellipsis(output, max(counts))
 
 
 @shape_rule("Einsum")

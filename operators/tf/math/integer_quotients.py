@@ -35,6 +35,5 @@ def _as_integer(b: Builder, x: Value) -> Value | None:
     if x.constant is not None:
         is_whole = (x.array == np.trunc(x.array)) & (np.abs(x.array) <= np.iinfo(np.int32).max)
         return b.constant(x.array.astype(np.int32)) if is_whole.all() else None
-    if x.producer is not None and x.producer.op == "tf.Cast" and x.producer.inputs[0].dtype in (INT32, INT64):
-        return x.producer.inputs[0]
-    return None
+    cast = x.made_by("tf.Cast")
+    return cast.inputs[0] if cast and cast.inputs[0].dtype in (INT32, INT64) else None

@@ -25,7 +25,7 @@ def _cross(x: Array, y: Array) -> Array:
 
 
 @decomposition("Cross")
-def _spell_cross(b: Builder, x: Value, y: Value) -> Value:
+def _decompose_cross(b: Builder, x: Value, y: Value) -> Value:
     if not x.rank or not may_equal(x.dims[-1], 3):
         raise InvalidNode("its vectors must have 3 elements")
 
@@ -88,7 +88,7 @@ def _eliminate(b: Builder, system: Value, count: int) -> tuple[Value, Value]:
 
 
 @decomposition("MatrixInverse", "MatrixSolve")
-def _spell_solve(b: Builder, matrix: Value, right: Value | None = None, *, adjoint: bool = False) -> Value:
+def _decompose_solve(b: Builder, matrix: Value, right: Value | None = None, *, adjoint: bool = False) -> Value:
     count, last = _row_count(matrix), matrix.rank - 1
     matrix = b.tf.Transpose(matrix, [*range(last - 1), last, last - 1]) if adjoint else matrix
     right = right or b.tf.BroadcastTo(np.eye(count, dtype=np.float32), list(matrix.dims))
@@ -96,5 +96,5 @@ def _spell_solve(b: Builder, matrix: Value, right: Value | None = None, *, adjoi
 
 
 @decomposition("MatrixDeterminant")
-def _spell_determinant(b: Builder, matrix: Value) -> Value:
+def _decompose_determinant(b: Builder, matrix: Value) -> Value:
     return _eliminate(b, matrix, _row_count(matrix))[1]

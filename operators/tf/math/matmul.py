@@ -6,40 +6,35 @@ import itertools
 import math
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Product, Weights, both, declare, option, takes, typed
+from tflite_exporter.operators.core.builtin import Builtin, Product, Weights, both, declare, option, typed
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.declarations import BY_WIDTH, HYBRID, QUANTIZED, has_channel_scales, layer
 from tflite_exporter.operators.support.precision import accumulator, widened
 from tflite_exporter.operators.support.windows import ranked_shape
-from tflite_exporter.operators.tf.nn.convolution import has_channel_scales
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, broadcast, product, unify
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT4, INT8, INT16, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
 _MAX_RANK = 5
-_HYBRID = typed(FLOAT32, INT8, FLOAT32)
 
 declare(
-    Builtin(
+    layer(
         "FULLY_CONNECTED",
         "FullyConnectedOptions",
-        types=(FLOAT32,),
+        Weights(1, 2, 0, Product.DENSE),
+        (13, typed(INT16, INT4, INT16)),
+        (12, both(HYBRID, has_channel_scales(0))),
+        (11, typed(INT16, INT8, INT16)),
+        (7, typed(INT16, INT16, INT16)),
+        (5, option("keep_num_dims")),
+        (4, typed(INT8, INT8, INT8)),
+        (10, typed(INT8, INT4, INT8)),
+        (9, both(HYBRID, option("asymmetric_quantize_inputs"))),
+        (3, HYBRID),
         min_inputs=3,
-        versions=[
-            (13, typed(INT16, INT4, INT16)),
-            (12, both(_HYBRID, has_channel_scales(0))),
-            (11, typed(INT16, INT8, INT16)),
-            (7, typed(INT16, INT16, INT16)),
-            (5, option("keep_num_dims")),
-            (4, typed(INT8, INT8, INT8)),
-            (10, typed(INT8, INT4, INT8)),
-            (9, both(_HYBRID, option("asymmetric_quantize_inputs"))),
-            (3, _HYBRID),
-        ],
-        quantized=(INT8, INT16),
-        weights=Weights(1, 2, 0, Product.DENSE),
-        fuses_activation=True,
+        quantized=QUANTIZED,
     ),
     Builtin(
         "BATCH_MATMUL",
@@ -47,8 +42,8 @@ declare(
         types=(FLOAT32,),
         data=ALL_INPUTS,
         max_rank=_MAX_RANK,
-        versions=[(3, takes(INT16)), (2, takes(INT8)), (4, both(_HYBRID, option("asymmetric_quantize_inputs")))],
-        quantized=(INT8, INT16),
+        versions=[*BY_WIDTH, (4, both(HYBRID, option("asymmetric_quantize_inputs")))],
+        quantized=QUANTIZED,
         weights=Weights(1, None, None),
     ),
 )
@@ -62,8 +57,10 @@ def _matmul(x: Array, y: Array, *, transpose_a: bool = False, transpose_b: bool 
     return result
 
 
-@kernel("BatchMatMul", "BatchMatMulV2")
-def _batch_matmul(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
+@kernel("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+def _batch_matmul(x: Array, y: Array, *, Tout: DType | None = None, adj_x: bool = False, adj_y: bool = False) -> Array:
+    if Tout is not None:
+        x, y = x.astype(Tout.numpy, copy=False), y.astype(Tout.numpy, copy=False)
     if x.ndim < 2 or y.ndim < 2:
         raise InvalidNode("its inputs must have at least 2 dimensions")
     x = widened(x).swapaxes(-1, -2).conj() if adj_x else widened(x)
@@ -72,11 +69,6 @@ def _batch_matmul(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = Fals
     rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) if y.ndim == 2 else x
     result: Array = rows @ y
     return result.reshape(*x.shape[:-1], y.shape[1]) if y.ndim == 2 else result
-
-
-@kernel("BatchMatMulV3")
-def _batch_matmul_v3(x: Array, y: Array, *, Tout: DType, adj_x: bool = False, adj_y: bool = False) -> Array:
-    return _batch_matmul(x.astype(Tout.numpy, copy=False), y.astype(Tout.numpy, copy=False), adj_x=adj_x, adj_y=adj_y)
 
 
 def _product_shape(x: Shape, y: Shape, flip_x: bool, flip_y: bool) -> Shape:

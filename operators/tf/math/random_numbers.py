@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import lowering, shape_rule
-from tflite_exporter.operators.support.shapes import elements
+from tflite_exporter.operators.support.shapes import elements, shape_in
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, DType
@@ -14,7 +14,7 @@ from tflite_exporter.schema.ir.graph import Value
 
 def _distribution(name: str, builtin: str) -> None:
     declare(Builtin(builtin, "RandomOptions", data_outputs=NO_OUTPUTS, stateful=True))
-    shape_rule(name)(lambda shape: tuple(elements(shape)))
+    shape_rule(name)(shape_in(0))
 
     @lowering(name)
     def lower(b: Lowerer, shape: Value, *, dtype: DType, seed: int = 0, seed2: int = 0) -> Value:

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, Scale, declare, takes
+from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.axes import fold_around, unfold
-from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
+from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, QUANTIZED, WIDE_NUMBERS
+from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, mover
 from tflite_exporter.operators.support.precision import widened
-from tflite_exporter.operators.support.shapes import normal_axis
+from tflite_exporter.operators.support.shapes import normal_axis, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, Shape, fresh_shape, static_size
+from tflite_exporter.schema.ir.dims import Dim, Shape, static_size
 from tflite_exporter.schema.ir.dtypes import (
     BOOL,
     COMPLEX64,
@@ -32,11 +34,6 @@ from tflite_exporter.schema.ir.dtypes import (
 )
 from tflite_exporter.schema.ir.graph import Value
 
-_NUMBERS = (FLOAT32, INT32, INT64)
-_QUANTIZED = (INT8, INT16)
-_BY_WIDTH = [(3, takes(INT16)), (2, takes(INT8))]
-_PICKING = Builtin("", types=_NUMBERS, selects=True, versions=_BY_WIDTH, quantized=_QUANTIZED, scale=Scale.SHARED)
-
 
 def _axes(indices: Iterable[Any], rank: int) -> tuple[int, ...]:
     return tuple(sorted({normal_axis(int(index), rank) for index in indices}))
@@ -51,7 +48,7 @@ def _reduced_shape(x: Value, indices: Value, *, keep_dims: bool = False) -> Shap
     if keep_dims:
         return tuple(1 if size == 1 else Dim() for size in x.dims)
     count = static_size(indices.shape)
-    return None if count is None or count > x.rank else fresh_shape([None] * (x.rank - count))
+    return None if count is None or count > x.rank else unknown_shape(x.rank - count)
 
 
 def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None = None, symbolic: bool = False) -> None:
@@ -104,11 +101,12 @@ def _limits(x: Array) -> tuple[float, float]:
     return (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max) if x.dtype.kind in "iu" else (-np.inf, np.inf)
 
 
-_reduction("Sum", _sum, Builtin("SUM", types=_NUMBERS, versions=[(2, takes(INT8))], quantized=_QUANTIZED), True)
-_reduction("Mean", _mean, Builtin("MEAN", types=_NUMBERS, versions=_BY_WIDTH, quantized=_QUANTIZED))
-_reduction("Prod", np.prod, Builtin("REDUCE_PROD", types=_NUMBERS, versions=[(2, takes(INT8, INT16))]), True)
-_reduction("Max", lambda x, **how: x.max(initial=_limits(x)[0], **how), _PICKING._replace(name="REDUCE_MAX"))
-_reduction("Min", lambda x, **how: x.min(initial=_limits(x)[1], **how), _PICKING._replace(name="REDUCE_MIN"))
+_picking = partial(mover, options="", types=WIDE_NUMBERS, versions=BY_WIDTH, quantized=QUANTIZED)
+_reduction("Sum", _sum, Builtin("SUM", types=WIDE_NUMBERS, versions=INT8_IS_2, quantized=QUANTIZED), True)
+_reduction("Mean", _mean, Builtin("MEAN", types=WIDE_NUMBERS, versions=BY_WIDTH, quantized=QUANTIZED))
+_reduction("Prod", np.prod, Builtin("REDUCE_PROD", types=WIDE_NUMBERS, versions=[(2, takes(INT8, INT16))]), True)
+_reduction("Max", lambda x, **how: x.max(initial=_limits(x)[0], **how), _picking("REDUCE_MAX"))
+_reduction("Min", lambda x, **how: x.min(initial=_limits(x)[1], **how), _picking("REDUCE_MIN"))
 _reduction("All", np.all, Builtin("REDUCE_ALL", types=(BOOL,)))
 _reduction("Any", np.any, Builtin("REDUCE_ANY", types=(BOOL,)))
 _reduction("EuclideanNorm", lambda x, **how: np.sqrt(_sum(np.square(np.abs(x)), **how)))

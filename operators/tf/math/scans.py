@@ -8,12 +8,13 @@ from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import in_float32
+from tflite_exporter.operators.support.declarations import WIDE_NUMBERS
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, INT64, Array
+from tflite_exporter.schema.ir.dtypes import INT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
-declare(Builtin("CUMSUM", "CumsumOptions", (FLOAT32, INT32, INT64)))
+declare(Builtin("CUMSUM", "CumsumOptions", WIDE_NUMBERS))
 
 
 def _scan(name: str, function: np.ufunc) -> None:

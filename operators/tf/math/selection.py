@@ -7,46 +7,33 @@ from functools import reduce
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Scale, declare
+from tflite_exporter.operators.core.builtin import declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
+from tflite_exporter.operators.support.movement import NUMBERS, mover
 from tflite_exporter.operators.support.shapes import broadcast_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, unify
-from tflite_exporter.schema.ir.dtypes import (
-    BOOL,
-    FLOAT32,
-    INT8,
-    INT16,
-    INT32,
-    INT64,
-    UINT8,
-    Array,
-)
+from tflite_exporter.schema.ir.dtypes import BOOL, Array
 from tflite_exporter.schema.ir.graph import Value
 
-_SELECT = Builtin(
-    "SELECT",
-    "SelectOptions",
-    (BOOL, FLOAT32, INT8, UINT8, INT16, INT32, INT64),
-    data=slice(1, 3),
-    selects=True,
-    versions=[(3, lambda node: any(len(value.shape or ()) == 5 for value in node.inputs))],
-    quantized=(INT8, INT16),
-    scale=Scale.SHARED,
-)
+_TYPES, _CHOICES = (BOOL, *NUMBERS), slice(1, 3)
+_RANK_5_IS_3 = [(3, lambda node: any(len(value.shape or ()) == 5 for value in node.inputs))]
 declare(
-    _SELECT,
-    _SELECT._replace(
-        name="SELECT_V2",
-        options="SelectV2Options",
+    mover("SELECT", "SelectOptions", _TYPES, _RANK_5_IS_3, _CHOICES),
+    mover(
+        "SELECT_V2",
+        "SelectV2Options",
+        _TYPES,
+        (),
+        _CHOICES,
         elementwise=True,
         broadcasts=ALL_INPUTS,
         max_rank=MAX_BROADCAST_RANK,
-        versions=(),
     ),
 )
+
 shape_rule("SelectV2")(broadcast_shape)
 kernel("SelectV2")(lambda condition, x, y: np.where(condition, x, y))
 

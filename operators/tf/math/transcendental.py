@@ -10,10 +10,9 @@ import numpy as np
 
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import ALL_INPUTS, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import ALL_INPUTS, lowering
 from tflite_exporter.operators.support.broadcasting import in_float32, same_shapes
-from tflite_exporter.operators.support.precision import widened
-from tflite_exporter.operators.support.shapes import broadcast_shape
+from tflite_exporter.operators.tf.math.arithmetic import binary
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, Array
 from tflite_exporter.schema.ir.graph import Value
@@ -29,8 +28,7 @@ _LAST_TAYLOR_POINT = 28 * 256
 _CACHED_ELEMENTS = 2**14
 
 declare(Builtin("ATAN2", "ATan2Options", (FLOAT32, FLOAT64), ALL_INPUTS, elementwise=True))
-shape_rule("Atan2")(broadcast_shape)
-kernel("Atan2")(lambda y, x: np.arctan2(widened(y), widened(x)))
+binary("Atan2", np.arctan2)
 lowering("Atan2")(lambda b, y, x: b.builtin("ATAN2", *same_shapes(b, y, x)))
 
 

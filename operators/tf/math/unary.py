@@ -9,14 +9,13 @@ import numpy as np
 from tflite_exporter.operators.core.builtin import Builtin, both, declare, is_quantized, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.declarations import BY_WIDTH, FLOAT, QUANTIZED, WIDE_NUMBERS
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import same_shape
 from tflite_exporter.operators.tf.math.complex_parts import by_parts
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, Array
 from tflite_exporter.schema.ir.graph import Value
 
-_FLOAT = (FLOAT32,)
-_QUANTIZED = (INT8, INT16)
 _NARROW_IS_2 = [(2, takes(INT8, INT16))]
 _BUILTINS = (
     Builtin(
@@ -24,20 +23,20 @@ _BUILTINS = (
         "AbsOptions",
         (FLOAT32, INT16, INT32),
         versions=[(5, takes(INT32)), (3, both(takes(INT16), is_quantized())), (4, takes(INT16)), (2, takes(INT8))],
-        quantized=_QUANTIZED,
+        quantized=QUANTIZED,
     ),
-    Builtin("NEG", "NegOptions", (FLOAT32, INT32, INT64)),
+    Builtin("NEG", "NegOptions", WIDE_NUMBERS),
     Builtin("SIGN", "SignOptions", (FLOAT32, FLOAT64, INT32), versions=[(2, takes(INT32))], steps=True),
-    Builtin("SQUARE", "SquareOptions", _FLOAT),
-    Builtin("SQRT", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
-    Builtin("RSQRT", "", _FLOAT, versions=[(3, takes(INT16)), (2, takes(INT8))], quantized=_QUANTIZED),
-    Builtin("EXP", "ExpOptions", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
-    Builtin("LOG", "", _FLOAT, versions=_NARROW_IS_2, quantized=_QUANTIZED),
-    Builtin("SIN", "", _FLOAT),
-    Builtin("COS", "CosOptions", _FLOAT),
-    Builtin("FLOOR", "", _FLOAT, steps=True),
-    Builtin("CEIL", "", _FLOAT, steps=True),
-    Builtin("ROUND", "", _FLOAT, steps=True),
+    Builtin("SQUARE", "SquareOptions", FLOAT),
+    Builtin("SQRT", "", FLOAT, versions=_NARROW_IS_2, quantized=QUANTIZED),
+    Builtin("RSQRT", "", FLOAT, versions=BY_WIDTH, quantized=QUANTIZED),
+    Builtin("EXP", "ExpOptions", FLOAT, versions=_NARROW_IS_2, quantized=QUANTIZED),
+    Builtin("LOG", "", FLOAT, versions=_NARROW_IS_2, quantized=QUANTIZED),
+    Builtin("SIN", "", FLOAT),
+    Builtin("COS", "CosOptions", FLOAT),
+    Builtin("FLOOR", "", FLOAT, steps=True),
+    Builtin("CEIL", "", FLOAT, steps=True),
+    Builtin("ROUND", "", FLOAT, steps=True),
 )
 declare(*(row._replace(elementwise=True) for row in _BUILTINS))
 

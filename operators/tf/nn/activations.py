@@ -2,79 +2,61 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, both, declare, gives, takes
+from tflite_exporter.operators.core.builtin import Builtin, declare, gives, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import in_float32
+from tflite_exporter.operators.support.declarations import ALL_INT16, BY_WIDTH, FLOAT, INT8_IS_2, QUANTIZED
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, UINT8, Array
+from tflite_exporter.schema.ir.dtypes import INT8, INT16, INT32, UINT8, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
 _SELU_SCALE = 1.0507009873554805
 _SELU_ALPHA = 1.6732632423543772
 
-_FLOAT = (FLOAT32,)
-_QUANTIZED = (INT8, INT16)
-_BY_WIDTH = [(3, takes(INT16)), (2, takes(INT8))]
-_SQUASHING = [(3, both(takes(INT16), gives(INT16))), (2, takes(INT8))]
+_SQUASHING = [(3, ALL_INT16), *INT8_IS_2]
 _PROBABILITY = {INT8: (1 / 256, -128), INT16: (1 / 32768, 0)}
 _SIGNED_UNIT = {INT8: (1 / 128, 0), INT16: (1 / 32768, 0)}
 _ELEMENTWISE = (
     Builtin(
         "RELU",
         versions=[(3, takes(INT16)), (2, takes(INT8, UINT8))],
-        quantized=_QUANTIZED,
+        quantized=QUANTIZED,
         clamp=(0, np.inf),
         homogeneous=True,
     ),
-    Builtin("RELU6", versions=_BY_WIDTH, quantized=_QUANTIZED, clamp=(0, 6)),
+    Builtin("RELU6", versions=BY_WIDTH, quantized=QUANTIZED, clamp=(0, 6)),
     Builtin("RELU_N1_TO_1", quantized=(INT8,), clamp=(-1, 1)),
     Builtin("RELU_0_TO_1", quantized=(INT8,), clamp=(0, 1)),
-    Builtin("LEAKY_RELU", "LeakyReluOptions", versions=[(2, takes(INT16))], quantized=_QUANTIZED, homogeneous=True),
+    Builtin("LEAKY_RELU", "LeakyReluOptions", versions=[(2, takes(INT16))], quantized=QUANTIZED, homogeneous=True),
     Builtin("PRELU", data=ALL_INPUTS, broadcasts=slice(1, 2), max_rank=4, quantized=(INT8,), homogeneous=True),
     Builtin("ELU", quantized=(INT8,)),
     Builtin("HARD_SWISH", "HardSwishOptions", quantized=(INT8,)),
     Builtin("GELU", "GeluOptions", versions=[(2, takes(INT8, UINT8))], quantized=(INT8,)),
-    Builtin("LOGISTIC", versions=_SQUASHING, quantized=_QUANTIZED, scale=_PROBABILITY, saturation=(-6.3, 6.3)),
-    Builtin("TANH", versions=_SQUASHING, quantized=_QUANTIZED, scale=_SIGNED_UNIT, saturation=(-3.2, 3.2)),
+    Builtin("LOGISTIC", versions=_SQUASHING, quantized=QUANTIZED, scale=_PROBABILITY, saturation=(-6.3, 6.3)),
+    Builtin("TANH", versions=_SQUASHING, quantized=QUANTIZED, scale=_SIGNED_UNIT, saturation=(-3.2, 3.2)),
 )
-declare(
-    *(row._replace(types=_FLOAT, elementwise=True) for row in _ELEMENTWISE),
-    Builtin(
-        "SOFTMAX",
-        "SoftmaxOptions",
-        _FLOAT,
-        max_rank=MAX_DELEGATED_RANK,
-        versions=_BY_WIDTH,
-        quantized=_QUANTIZED,
-        scale=_PROBABILITY,
-    ),
-    Builtin(
-        "LOG_SOFTMAX",
-        "LogSoftmaxOptions",
-        _FLOAT,
-        versions=[(2, takes(INT8))],
-        quantized=(INT8,),
-        scale={INT8: (16 / 256, 127)},
-    ),
-    Builtin(
-        "L2_NORMALIZATION",
-        "L2NormOptions",
-        _FLOAT,
-        max_rank=4,
-        versions=[(2, gives(INT8))],
-        quantized=(INT8,),
-        scale={INT8: _SIGNED_UNIT[INT8]},
-    ),
-)
+declare(*(row._replace(types=FLOAT, elementwise=True) for row in _ELEMENTWISE))
+
+
+def _normalizer(name: str, options: str, scale: dict[DType, tuple[float, int]], **facts: Any) -> None:
+    """Declare a builtin that normalizes along the last axis. It has a quantized kernel for each type in `scale`."""
+    declare(Builtin(name, options, FLOAT, quantized=tuple(scale), scale=scale, **facts))
+
+
+_normalizer("SOFTMAX", "SoftmaxOptions", _PROBABILITY, versions=BY_WIDTH, max_rank=MAX_DELEGATED_RANK)
+_normalizer("LOG_SOFTMAX", "LogSoftmaxOptions", {INT8: (16 / 256, 127)}, versions=INT8_IS_2)
+_normalizer("L2_NORMALIZATION", "L2NormOptions", {INT8: _SIGNED_UNIT[INT8]}, versions=[(2, gives(INT8))], max_rank=4)
 
 unary("Relu", lambda x: np.maximum(x, 0))
 unary("Relu6", lambda x: np.clip(x, 0, 6))

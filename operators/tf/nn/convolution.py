@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Condition, Product, Weights, both, declare, typed
+from tflite_exporter.operators.core.builtin import Product, Weights, both, declare, typed
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.declarations import HYBRID, QUANTIZED, has_channel_scales, layer
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.windows import Window, ranked_shape
 from tflite_exporter.operators.tf.nn.patches import gather_windows
@@ -23,58 +24,40 @@ from tflite_exporter.schema.ir.graph import Node, Value
 _PATCH_ELEMENTS = 2**19
 
 
-def has_channel_scales(axis: int) -> Condition:
-    """Whether the weights have a scale for each index of `axis`."""
-
-    def holds(node: Node) -> bool:
-        weights = node.inputs[1]
-        return weights.quantization is not None and len(weights.quantization.scales) == weights.dims[axis]
-
-    return holds
-
-
 def _is_grouped(node: Node) -> bool:
     image, weights = (known_sizes(value.shape) for value in node.inputs[:2])
     return bool(image and weights and (image[3] or 1) != (weights[3] or 1))
 
 
 def _is_dilated(node: Node) -> bool:
-    return any(node.attrs.get(name, 1) != 1 for name in ("dilation_h_factor", "dilation_w_factor"))
+    return any(node.attrs[name] != 1 for name in ("dilation_h_factor", "dilation_w_factor"))
 
 
 declare(
-    Builtin(
+    layer(
         "CONV_2D",
         "Conv2DOptions",
-        types=(FLOAT32,),
-        versions=[
-            (8, typed(INT16, INT8, INT16)),
-            (6, _is_grouped),
-            (3, typed(INT8, INT8, INT8)),
-            (7, typed(INT8, INT4, INT8)),
-            (5, both(typed(FLOAT32, INT8, FLOAT32), has_channel_scales(0))),
-            (2, typed(FLOAT32, INT8, FLOAT32)),
-        ],
-        quantized=(INT8, INT16),
-        weights=Weights(1, 2, 0, Product.CONVOLUTION),
-        fuses_activation=True,
+        Weights(1, 2, 0, Product.CONVOLUTION),
+        (8, typed(INT16, INT8, INT16)),
+        (6, _is_grouped),
+        (3, typed(INT8, INT8, INT8)),
+        (7, typed(INT8, INT4, INT8)),
+        (5, both(HYBRID, has_channel_scales(0))),
+        (2, HYBRID),
+        quantized=QUANTIZED,
     ),
-    Builtin(
+    layer(
         "DEPTHWISE_CONV_2D",
         "DepthwiseConv2DOptions",
-        types=(FLOAT32,),
-        versions=[
-            (6, both(typed(FLOAT32, INT8, FLOAT32), has_channel_scales(3))),
-            (4, typed(FLOAT32, INT8, FLOAT32)),
-            (3, typed(INT8, INT8, INT8)),
-            (7, typed(INT8, INT4, INT8)),
-            (2, _is_dilated),
-        ],
-        quantized=(INT8, INT16),
-        weights=Weights(1, 2, 3, Product.DEPTHWISE),
-        fuses_activation=True,
+        Weights(1, 2, 3, Product.DEPTHWISE),
+        (6, both(HYBRID, has_channel_scales(3))),
+        (4, HYBRID),
+        (3, typed(INT8, INT8, INT8)),
+        (7, typed(INT8, INT4, INT8)),
+        (2, _is_dilated),
+        quantized=QUANTIZED,
     ),
-    Builtin("CONV_3D", "Conv3DOptions", types=(FLOAT32,), weights=Weights(1, 2, 4), fuses_activation=True),
+    layer("CONV_3D", "Conv3DOptions", Weights(1, 2, 4)),
 )
 
 
@@ -160,13 +143,7 @@ def _convolution(name: str, rank: int, *, depthwise: bool = False) -> None:
     @decomposition(name)
     def make_plain(b: Builder, x: Value, weights: Value, **attrs: Any) -> Value | None:
         window = Window.of(ranked_shape(weights, rank)[:-2], attrs)
-        if window.is_plain:
-            return None
-        x = window.layout.enter(b, x)
-        if any(map(any, window.explicit)):
-            x = b.tf.Pad(x, [(0, 0), *window.explicit, (0, 0)])
-        (result,) = b.op(name, x, weights, dilations=(1, *window.dilations, 1), **window.plain_attrs())
-        return window.layout.leave(b, result)
+        return None if window.is_plain else window.build_plain(b, name, x, weights, dilations=(1, *window.dilations, 1))
 
 
 _convolution("Conv2D", 4)
@@ -235,10 +212,6 @@ def _choose_convolution(b: Builder, x: Value, weights: Value, *, batch_dims: int
         raise InvalidNode(f"its filter must have 4 or 5 dimensions, not {weights.rank}")
     window = Window.of(weights.dims[:-2], attrs)
     batches = x.dims[:batch_dims]
-    images = window.layout.enter(b, b.tf.Reshape(x, [product(batches), *x.dims[batch_dims:]]))
-    if any(map(any, window.explicit)):
-        images = b.tf.Pad(images, [(0, 0), *window.explicit, (0, 0)])
-    name = f"Conv{weights.rank - 2}D"
-    (result,) = b.op(name, images, weights, dilations=(1, *window.dilations, 1), **window.plain_attrs())
-    result = window.layout.leave(b, result)
+    images = b.tf.Reshape(x, [product(batches), *x.dims[batch_dims:]])
+    result = window.build_plain(b, f"Conv{weights.rank - 2}D", images, weights, dilations=(1, *window.dilations, 1))
     return b.tf.Reshape(result, [*batches, *result.dims[1:]])

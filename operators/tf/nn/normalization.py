@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.attributes import read_attributes, required
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.windows import ranked_shape
 from tflite_exporter.schema.ir.dims import Shape, product, unify
@@ -63,63 +64,51 @@ def _normalize(b: Builder, x: Value, axis: int, epsilon: float, *vectors: Value)
     return b.cast(b.tf.AddV2(scaled, _spread(b, shift, x, axis)), x.dtype)
 
 
+class _BatchNorm(NamedTuple):
+    epsilon: float = 1e-4
+    exponential_avg_factor: float = 1.0
+    data_format: str = "NHWC"
+    is_training: bool = True
+
+
 def _fused_batch_norm(name: str, outputs: int) -> None:
     """After the result come the running mean and variance, those of this batch, and in V3 a scratch tensor."""
 
     @kernel(name)
-    def compute(
-        x: Array,
-        scale: Array,
-        offset: Array,
-        mean: Array,
-        variance: Array,
-        *,
-        epsilon: float = 1e-4,
-        exponential_avg_factor: float = 1.0,
-        data_format: str = "NHWC",
-        is_training: bool = True,
-    ) -> list[Array]:
-        axis = _channel_axis(data_format)
+    def compute(x: Array, *vectors: Array, **attrs: Any) -> list[Array]:
+        norm = read_attributes(_BatchNorm, attrs)
+        scale, offset, mean, variance = vectors
+        axis = _channel_axis(norm.data_format)
         running = used = [mean, variance]
-        if is_training:
+        if norm.is_training:
             others = tuple(other for other in range(x.ndim) if other != axis % x.ndim)
             used = [widened(x).mean(others, np.float64), widened(x).var(others, np.float64)]
             count = math.prod(x.shape[other] for other in others)
             latest = [used[0], used[1] * count / max(count - 1, 1)]
-            rate = exponential_avg_factor
+            rate = norm.exponential_avg_factor
             pairs = zip(running, latest, strict=True)
             running = latest if rate == 1 else [(1 - rate) * old + rate * new for old, new in pairs]
-        return [_normalize_array(x, axis, epsilon, scale, offset, *used), *running, *used, np.zeros(())][:outputs]
+        return [_normalize_array(x, axis, norm.epsilon, scale, offset, *used), *running, *used, np.zeros(())][:outputs]
 
     @decomposition(name)
-    def decompose(
-        b: Builder,
-        x: Value,
-        scale: Value,
-        offset: Value,
-        mean: Value,
-        variance: Value,
-        *,
-        epsilon: float = 1e-4,
-        exponential_avg_factor: float = 1.0,
-        data_format: str = "NHWC",
-        is_training: bool = True,
-    ) -> list[Value]:
-        tf, axis = b.tf, _channel_axis(data_format)
+    def decompose(b: Builder, x: Value, *vectors: Value, **attrs: Any) -> list[Value]:
+        norm = read_attributes(_BatchNorm, attrs)
+        scale, offset, mean, variance = vectors
+        tf, axis = b.tf, _channel_axis(norm.data_format)
         scratch = b.constant(0, scale.dtype)
-        if not is_training:
-            result = _normalize(b, x, axis, epsilon, scale, offset, mean, variance)
+        if not norm.is_training:
+            result = _normalize(b, x, axis, norm.epsilon, scale, offset, mean, variance)
             return [result, mean, variance, mean, variance, scratch][:outputs]
         wide = b.cast(x, scale.dtype)
         others = [other for other in range(x.rank) if other != axis % x.rank]
         batch_mean = tf.Mean(wide, others)
         centered = tf.Sub(wide, _spread(b, batch_mean, x, axis))
         batch_variance = tf.Mean(tf.Square(centered), others)
-        factor = tf.Mul(tf.Rsqrt(tf.AddV2(batch_variance, epsilon)), scale)
+        factor = tf.Mul(tf.Rsqrt(tf.AddV2(batch_variance, norm.epsilon)), scale)
         result = tf.AddV2(tf.Mul(centered, _spread(b, factor, x, axis)), _spread(b, offset, x, axis))
         count = b.value(product(x.dims[other] for other in others), scale.dtype)
         running = [batch_mean, tf.Mul(batch_variance, tf.RealDiv(count, tf.Maximum(tf.Sub(count, 1), 1)))]
-        if (rate := exponential_avg_factor) != 1:
+        if (rate := norm.exponential_avg_factor) != 1:
             pairs = zip((mean, variance), running, strict=True)
             running = [tf.AddV2(tf.Mul(new, rate), tf.Mul(old, 1 - rate)) for old, new in pairs]
         return [b.cast(result, x.dtype), *running, batch_mean, batch_variance, scratch][:outputs]
@@ -132,16 +121,16 @@ _fused_batch_norm("FusedBatchNormV3", 6)
 
 @kernel("BatchNormWithGlobalNormalization")
 def _global_batch_norm(x: Array, mean: Array, variance: Array, beta: Array, gamma: Array, **attrs: Any) -> Array:
-    scale = gamma if attrs["scale_after_normalization"] else np.ones_like(gamma)
-    return _normalize_array(x, -1, attrs["variance_epsilon"], scale, beta, mean, variance)
+    scale = gamma if required(attrs, "scale_after_normalization") else np.ones_like(gamma)
+    return _normalize_array(x, -1, required(attrs, "variance_epsilon"), scale, beta, mean, variance)
 
 
 @decomposition("BatchNormWithGlobalNormalization")
 def _decompose_global_batch_norm(
     b: Builder, x: Value, mean: Value, variance: Value, beta: Value, gamma: Value, **attrs: Any
 ) -> Value:
-    scale = gamma if attrs["scale_after_normalization"] else b.constant(1, gamma.dtype)
-    return _normalize(b, x, -1, attrs["variance_epsilon"], scale, beta, mean, variance)
+    scale = gamma if required(attrs, "scale_after_normalization") else b.constant(1, gamma.dtype)
+    return _normalize(b, x, -1, required(attrs, "variance_epsilon"), scale, beta, mean, variance)
 
 
 @kernel("LRN")

@@ -9,9 +9,9 @@ import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel
+from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.precision import lowest, widened
-from tflite_exporter.operators.support.windows import Window, ranked_shape, with_rank
-from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.operators.support.windows import DataFormat, Window, ranked_shape, with_rank
 from tflite_exporter.schema.ir.dims import Shape, product
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
@@ -41,10 +41,8 @@ def _window(sizes: Shape, attrs: Mapping[str, Any]) -> Window:
 
 
 def _patch_window(attrs: Mapping[str, Any]) -> Window:
-    batch, *sizes, channels = attrs["ksizes"]
-    if batch != 1 or channels != 1:
-        raise InvalidNode("its ksizes must be 1 for the batch and the channels")
-    return _window(tuple(sizes), attrs)
+    sizes = required(attrs, "ksizes")
+    return _window(DataFormat(len(sizes), channels_first=False).spatial(sizes, "ksizes", 1), attrs)
 
 
 @kernel("ExtractImagePatches", "ExtractVolumePatches")

@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Scale, both, declare, gives, takes
+from tflite_exporter.operators.core.builtin import Builtin, Scale, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.attributes import required
+from tflite_exporter.operators.support.declarations import ALL_INT16, INT8_IS_2, QUANTIZED
 from tflite_exporter.operators.support.precision import lowest, widened
 from tflite_exporter.operators.support.windows import DataFormat, Window, ranked_shape, with_rank
 from tflite_exporter.operators.tf.nn.patches import gather_windows
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, Size
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, INT64, Array, DType
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, INT64, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
 _AVERAGE = Builtin(
     "AVERAGE_POOL_2D",
     "Pool2DOptions",
     types=(FLOAT32,),
-    versions=[(3, both(takes(INT16), gives(INT16))), (2, takes(INT8))],
-    quantized=(INT8, INT16),
+    versions=[(3, ALL_INT16), *INT8_IS_2],
+    quantized=QUANTIZED,
     scale=Scale.SHARED,
     fuses_activation=True,
     homogeneous=True,
@@ -33,17 +35,14 @@ declare(_AVERAGE, _AVERAGE._replace(name="MAX_POOL_2D", selects=True))
 
 
 def _window(rank: int, attrs: Mapping[str, Any], *, may_be_explicit: bool = False) -> Window:
-    if attrs["padding"] == "EXPLICIT" and not may_be_explicit:
+    if attrs.get("padding") == "EXPLICIT" and not may_be_explicit:
         raise InvalidNode("of the pools, only MaxPool takes EXPLICIT padding")
-    batch, *sizes, channels = DataFormat.of(rank, attrs).to_last(attrs["ksize"], "ksize")
-    if batch != 1 or channels != 1:
-        raise InvalidNode("its ksize must be 1 for the batch and the channels")
-    return Window.of(sizes, attrs)
+    return Window.of(DataFormat.of(rank, attrs).spatial(required(attrs, "ksize"), "ksize", 1), attrs)
 
 
 def _channel_window(attrs: Mapping[str, Any]) -> int:
     """MaxPool alone may pool runs of channels in place of pixels. This is their length, or 1."""
-    ksize, strides = (DataFormat.of(4, attrs).to_last(attrs[name], name) for name in ("ksize", "strides"))
+    ksize, strides = (DataFormat.of(4, attrs).to_last(required(attrs, name), name) for name in ("ksize", "strides"))
     return int(ksize[3]) if ksize == strides and ksize[:3] == (1, 1, 1) and ksize[3] > 0 else 1
 
 
@@ -98,10 +97,7 @@ def _max_pool_shape(x: Value, **attrs: Any) -> Shape | None:
 def _plain_pool(b: Builder, name: str, x: Value, window: Window) -> Value | None:
     if window.is_plain:
         return None
-    x = window.layout.enter(b, x)
-    if any(map(any, window.explicit)):
-        x = b.tf.PadV2(x, [(0, 0), *window.explicit, (0, 0)], lowest(x.dtype.numpy))
-    return window.layout.leave(b, b.op(name, x, ksize=(1, *window.sizes, 1), **window.plain_attrs())[0])
+    return window.build_plain(b, name, x, fill=lowest(x.dtype.numpy), ksize=(1, *window.sizes, 1))
 
 
 @decomposition("AvgPool")

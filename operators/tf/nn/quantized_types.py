@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from tflite_exporter.operators.core.builtin import Builtin, declare, gives, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
+from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Shape
@@ -14,6 +17,16 @@ from tflite_exporter.schema.ir.dtypes import FLOAT16, FLOAT32, INT8, INT16, QINT
 from tflite_exporter.schema.ir.graph import Value
 
 _MODES = ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+
+
+class _Conversion(NamedTuple):
+    """The attributes of QuantizeV2. Dequantize has the first three."""
+
+    mode: str = "MIN_COMBINED"
+    narrow_range: bool = False
+    axis: int = -1
+    round_mode: str = "HALF_AWAY_FROM_ZERO"
+    ensure_minimum_range: float = 0.01
 
 
 def _per_channel(value: Value) -> bool:
@@ -41,39 +54,31 @@ def _along(x: Array, limit: Array, axis: int) -> Array:
 
 
 @kernel("Dequantize")
-def _dequantize(
-    x: Array, low: Array, high: Array, *, mode: str = "MIN_COMBINED", narrow_range: bool = False, axis: int = -1
-) -> Array:
+def _dequantize(x: Array, low: Array, high: Array, **attrs: Any) -> Array:
+    how = read_attributes(_Conversion, attrs)
     first, last = float(np.iinfo(x.dtype).min), float(np.iinfo(x.dtype).max)
-    low, high, stored = _along(x, low, axis), _along(x, high, axis), x.astype(np.float32)
-    if mode == "SCALED":
-        return np.asarray(stored * (np.maximum(low / (first + narrow_range), high / last) if first else high / last))
+    low, high, stored = _along(x, low, how.axis), _along(x, high, how.axis), x.astype(np.float32)
+    if how.mode == "SCALED":
+        step = np.maximum(low / (first + how.narrow_range), high / last) if first else high / last
+        return np.asarray(stored * step)
     step = (high - low) / np.float32(last - first)
-    if mode == "MIN_FIRST":
+    if how.mode == "MIN_FIRST":
         low = np.where(step == 0, low, _round_away(low / step) * step)
     return np.asarray((stored - np.float32(first)) * step + low)
 
 
 @lowering("Dequantize")
-def _lower_dequantize(
-    b: Lowerer,
-    x: Value,
-    low: Value,
-    high: Value,
-    *,
-    mode: str = "MIN_COMBINED",
-    narrow_range: bool = False,
-    axis: int = -1,
-) -> Value:
-    tf, (first, last) = b.tf, _limits(x.dtype, mode)
+def _lower_dequantize(b: Lowerer, x: Value, low: Value, high: Value, **attrs: Any) -> Value:
+    how = read_attributes(_Conversion, attrs)
+    tf, (first, last) = b.tf, _limits(x.dtype, how.mode)
     wanted = b.expected[0].dtype
-    low, high, stored = _spread(b, x, low, axis), _spread(b, x, high, axis), _retyped(b, x, FLOAT32)
-    if mode == "SCALED":
+    low, high, stored = _spread(b, x, low, how.axis), _spread(b, x, high, how.axis), _retyped(b, x, FLOAT32)
+    if how.mode == "SCALED":
         step = tf.RealDiv(high, last)
-        step = tf.Maximum(step, tf.RealDiv(low, first + narrow_range)) if first else step
+        step = tf.Maximum(step, tf.RealDiv(low, first + how.narrow_range)) if first else step
         return b.cast(tf.Mul(stored, step), wanted)
     step = tf.RealDiv(tf.Sub(high, low), last - first)
-    if mode == "MIN_FIRST":
+    if how.mode == "MIN_FIRST":
         low = tf.SelectV2(tf.Equal(step, 0.0), low, tf.Mul(_build_round_away(b, tf.RealDiv(low, step)), step))
     return b.cast(tf.AddV2(tf.Mul(stored, step), tf.Sub(low, tf.Mul(step, first))), wanted)
 
@@ -84,71 +89,51 @@ def _quantize_shapes(x: Value, low: Value, high: Value, *, axis: int = -1) -> li
 
 
 @kernel("QuantizeV2")
-def _quantize(
-    x: Array,
-    low: Array,
-    high: Array,
-    *,
-    T: DType,
-    mode: str = "MIN_COMBINED",
-    round_mode: str = "HALF_AWAY_FROM_ZERO",
-    narrow_range: bool = False,
-    axis: int = -1,
-    ensure_minimum_range: float = 0.01,
-) -> tuple[Array, Array, Array]:
+def _quantize(x: Array, low: Array, high: Array, *, T: DType, **attrs: Any) -> tuple[Array, Array, Array]:
+    how = read_attributes(_Conversion, attrs)
     first, last = float(np.iinfo(T.numpy).min), float(np.iinfo(T.numpy).max)
-    least = np.maximum(1, np.maximum(abs(low), abs(high))) * np.float32(ensure_minimum_range)
+    least = np.maximum(1, np.maximum(abs(low), abs(high))) * np.float32(how.ensure_minimum_range)
     low = np.minimum(low, 0)
     high = np.maximum(0, np.maximum(high, low + least))
-    if mode == "SCALED":
-        first += narrow_range
+    if how.mode == "SCALED":
+        first += how.narrow_range
         gain = np.minimum(np.where(first * low > 0, first / low, np.inf), np.where(high > 0, last / high, np.inf))
-        low, high, steps = first / gain, last / gain, x * _along(x, gain, axis)
-        steps = np.rint(steps) if round_mode == "HALF_TO_EVEN" else _round_away(steps)
+        low, high, steps = first / gain, last / gain, x * _along(x, gain, how.axis)
+        steps = np.rint(steps) if how.round_mode == "HALF_TO_EVEN" else _round_away(steps)
     else:
-        gain, start = _along(x, np.float32(last - first) / (high - low), axis), _along(x, low, axis)
-        if mode == "MIN_FIRST":
+        gain, start = _along(x, np.float32(last - first) / (high - low), how.axis), _along(x, low, how.axis)
+        if how.mode == "MIN_FIRST":
             steps = _round_away(x * gain) - _round_away(start * gain) + first
         else:
             steps = _round_away((x - start) * gain + first)
-    shape = () if axis == -1 else (-1,)
+    shape = () if how.axis == -1 else (-1,)
     return np.clip(np.asarray(steps, np.float64), first, last), np.reshape(low, shape), np.reshape(high, shape)
 
 
 @lowering("QuantizeV2")
-def _lower_quantize(
-    b: Lowerer,
-    x: Value,
-    low: Value,
-    high: Value,
-    *,
-    T: DType,
-    mode: str = "MIN_COMBINED",
-    round_mode: str = "HALF_AWAY_FROM_ZERO",
-    narrow_range: bool = False,
-    axis: int = -1,
-    ensure_minimum_range: float = 0.01,
-) -> list[Value]:
+def _lower_quantize(b: Lowerer, x: Value, low: Value, high: Value, *, T: DType, **attrs: Any) -> list[Value]:
+    how = read_attributes(_Conversion, attrs)
     if T is QINT32:
         raise Unsupported("float32 cannot hold every qint32")
-    tf, (first, last) = b.tf, _limits(T, mode)
-    least = tf.Mul(tf.Maximum(tf.Maximum(tf.Abs(low), tf.Abs(high)), 1.0), ensure_minimum_range)
+    tf, (first, last) = b.tf, _limits(T, how.mode)
+    least = tf.Mul(tf.Maximum(tf.Maximum(tf.Abs(low), tf.Abs(high)), 1.0), how.ensure_minimum_range)
     low = tf.Minimum(low, 0.0)
     high = tf.Maximum(tf.Maximum(high, tf.AddV2(low, least)), 0.0)
-    if mode == "SCALED":
-        first += narrow_range
+    if how.mode == "SCALED":
+        first += how.narrow_range
         step = tf.Maximum(tf.RealDiv(high, last), tf.RealDiv(low, first)) if first < 0 else tf.RealDiv(high, last)
-        low, high, steps = tf.Mul(step, first), tf.Mul(step, last), tf.RealDiv(x, _spread(b, x, step, axis))
-        steps = tf.Round(steps) if round_mode == "HALF_TO_EVEN" else _build_round_away(b, steps)
+        low, high, steps = tf.Mul(step, first), tf.Mul(step, last), tf.RealDiv(x, _spread(b, x, step, how.axis))
+        steps = tf.Round(steps) if how.round_mode == "HALF_TO_EVEN" else _build_round_away(b, steps)
     else:
-        gain, start = _spread(b, x, tf.RealDiv(last - first, tf.Sub(high, low)), axis), _spread(b, x, low, axis)
-        if mode == "MIN_FIRST":
+        gain = _spread(b, x, tf.RealDiv(last - first, tf.Sub(high, low)), how.axis)
+        start = _spread(b, x, low, how.axis)
+        if how.mode == "MIN_FIRST":
             offset = tf.Sub(first, _build_round_away(b, tf.Mul(start, gain)))
             steps = tf.AddV2(_build_round_away(b, tf.Mul(x, gain)), offset)
         else:
             steps = _build_round_away(b, tf.AddV2(tf.Mul(tf.Sub(x, start), gain), first))
     stored = _retyped(b, tf.Minimum(tf.Maximum(steps, first), last), T)
-    return [stored, *(tf.Reshape(limit, [] if axis == -1 else [-1]) for limit in (low, high))]
+    return [stored, *(tf.Reshape(limit, [] if how.axis == -1 else [-1]) for limit in (low, high))]
 
 
 def _limits(dtype: DType, mode: str) -> tuple[float, float]:

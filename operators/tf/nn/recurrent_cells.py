@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel
+from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dtypes import Array
@@ -16,14 +17,19 @@ from tflite_exporter.schema.ir.graph import Value
 _MAX_BLOCK_STEPS = 256
 
 
+class _Cell(NamedTuple):
+    forget_bias: float = 1.0
+    cell_clip: float = 3.0
+    use_peephole: bool = False
+
+
 def _sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
 @kernel("LSTMBlockCell")
-def _lstm_cell(
-    *inputs: Array, forget_bias: float = 1.0, cell_clip: float = 3.0, use_peephole: bool = False
-) -> tuple[Array, ...]:
+def _lstm_cell(*inputs: Array, **attrs: Any) -> tuple[Array, ...]:
+    forget_bias, cell_clip, use_peephole = read_attributes(_Cell, attrs)
     x, old_cell, hidden, weights, *peepholes, bias = map(widened, inputs)
     peep_in, peep_forget, peep_out = peepholes if use_peephole else (0, 0, 0)
     admit, candidate, forget, emit = np.split(np.concatenate([x, hidden], 1) @ weights + bias, 4, 1)
@@ -36,9 +42,8 @@ def _lstm_cell(
 
 
 @decomposition("LSTMBlockCell")
-def _spell_lstm_cell(
-    b: Builder, *inputs: Value, forget_bias: float = 1.0, cell_clip: float = 3.0, use_peephole: bool = False
-) -> list[Value]:
+def _decompose_lstm_cell(b: Builder, *inputs: Value, **attrs: Any) -> list[Value]:
+    forget_bias, cell_clip, use_peephole = read_attributes(_Cell, attrs)
     tf = b.tf
     x, old_cell, hidden, weights, peep_in, peep_forget, peep_out, bias = inputs
 
@@ -49,7 +54,7 @@ def _spell_lstm_cell(
     admit, candidate, forget, emit = b.op("Split", 1, _dense(b, x, hidden, weights, bias), num_split=4)
     admit, candidate, forget = gate(admit, old_cell, peep_in), tf.Tanh(candidate), gate(forget, old_cell, peep_forget)
     cell = tf.AddV2(tf.Mul(candidate, admit), tf.Mul(old_cell, forget))
-    cell = tf.Maximum(tf.Minimum(cell, cell_clip), -cell_clip) if cell_clip > 0 else cell
+    cell = tf.ClipByValue(cell, -cell_clip, cell_clip) if cell_clip > 0 else cell
     emit, squashed = gate(emit, cell, peep_out), tf.Tanh(cell)
     return [admit, cell, forget, emit, candidate, squashed, tf.Mul(squashed, emit)]
 
@@ -66,7 +71,7 @@ def _register_block(name: str, gate_order: list[int], defaults: dict[str, float]
         weights, bias = weights[:, columns], bias[columns]
         results = np.zeros((7, len(sequence), *cell.shape), widened(cell).dtype)
         for step, x in enumerate(sequence[: length.item()]):
-            results[:, step] = _lstm_cell(x, cell, hidden, weights, *peepholes, bias, **_cell_options(defaults | attrs))
+            results[:, step] = _lstm_cell(x, cell, hidden, weights, *peepholes, bias, **defaults | attrs)
             cell, hidden = results[1, step], results[6, step]
         return list(results)
 
@@ -78,19 +83,13 @@ def _register_block(name: str, gate_order: list[int], defaults: dict[str, float]
             raise Unsupported(f"it is unrolled, which takes 1 to {_MAX_BLOCK_STEPS} steps")
         columns = np.arange(int(bias.dims[0])).reshape(4, -1)[gate_order].ravel()
         weights, bias = b.tf.GatherV2(weights, columns, 1), b.tf.GatherV2(bias, columns, 0)
-        steps = []
+        steps, options = [], read_attributes(_Cell, defaults | attrs)._asdict()
         for x in b.op("Unpack", sequence, num=count):
-            steps.append(
-                b.op("LSTMBlockCell", x, cell, hidden, weights, *peepholes, bias, **_cell_options(defaults | attrs))
-            )
+            steps.append(b.op("LSTMBlockCell", x, cell, hidden, weights, *peepholes, bias, **options))
             cell, hidden = steps[-1][1], steps[-1][6]
         used = b.tf.Greater(length, np.arange(count, dtype=np.int64).reshape(-1, 1, 1))
         results = [b.tf.Pack(*output) for output in zip(*steps, strict=True)]
         return results if used.is_all(True) else [b.tf.SelectV2(used, result, 0) for result in results]
-
-
-def _cell_options(attrs: dict[str, Any]) -> dict[str, Any]:
-    return {name: attrs[name] for name in ("forget_bias", "cell_clip", "use_peephole") if name in attrs}
 
 
 _register_block("BlockLSTM", [0, 1, 2, 3], {})
@@ -107,7 +106,7 @@ def _gru_cell(
 
 
 @decomposition("GRUBlockCell")
-def _spell_gru_cell(
+def _decompose_gru_cell(
     b: Builder, x: Value, hidden: Value, gate_weights: Value, weights: Value, gate_bias: Value, bias: Value
 ) -> list[Value]:
     tf = b.tf

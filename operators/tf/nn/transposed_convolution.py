@@ -8,43 +8,33 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import Builtin, Weights, declare, option, takes
+from tflite_exporter.operators.core.builtin import Weights, declare, option, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.declarations import QUANTIZED, layer
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import Window, ranked_shape
 from tflite_exporter.operators.tf.nn.convolution import count_groups, window_options
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, is_static, may_equal, product, shape_text, unify
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, Array
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
 _THIRD_INPUT = slice(2, 3)
 
 declare(
-    Builtin(
+    layer(
         "TRANSPOSE_CONV",
         "TransposeConvOptions",
-        types=(FLOAT32,),
+        Weights(1, 3, 0),
+        (4, option("fused_activation_function")),
+        (3, lambda node: len(node.inputs) == 4),
+        (2, takes(INT8, index=1)),
         data=_THIRD_INPUT,
-        versions=[
-            (4, option("fused_activation_function")),
-            (3, lambda node: len(node.inputs) == 4),
-            (2, takes(INT8, index=1)),
-        ],
-        quantized=(INT8, INT16),
-        weights=Weights(1, 3, 0),
-        fuses_activation=True,
+        quantized=QUANTIZED,
     ),
-    Builtin(
-        "CONV_3D_TRANSPOSE",
-        "Conv3DOptions",
-        types=(FLOAT32,),
-        data=_THIRD_INPUT,
-        weights=Weights(1, 3, 3),
-        fuses_activation=True,
-    ),
+    layer("CONV_3D_TRANSPOSE", "Conv3DOptions", Weights(1, 3, 3), data=_THIRD_INPUT),
 )
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
+from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, fresh_shape
 from tflite_exporter.schema.ir.dtypes import Array
@@ -49,10 +52,19 @@ def _lower_spectrogram(
     )
 
 
+class _Mfcc(NamedTuple):
+    """The attributes of Mfcc, which are also the options of the runtime's operator."""
+
+    upper_frequency_limit: float = 4000.0
+    lower_frequency_limit: float = 20.0
+    filterbank_channel_count: int = 40
+    dct_coefficient_count: int = 13
+
+
 @shape_rule("Mfcc")
-def _mfcc_shape(spectrogram: Value, rate: Value, *, dct_coefficient_count: int = 13) -> Shape:
+def _mfcc_shape(spectrogram: Value, rate: Value, **attrs: Any) -> Shape:
     channels, frames, _ = spectrogram.shape or (Dim(), Dim(), Dim())
-    return channels, frames, dct_coefficient_count
+    return channels, frames, read_attributes(_Mfcc, attrs).dct_coefficient_count
 
 
 def _mel(hertz: Array | float) -> Array:
@@ -72,43 +84,19 @@ def _mel_filters(bins: int, rate: int, bands: int, lowest: float, highest: float
 
 
 @kernel("Mfcc")
-def _mfcc(
-    spectrogram: Array,
-    rate: Array,
-    *,
-    upper_frequency_limit: float = 4000,
-    lower_frequency_limit: float = 20,
-    filterbank_channel_count: int = 40,
-    dct_coefficient_count: int = 13,
-) -> Array:
-    bands = filterbank_channel_count
-    if rate.item() <= 0 or dct_coefficient_count > bands:
+def _mfcc(spectrogram: Array, rate: Array, **attrs: Any) -> Array:
+    highest, lowest, bands, coefficients = read_attributes(_Mfcc, attrs)
+    if rate.item() <= 0 or coefficients > bands:
         raise InvalidNode("it needs a positive sample rate, and no more coefficients than filterbank channels")
-    filters = _mel_filters(spectrogram.shape[-1], rate.item(), bands, lower_frequency_limit, upper_frequency_limit)
+    filters = _mel_filters(spectrogram.shape[-1], rate.item(), bands, lowest, highest)
     energies = np.maximum(np.sqrt(spectrogram.astype(np.float64)) @ filters, _SMALLEST_ENERGY)
-    cosines = np.cos(np.outer(np.arange(bands) + 0.5, np.arange(dct_coefficient_count)) * np.pi / bands)
+    cosines = np.cos(np.outer(np.arange(bands) + 0.5, np.arange(coefficients)) * np.pi / bands)
     return np.asarray(np.log(energies) @ cosines * np.sqrt(2 / bands))
 
 
 @lowering("Mfcc")
-def _lower_mfcc(
-    b: Lowerer,
-    spectrogram: Value,
-    rate: Value,
-    *,
-    upper_frequency_limit: float = 4000,
-    lower_frequency_limit: float = 20,
-    filterbank_channel_count: int = 40,
-    dct_coefficient_count: int = 13,
-) -> list[Value]:
-    if upper_frequency_limit % 1 or lower_frequency_limit % 1:
+def _lower_mfcc(b: Lowerer, spectrogram: Value, rate: Value, **attrs: Any) -> list[Value]:
+    highest, lowest, *counts = read_attributes(_Mfcc, attrs)
+    if highest % 1 or lowest % 1:
         raise Unsupported("the runtime's Mfcc takes only whole numbers as frequency limits")
-    return b.custom(
-        "Mfcc",
-        spectrogram,
-        rate,
-        upper_frequency_limit=float(upper_frequency_limit),
-        lower_frequency_limit=float(lower_frequency_limit),
-        filterbank_channel_count=filterbank_channel_count,
-        dct_coefficient_count=dct_coefficient_count,
-    )
+    return b.custom("Mfcc", spectrogram, rate, **_Mfcc(float(highest), float(lowest), *counts)._asdict())

@@ -9,9 +9,10 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.shapes import same_shape, unknown_shape
 from tflite_exporter.operators.tf.math.complex_parts import Parts, join, minus, plus, split
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
-from tflite_exporter.schema.ir.dims import Dim, Shape
+from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import COMPLEX64, FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
@@ -100,7 +101,7 @@ def _transform_axes(b: Builder, z: Parts, lengths: Sequence[int], last: int, inv
 
 
 def _complex_transform(name: str, axes: int, inverse: bool) -> None:
-    shape_rule(name)(lambda z: z.shape)
+    shape_rule(name)(same_shape)
     kernel(name)(lambda z: (np.fft.ifftn if inverse else np.fft.fftn)(z, axes=tuple(range(-axes, 0))))
 
     @decomposition(name)
@@ -117,7 +118,7 @@ def _complex_transform(name: str, axes: int, inverse: bool) -> None:
 def _real_transform(name: str, axes: int) -> None:
     @shape_rule(name)
     def shape(x: Value, lengths: Value) -> Shape:
-        sizes = [Dim() for _ in range(axes)] if lengths.constant is None else _halved(lengths.ints())
+        sizes = unknown_shape(axes) if lengths.constant is None else _halved(lengths.ints())
         return (*x.dims[:-axes], *sizes)
 
     @kernel(name)
@@ -141,7 +142,7 @@ def _real_transform(name: str, axes: int) -> None:
 def _inverse_real_transform(name: str, axes: int) -> None:
     @shape_rule(name)
     def shape(z: Value, lengths: Value) -> Shape:
-        sizes = [Dim() for _ in range(axes)] if lengths.constant is None else lengths.ints()
+        sizes = unknown_shape(axes) if lengths.constant is None else lengths.ints()
         return (*z.dims[:-axes], *sizes)
 
     @kernel(name)

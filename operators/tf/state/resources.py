@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
+# What the evaluator keeps of variables and tables from call to call.
+State = dict[Any, Any]
+
 _SCATTERS = ("Update", "Add", "Sub", "Min", "Max")
 # Each operator that changes a variable, and the pure one that computes the new value from the old.
 VARIABLE_UPDATES = {
@@ -22,7 +25,7 @@ VARIABLE_UPDATES = {
     "ResourceStridedSliceAssign": "TensorStridedSliceUpdate",
     **{f"ResourceScatter{form}{how}": f"TensorScatter{how}" for form in ("", "Nd") for how in _SCATTERS},
 }
-# These multiply or divide some rows. They have no pure twin.
+# These multiply or divide some rows. They have no pure equivalent.
 ROW_SCALINGS = {"ResourceScatterMul": "Mul", "ResourceScatterDiv": "Div"}
 
 

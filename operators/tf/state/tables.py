@@ -11,17 +11,14 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.tf.state.resources import Handle, Resource, handle_of
+from tflite_exporter.operators.support.attributes import read_attributes
+from tflite_exporter.operators.tf.state.resources import Handle, Resource, State, handle_of
 from tflite_exporter.operators.tf.state.vocabulary import TextColumns, parse_vocabulary
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
-from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import INT64, RESOURCE, STRING, Array, DType
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
-State = dict[Any, Any]
-_STATIC = ("HashTableV2", "AnonymousHashTable")
-_MUTABLE = ("MutableHashTableV2", "AnonymousMutableHashTable")
 _IMPORTS = ("LookupTableImportV2", "InitializeTableV2")
 
 declare(
@@ -31,19 +28,18 @@ declare(
 )
 
 
-@kernel(*_STATIC, *_MUTABLE)
-def _describe(*, shared_name: str, key_dtype: DType, value_dtype: DType) -> list[Resource]:
-    return [Resource(shared_name, value_dtype, key_dtype=key_dtype)]
+def _register_tables(*names: str, write_once: bool) -> None:
+    @kernel(*names)
+    def describe(*, shared_name: str, key_dtype: DType, value_dtype: DType) -> list[Resource]:
+        return [Resource(shared_name, value_dtype, key_dtype=key_dtype)]
+
+    @decomposition(*names)
+    def constant_handle(b: Builder, *, shared_name: str, key_dtype: DType, value_dtype: DType) -> Value:
+        return b.constant(Handle(Resource(shared_name, value_dtype, key_dtype=key_dtype, write_once=write_once)))
 
 
-@decomposition(*_STATIC)
-def _static_handle(b: Builder, *, shared_name: str, key_dtype: DType, value_dtype: DType) -> Value:
-    return b.constant(Handle(Resource(shared_name, value_dtype, key_dtype=key_dtype, write_once=True)))
-
-
-@decomposition(*_MUTABLE)
-def _mutable_handle(b: Builder, *, shared_name: str, key_dtype: DType, value_dtype: DType) -> Value:
-    return b.constant(Handle(Resource(shared_name, value_dtype, key_dtype=key_dtype)))
+_register_tables("HashTableV2", "AnonymousHashTable", write_once=True)
+_register_tables("MutableHashTableV2", "AnonymousMutableHashTable", write_once=False)
 
 
 def _as_dict(keys: Array, values: Array) -> dict[Any, Any]:
@@ -80,7 +76,7 @@ def _read_vocabulary(table: Resource, filename: Array, attrs: dict[str, Any]) ->
         raise InvalidNode(
             f"it reads {filename.item()!r}, which is not part of the model; convert the SavedModel's folder"
         )
-    layout = TextColumns(**{name: attrs[name] for name in TextColumns._fields if name in attrs})
+    layout = read_attributes(TextColumns, attrs)
     try:
         return parse_vocabulary(read_asset(filename.item()), layout, table.key_dtype or STRING, table.dtype)
     except (ValueError, OverflowError) as error:
@@ -108,11 +104,11 @@ def _entries(table: Resource, state: State) -> dict[Any, Any]:
     return entries
 
 
-def _content(handle: Value) -> tuple[Constant, ...]:
+def _constant_entries(handle: Value) -> dict[Any, Any]:
     found = handle_of(handle)
     if not found.content:
         raise Unsupported("the table's content is not constant, but TFLite's tables are")
-    return found.content
+    return _as_dict(*(part.array for part in found.content))
 
 
 @kernel("LookupTableSizeV2")
@@ -122,7 +118,7 @@ def _size(table: Resource, *, state: State) -> int:
 
 @decomposition("LookupTableSizeV2")
 def _constant_size(b: Builder, handle: Value) -> Value:
-    return b.constant(len(_as_dict(*(part.array for part in _content(handle)))), INT64)
+    return b.constant(len(_constant_entries(handle)), INT64)
 
 
 def _look_up(entries: dict[Any, Any], keys: Array, default: Array) -> Array:
@@ -147,8 +143,7 @@ def _find_constants(b: Builder, handle: Value, keys: Value, default: Value) -> V
         raise InvalidNode(f"{found.resource} does not map {keys.dtype} to {default.dtype}")
     if not found.content or keys.constant is None or default.constant is None:
         return None
-    entries = _as_dict(*(part.array for part in found.content))
-    return b.constant(_look_up(entries, keys.array, default.array), default.dtype)
+    return b.constant(_look_up(_constant_entries(handle), keys.array, default.array), default.dtype)
 
 
 @lowering("LookupTableFindV2")
@@ -157,7 +152,7 @@ def _lower_find(b: Lowerer, handle: Value, wanted: Value, default: Value) -> Val
     if any(size != 1 for size in default.dims):
         raise Unsupported("the table has a default for each key, but TFLite's tables have only one")
     name = handle_of(handle).resource.name
-    entries = _as_dict(*(part.array for part in _content(handle)))
+    entries = _constant_entries(handle)
     keys, values, count = list(entries), list(entries.values()), len(entries)
     if not entries:
         return b.tf.Fill(b.tf.Shape(wanted), b.tf.Reshape(default, []))

@@ -11,7 +11,14 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.tf.state.resources import ROW_SCALINGS, VARIABLE_UPDATES, Handle, Resource, handle_of
+from tflite_exporter.operators.tf.state.resources import (
+    ROW_SCALINGS,
+    VARIABLE_UPDATES,
+    Handle,
+    Resource,
+    State,
+    handle_of,
+)
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Shape, is_static, shape_text
@@ -19,7 +26,6 @@ from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import TensorType, Value
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
-State = dict[Any, Any]
 _ANY_SHAPE = ShapeAttr(None)
 
 declare(
@@ -124,16 +130,6 @@ def _is_initialized(handle: Any, *, state: State) -> bool:
 def _always_initialized(b: Builder, handle: Value) -> Value:
     # A variable that has no start value is refused.
     return b.constant(True)
-
-
-@kernel("DisableCopyOnRead")
-def _no_result(handle: Any) -> None:
-    pass
-
-
-@decomposition("DisableCopyOnRead")
-def _drop_hint(b: Builder, handle: Value) -> list[Value]:
-    return []
 
 
 @kernel("VariableShape")

@@ -111,3 +111,14 @@ def test_invalid_convolution(filters, attrs, message):
     output = net.op("Conv2D", net.input(noise(1, 5, 5, 4)), noise(*filters), name="layer", **attrs)
     with pytest.raises(ConverterError, match=f"'layer'.*{message}"):
         net.convert(output)
+
+
+@pytest.mark.parametrize("missing", ["ksize", "strides", "padding"])
+@pytest.mark.parametrize("op", ["MaxPool", "AvgPool"])
+def test_missing_attribute_is_the_fault_of_the_model(op, missing):
+    net = Net()
+    attrs = {"ksize": (1, 2, 2, 1), "strides": (1, 1, 1, 1), "padding": "VALID"}
+    del attrs[missing]
+    output = net.op(op, net.input(noise(1, 5, 5, 4)), name="layer", **attrs)
+    with pytest.raises(ConverterError, match=f"'layer'.*attribute {missing} is missing"):
+        net.convert(output)
