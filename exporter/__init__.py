@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tflite_exporter.readers.keras.custom import register_keras_layer
     from tflite_exporter.reports.inspection import Inspection, inspect
     from tflite_exporter.reports.result import Conversion, Report
-    from tflite_exporter.verifier.verify import Verification
+    from tflite_exporter.verifier.verdict import Verification
 
 __all__ = [
     "Conversion",
@@ -41,7 +41,7 @@ _MODULES = {
     "Inspection": "reports.inspection",
     "OperatorKey": "operators.core.key",
     "Report": "reports.result",
-    "Verification": "verifier.verify",
+    "Verification": "verifier.verdict",
     "convert": "api",
     "inspect": "reports.inspection",
     "register_keras_layer": "readers.keras.custom",

@@ -13,9 +13,9 @@ from tflite_exporter.base.quantization import Settings, type_name
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.pipeline import convert_to_file
 from tflite_exporter.readers.formats import open_source
-from tflite_exporter.readers.source import file_errors
+from tflite_exporter.readers.source import Source, file_errors
 from tflite_exporter.reports.result import Conversion
-from tflite_exporter.verifier.verify import Verification
+from tflite_exporter.verifier.verdict import Verification
 
 
 def convert(
@@ -32,6 +32,7 @@ def convert(
     allow_flex_ops: bool = False,
     sample: PathLike | Mapping[str, Any] | None = None,
     verify: bool = True,
+    against_framework: bool = False,
     quantize: str | None = None,
     calibration: Any = None,
     mean: float | Sequence[float] | None = None,
@@ -49,7 +50,7 @@ def convert(
     description: str = "",
     dump: PathLike | None = None,
 ) -> Conversion:
-    """Convert a path, bytes or a GraphDef message. docs/python.md describes the arguments.
+    """Convert a path, bytes, a GraphDef message or a live model. docs/python.md describes the arguments.
 
     Every failure is a `ConverterError`.
     """
@@ -81,6 +82,7 @@ def convert(
         labels=labels,
         description=description,
         dump=dump,
+        against_framework=against_framework,
     )
     return convert_with(source, options)
 
@@ -96,21 +98,30 @@ def verify(
     signatures: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
     sample: PathLike | Mapping[str, Any] | None = None,
+    against_framework: bool = False,
 ) -> Verification:
     """Compare a .tflite file from any converter with its source. A mismatch is a `ConverterError`."""
     from tflite_exporter.verifier.existing import verify_existing
 
     selection = Selection.of(inputs, outputs, shapes, values, signatures, tags)
-    return verify_existing(open_source(source), open_source(model), selection, sample)
+    return verify_existing(_open(source), open_source(model), selection, sample, against_framework)
 
 
 def convert_with(source: Any, options: Options) -> Conversion:
-    opened = open_source(source)
+    opened = _open(source)
     with file_errors("the temporary folder"), tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "model.tflite")
         report = convert_to_file(opened, path, options)
         with open(path, "rb") as file:
             return Conversion(file.read(), report)
+
+
+def _open(source: Any) -> Source:
+    if isinstance(source, str | os.PathLike | bytes | Source):
+        return open_source(source)
+    from tflite_exporter.readers.live import live_source
+
+    return live_source(source) or open_source(source)
 
 
 def _numbers(numbers: float | Sequence[float] | None) -> list[float] | None:

@@ -17,16 +17,18 @@ from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatur
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.stages import finish_stage, lower_model
 from tflite_exporter.quantize.report import QuantizationReport
-from tflite_exporter.readers.formats import read_model
+from tflite_exporter.readers.formats import oracle_of, read_model
 from tflite_exporter.readers.provenance import provenance_metadata
 from tflite_exporter.readers.source import Source, errors_in
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo, describe_file
 from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.verifier.inputs import load_sample
+from tflite_exporter.verifier.interpreter import Subject
+from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
 from tflite_exporter.verifier.validate import validate
-from tflite_exporter.verifier.verify import Verification, verify_model
+from tflite_exporter.verifier.verdict import Verification
+from tflite_exporter.verifier.verify import framework_warnings, verify_model
 from tflite_exporter.writer.flatbuffer import write_model
 
 if TYPE_CHECKING:
@@ -73,15 +75,19 @@ class _Conversion:
         self._dump = None if options.dump is None else Dump(options.dump)
         self._annotation = _annotation(options)
         self._sample = None if options.sample is None else load_sample(options.sample)
+        # What the reader is given, which --transforms changes.
+        self._readable, self._selection = source, options.selection
 
     def read(self) -> Model:
         report_progress("Reading")
-        readable, selection, notes = self._source, self._options.selection, list[str]()
+        notes: list[str] = []
         if self._options.transforms:
             from tflite_exporter.transforms.runner import transform_for_export
 
-            readable, selection, notes = transform_for_export(readable, self._options.transforms, selection)
-        model = read_model(readable, selection)
+            self._readable, self._selection, notes = transform_for_export(
+                self._source, self._options.transforms, self._selection
+            )
+        model = read_model(self._readable, self._selection)
         model.warnings += notes
         model.metadata.update(provenance_metadata(self._source))
         if self._deployment:
@@ -101,7 +107,8 @@ class _Conversion:
                 as_read = with_scalar_inputs(as_read)
             self._write(model)
             description = self._describe(model)
-            verification = self._verify(as_read, description)
+            sample = match_sample(self._sample if self._options.verify else None, as_read)
+            verification = self._verify(as_read, description, sample)
             warnings = [] if verification.status == "passed" else validate(self._path, description, self._package)
             quantization = None
             if job:
@@ -110,6 +117,7 @@ class _Conversion:
                     self._write(model)
                 description = self._describe(model)
                 warnings = validate(self._path, description, self._package)
+        warnings += [*verification.warnings, *framework_warnings(verification, self._options.against_framework)]
         if self._annotation:
             warnings += self._annotation.finish(self._path, description.signatures[0])
         return Report(
@@ -169,12 +177,15 @@ class _Conversion:
         entries = tuple(map(_labelled, description.signatures, model.signatures))
         return description._replace(signatures=entries + description.signatures[len(entries) :])
 
-    def _verify(self, as_read: Model, description: Description) -> Verification:
+    def _verify(self, as_read: Model, description: Description, sample: Sample) -> Verification:
         if not self._options.verify:
             return Verification("skipped")
         report_progress("Verifying")
-        entries = description.signatures[: len(as_read.signatures)]
-        return verify_model(as_read, self._path, entries, self._sample, package=self._package, xnnpack=self._xnnpack)
+        entries = {
+            signature.key: entry for signature, entry in zip(as_read.signatures, description.signatures, strict=False)
+        }
+        oracle = oracle_of(self._readable, as_read, self._selection, self._options.against_framework)
+        return verify_model(as_read, Subject(self._path, entries, self._package, self._xnnpack), sample, oracle)
 
 
 def _deployment(options: Options) -> Deployment | None:

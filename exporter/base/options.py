@@ -25,3 +25,4 @@ class Options(NamedTuple):
     description: str = ""
     depfile: PathLike | None = None
     dump: PathLike | None = None
+    against_framework: bool = False

@@ -1,4 +1,4 @@
-"""The flags that choose a part of a source, shared by the commands that read one."""
+"""The flags that choose a part of a source and what to compare it with, shared by the commands that read one."""
 
 from __future__ import annotations
 
@@ -40,6 +40,12 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
     add("--set", type=_assignment, action="append", default=[], metavar="NAME=VALUE", help="make an input a constant")
     add("--signature", action="append", metavar="KEY", help="a SavedModel's signature; default: all that serve")
     add("--tags", type=name_list, metavar="A,B", help="a SavedModel's tags; default: serve")
+
+
+def add_reference_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--sample", metavar="FILE.npz", help="verify on these inputs, and any expected outputs, saved by their names")
+    add("--against-framework", action="store_true", help="also compare with the installed Keras or TensorFlow")
 
 
 def selection_of(arguments: argparse.Namespace) -> Selection:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo
 from tflite_exporter.schema.ir.dims import shape_text
-from tflite_exporter.verifier.verify import Verification
+from tflite_exporter.verifier.verdict import Verification
 
 Rows = list[tuple[str, str]]
 
@@ -40,5 +40,7 @@ def verification_rows(verification: Verification) -> Rows:
         text += f"; largest relative error {verification.max_error:.1e}"
         text += "" if verification.snr is None else f"; quantized, signal-to-noise ratio {verification.snr:.1f} dB"
         rows = [f"compared {verification.compared}"]
+        if verification.reader_unchecked:
+            rows.append(f"the translation of the source was not checked: {verification.reader_unchecked}")
     rows += [f"{name} is not checked: {reason}" for name, reason in verification.not_checked.items()]
     return [("verification", row) for row in (text, *rows)]

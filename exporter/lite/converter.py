@@ -16,7 +16,8 @@ from tflite_exporter.lite.specs import Optimize, TargetSpec
 from tflite_exporter.lite.translation import Translation, users_values
 from tflite_exporter.readers import live
 from tflite_exporter.readers.formats import open_source, read_model
-from tflite_exporter.readers.source import GRAPH_DEF, KERAS, Source, errors_in
+from tflite_exporter.readers.source import Source
+from tflite_exporter.reports.result import Report
 from tflite_exporter.schema.errors import ConverterError
 
 Shapes: TypeAlias = "Mapping[str, Sequence[int | None] | None]"
@@ -41,13 +42,14 @@ class TFLiteConverter(Attributes):
     quantized_input_stats: Mapping[str, tuple[float, float]] | None = None
     default_ranges_stats: tuple[float, float] | None = None
     _experimental_disable_per_channel_quantization_for_dense_layers = False
+    # These two are not TensorFlow's: the limit that --min-snr sets, and the report of the last `convert`.
+    min_snr: float | None = None
+    report: Report | None = None
 
     def __init__(self, funcs: Sequence[Any], trackable_obj: Any = None) -> None:
         """The same as `from_concrete_functions`."""
         super().__init__()
-        self._source = Source(
-            GRAPH_DEF, "the functions", read=lambda: live.read_concrete_functions(funcs, trackable_obj)
-        )
+        self._source = live.functions_source(funcs, trackable_obj)
         self.optimizations = set()
         self.target_spec = TargetSpec()
         self.quantized_input_stats = {}
@@ -106,14 +108,11 @@ class TFLiteConverter(Attributes):
 
     @classmethod
     def from_keras_model(cls, model: Any) -> TFLiteConverter:
-        return cls._of(Source(KERAS, "the Keras model", read=lambda: live.read_keras_model(model)), Selection())
+        return cls._of(live.keras_source(model), Selection())
 
     @classmethod
     def from_session(cls, sess: Any, input_tensors: Sequence[Any], output_tensors: Sequence[Any]) -> TFLiteConverter:
-        # The session may be closed by the time of `convert`.
-        with errors_in("the session"):
-            model = live.read_session(sess, input_tensors, output_tensors)
-        return cls._of(Source(GRAPH_DEF, "the session", read=lambda: model), Selection())
+        return cls._of(live.session_source(sess, input_tensors, output_tensors), Selection())
 
     @classmethod
     def experimental_from_jax(cls, serving_funcs: Any, inputs: Any) -> NoReturn:
@@ -149,10 +148,12 @@ class TFLiteConverter(Attributes):
 
     def convert(self) -> bytes:
         """Every failure is a `ConverterError`. Notices and warnings go through Python's `warnings`."""
+        self.report = None
         source, options, notices = plan(self)
         for notice in notices:
             warnings.warn(notice, stacklevel=2)
         result = convert_with(source, options)
+        self.report = result.report
         for warning in result.report.warnings:
             warnings.warn(warning, stacklevel=2)
         return result.data

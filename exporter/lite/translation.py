@@ -58,6 +58,7 @@ class Translation:
             per_channel_dense=not converter._experimental_disable_per_channel_quantization_for_dense_layers,
             input_ranges=self._input_ranges() if self._by_ranges else {},
             default_range=self._default_range() if self._by_ranges else None,
+            min_snr=self._min_snr(),
         )
         return Options(
             converter._selection, bool(converter.allow_custom_ops), _FLEX in self._sets, quantization=settings
@@ -103,6 +104,10 @@ class Translation:
                 )
         stored = self._input_type if self._input_type in _BYTE_TYPES else self._inference_type
         return {name: _real_range(name, stored, *pair) for name, pair in stats.items()}
+
+    def _min_snr(self) -> float | None:
+        with users_values("min_snr"):
+            return None if self._converter.min_snr is None else float(self._converter.min_snr)
 
     def _default_range(self) -> Range | None:
         if self._converter.default_ranges_stats is None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.bind_inputs import bind_inputs
-from tflite_exporter.readers.oracle import Oracle
+from tflite_exporter.readers.oracle import USE_A_SAMPLE, LiveReader, NoOracle, Oracle
 from tflite_exporter.readers.source import (
     GRAPH_DEF,
     KERAS,
@@ -37,8 +37,10 @@ class Format(NamedTuple):
     read: str = ""
     # (source) -> (checksum, singleprint or ""), for the provenance record.
     checksum: str = ""
-    # (source, model) -> Oracle | None, if the format's own framework can compute the outputs.
+    # (source, model, selection) -> Oracle | NoOracle: the format's own framework, to compute the outputs.
     reference: str = ""
+    # Whether that is quick and safe enough to be used without --against-framework.
+    reference_by_default: bool = False
     # A folder with one of these files has this format.
     files: tuple[str, ...] = ()
 
@@ -56,6 +58,7 @@ _TABLE = (
         _is_saved_model,
         "tensorflow.saved_model.reader:read_saved_model",
         "tensorflow.fingerprint.models:saved_model_checksum",
+        "tensorflow.oracle:tensorflow_oracle",
         files=SAVED_MODEL_FILES,
     ),
     Format(
@@ -63,6 +66,7 @@ _TABLE = (
         lambda head: head.startswith((b"\x89HDF\r\n\x1a\n", b"PK\x03\x04")),
         "keras.model:read_keras",
         "keras.checksum:keras_checksum",
+        "keras.oracle:keras_oracle",
         files=("config.json",),
     ),
     Format(
@@ -70,6 +74,7 @@ _TABLE = (
         lambda head: True,
         "tensorflow.frozen:read_graph_file",
         "tensorflow.fingerprint.models:graph_checksum",
+        "tensorflow.oracle:tensorflow_oracle",
     ),
 )
 FORMATS = {row.name: row for row in _TABLE}
@@ -85,7 +90,10 @@ def open_source(source: Any) -> Source:
         data = bytes(source)
         return Source(_format_of(data[:_HEAD_BYTES], "the model's bytes"), "the model's bytes", data=data)
     if not isinstance(source, str | os.PathLike):
-        raise ConverterError(f"a source is a path, bytes or a GraphDef message, not a {type(source).__name__}")
+        raise ConverterError(
+            "a source is a path, bytes, a GraphDef message, a Keras model or a TensorFlow function, "
+            f"not a {type(source).__name__}"
+        )
     path = os.fsdecode(source)
     if os.path.isdir(path):
         return Source(_format_of_folder(path), path, path)
@@ -119,6 +127,8 @@ def read_model(source: Source, selection: Selection) -> Model:
             raise ConverterError("this is a .tflite file already; `tflite-exporter inspect` shows what is in it")
         if source.format != SAVED_MODEL and (selection.signatures or selection.tags):
             raise ConverterError("only a SavedModel has signatures and tags; leave out --signature and --tags")
+        if source.read and (selection.inputs is not None or selection.outputs is not None):
+            raise ConverterError("a live object is converted whole; leave out inputs and outputs, or save it first")
         model = source.read() if source.read else _imported(FORMATS[source.format].read)(source, selection)
         bind_inputs(model, selection)
     return model
@@ -131,10 +141,19 @@ def checksum_of(source: Source) -> tuple[int, str]:
     return checksum, singleprint
 
 
-def oracle_of(source: Source, model: Model) -> Oracle | None:
-    """What computes the outputs of `model` without our reader, if its format has such a thing and it is installed."""
-    reference = FORMATS[source.format].reference
-    return _imported(reference)(source, model) if reference else None
+def oracle_of(source: Source, model: Model, selection: Selection, requested: bool) -> Oracle | NoOracle:
+    """What computes the outputs of `model` without our reader. `requested` is --against-framework."""
+    row = FORMATS[source.format]
+    if selection.values:
+        return NoOracle(f"the source's framework does not know the values of --set; {USE_A_SAMPLE}")
+    if isinstance(source.read, LiveReader):
+        return source.read.oracle()
+    if source.read or not row.reference:
+        return NoOracle(f"no framework can run {source.label} here; {USE_A_SAMPLE}")
+    if not requested and not row.reference_by_default:
+        return NoOracle(f"add --against-framework, or {USE_A_SAMPLE}")
+    oracle: Oracle | NoOracle = _imported(row.reference)(source, model, selection)
+    return oracle
 
 
 def _imported(function: str) -> Any:

@@ -1,17 +1,24 @@
-"""Reads the objects of a running TensorFlow or Keras. It only calls their methods, and imports neither."""
+"""Reads the objects of a running TensorFlow or Keras. Neither is imported unless the caller has such an object."""
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import open_source, read_model
+from tflite_exporter.readers.keras_calls import call_model, input_specs
+from tflite_exporter.readers.live_oracles import function_keys, functions_oracle, keras_model_oracle, starting_state
+from tflite_exporter.readers.oracle import LiveReader
+from tflite_exporter.readers.source import GRAPH_DEF, KERAS, Source, errors_in
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
 from tflite_exporter.readers.tensorflow.node_index import parse_endpoint
 from tflite_exporter.readers.tensorflow.resources import ResourceImporter, handles_in, set_start_values
@@ -24,15 +31,49 @@ from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
 
-def read_concrete_functions(functions: Sequence[Any], owner: Any = None) -> Model:
-    """One function is `serving_default`; several keep their names. Lookup tables are looked for in `owner`."""
+def live_source(candidate: Any) -> Source | None:
+    """For a Keras model, a `tf.function` with an input signature, a concrete function, or a list of those."""
+    if _is_keras_model(candidate):
+        return keras_source(candidate)
+    functions = list(candidate) if isinstance(candidate, list | tuple) else [candidate]
+    if not any(hasattr(f, "captured_inputs") or hasattr(f, "get_concrete_function") for f in functions):
+        return None
+    return functions_source([_traced(f) if getattr(f, "input_signature", None) is not None else f for f in functions])
+
+
+def keras_source(keras_model: Any) -> Source:
+    reader = LiveReader(partial(_read_keras_model, keras_model), partial(keras_model_oracle, keras_model))
+    return Source(KERAS, "the Keras model", read=reader)
+
+
+def functions_source(functions: Sequence[Any], owner: Any = None) -> Source:
+    """Lookup tables are looked for in `owner`."""
+    reader = LiveReader(partial(_read_functions, functions, owner), partial(functions_oracle, functions))
+    return Source(GRAPH_DEF, "the functions", read=reader)
+
+
+def session_source(session: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> Source:
+    """It is read at once, because the session may be closed by the time of the conversion."""
+    with errors_in("the session"):
+        model = _read_session(session, inputs, outputs)
+    return Source(GRAPH_DEF, "the session", read=lambda: model)
+
+
+def _traced(function: Any) -> Any:
+    try:
+        return function.get_concrete_function()
+    except Exception as error:
+        raise ConverterError(f"TensorFlow cannot trace the function: {error}") from error
+
+
+def _read_functions(functions: Sequence[Any], owner: Any) -> Model:
     if (
         not isinstance(functions, Sequence)
         or not functions
         or not all(hasattr(f, "captured_inputs") for f in functions)
     ):
         raise ConverterError("a list of concrete functions is needed; make each with `get_concrete_function(...)`")
-    keys = [DEFAULT_SIGNATURE] if len(functions) == 1 else [function.graph.name for function in functions]
+    keys = function_keys(functions)
     if len(set(keys)) != len(keys):
         raise ConverterError(f"the functions are named {', '.join(keys)}; give each a name of its own")
     captures = _Captures([variable for function in functions for variable in function.variables], owner)
@@ -41,7 +82,7 @@ def read_concrete_functions(functions: Sequence[Any], owner: Any = None) -> Mode
     return model
 
 
-def read_session(session: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> Model:
+def _read_session(session: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> Model:
     """The variables start with the values that they have in the session now."""
     if not hasattr(session, "run") or not all(hasattr(tensor, "op") for tensor in (*inputs, *outputs)):
         raise ConverterError("a session and two lists of its tensors are needed")
@@ -62,33 +103,43 @@ def read_session(session: Any, inputs: Sequence[Any], outputs: Sequence[Any]) ->
     return model
 
 
-def read_keras_model(keras_model: Any) -> Model:
-    """Its own file is quick to write and read. A model with Python code in it is traced by `export` instead."""
-    if not hasattr(keras_model, "save") or not hasattr(keras_model, "layers"):
+def _read_keras_model(keras_model: Any) -> Model:
+    """Its own file is quick to write and read. A model with Python code in it is traced instead."""
+    if not _is_keras_model(keras_model):
         raise ConverterError(f"a Keras model is needed, not a {type(keras_model).__name__}")
-    folder = tempfile.TemporaryDirectory()
     problems = []
-    for write, name in (("save", "model.keras"), ("export", "saved_model")):
-        path = os.path.join(folder.name, name)
+    for way, read in (("`save`", _read_saved), ("tracing", _read_traced)):
+        # Both run the user's code, which may raise anything.
         try:
-            getattr(keras_model, write)(path)
-            model = read_model(open_source(path), Selection(signatures=[DEFAULT_SIGNATURE] * (write == "export")))
+            return read(keras_model)
         except Exception as error:
-            problems.append(f"through `{write}`: {str(error).removeprefix(f'{path}: ')}")
-        else:
-            # Weights are read late, so the files must last as long as the model.
-            weakref.finalize(model, folder.cleanup)
-            _order_inputs(model.signatures[0], [tensor.name for tensor in getattr(keras_model, "inputs", None) or ()])
-            return model
-    folder.cleanup()
+            problems.append(f"through {way}: {error}")
     raise ConverterError("it cannot be read " + "; nor ".join(problems))
 
 
-def _order_inputs(signature: Signature, names: list[str]) -> None:
-    """An export forgets the order of a model's inputs."""
-    by_name = dict(zip(signature.input_names, signature.graph.inputs, strict=True))
-    if sorted(names) == sorted(by_name):
-        signature.input_names[:], signature.graph.inputs = names, [by_name[name] for name in names]
+def _read_saved(keras_model: Any) -> Model:
+    with contextlib.ExitStack() as cleanup:
+        path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "model.keras")
+        keras_model.save(path)
+        model = read_model(open_source(path)._replace(label="its file"), Selection())
+        # Weights are read late, so the file must last as long as the model.
+        weakref.finalize(model, cleanup.pop_all().close)
+    return model
+
+
+def _read_traced(keras_model: Any) -> Model:
+    tf, specs = importlib.import_module("tensorflow"), input_specs(keras_model)
+    names = [spec.name or f"args_{position}" for position, spec in enumerate(specs)]
+    signature = [tf.TensorSpec(spec.shape, spec.dtype, name) for spec, name in zip(specs, names, strict=True)]
+    function = tf.function(lambda *inputs: call_model(keras_model, inputs), input_signature=signature)
+    with starting_state(keras_model):
+        model = _read_functions([function.get_concrete_function()], keras_model)
+    model.signatures[0].input_names[:] = names
+    return model
+
+
+def _is_keras_model(candidate: Any) -> bool:
+    return hasattr(candidate, "save") and hasattr(candidate, "layers")
 
 
 class _Captures:

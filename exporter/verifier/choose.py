@@ -1,7 +1,8 @@
-"""Finds inputs on which a comparison shows something."""
+"""Finds inputs that the source accepts."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,75 +10,133 @@ import numpy as np
 from tflite_exporter.graph.evaluate import OutOfTime, Unknown
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import Array
-from tflite_exporter.schema.ir.graph import Node
+from tflite_exporter.schema.ir.graph import Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.verifier.compare import is_inexact
-from tflite_exporter.verifier.inputs import RECIPES, candidate_shapes, seeded_inputs
-from tflite_exporter.verifier.references import GraphReference, Invocation
+from tflite_exporter.verifier.flow import first_filter_depth, input_roles
+from tflite_exporter.verifier.inputs import RECIPES, SCALES, at_scale, seeded_inputs
+from tflite_exporter.verifier.references import EVALUATION_SECONDS, GraphReference, Invocation
+from tflite_exporter.verifier.shapes import candidate_shapes
 
 # A model may give NaN or nothing on any made-up input, so the search for better ones is short.
 _MAX_POOR_TRIES = 3
+# Searches are bounded by the elements that NumPy computes, so that every machine reaches the same result.
+_MAX_WORK_FOR_SHAPES = 2**30
+_MAX_WORK_FOR_SCALES = 2**26
+_WORK_OF_NODE = 2**11
+_MIN_SCALES = 2
+# At another scale, a loop may never end.
+_RESCALED_SECONDS = 5.0
 
 
 class Choice(NamedTuple):
-    """`telling` inputs are known to suit the model, so an interpreter that fails on them is at fault."""
-
     call: Invocation
     expected: list[Any]
+    # The inputs are known to suit the model, so an interpreter that fails on them is at fault.
     telling: bool
+    # No float was cast to an integer type that cannot hold it, which each framework does in its own way.
+    defined: bool
 
 
-def choose_call(reference: GraphReference, signature: Signature, sample: list[Array] | None, second: bool) -> Choice:
-    """The sample, or else the first seeded inputs that the source accepts, and that give neither NaN nor nothing."""
-    if sample is not None:
+class Chooser:
+    """For one signature."""
+
+    def __init__(self, reference: GraphReference, signature: Signature) -> None:
+        self._reference, self._signature = reference, signature
+        self.roles = input_roles(signature)
+        graphs = all_graphs([signature.graph])
+        self._depth = first_filter_depth(graphs)
+        self._casts = {
+            node.inputs[0]: np.iinfo(node.output.dtype.numpy)
+            for graph in graphs
+            for node in graph
+            if node.op == "tf.Cast" and node.inputs[0].dtype.is_float and node.output.dtype.is_integer
+        }
+        self._work = 0
+
+    def sampled(self, inputs: list[Array]) -> Choice:
         try:
-            return _try(reference, Invocation(signature, sample))[0]
+            return self._try(inputs)[0]
         except ConverterError as error:
             raise ConverterError(f"the source itself fails on the sample: {error}") from error
-    inputs = signature.graph.inputs
-    poor: list[Choice] = []
-    problem = "they are too large to make up"
-    for shapes in candidate_shapes(inputs, second):
-        for recipe in RECIPES if inputs else RECIPES[:1]:
-            try:
-                choice, emptied = _try(
-                    reference, Invocation(signature, seeded_inputs(inputs, shapes, recipe, int(second)))
-                )
-            except ConverterError as error:
-                problem = str(error)
-                continue
-            if not emptied and not any(map(_is_poor, choice.expected)):
-                return choice
-            poor.append(choice._replace(telling=False))
-            if len(poor) == _MAX_POOR_TRIES:
-                return poor[0]
-            if emptied:
+
+    def seeded(self, second: bool) -> Choice:
+        """The first seeded inputs that the source accepts, and that give neither NaN nor nothing."""
+        inputs = self._signature.graph.inputs
+        poor: list[Choice] = []
+        problem = "they are too large to make up"
+        self._work = 0
+        for shapes in candidate_shapes(inputs, second, self._depth):
+            for recipe in RECIPES if inputs else RECIPES[:1]:
+                try:
+                    choice, emptied = self._try(seeded_inputs(inputs, self.roles, shapes, recipe, int(second)))
+                except ConverterError as error:
+                    problem = str(error)
+                    continue
+                if not emptied and not any(map(_is_poor, choice.expected)):
+                    return choice
+                poor.append(choice._replace(telling=False))
+                if len(poor) == _MAX_POOR_TRIES:
+                    return poor[0]
+                if emptied:
+                    break
+            if self._work > _MAX_WORK_FOR_SHAPES:
                 break
-    if not poor:
-        raise Unknown(f"no seeded inputs suit the model ({problem}); give real ones with --sample")
-    return poor[0]
+        if not poor:
+            raise Unknown(f"no seeded inputs suit the model ({problem}); give real ones with --sample")
+        return poor[0]
 
+    def at_other_scales(self, call: Invocation) -> Iterator[Choice]:
+        """Inputs of the same shapes, as far as the source accepts them and nothing overflows."""
+        self._work = 0
+        for count, scale in enumerate(SCALES):
+            inputs = at_scale(call.inputs, self.roles, scale)
+            changed = [at for at, array in enumerate(inputs) if array is not call.inputs[at]]
+            if not changed or (count >= _MIN_SCALES and self._work > _MAX_WORK_FOR_SCALES):
+                return
+            try:
+                choice, emptied = self._try(inputs, changed)
+            except ConverterError:
+                continue
+            except Unknown:
+                return
+            if choice.defined:
+                yield choice._replace(telling=choice.telling and not emptied)
 
-def _try(reference: GraphReference, call: Invocation) -> tuple[Choice, bool]:
-    """Also returns whether a float tensor on the way was empty, which XNNPACK may not take."""
-    emptied = False
+    def _try(self, inputs: list[Array], rescaled: Sequence[int] = ()) -> tuple[Choice, bool]:
+        """Also returns whether a float tensor on the way was empty, which XNNPACK may not take."""
+        call = Invocation(self._signature, inputs, rescaled)
+        emptied, defined = False, all(map(self._fits_cast, self._signature.graph.inputs, inputs))
 
-    def watch(node: Node, results: list[Any]) -> list[Any]:
-        nonlocal emptied
-        emptied = emptied or (bool(results) and _is_empty_float(results[0]))
-        return results
+        def watch(node: Node, results: list[Any]) -> list[Any]:
+            nonlocal emptied, defined
+            self._work += _WORK_OF_NODE
+            if results and isinstance(first := results[0], np.ndarray):
+                self._work += first.size
+                if not first.size:
+                    emptied = emptied or is_inexact(first)
+                elif rescaled and first.dtype.kind == "f":
+                    defined = defined and bool(first.max() < np.inf)
+                defined = defined and self._fits_cast(node.output, first)
+            return results
 
-    try:
-        expected = reference.evaluate(call, watch)
-    except OutOfTime as loop:
-        raise Unknown(f"the loop {loop} runs for too long in NumPy") from None
-    # What NumPy cannot evaluate has not shown that it accepts these inputs.
-    return Choice(call, expected, not any(isinstance(result, Unknown) for result in expected)), emptied
+        try:
+            expected = self._reference.evaluate(call, watch, _RESCALED_SECONDS if rescaled else EVALUATION_SECONDS)
+        except OutOfTime as loop:
+            raise Unknown(f"the loop {loop} runs for too long in NumPy") from None
+        # What NumPy cannot evaluate has not shown that it accepts these inputs.
+        return Choice(call, expected, not any(isinstance(result, Unknown) for result in expected), defined), emptied
 
-
-def _is_empty_float(result: Any) -> bool:
-    return isinstance(result, np.ndarray) and not result.size and is_inexact(result)
+    def _fits_cast(self, value: Value, array: Array) -> bool:
+        limits = self._casts.get(value)
+        return (
+            limits is None
+            or not array.size
+            or limits.min - 1 < float(array.min()) <= float(array.max()) < limits.max + 1
+        )
 
 
 def _is_poor(result: Any) -> bool:
-    return isinstance(result, np.ndarray) and (not result.size or (is_inexact(result) and bool(np.isnan(result).any())))
+    if not isinstance(result, np.ndarray):
+        return False
+    return not result.size or (is_inexact(result) and bool(np.isnan(result.max())))

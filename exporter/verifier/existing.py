@@ -10,8 +10,8 @@ from typing import Any
 
 from tflite_exporter.base.files import PathLike, write_file
 from tflite_exporter.base.selection import Selection, plain_name
-from tflite_exporter.readers.formats import read_model
-from tflite_exporter.readers.provenance import source_mismatch
+from tflite_exporter.readers.formats import oracle_of, read_model
+from tflite_exporter.readers.provenance import read_provenance, source_mismatch
 from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in
 from tflite_exporter.readers.tflite.description import (
     Description,
@@ -25,12 +25,18 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import fresh_shape
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.verifier.inputs import load_sample
-from tflite_exporter.verifier.verify import Verification, verify_model
+from tflite_exporter.verifier.interpreter import Subject
+from tflite_exporter.verifier.sample import load_sample, match_sample
+from tflite_exporter.verifier.verdict import Verification
+from tflite_exporter.verifier.verify import framework_warnings, verify_model
 
 
 def verify_existing(
-    source: Source, converted: Source, selection: Selection, sample: PathLike | Mapping[str, Any] | None
+    source: Source,
+    converted: Source,
+    selection: Selection,
+    sample: PathLike | Mapping[str, Any] | None,
+    against_framework: bool,
 ) -> Verification:
     if converted.format != TFLITE:
         raise ConverterError(f"{converted.label}: this is not a .tflite file; name the source first, then the .tflite")
@@ -42,16 +48,20 @@ def verify_existing(
         description = describe_file(path)
         model = _read_matching(source, description, selection)
         with errors_in(converted.label):
-            other_source = source_mismatch(description.metadata, source)
+            other_source = None if source.read else source_mismatch(description.metadata, source)
+            is_ours = read_provenance(description.metadata) is not None
             # Half-precision weights are dequantized too.
             lossy = any(key.name == "DEQUANTIZE" for key in description.operators)
             lossy = lossy or parse_file(path, Parser.has_quantized_tensors)
             try:
-                entries = [_match(signature, description.signatures) for signature in model.signatures]
-                verification = verify_model(model, path, entries, arrays, lossy)
+                entries = {signature.key: _match(signature, description.signatures) for signature in model.signatures}
+                subject = Subject(path, entries, quantized=lossy, names_hold=is_ours)
+                oracle = oracle_of(source, model, selection, against_framework)
+                verification = verify_model(model, subject, match_sample(arrays, model), oracle)
             except ConverterError as error:
                 raise ConverterError(f"{error}. Note that {other_source}" if other_source else str(error)) from error
-    return verification._replace(warnings=(other_source,) if other_source else ())
+    warnings = (other_source, *verification.warnings, *framework_warnings(verification, against_framework))
+    return verification._replace(warnings=tuple(filter(None, warnings)))
 
 
 def _read_matching(source: Source, description: Description, selection: Selection) -> Model:
@@ -59,7 +69,7 @@ def _read_matching(source: Source, description: Description, selection: Selectio
     first = description.signatures[0]
     if source.format == SAVED_MODEL and selection.signatures is None and first.key:
         return read_model(source, selection._replace(signatures=[entry.key for entry in description.signatures]))
-    if source.format == GRAPH_DEF:
+    if source.format == GRAPH_DEF and not source.read:
         inputs, outputs = ([info.name for info in infos] for infos in (first.inputs, first.outputs))
         # Another converter may have renamed the tensors. Then the source's own ends are used.
         with contextlib.suppress(ConverterError):

@@ -9,7 +9,7 @@ from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import fresh_shape
 from tflite_exporter.schema.ir.graph import Value
-from tflite_exporter.verifier.inputs import candidate_shapes
+from tflite_exporter.verifier.shapes import candidate_shapes
 
 
 def lacks_kernel(error: InterpreterError) -> bool:

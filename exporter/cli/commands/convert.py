@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tflite_exporter.cli.metadata_flags import add_metadata_flags
 from tflite_exporter.cli.progress import progress_bar
 from tflite_exporter.cli.quantize_flags import add_quantize_flags, quantization_rows, settings_of
-from tflite_exporter.cli.source_flags import add_source_flags, selection_of
+from tflite_exporter.cli.source_flags import add_reference_flags, add_source_flags, selection_of
 from tflite_exporter.cli.target_flags import add_target_flags, target_rows
 from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--allow-custom-ops", action="store_true", help="keep what no builtin does, as custom operators")
     add("--allow-flex-ops", action="store_true", help="keep what no builtin does, for the Flex delegate")
     add("--transforms", default="", metavar="TEXT", help="apply these graph transforms to a GraphDef first")
-    add("--sample", metavar="FILE.npz", help="verify on these inputs, saved under the inputs' names")
+    add_reference_flags(parser)
     add("--no-verify", action="store_true", help="only load the result; do not run and compare it")
     add("--depfile", metavar="FILE", help="list the files that were read, for Make and Ninja")
     add("--dump", metavar="DIR", help="write a listing of the graph after each pass into this folder")
@@ -39,8 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.sample and arguments.no_verify:
-        arguments.usage_error("--sample is for verification, which --no-verify turns off")
+    for flag, given in (("--sample", arguments.sample), ("--against-framework", arguments.against_framework)):
+        if given and arguments.no_verify:
+            arguments.usage_error(f"{flag} is for verification, which --no-verify turns off")
     settings = settings_of(arguments)
     from tflite_exporter.base.options import Options
     from tflite_exporter.pipeline import convert_to_file
@@ -63,6 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
         description=arguments.description,
         depfile=arguments.depfile,
         dump=arguments.dump,
+        against_framework=arguments.against_framework,
     )
     with progress_bar(not arguments.quiet):
         report = convert_to_file(source, output, options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from tflite_exporter.cli.source_flags import add_source_flags, selection_of
+from tflite_exporter.cli.source_flags import add_reference_flags, add_source_flags, selection_of
 from tflite_exporter.cli.terminal import show, show_json, show_rows
 
 
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a GraphDef, a SavedModel or a Keras file")
     add("model", metavar="MODEL.tflite")
-    add("--sample", metavar="FILE.npz", help="verify on these inputs, saved under the inputs' names")
+    add_reference_flags(parser)
     add("--json", action="store_true", help="print the result as JSON")
     add_source_flags(parser)
 
@@ -25,7 +25,9 @@ def run(arguments: argparse.Namespace) -> int:
     from tflite_exporter.verifier.existing import verify_existing
 
     source, model = open_source(arguments.source), open_source(arguments.model)
-    verification = verify_existing(source, model, selection_of(arguments), arguments.sample)
+    verification = verify_existing(
+        source, model, selection_of(arguments), arguments.sample, arguments.against_framework
+    )
     for warning in verification.warnings:
         show(f"warning: {warning}", sys.stderr)
     if arguments.json:

@@ -15,7 +15,9 @@ from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.verifier.inputs import RECIPES, candidate_shapes, seeded_inputs
+from tflite_exporter.verifier.flow import Role
+from tflite_exporter.verifier.inputs import RECIPES, seeded_inputs
+from tflite_exporter.verifier.shapes import candidate_shapes
 
 _COUNT = 4
 
@@ -36,13 +38,16 @@ def _calls(
     values = signature.graph.inputs
     given = {plain_name(name): span for name, span in settings.input_ranges.items()}
     spans = [given.get(plain_name(n)) or _learnt_span(v) for n, v in zip(signature.input_names, values, strict=True)]
+    roles = [Role()] * len(values)
     rng = np.random.default_rng(0)
     for shapes in candidate_shapes(values):
         for recipe in RECIPES:
             calls = [
                 [
                     rng.uniform(*span, x.shape).astype(np.float32) if span and value.dtype is FLOAT32 else x
-                    for x, span, value in zip(seeded_inputs(values, shapes, recipe, seed), spans, values, strict=True)
+                    for x, span, value in zip(
+                        seeded_inputs(values, roles, shapes, recipe, seed), spans, values, strict=True
+                    )
                 ]
                 for seed in range(_COUNT)
             ]

@@ -16,9 +16,10 @@ def test_every_function_in_the_table_exists():
             assert callable(pkgutil.resolve_name(f"tflite_exporter.readers.{function}"))
 
 
-def test_a_format_without_a_reference_has_no_oracle():
+def test_tensorflow_is_a_reference_only_on_request():
     source = formats.open_source(TESTDATA / "digits.pb")
-    assert formats.oracle_of(source, formats.read_model(source, Selection())) is None
+    model = formats.read_model(source, Selection())
+    assert "--against-framework" in formats.oracle_of(source, model, Selection(), requested=False).reason
 
 
 def weight_names(source):

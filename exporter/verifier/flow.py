@@ -1,0 +1,140 @@
+"""What the structure of a source says: how outputs depend on inputs, and what the inputs are for."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple, TypeVar
+
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import known_sizes, static_size
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.model import Signature
+
+Fact = TypeVar("Fact")
+_SIZE_READERS = ("tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.ZerosLike", "tf.OnesLike")
+_KEEP_ELEMENTS = ("tf.Identity", "tf.Cast", "tf.Reshape", "tf.ExpandDims", "tf.Squeeze", "tf.ReadVariableOp")
+_GATHERS = ("tf.Gather", "tf.GatherV2", "tf.ResourceGather")
+
+
+def _propagate(
+    graph: Graph,
+    given: Sequence[Fact],
+    rule: Callable[[Node, list[Fact]], list[Fact]],
+    constant: Callable[[Value], Fact],
+) -> list[Fact]:
+    """Carry a fact about each tensor from the inputs to the outputs, through function calls too."""
+    facts = dict(zip(graph.inputs, given, strict=True))
+
+    def facts_of(values: Sequence[Value]) -> list[Fact]:
+        return [facts[value] if value in facts else constant(value) for value in values]
+
+    for node in graph:
+        inputs = facts_of(node.inputs)
+        is_call = node.op.endswith("PartitionedCall")
+        results = _propagate(node.attrs["f"], inputs, rule, constant) if is_call else rule(node, inputs)
+        facts.update(zip(node.outputs, results, strict=True))
+    return facts_of(graph.outputs)
+
+
+class Dependence(enum.IntEnum):
+    NONE = 0
+    # On the sizes of the inputs, or on the model's state.
+    INDIRECT = 1
+    VALUES = 2
+
+
+def dependence(graph: Graph, stateful: bool) -> tuple[list[Dependence], set[Value]]:
+    """That of each output, and the inner tensors that are computed from the values of the inputs."""
+    computed: set[Value] = set()
+
+    def rule(node: Node, inputs: list[Dependence]) -> list[Dependence]:
+        found = max(inputs, default=Dependence.INDIRECT if stateful else Dependence.NONE)
+        if node.op in _SIZE_READERS:
+            found = min(found, Dependence.INDIRECT)
+        if found is Dependence.VALUES:
+            computed.update(node.outputs)
+        return [found] * len(node.outputs)
+
+    return _propagate(graph, [Dependence.VALUES] * len(graph.inputs), rule, lambda _: Dependence.NONE), computed
+
+
+class Cover(enum.IntEnum):
+    """Whether a wrong weight on the way to a tensor would have been seen."""
+
+    CONSTANT = 0
+    NO_WEIGHTS = 1
+    # A lively tensor lies after the last weights.
+    SEEN = 2
+    UNSEEN = 3
+
+
+def cover(graph: Graph, lively: Collection[Value]) -> list[Cover]:
+    """That of each output, given the tensors that have agreed and responded to the inputs."""
+
+    def rule(node: Node, inputs: list[Cover]) -> list[Cover]:
+        found = Cover.CONSTANT if node.op in _SIZE_READERS else max(inputs, default=Cover.CONSTANT)
+        constants = (value for value, given in zip(node.inputs, inputs, strict=True) if given is Cover.CONSTANT)
+        if found is not Cover.CONSTANT and any(map(_may_be_weights, constants)):
+            found = Cover.UNSEEN
+        return [Cover.SEEN if value in lively else found for value in node.outputs]
+
+    return _propagate(graph, [Cover.NO_WEIGHTS] * len(graph.inputs), rule, lambda _: Cover.CONSTANT)
+
+
+def _may_be_weights(value: Value) -> bool:
+    return value.dtype is dtypes.RESOURCE or (value.dtype.is_float and static_size(value.shape) != 1)
+
+
+class Role(NamedTuple):
+    """What an input is for. Most have no special role."""
+
+    # For token ids and other indices, the rows of the smallest table that they index.
+    rows: int | None = None
+    is_mask: bool = False
+
+
+def input_roles(signature: Signature) -> list[Role]:
+    """A mask is known by its name, or as integers that have the shape of token ids."""
+    inputs = signature.graph.inputs
+    rows: dict[Value, int] = {}
+
+    def rule(node: Node, origins: list[Value]) -> list[Value]:
+        if node.op in _KEEP_ELEMENTS:
+            return origins[:1]
+        indices, count = _indexed(node, origins)
+        if indices is not None and count:
+            rows[indices] = min(count, rows.get(indices, count))
+        return node.outputs
+
+    _propagate(signature.graph, inputs, rule, lambda value: value)
+    id_shapes = [known_sizes(value.shape) for value in inputs if value in rows and len(value.shape or ()) == 2]
+    return [
+        Role(
+            rows.get(value),
+            value not in rows
+            and ("mask" in name.lower() or (value.dtype.is_integer and known_sizes(value.shape) in id_shapes)),
+        )
+        for name, value in zip(signature.input_names, inputs, strict=True)
+    ]
+
+
+def _indexed(node: Node, origins: list[Value]) -> tuple[Value | None, int | None]:
+    """The tensor that the node takes as indices, and how many there are to choose from."""
+    if node.op == "tf.OneHot" and origins[1].constant is not None and origins[1].constant.size == 1:
+        return origins[0], int(origins[1].item())
+    if node.op not in _GATHERS or node.attrs.get("batch_dims") or not all(axis.is_all(0) for axis in origins[2:]):
+        return None, None
+    variable = origins[0].made_by("tf.VarHandleOp")
+    sizes = variable.attrs["shape"].sizes if variable else known_sizes(origins[0].shape)
+    return origins[1], sizes[0] if sizes and sizes[0] and sizes[0] > 0 else None
+
+
+def first_filter_depth(graphs: Sequence[Graph]) -> int | None:
+    """The channels that the first convolution reads: 1 if its filter has no known shape, and None without any."""
+    for graph in graphs:
+        for node in graph:
+            if node.op in ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative"):
+                sizes = known_sizes(node.inputs[1].shape) or ()
+                return (sizes[-2] if len(sizes) > 2 else None) or 1
+    return None
