@@ -54,6 +54,10 @@ class Evaluator:
             live.update((value, result) for value, result in zip(node.outputs, results, strict=True) if value.uses)
         return [read(value) for value in graph.outputs]
 
+    def table_keys(self) -> list[Any]:
+        """Those of all lookup tables that are filled."""
+        return [key for entries in self._state.values() if isinstance(entries, dict) for key in entries]
+
     def _evaluate(self, node: Node, inputs: list[Any]) -> list[Any]:
         if node.op in _CALLS:
             return self.run(node.attrs["f"], inputs)

@@ -43,7 +43,7 @@ class Chooser:
 
     def __init__(self, reference: GraphReference, signature: Signature) -> None:
         self._reference, self._signature = reference, signature
-        self.roles = input_roles(signature)
+        self.roles = input_roles(signature, reference.table_keys)
         graphs = all_graphs([signature.graph])
         self._depth = first_filter_depth(graphs)
         self._casts = {

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import known_sizes, static_size
@@ -14,6 +16,7 @@ from tflite_exporter.schema.ir.model import Signature
 Fact = TypeVar("Fact")
 _SIZE_READERS = ("tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.ZerosLike", "tf.OnesLike")
 _KEEP_ELEMENTS = ("tf.Identity", "tf.Cast", "tf.Reshape", "tf.ExpandDims", "tf.Squeeze", "tf.ReadVariableOp")
+_MAX_CHOICES = 64
 _GATHERS = ("tf.Gather", "tf.GatherV2", "tf.ResourceGather")
 
 
@@ -92,16 +95,21 @@ class Role(NamedTuple):
     # For token ids and other indices, the rows of the smallest table that they index.
     rows: int | None = None
     is_mask: bool = False
+    # For text, and for integers that are looked up in a table: the values to draw from.
+    choices: tuple[bytes | int, ...] = ()
 
 
-def input_roles(signature: Signature) -> list[Role]:
+def input_roles(signature: Signature, table_keys: Sequence[bytes | int]) -> list[Role]:
     """A mask is known by its name, or as integers that have the shape of token ids."""
     inputs = signature.graph.inputs
     rows: dict[Value, int] = {}
+    looked_up: set[Value] = set()
 
     def rule(node: Node, origins: list[Value]) -> list[Value]:
         if node.op in _KEEP_ELEMENTS:
             return origins[:1]
+        if node.op == "tf.LookupTableFindV2":
+            looked_up.add(origins[1])
         indices, count = _indexed(node, origins)
         if indices is not None and count:
             rows[indices] = min(count, rows.get(indices, count))
@@ -114,9 +122,24 @@ def input_roles(signature: Signature) -> list[Role]:
             rows.get(value),
             value not in rows
             and ("mask" in name.lower() or (value.dtype.is_integer and known_sizes(value.shape) in id_shapes)),
+            _choices(value.dtype, table_keys)
+            if looked_up and (value.dtype is dtypes.STRING or value in looked_up)
+            else (),
         )
         for name, value in zip(signature.input_names, inputs, strict=True)
     ]
+
+
+def _choices(dtype: dtypes.DType, table_keys: Sequence[bytes | int]) -> tuple[bytes | int, ...]:
+    """Keys of the model's tables, and a few values that they may lack."""
+    if dtype is dtypes.STRING:
+        return (*_spread([key for key in table_keys if isinstance(key, bytes)]), b"a", b"the")
+    limits = np.iinfo(dtype.numpy if dtype.is_integer else np.int16)
+    return (*_spread([key for key in table_keys if isinstance(key, int) and limits.min <= key <= limits.max]), 1)
+
+
+def _spread(keys: list[Any]) -> list[Any]:
+    return keys[:: len(keys) // _MAX_CHOICES + 1]
 
 
 def _indexed(node: Node, origins: list[Value]) -> tuple[Value | None, int | None]:

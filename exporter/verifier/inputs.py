@@ -27,6 +27,7 @@ SCALES: dict[str, Callable[[Array], Array]] = {
     "of zeros": np.zeros_like,
 }
 _SMALL_INTEGERS = 10
+_WORDS = (b"a", b"the", b"1", b"0.5")
 # An input as small as this, beside a larger one, is a parameter such as a threshold.
 _MAX_PARAMETER_SIZE = 4
 
@@ -46,6 +47,8 @@ def _by_role(dtype: DType, role: Role, shape: tuple[int, ...], seed: int, rng: n
     if dtype is dtypes.BOOL and math.prod(shape) == 1:
         # A switch: even seeds turn it on, and odd ones off.
         return np.full(shape, seed % 2 == 0)
+    if role.choices:
+        return np.resize(np.roll(np.array(role.choices, dtype.numpy), -seed), shape)
     if role.is_mask and shape and dtype is not dtypes.STRING:
         # The last quarter of each sequence is padding, and a few places before it are masked too.
         position = np.arange(shape[-1])
@@ -60,7 +63,7 @@ def _by_role(dtype: DType, role: Role, shape: tuple[int, ...], seed: int, rng: n
 
 def _plain(dtype: DType, shape: tuple[int, ...], recipe: str, rng: np.random.Generator) -> Any:
     if dtype is dtypes.STRING:
-        return rng.choice(np.array([b"a", b"the", b"1", b"0.5"], object), shape)
+        return rng.choice(np.array(_WORDS, object), shape)
     if recipe in ("ones", "zeros"):
         return np.full(shape, recipe == "ones")
     if dtype.is_float or dtype.is_complex:
@@ -96,8 +99,10 @@ def nudged(arrays: Sequence[Array], roles: Sequence[Role]) -> list[Array]:
     for index, (array, role) in enumerate(zip(arrays, roles, strict=True)):
         if role.rows and array.dtype.kind in "iuf":
             results[index] = np.asarray(np.where(array > 0, array - 1, min(1, role.rows - 1)), array.dtype)
-        elif array.dtype.hasobject:
-            results[index] = np.roll(array, 1)
+        elif choices := role.choices or (_WORDS if array.dtype.hasobject else ()):
+            following = dict(zip(choices, (*choices[1:], choices[0]), strict=True))
+            others = [following.get(item, choices[0]) for item in array.ravel().tolist()]
+            results[index] = np.array(others, array.dtype).reshape(array.shape)
     return results
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.verifier import compare
 
-# An element has moved if it changed by this share of its magnitude and the typical one, and by several tolerances.
+# An element has moved if it changed by several tolerances. To count as lively, it must change by this share too.
 _MIN_CHANGE = 0.03
 _MIN_TOLERANCES = 4
 # Probabilities and other squashed values say little beyond these distances from 1 and from 0.
@@ -23,7 +23,7 @@ _MAX_STILLNESS, _MIN_MARGIN = 20.0, 6.0
 
 class Response(enum.IntEnum):
     STILL = 0
-    # A few elements move, or only from one whole or saturated value to another.
+    # Few elements move, or by little, or only from one whole or saturated value to another.
     MOVED = 1
     LIVELY = 2
 
@@ -33,9 +33,9 @@ def response(result: Array, other: Array, tolerance: float) -> Response:
     if result.shape != other.shape:
         return Response.MOVED
     result, other = compare.some_elements(result), compare.some_elements(other)
-    moved = compare.differing(other, result, max(_MIN_CHANGE, _MIN_TOLERANCES * tolerance))
-    if not moved.any():
+    if not compare.differing(other, result, _MIN_TOLERANCES * tolerance).any():
         return Response.STILL
+    moved = compare.differing(other, result, max(_MIN_CHANGE, _MIN_TOLERANCES * tolerance))
     needed = min(_LIVELY_COUNT, math.ceil(_LIVELY_SHARE * result.size))
     lively = moved.sum() >= _LIVELY_COARSE_COUNT or (moved & ~_coarse(result)).sum() >= needed
     return Response.LIVELY if lively else Response.MOVED

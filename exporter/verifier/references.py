@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tflite_exporter.graph.evaluate import Evaluator, Observer, OutOfTime
@@ -36,6 +37,7 @@ class GraphReference:
         nodes = [node for graph in all_graphs(signature.graph for signature in source.signatures) for node in graph]
         self.stateful = any(has_effect(node) for node in nodes if not node.subgraphs())
         self.precision = precision_of({value.dtype for node in nodes for value in node.outputs})
+        self._has_tables = any(node.op == "tf.LookupTableFindV2" for node in nodes)
         self.history: list[Invocation] = []
 
     def evaluate(
@@ -51,6 +53,10 @@ class GraphReference:
             evaluator.run(earlier.signature.graph, earlier.inputs)
         evaluator.observer = observer
         return evaluator.run(call.signature.graph, call.inputs)
+
+    @cached_property
+    def table_keys(self) -> list[Any]:
+        return Evaluator(self._initializer, EVALUATION_SECONDS).table_keys() if self._has_tables else []
 
     def commit(self, call: Invocation) -> None:
         """The interpreter has made this call too."""

@@ -65,7 +65,7 @@ def test_an_image_without_a_shape_is_checked_at_a_rank_that_suits_it():
 
 def test_an_output_that_is_empty_on_seeded_inputs_proves_nothing():
     net = Net()
-    y = net.op("Where", net.op("Greater", net.input([1.0, 500.0]), 100.0), name="y")
+    y = net.op("Where", net.op("Greater", net.input([1.0, 5000.0]), 1000.0), name="y")
     assert "empty" in net.convert(y).report.verification.not_checked["y"]
     assert net.convert(y, sample=net.feeds).report.verification.status == "passed"
 
