@@ -117,17 +117,14 @@ def input_roles(signature: Signature, table_keys: Sequence[bytes | int]) -> list
 
     _propagate(signature.graph, inputs, rule, lambda value: value)
     id_shapes = [known_sizes(value.shape) for value in inputs if value in rows and len(value.shape or ()) == 2]
-    return [
-        Role(
-            rows.get(value),
-            value not in rows
-            and ("mask" in name.lower() or (value.dtype.is_integer and known_sizes(value.shape) in id_shapes)),
-            _choices(value.dtype, table_keys)
-            if looked_up and (value.dtype is dtypes.STRING or value in looked_up)
-            else (),
+    roles = []
+    for name, value in zip(signature.input_names, inputs, strict=True):
+        is_mask = "mask" in name.lower() or (value.dtype.is_integer and known_sizes(value.shape) in id_shapes)
+        is_key = value in looked_up or (bool(looked_up) and value.dtype is dtypes.STRING)
+        roles.append(
+            Role(rows.get(value), is_mask and value not in rows, _choices(value.dtype, table_keys) if is_key else ())
         )
-        for name, value in zip(signature.input_names, inputs, strict=True)
-    ]
+    return roles
 
 
 def _choices(dtype: dtypes.DType, table_keys: Sequence[bytes | int]) -> tuple[bytes | int, ...]:
