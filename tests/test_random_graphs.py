@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 
 import tflite_exporter
 from support import assert_same, run
-from support.random_graphs import RandomGraph
+from support.random_graphs import RandomGraph, RandomLayoutGraph
 
 # The seeds are exactly this many, so the graphs are the same in every version of Hypothesis.
 COUNT = int(os.environ.get("RANDOM_GRAPHS", "200"))
 
 
-def check(seed):
-    graph = RandomGraph(seed)
+def check(graph):
     net = graph.net
     data = net.convert(*graph.outputs, verify=False).data
     for xnnpack in (True, False):
@@ -27,4 +26,10 @@ def check(seed):
 @settings(derandomize=True, deadline=None, max_examples=COUNT)
 @given(st.integers(0, COUNT - 1))
 def test_the_interpreter_agrees_with_the_evaluator(seed):
-    check(seed)
+    check(RandomGraph(seed))
+
+
+@settings(derandomize=True, deadline=None, max_examples=COUNT // 2)
+@given(st.integers(0, COUNT // 2 - 1))
+def test_moving_transposes_changes_no_result(seed):
+    check(RandomLayoutGraph(seed))

@@ -13,7 +13,8 @@ from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.control_flow.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.control_flow.loop_parameters import specialise
 from tflite_exporter.passes.control_flow.resources import connect_resources
-from tflite_exporter.passes.recognise import activations, dilation
+from tflite_exporter.passes.layout.apply import choose_layouts
+from tflite_exporter.passes.recognise import activations, dilation, merged_axes
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.subgraph_results import protect_subgraph_results
@@ -34,11 +35,12 @@ class Stage(NamedTuple):
     needed_by: str | None = None
 
 
-RECOGNISE = Rules(Builder, activations.RULES, dilation.RULES)
+RECOGNISE = Rules(Builder, activations.RULES, dilation.RULES, merged_axes.RULES)
 SIMPLIFY = Rules(Lowerer, layout.RULES, weights.RULES, arithmetic.RULES, clamps.MERGE)
 LOWERING = (
     Stage("specialise", specialise),
     Stage("recognise", RECOGNISE.apply),
+    Stage("layout", choose_layouts),
     Stage("fill-lists-in-blocks", fill_lists_in_blocks),
     Stage("lower", lambda model: rebuild_model(model, Lowerer)),
     Stage("connect-resources", connect_resources),

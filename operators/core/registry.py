@@ -1,6 +1,6 @@
 """The registry of operators, by full name. A name without a dialect is TensorFlow's: `Relu` is `tf.Relu`.
 
-Four decorators attach functions to an operator's name. Each function takes the node's inputs as positional
+These decorators attach functions to an operator's name. Each function takes the node's inputs as positional
 parameters, and the attributes that it needs as keyword-only parameters, with TensorFlow's defaults.
 
 - `kernel(arrays...)` computes the outputs with NumPy. The verifier trusts it, so it shares no code with the lowering.
@@ -9,12 +9,14 @@ parameters, and the attributes that it needs as keyword-only parameters, with Te
 - `decomposition(b, values...)` expresses the operator in other TensorFlow operators as soon as it is built, or returns
   None to keep it. An operator that always decomposes needs no shape rule and no lowering.
 - `lowering(b, values...)` builds builtins, and other TensorFlow operators, which are lowered in turn.
+
+An `axes_rule(node, order)` lets the layout pass carry a transpose across the operator.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from tflite_exporter.schema.errors import InternalError, InvalidNode
 from tflite_exporter.schema.ir.graph import Node, all_graphs
@@ -46,6 +48,25 @@ class Part:
             raise InvalidNode(f"its inputs or attributes do not fit together ({error})") from error
 
 
+Order: TypeAlias = tuple[int, ...]
+
+
+class Permuted(NamedTuple):
+    """How a node changes when its data is transposed by some order."""
+
+    # The order in which its outputs are then stored.
+    result: Order
+    # New inputs, as numbers and sizes, and inputs whose entries are reordered, by position.
+    inputs: Mapping[int, Any] = {}
+    reordered: Mapping[int, Order] = {}
+    attrs: Mapping[str, Any] = {}
+    # The order that its data must have, if the one offered does not suit it.
+    operands: Order | None = None
+
+
+AxesRule: TypeAlias = Callable[[Node, Order], "Permuted | None"]
+
+
 class Operator:
     def __init__(self, op: str) -> None:
         self.op = op
@@ -55,6 +76,7 @@ class Operator:
         self.shape_rule: Part | None = None
         self.decomposition: Part | None = None
         self.lowering: Part | None = None
+        self.axes: tuple[AxesRule, slice] | None = None
         self.symbolic: slice | None = None
         self.effect = False
         self.fold = True
@@ -112,6 +134,17 @@ def decomposition(*names: str) -> Callable[[Function], Function]:
 
 def lowering(*names: str) -> Callable[[Function], Function]:
     return _attach("lowering", names)
+
+
+def axes_rule(*names: str, data: slice = FIRST_INPUT) -> Callable[[AxesRule], AxesRule]:
+    """`data` selects the inputs that are transposed. A rule that raises `Unsupported` has declined."""
+
+    def register(rule: AxesRule) -> AxesRule:
+        for operator in map(entry, names):
+            operator.axes = (rule, data)
+        return rule
+
+    return register
 
 
 def declare_signature(name: str, text: str) -> None:

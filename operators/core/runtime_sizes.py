@@ -111,10 +111,22 @@ class RuntimeSizes:
             return value if size.terms[monomial] == 1 else tf.FloorDiv(value, size.terms[monomial])
         if len(monomial) > 1:
             return reduce(tf.Mul, [self._monomial((symbol,), scalar) for symbol in monomial])
-        if monomial[0].kind != "floordiv":
+        (symbol,) = monomial
+        if symbol.kind == "minimum":
+            return tf.Minimum(self._compute(symbol.operands[0], scalar), symbol.operands[1])
+        if symbol.kind != "floordiv":
             raise UnknownSize
-        dividend, divisor = monomial[0].operands
+        dividend, divisor = symbol.operands
+        for held in self._linear:
+            # A subgraph may be given h // 2 but not h, and needs h // 4.
+            if len(held) == 1 and held[0].kind == "floordiv" and divisor % held[0].operands[1] == 0:
+                offset, step = dividend - held[0].operands[0], held[0].operands[1]
+                if not isinstance(offset, Dim) and offset % step == 0 and not self._is_held(dividend):
+                    return tf.FloorDiv(tf.AddV2(self._monomial(held, scalar), offset // step), divisor // step)
         return tf.FloorDiv(self._compute(dividend, scalar), divisor)
+
+    def _is_held(self, size: Dim) -> bool:
+        return all(not monomial or monomial in self._linear for monomial in size.terms)
 
     @staticmethod
     def _known(value: Value, content: Size | tuple[Size, ...]) -> Value:

@@ -14,7 +14,6 @@ from tflite_exporter.operators.core.registry import FIRST_INPUT
 from tflite_exporter.operators.support.declarations import QUANTIZED
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes as t
-from tflite_exporter.schema.ir.dims import Dim, Size
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
@@ -77,12 +76,6 @@ def zero_of(dtype: DType) -> Array:
 def zeros(shape: Sequence[int], like: Array) -> Array:
     """For kernels. The zero of strings is the empty one."""
     return np.full(shape, b"" if like.dtype.hasobject else 0, like.dtype)
-
-
-def at_most(a: Size, b: Size) -> bool:
-    """Whether `a <= b` for every input."""
-    gap = b - a
-    return gap.nonnegative if isinstance(gap, Dim) else gap >= 0
 
 
 def check_indices(indices: Array, limit: int | Array) -> None:

@@ -25,7 +25,7 @@ _serials = itertools.count()
 
 
 class Symbol(NamedTuple):
-    """A factor of a `Dim`: a free unknown, `operands[0] // operands[1]`, or the broadcast of `operands`."""
+    """A factor of a `Dim`: a free unknown, `operands[0] // operands[1]`, or the broadcast or minimum of `operands`."""
 
     kind: str
     operands: tuple[Any, ...]
@@ -86,7 +86,17 @@ class Dim:
         divisor = int(other)
         whole = _from_terms({monomial: factor // divisor for monomial, factor in self.terms.items()})
         rest = _from_terms({monomial: factor % divisor for monomial, factor in self.terms.items()})
-        return whole + _derived("floordiv", (rest, divisor)) if isinstance(rest, Dim) else whole
+        if not isinstance(rest, Dim):
+            return whole
+        for monomial, factor in rest.terms.items():
+            if factor == 1 and len(monomial) == 1 and monomial[0].kind == "floordiv":
+                # Two divisions are one, so that h // 2 // 2 is h // 4.
+                dividend, inner = monomial[0].operands
+                others = rest - Dim(terms={monomial: 1})
+                if not isinstance(others, Dim):
+                    merged: Size = (dividend + others * inner) // (inner * divisor)
+                    return whole + merged
+        return whole + _derived("floordiv", (rest, divisor))
 
     def __rfloordiv__(self, other: int) -> Size:
         return Dim(opaque=True)
@@ -167,6 +177,25 @@ def exact_quotient(dividend: Size, divisor: Size) -> Size | None:
     return _from_terms(terms)
 
 
+def at_most(a: Size, b: Size) -> bool:
+    """Whether `a <= b` for every input."""
+    gap = b - a
+    if gap.nonnegative if isinstance(gap, Dim) else gap >= 0:
+        return True
+    return any(at_most(bound, b) for bound in _operands(a, "minimum"))
+
+
+def minimum(a: Size, b: Size) -> Size:
+    """The smaller of two integers. It has a name only if one is a size and the other a constant bound."""
+    for first, second in ((a, b), (b, a)):
+        if at_most(first, second):
+            return first
+    size, bound = (a, b) if isinstance(a, Dim) else (b, a)
+    if isinstance(bound, Dim) or not at_most(0, size):
+        return Dim(opaque=True)
+    return _derived("minimum", (size, int(bound)))
+
+
 def as_size(size: Size) -> Size:
     """`size` as a dimension of a tensor, which an opaque integer cannot be."""
     if isinstance(size, Dim):
@@ -220,13 +249,19 @@ def _broadcast_size(a: Size, b: Size) -> Size:
         return b
     if not isinstance(a, Dim) or not isinstance(b, Dim):
         return unify(a, b)
-    return as_size(_derived("broadcast", tuple(sorted({*_broadcast_parts(a), *_broadcast_parts(b)}, key=_order))))
+    for size, limited in ((a, b), (b, a)):
+        # Where the bound cuts the size short, the two do not broadcast.
+        if (operands := _operands(limited, "minimum")) and operands[0] == size and operands[1] > 1:
+            return size
+    parts = {part for size in (a, b) for part in _operands(size, "broadcast") or (size,)}
+    return as_size(_derived("broadcast", tuple(sorted(parts, key=_order))))
 
 
-def _broadcast_parts(dim: Dim) -> tuple[Dim, ...]:
-    ((monomial, factor), *others) = dim.terms.items()
-    plain = not others and factor == 1 and len(monomial) == 1 and monomial[0].kind == "broadcast"
-    return monomial[0].operands if plain else (dim,)
+def _operands(size: Size, kind: str) -> tuple[Any, ...]:
+    """Those of a size that is one symbol of this kind."""
+    ((monomial, factor), *others) = _terms(size).items()
+    plain = not others and factor == 1 and len(monomial) == 1 and monomial[0].kind == kind
+    return monomial[0].operands if plain else ()
 
 
 def fresh_shape(sizes: Iterable[int | None] | None) -> Shape | None:

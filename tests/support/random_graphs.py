@@ -28,7 +28,7 @@ class RandomGraph:
             example = self.noise(shape)
             self.tensors.append(self.net.input(example, declared))
             self.arrays[self.tensors[-1]] = example
-        steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
+        steps = self.steps()
         for _ in range(self.rng.integers(2, 14)):
             x = self.tensors[-1] if self.rng.random() < 0.8 else self.pick(self.tensors)
             try:
@@ -38,6 +38,9 @@ class RandomGraph:
             if y and 0 < self.arrays[y].size < 5000 and self.arrays[y].ndim and np.abs(self.arrays[y]).max() < 1e3:
                 self.tensors.append(y)
         self.outputs = list(dict.fromkeys([self.tensors[-1], self.pick(self.tensors[-3:])]))
+
+    def steps(self):
+        return [getattr(self, name) for name in dir(self) if name.startswith("step_")]
 
     def pick(self, options):
         return options[self.rng.integers(len(options))]
@@ -173,3 +176,63 @@ class RandomGraph:
 
     def step_fill(self, x, shape):
         return self.op(self.pick(BINARY), self.op("Fill", self.op("Shape", x), 0.5), self.pick(self.tensors))
+
+
+class RandomLayoutGraph(RandomGraph):
+    """Mostly transposes, and the operators that the layout pass carries them across."""
+
+    def steps(self):
+        return [*super().steps(), *[self.step_transpose, self.there_and_back] * 5, self.step_with_tensor]
+
+    def there_and_back(self, x, shape):
+        order = self.rng.permutation(len(shape)).tolist()
+        y = self.op("Transpose", x, order)
+        for _ in range(self.pick([1, 2, 3])):
+            y = self.pick(super().steps())(y, self.arrays[y].shape) or y
+        return self.op("Transpose", y, np.argsort(order).tolist())
+
+    def sizes(self, x):
+        name = self.op("Unpack", self.op("Shape", x), num=self.arrays[x].ndim)
+        return [f"{name}:{axis}" for axis in range(self.arrays[x].ndim)]
+
+    def step_split_axis(self, x, shape):
+        axis, sizes = self.axis(shape) % len(shape), self.sizes(x)
+        return self.op("Reshape", x, self.op("Pack", *sizes[:axis], 2, -1, *sizes[axis + 1 :]))
+
+    def step_merge_axes(self, x, shape):
+        axis, sizes = self.axis(shape) % len(shape), self.sizes(x)
+        return self.op("Reshape", x, self.op("Pack", *sizes[:axis], -1, *sizes[axis + 2 :]))
+
+    def step_group_norm(self, x, shape):
+        groups = self.op("Reshape", x, self.op("Pack", self.sizes(x)[0], self.pick([1, 2, 3]), -1))
+        centred = self.op("Sub", groups, self.op("Mean", groups, [self.pick([2, -1])], keep_dims=True))
+        scaled = self.op("Mul", centred, self.weight(*self.pick([(self.arrays[groups].shape[1], 1), (1,)])))
+        return self.op("Reshape", scaled, self.op("Shape", x))
+
+    def step_tile(self, x, shape):
+        return self.op("Tile", x, [self.pick([1, 1, 2]) for _ in shape])
+
+    def step_along_axis(self, x, shape):
+        return self.op(*self.pick([("Cumsum", x, self.axis(shape)), ("ReverseV2", x, [self.axis(shape)])]))
+
+    def step_unpack(self, x, shape):
+        axis = self.axis(shape)
+        return self.op("Unpack", x, num=shape[axis], axis=axis) + ":0"
+
+    def step_box(self, x, shape):
+        return self.op("Slice", x, [self.pick([0, 0, 1]) for _ in shape], [self.pick([-1, -1, 1]) for _ in shape])
+
+    def step_computed_slice(self, x, shape):
+        ends = self.op("Sub", self.op("Shape", x), [self.pick([0, 0, 1]) for _ in shape])
+        masks = {name: int(self.rng.integers(1 << len(shape))) for name in ("begin_mask", "end_mask")}
+        return self.op("StridedSlice", x, [self.pick([0, 1]) for _ in shape], ends, [1] * len(shape), **masks)
+
+    def step_position(self, x, shape):
+        # These steps are wider than the range of tanh, so there are no ties.
+        steps = 3 * self.rng.permutation(np.prod(shape)).reshape(shape).astype(np.float32)
+        position = self.op("ArgMax", self.op("AddV2", self.op("Tanh", x), steps), self.axis(shape))
+        return self.op("Cast", position, DstT=dtypes.FLOAT32)
+
+    def step_flatten_and_dense(self, x, shape):
+        depth = int(np.prod(shape[1:]))
+        return self.op("MatMul", self.op("Reshape", x, [-1, depth]), self.weight(depth, 3))

@@ -11,6 +11,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.passes.recognise.algebra import (
     ADDS,
     Product,
+    clamped,
     close,
     inner_node,
     is_polynomial,
@@ -49,11 +50,14 @@ def gated_activation(b: Builder, node: Node) -> Value | None:
 
 def _hard_swish(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:
     """Like `_gelu` and `_l2`, it returns (y, scale), where x * gate == y * scale."""
-    relu6 = inner_node(gate, "tf.Relu6")
-    if relu6 is None or not is_polynomial(relu6.inputs[0], x, 3, 1):
+    clamp = inner_node(gate, "tf.Relu6", "tf.Relu", "tf.Maximum", "tf.Minimum")
+    if clamp is None:
         return None
-    line = polynomial(gate, relu6.output)
-    return (b.composite.HardSwish(x), 6 * line[1]) if line and len(line) == 2 and not line[0] else None
+    argument, low, high = clamped(clamp.output)
+    if low != 0 or not 0 < high < math.inf or not is_polynomial(argument, x, high / 2, high / 6):
+        return None
+    line = polynomial(gate, clamp.output)
+    return (b.composite.HardSwish(x), high * line[1]) if line and len(line) == 2 and not line[0] else None
 
 
 def _gelu(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:

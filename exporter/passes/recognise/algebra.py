@@ -109,3 +109,16 @@ def inner_node(value: Value, *ops: str) -> Node | None:
             return node
         value = node.inputs[0] if node.inputs[0].constant is None else node.inputs[-1]
     return None
+
+
+def clamped(value: Value) -> tuple[Value, float, float]:
+    """(x, low, high), where `value` is x within these bounds."""
+    low, high = -math.inf, math.inf
+    while node := value.made_by("tf.Relu", "tf.Relu6", "tf.Maximum", "tf.Minimum"):
+        bound = scalar(node.inputs[1]) if len(node.inputs) > 1 else 0
+        if bound is None:
+            break
+        own = (-math.inf, bound) if node.op == "tf.Minimum" else (bound, 6 if node.op == "tf.Relu6" else math.inf)
+        low, high = (min(max(limit, low), high) for limit in own)
+        value = node.inputs[0]
+    return value, low, high

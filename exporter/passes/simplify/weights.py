@@ -18,12 +18,12 @@ from tflite_exporter.passes.matching import (
     reshape_like,
 )
 from tflite_exporter.schema.ir.constant import Constant
-from tflite_exporter.schema.ir.dims import Dim, Size
+from tflite_exporter.schema.ir.dims import Dim, Size, product
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
 RULES = Rules(Lowerer)
-# Shared weights above this size are not scaled, because that would copy them.
+# Shared weights above this size are not changed, because that would copy them.
 _MAX_COPIED = 1024
 # A layer takes over the normalization of its input only if that is mild. Otherwise the sums would lose digits,
 # and one quantization range would not suit all channels.
@@ -49,7 +49,7 @@ def _shifted_bias(layer: Node, position: int, shift: Array, name: str) -> Consta
     return Constant.of(bias[0].array + shift if bias else shift.copy()).named((bias and bias[0].source_name) or name)
 
 
-def _may_scale(weights: Value) -> bool:
+def _may_change(weights: Value) -> bool:
     return weights.constant is not None and (len(weights.uses) == 1 or weights.constant.size <= _MAX_COPIED)
 
 
@@ -69,7 +69,7 @@ def fold_into_layer_before(b: Lowerer, node: Node) -> Value | None:
     inputs = layer.inputs[:position]
     if node.op == "tfl.ADD":
         inputs.append(b.constant(_shifted_bias(layer, position, vector, node.inputs[1].source_name)))
-    elif _may_scale(inputs[1]):
+    elif _may_change(inputs[1]):
         inputs[1] = b.tf.Mul(inputs[1], vector.reshape(-1, *[1] * (inputs[1].rank - 1 - axis)))
         inputs += [
             b.constant(Constant.of(bias.array * vector).named(bias.source_name)) for bias in layer.inputs[position:]
@@ -91,7 +91,7 @@ def fold_into_layer_after(b: Lowerer, node: Node) -> Value | None:
         return None
     sizes = np.abs(vector)
     if step.op == "tfl.MUL":
-        if not _may_scale(weights) or sizes.max() > _MAX_INPUT_SCALE_RATIO * sizes.min():
+        if not _may_change(weights) or sizes.max() > _MAX_INPUT_SCALE_RATIO * sizes.min():
             return None
         return remake(b, node, step.inputs[0], b.tf.Mul(weights, vector), *node.inputs[2:])
     # The zeros that pad a convolution are not shifted.
@@ -100,6 +100,21 @@ def fold_into_layer_after(b: Lowerer, node: Node) -> Value | None:
         return None
     shift = (weights.array @ vector).reshape(int(weights.dims[0]), -1).sum(axis=1)
     return remake(b, node, step.inputs[0], weights, _shifted_bias(node, 2, shift, ""))
+
+
+@RULES.on(_multiplies(Product.DENSE))
+def fold_transpose_into_weights(b: Lowerer, node: Node) -> Value | None:
+    """A channels-first network flattens its features in another order, which the weights can follow."""
+    transpose, weights = node.inputs[0].only_from("tfl.TRANSPOSE"), node.inputs[1]
+    if transpose is None or not _may_change(weights) or node.attrs["keep_num_dims"]:
+        return None
+    order, shape = transpose.inputs[1].ints(), transpose.output.dims
+    rows = next((axis for axis in range(len(shape)) if product(shape[axis:]) == weights.dims[1]), None)
+    if rows is None or order[:rows] != list(range(rows)):
+        return None
+    spread = b.tf.Reshape(weights, [weights.dims[0], *shape[rows:]])
+    permuted = b.tf.Transpose(spread, [0, *(np.argsort(order[rows:]) + 1).tolist()])
+    return remake(b, node, transpose.inputs[0], b.tf.Reshape(permuted, weights.dims), *node.inputs[2:])
 
 
 @RULES.on(_multiplies(Product.CONVOLUTION, Product.DEPTHWISE))

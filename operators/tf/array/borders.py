@@ -7,10 +7,11 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, rank_above
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import axes_rule, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.axes import fold_around, unfold
 from tflite_exporter.operators.support.declarations import BY_WIDTH
 from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, move_by_position, mover, zeros
+from tflite_exporter.operators.support.permuting import for_each_axis
 from tflite_exporter.operators.support.shapes import elements, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, shape_text
@@ -65,6 +66,9 @@ def _padded(x: Value, paddings: Value, value: Value | None = None, *, mode: str 
         if mode is not None and is_static([amount, x.shape[index // 2]]):
             _check_mirror(int(x.shape[index // 2]), int(amount), mode)
     return tuple(size + amounts[2 * axis] + amounts[2 * axis + 1] for axis, size in enumerate(x.shape))
+
+
+axes_rule("Pad", "PadV2", "MirrorPad")(for_each_axis(1))
 
 
 @decomposition("Pad", "PadV2", "MirrorPad")

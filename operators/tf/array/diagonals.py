@@ -12,10 +12,10 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import NUMBERS, as_int32, at_most, move, mover, zeros
+from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, mover, zeros
 from tflite_exporter.operators.support.shapes import elements, same_shape
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Shape, product
+from tflite_exporter.schema.ir.dims import Shape, at_most, product
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
 

@@ -7,10 +7,19 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, always, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import (
+    ALL_INPUTS,
+    FIRST_INPUT,
+    axes_rule,
+    decomposition,
+    kernel,
+    lowering,
+    shape_rule,
+)
 from tflite_exporter.operators.support.axes import with_rank
 from tflite_exporter.operators.support.declarations import SECOND_INPUT, WIDE_NUMBERS
 from tflite_exporter.operators.support.movement import NUMBERS, move, mover, zero_of, zeros
+from tflite_exporter.operators.support.permuting import for_each_axis
 from tflite_exporter.operators.support.shapes import elements, same_shape, shape_in, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, may_equal, shape_text, unify
@@ -147,6 +156,9 @@ def _tiled(x: Value, multiples: Value) -> Shape:
     if multiples.shape != (x.rank,):
         raise InvalidNode(f"it needs one multiple for each of the input's {x.rank} axes")
     return tuple(size * count for size, count in zip(x.shape, elements(multiples), strict=True))
+
+
+axes_rule("Tile", "BroadcastTo")(for_each_axis(1))
 
 
 @decomposition("Tile")

@@ -9,13 +9,23 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, option, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import (
+    FIRST_INPUT,
+    Order,
+    Permuted,
+    axes_rule,
+    decomposition,
+    kernel,
+    lowering,
+    shape_rule,
+)
 from tflite_exporter.operators.support.movement import NUMBERS, check_indices, move, move_by_position, mover
+from tflite_exporter.operators.support.permuting import without
 from tflite_exporter.operators.support.shapes import normal_axis
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, unify
 from tflite_exporter.schema.ir.dtypes import BOOL, INT8, INT16, INT32, INT64, STRING, Array
-from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.graph import Node, Value
 
 declare(
     mover(
@@ -75,6 +85,14 @@ def _gathered(x: Value, indices: Value, axis: Value, *, batch_dims: int = 0) -> 
         check_indices(indices.array, size)
     batch_sizes = map(unify, x.dims[:batch], indices.dims[:batch])
     return (*batch_sizes, *x.dims[batch:position], *indices.dims[batch:], *x.dims[position + 1 :])
+
+
+@axes_rule("GatherV2")
+def _permute_gather(node: Node, order: Order) -> Permuted | None:
+    axis, batch = _gather_axes(node.inputs[0], node.inputs[1], node.inputs[2], node.attrs.get("batch_dims", 0))
+    if batch or node.inputs[1].rank > 1:
+        return None
+    return Permuted(order if node.inputs[1].rank else without(order, [axis]), {2: order.index(axis)})
 
 
 @lowering("GatherV2")

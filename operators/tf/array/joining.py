@@ -11,15 +11,26 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import ALL_INPUTS, FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import (
+    ALL_INPUTS,
+    FIRST_INPUT,
+    Order,
+    Permuted,
+    axes_rule,
+    decomposition,
+    kernel,
+    lowering,
+    shape_rule,
+)
 from tflite_exporter.operators.support.axes import fold_around, unfold
 from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, SECOND_INPUT
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, move, move_all, mover
+from tflite_exporter.operators.support.permuting import along_axis, with_new_axis, without
 from tflite_exporter.operators.support.shapes import elements, normal_axis, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, is_static, shape_text, unify
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, STRING, UINT8, UINT32, Array
-from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.graph import Node, Value
 
 _JOIN_VERSIONS = [(4, takes(UINT32)), *BY_WIDTH]
 _UNPACK_TYPES = (FLOAT32, INT8, UINT8, INT16, INT32, BOOL)
@@ -37,6 +48,9 @@ declare(
     ),
     mover("SPLIT_V", "SplitVOptions", NUMBERS, INT8_IS_2),
 )
+axes_rule("ConcatV2", data=slice(-1))(along_axis(-1))
+axes_rule("Split", data=SECOND_INPUT)(along_axis(0))
+axes_rule("SplitV")(along_axis(2))
 
 
 def _resized(shape: Shape, axis: int, size: Size) -> Shape:
@@ -111,6 +125,13 @@ def _packed(*values: Value, axis: int = 0) -> Shape:
     return (*shape[:axis], len(values), *shape[axis:])
 
 
+@axes_rule("Pack", data=ALL_INPUTS)
+def _permute_pack(node: Node, order: Order) -> Permuted:
+    axis = node.attrs.get("axis", 0) % node.output.rank
+    result = with_new_axis(order, axis)
+    return Permuted(result, attrs={"axis": result.index(axis)})
+
+
 @decomposition("Pack")
 def _simplify_pack(b: Builder, *values: Value, axis: int = 0) -> Value | None:
     return b.tf.ExpandDims(values[0], axis) if len(values) == 1 else None
@@ -132,6 +153,12 @@ def _unpacked(x: Value, *, num: int, axis: int = 0) -> Shape:
     axis = normal_axis(axis, x.rank)
     unify(x.dims[axis], num, "the size of the axis and the number of outputs")
     return (*x.dims[:axis], *x.dims[axis + 1 :])
+
+
+@axes_rule("Unpack")
+def _permute_unpack(node: Node, order: Order) -> Permuted:
+    axis = node.attrs.get("axis", 0) % len(order)
+    return Permuted(without(order, [axis]), attrs={"axis": order.index(axis)})
 
 
 @decomposition("Unpack")

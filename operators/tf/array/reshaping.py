@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,13 +10,23 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, takes, traits
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import (
+    FIRST_INPUT,
+    Order,
+    Permuted,
+    axes_rule,
+    decomposition,
+    kernel,
+    lowering,
+    shape_rule,
+)
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, as_int32, mover
+from tflite_exporter.operators.support.permuting import with_new_axis, without
 from tflite_exporter.operators.support.shapes import elements, normal_axis, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, as_size, exact_quotient, is_static, product, shape_text
 from tflite_exporter.schema.ir.dtypes import INT32, STRING, Array
-from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.graph import Node, Value
 
 declare(
     mover("RESHAPE", "", (), reshapes=True),
@@ -91,6 +102,38 @@ def _simplify_reshape(b: Builder, x: Value, shape: Value) -> Value | None:
     return None if source is x else b.tf.Reshape(source, shape)
 
 
+def matching_runs(before: Shape, after: Shape) -> list[tuple[range, range]]:
+    """The shortest runs of axes that hold the same elements in both shapes. An empty run may match a size of 1."""
+    runs: list[tuple[range, range]] = []
+    start = other = 0
+    while start < len(before) or other < len(after):
+        ends = itertools.product(range(start, len(before) + 1), range(other, len(after) + 1))
+        matches = [(i, j) for i, j in ends if product(before[start:i]) == product(after[other:j])][1:]
+        if before[start : start + 1] == after[other : other + 1]:
+            matches = [(start + 1, other + 1)]
+        stop, other_stop = min(matches, key=sum, default=(len(before), len(after)))
+        runs.append((range(start, stop), range(other, other_stop)))
+        start, other = stop, other_stop
+    return runs
+
+
+@axes_rule("Reshape")
+def _permute_reshape(node: Node, order: Order) -> Permuted | None:
+    """The runs of axes that it splits or merges move as wholes."""
+    x, shape = node.inputs[0], node.output.dims
+    places: list[int] = []
+    runs = matching_runs(x.dims, shape)
+    for before, _ in runs:
+        # A new axis of size 1 follows the run before it.
+        places.append(min(map(order.index, before), default=places[-1] if places else -1))
+    stored = [runs[index] for index in sorted(range(len(runs)), key=places.__getitem__)]
+    operands, result = (tuple(itertools.chain(*side)) for side in zip(*stored, strict=True))
+    sizes = [shape[axis] for axis in result]
+    if (constant := constant_shape(sizes)) is not None:
+        return Permuted(result, {1: constant}, operands=operands)
+    return Permuted(result, reordered={1: result}, operands=operands) if node.inputs[1].shape == (len(shape),) else None
+
+
 @lowering("Reshape")
 def _lower_reshape(b: Lowerer, x: Value, shape: Value) -> Value:
     vector = b.tf.Reshape(shape, [1]) if shape.shape == () else shape
@@ -113,6 +156,12 @@ def _squeezed(x: Value, *, squeeze_dims: Sequence[int] = ()) -> Shape | None:
         if x.shape[axis] != 1 and not isinstance(x.shape[axis], Dim):
             raise InvalidNode(f"axis {axis} of the shape {shape_text(x.shape)} cannot be squeezed")
     return tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
+
+
+@axes_rule("Squeeze")
+def _permute_squeeze(node: Node, order: Order) -> Permuted | None:
+    axes = [axis % len(order) for axis in node.attrs.get("squeeze_dims", ())]
+    return Permuted(without(order, axes), attrs={"squeeze_dims": tuple(map(order.index, axes))}) if axes else None
 
 
 @decomposition("Squeeze")
@@ -139,6 +188,13 @@ def _expanded(x: Value, axis: Value) -> Shape | None:
         return unknown_shape(x.rank + 1)
     position = normal_axis(axis.item(), x.rank + 1)
     return (*x.shape[:position], 1, *x.shape[position:])
+
+
+@axes_rule("ExpandDims")
+def _permute_expand_dims(node: Node, order: Order) -> Permuted:
+    axis = node.inputs[1].item() % node.output.rank
+    result = with_new_axis(order, axis)
+    return Permuted(result, {1: result.index(axis)})
 
 
 @decomposition("ExpandDims")

@@ -7,8 +7,9 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import FIRST_INPUT, axes_rule, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.movement import NUMBERS, as_int32, check_indices, move, move_by_position, mover
+from tflite_exporter.operators.support.permuting import along_axis
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim
@@ -20,6 +21,7 @@ declare(
     mover("REVERSE_SEQUENCE", "ReverseSequenceOptions", (FLOAT32, UINT8, INT16, INT32, INT64)),
 )
 shape_rule("ReverseV2", "ReverseSequence", "Roll")(same_shape)
+axes_rule("ReverseV2")(along_axis(1))
 
 
 @kernel("ReverseV2", symbolic=FIRST_INPUT)

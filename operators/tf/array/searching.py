@@ -10,10 +10,10 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare, gives, negated, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import NUMBERS, as_int32, at_most, mover
+from tflite_exporter.operators.support.movement import NUMBERS, as_int32, mover
 from tflite_exporter.operators.support.shapes import elements, normal_axis, same_shape
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
-from tflite_exporter.schema.ir.dims import Dim, Shape
+from tflite_exporter.schema.ir.dims import Dim, Shape, at_most
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8, Array, DType
 from tflite_exporter.schema.ir.graph import TensorType, Value
 

@@ -10,12 +10,13 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, rank_above, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import NUMBERS, as_int32, at_most, move, mover, zeros
+from tflite_exporter.operators.core.registry import FIRST_INPUT, axes_rule, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, mover, zeros
+from tflite_exporter.operators.support.permuting import for_each_axis
 from tflite_exporter.operators.support.shapes import elements, same_shape, unknown_shape
 from tflite_exporter.operators.tf.array.strided_slicing import numpy_index
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, shape_text
+from tflite_exporter.schema.ir.dims import Dim, Shape, at_most, is_static, shape_text
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
@@ -67,6 +68,9 @@ def _sliced(x: Value, begin: Value, size: Value) -> Shape:
         if at_most(start, -1) or at_most(total + 1, start + length):
             raise InvalidNode(f"a slice of {shape_text(sizes)} from {shape_text(starts)} is outside {shape_text(dims)}")
     return tuple(lengths)
+
+
+axes_rule("Slice")(for_each_axis(1, 2))
 
 
 @decomposition("Slice")

@@ -8,15 +8,25 @@ from typing import Any, NamedTuple
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, option, rank_above, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import (
+    FIRST_INPUT,
+    Order,
+    Permuted,
+    axes_rule,
+    decomposition,
+    kernel,
+    lowering,
+    shape_rule,
+)
 from tflite_exporter.operators.support.axes import fold_around, unfold
-from tflite_exporter.operators.support.movement import NUMBERS, as_int32, at_most, move, mover
+from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, mover
+from tflite_exporter.operators.support.permuting import without
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.tf.array.reshaping import constant_shape
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, Shape, Size, is_static
+from tflite_exporter.schema.ir.dims import Dim, Shape, Size, at_most, is_static, minimum
 from tflite_exporter.schema.ir.dtypes import BOOL, INT8, STRING, UINT32, Array
-from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.graph import Node, Value
 
 _MAX_RANK = 5
 _MAX_INT32 = 2**31 - 1
@@ -95,8 +105,9 @@ class _Cut(NamedTuple):
             return (self.size + abs(self.step) - 1) // abs(self.step)
         bounds = (0 if self.start is None else self.start, self.size if self.stop is None else self.stop)
         start, stop = (bound + self.size if at_most(bound, -1) else bound for bound in bounds)
-        # Bounds are clamped, so the length has a formula only where they are provably inside.
-        if self.step > 0 and at_most(0, start) and at_most(start, stop) and at_most(stop, self.size):
+        # Bounds are clamped, so the length has a formula only where the start is provably inside.
+        stop = minimum(stop, self.size)
+        if self.step > 0 and at_most(0, start) and at_most(start, stop):
             return (stop - start + self.step - 1) // self.step
         return Dim()
 
@@ -177,6 +188,24 @@ def _skip_whole_slice(b: Builder, x: Value, begin: Value, end: Value, strides: V
     for axis, cut in enumerate(cut for cut in cuts if not cut.shrink):
         x = b.tf.ExpandDims(x, axis) if cut.size is None else x
     return x
+
+
+@axes_rule("StridedSlice")
+def _permute_strided_slice(node: Node, order: Order) -> Permuted | None:
+    x, begin, end, strides = node.inputs
+    cuts = _cuts(x, begin, end, strides, node.attrs)
+    if len(cuts) != len(order):
+        return None
+    stored = [cuts[axis] for axis in order]
+    result = without(order, [axis for axis, cut in enumerate(cuts) if cut.shrink])
+    masks = {**_masks(stored), "ellipsis_mask": 0}
+    if all(cut.is_constant for cut in cuts):
+        return Permuted(result, dict(enumerate(_constant_bounds(stored), 1)), attrs=masks)
+    # Bounds that are computed keep their own masks, and need an entry for each axis.
+    if [cut.entry for cut in cuts] != list(range(len(order))) or begin.dims != (len(order),):
+        return None
+    masks = {mask: _bits([bool(node.attrs.get(mask, 0) >> axis & 1) for axis in order]) for mask in _MASKS}
+    return Permuted(result, reordered=dict.fromkeys((1, 2, 3), order), attrs=masks)
 
 
 @lowering("StridedSlice")

@@ -14,12 +14,12 @@ from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import broadcasting
 from tflite_exporter.operators.support.declarations import ALL_INT16, INT8_IS_2, QUANTIZED, WIDE_NUMBERS, binary_builtin
-from tflite_exporter.operators.support.movement import at_most
+from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import broadcast_shape
 from tflite_exporter.operators.tf.math.complex_parts import by_parts
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, Size
+from tflite_exporter.schema.ir.dims import Dim, Size, at_most
 from tflite_exporter.schema.ir.dtypes import COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
@@ -27,6 +27,7 @@ from tflite_exporter.schema.ir.graph import Node, Value
 def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
     """The kernel and the shape rule of one row of a table of operators."""
     shape_rule(*names.split())(broadcast_shape)
+    elementwise(*names.split())
     kernel(*names.split(), symbolic=ALL_INPUTS if symbolic else None)(lambda x, y: function(widened(x), widened(y)))
 
 
@@ -154,6 +155,7 @@ def _lower_squared_difference(b: Lowerer, x: Value, y: Value) -> Value:
 
 
 shape_rule("AddN", "AccumulateNV2")(broadcast_shape)
+elementwise("AddN")
 
 
 @kernel("AddN", "AccumulateNV2", symbolic=ALL_INPUTS)

@@ -6,6 +6,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, Condition, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.tf.math.integer_quotients import cast_quotient
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes as t
@@ -40,6 +41,7 @@ declare(
     ),
     Builtin("BITCAST", "BitcastOptions", data_outputs=NO_OUTPUTS),
 )
+elementwise("Cast")
 
 
 @kernel("Cast")

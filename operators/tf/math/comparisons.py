@@ -12,9 +12,10 @@ from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import broadcasting
 from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, WIDE_NUMBERS, binary_builtin
+from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.shapes import broadcast_shape
 from tflite_exporter.operators.tf.math.unary import unary
-from tflite_exporter.schema.ir.dims import Shape, may_equal
+from tflite_exporter.schema.ir.dims import Shape, at_most, may_equal
 from tflite_exporter.schema.ir.dtypes import BOOL, COMPLEX64, FLOAT32, INT8, INT16, STRING, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
@@ -23,6 +24,21 @@ _EQUATABLE = (*WIDE_NUMBERS, BOOL, STRING)
 
 def _clash(x: Shape, y: Shape) -> bool:
     return not all(1 in pair or may_equal(*pair) for pair in zip(x[::-1], y[::-1], strict=False))
+
+
+def _compare_sizes(function: Callable[[Array, Array], Array], x: Value, y: Value) -> Array | None:
+    """The result, if it is the same for all sizes. So it is in `where(shape == -1, 1, shape)`."""
+    if (x.partial is None and y.partial is None) or any(v.partial is None and v.constant is None for v in (x, y)):
+        return None
+    left, right = np.broadcast_arrays(*(v.array.astype(object) if v.partial is None else v.partial for v in (x, y)))
+    results: list[bool] = []
+    for a, b in zip(left.flat, right.flat, strict=True):
+        ruled_out = {-1: at_most(b, a), 0: at_most(a + 1, b) or at_most(b + 1, a), 1: at_most(a, b)}
+        outcomes = {bool(function(np.array(sign), np.array(0))) for sign, never in ruled_out.items() if not never}
+        if len(outcomes) != 1:
+            return None
+        results += outcomes
+    return np.array(results, np.bool_).reshape(left.shape)
 
 
 def _predicate(
@@ -35,6 +51,7 @@ def _predicate(
     declared = binary_builtin(builtin, f"{name}Options", types, *versions, data_outputs=NO_OUTPUTS, selects=True)
     declare(declared._replace(steps=True, quantized=(INT8,)) if FLOAT32 in types else declared)
     lowering(name)(lambda b, x, y: broadcasting(b, builtin, x, y))
+    elementwise(name)
 
     # Only Equal and NotEqual have this attribute. Without the error, tensors that do not broadcast just differ.
     @shape_rule(name)
@@ -49,6 +66,8 @@ def _predicate(
     def decompose(b: Builder, x: Value, y: Value) -> Value | None:
         if x.shape is not None and y.shape is not None and _clash(x.shape, y.shape):
             return b.constant(name != "Equal")
+        if (decided := _compare_sizes(function, x, y)) is not None:
+            return b.constant(decided)
         if x is y and name in ("LogicalAnd", "LogicalOr"):
             return x
         if x.dtype is COMPLEX64:

@@ -11,10 +11,11 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import FIRST_INPUT, axes_rule, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.axes import fold_around, unfold
 from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, QUANTIZED, WIDE_NUMBERS
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, mover
+from tflite_exporter.operators.support.permuting import reducing
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import normal_axis, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
@@ -53,6 +54,7 @@ def _reduced_shape(x: Value, indices: Value, *, keep_dims: bool = False) -> Shap
 
 def _reduction(name: str, function: Callable[..., Any], builtin: Builtin | None = None, symbolic: bool = False) -> None:
     shape_rule(name)(_reduced_shape)
+    axes_rule(name)(reducing)
 
     @kernel(name, symbolic=FIRST_INPUT if symbolic else None)
     def compute(x: Array, indices: Array, *, keep_dims: bool = False) -> Any:
@@ -136,6 +138,7 @@ def _position(name: str, function: Callable[[Array, int], Any], builtin: str) ->
         )
     )
     shape_rule(name)(lambda x, axis: _reduced_shape(x, axis))
+    axes_rule(name)(reducing)
 
     @kernel(name)
     def compute(x: Array, axis: Array) -> Any:

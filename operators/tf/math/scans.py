@@ -6,9 +6,10 @@ import numpy as np
 
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import FIRST_INPUT, axes_rule, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import in_float32
 from tflite_exporter.operators.support.declarations import WIDE_NUMBERS
+from tflite_exporter.operators.support.permuting import along_axis
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
 from tflite_exporter.schema.ir.dtypes import INT32, Array
@@ -19,6 +20,7 @@ declare(Builtin("CUMSUM", "CumsumOptions", WIDE_NUMBERS))
 
 def _scan(name: str, function: np.ufunc) -> None:
     shape_rule(name)(same_shape)
+    axes_rule(name)(along_axis(1))
 
     @kernel(name, symbolic=FIRST_INPUT)
     def compute(x: Array, axis: Array, *, exclusive: bool = False, reverse: bool = False) -> Array:

@@ -12,6 +12,7 @@ from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import MAX_BROADCAST_RANK, broadcasting
 from tflite_exporter.operators.support.movement import NUMBERS, mover
+from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.shapes import broadcast_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, unify
@@ -35,7 +36,8 @@ declare(
 )
 
 shape_rule("SelectV2")(broadcast_shape)
-kernel("SelectV2")(lambda condition, x, y: np.where(condition, x, y))
+elementwise("SelectV2")
+kernel("SelectV2", symbolic=_CHOICES)(lambda condition, x, y: np.where(condition, x, y))
 
 
 @decomposition("Select", "SelectV2")

@@ -10,6 +10,7 @@ from tflite_exporter.operators.core.builtin import Builtin, both, declare, is_qu
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.declarations import BY_WIDTH, FLOAT, QUANTIZED, WIDE_NUMBERS
+from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import same_shape
 from tflite_exporter.operators.tf.math.complex_parts import by_parts
@@ -44,6 +45,7 @@ declare(*(row._replace(elementwise=True) for row in _BUILTINS))
 def unary(names: str, function: Callable[[Array], Array], builtin: str = "", symbolic: bool = False) -> None:
     """One row of a table of operators. Without `builtin`, the lowering is registered apart."""
     shape_rule(*names.split())(same_shape)
+    elementwise(*names.split())
     kernel(*names.split(), symbolic=FIRST_INPUT if symbolic else None)(lambda x: function(widened(x)))
     if builtin:
         lowering(*names.split())(lambda b, x: b.builtin(builtin, x))

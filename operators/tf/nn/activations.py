@@ -9,10 +9,11 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare, gives, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import ALL_INPUTS, axes_rule, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import in_float32
 from tflite_exporter.operators.support.declarations import ALL_INT16, BY_WIDTH, FLOAT, INT8_IS_2, QUANTIZED
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
+from tflite_exporter.operators.support.permuting import along_last_axis, elementwise
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
 from tflite_exporter.operators.tf.math.unary import unary
@@ -67,6 +68,8 @@ unary("Tanh", np.tanh, "TANH")
 unary("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 unary("Softsign", lambda x: x / (1 + np.abs(x)))
 shape_rule("LeakyRelu")(same_shape)
+elementwise("LeakyRelu")
+axes_rule("Softmax", "LogSoftmax")(along_last_axis)
 
 
 @lowering("Relu")

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import Order, Permuted, axes_rule, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.attributes import read_attributes
+from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.precision import TINY
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, Array
-from tflite_exporter.schema.ir.graph import Quantization, TensorType, Value
+from tflite_exporter.schema.ir.graph import Node, Quantization, TensorType, Value
 
 _WITH_VARS = ("FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 _WITH_RANGE = ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
@@ -21,6 +22,15 @@ _WITH_RANGE = ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
 shape_rule("FakeQuantWithMinMaxArgs", *_WITH_VARS, "QuantizeAndDequantize", "QuantizeAndDequantizeV3", *_WITH_RANGE)(
     same_shape
 )
+
+
+elementwise("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars")
+
+
+@axes_rule("QuantizeAndDequantize", "QuantizeAndDequantizeV3", *_WITH_RANGE)
+def _permute_range_axis(node: Node, order: Order) -> Permuted:
+    axis = node.attrs.get("axis", -1)
+    return Permuted(order, attrs={} if axis == -1 else {"axis": order.index(axis % len(order))})
 
 
 class _Grid(NamedTuple):
