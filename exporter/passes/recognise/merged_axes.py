@@ -76,4 +76,7 @@ def _region(end: Node) -> list[Node] | None:
 
 
 def _is_opening(node: Node, end: Node) -> bool:
-    return node.op == "tf.Reshape" and (node.inputs[0].shape, node.output.shape) == (end.output.shape, end.inputs[0].shape)
+    return node.op == "tf.Reshape" and (node.inputs[0].shape, node.output.shape) == (
+        end.output.shape,
+        end.inputs[0].shape,
+    )

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
-from tflite_exporter.schema.ir.dims import Dim, broadcast, exact_quotient
+from tflite_exporter.schema.ir.dims import Dim, at_most, broadcast, exact_quotient, minimum
 
 
 def evaluate(size, known):
@@ -69,3 +69,20 @@ def test_broadcasting():
     assert broadcast(mixed, (a,)) == mixed == broadcast((b,), (a,))
     with pytest.raises(InvalidNode, match=r"\[2, 3\] and \[4\] do not broadcast"):
         broadcast((2, 3), (4,))
+
+
+def test_two_divisions_are_one():
+    height = Dim()
+    assert height // 2 // 2 == height // 4
+    assert ((height + 1) // 2 + 1) // 2 == (height + 3) // 4
+    assert ((height - 1) // 2 + 1) // 3 != height // 6
+
+
+def test_a_bounded_size_broadcasts_as_the_size():
+    length = Dim()
+    bounded = minimum(length, 512)
+    assert bounded == minimum(512, length) != length
+    assert at_most(bounded, 512) and at_most(bounded, length) and not at_most(bounded, 511)
+    assert broadcast((length,), (bounded,)) == (length,)
+    # One row is stretched to any length, and stretches an empty one too.
+    assert broadcast((length,), (minimum(length, 1),)) != (length,)

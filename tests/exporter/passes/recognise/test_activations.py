@@ -91,3 +91,13 @@ def test_normalization_centres_once(net):
 def test_bounds_become_one_activation(net, low, high, builtin):
     y = net.op("Minimum", net.op("Maximum", net.input(X), float(low)), float(high))
     assert net.check(y, expected=np.clip(X, low, high)) == {builtin: 1}
+
+
+@pytest.mark.parametrize(
+    ("slope", "shift", "top"), [(1 / 6, 0.5, 1.0), (1.0, 3.0, 6.0), (0.2, 0.5, 1.0), (1 / 6, 0.5, 2.0)]
+)
+def test_hard_swish_by_a_clip(net, slope, shift, top):
+    x = net.input(X)
+    gate = net.op("ClipByValue", net.op("AddV2", net.op("Mul", x, slope), shift), 0.0, top)
+    counts = net.check(net.op("Mul", x, gate), expected=X * np.clip(X * slope + shift, 0, top))
+    assert ("HARD_SWISH" in counts) == (top == 6 * slope == 2 * shift)
