@@ -27,6 +27,7 @@ def convert(
     values: Mapping[str, Any] | None = None,
     signatures: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
+    channels_last: bool | Sequence[str] = False,
     transforms: str = "",
     allow_custom_ops: bool = False,
     allow_flex_ops: bool = False,
@@ -54,7 +55,7 @@ def convert(
 
     Every failure is a `ConverterError`.
     """
-    selection = Selection.of(inputs, outputs, shapes, values, signatures, tags)
+    selection = Selection.of(inputs, outputs, shapes, values, signatures, tags, channels_last)
     quantization = Settings(
         quantize,
         calibration,
@@ -97,13 +98,14 @@ def verify(
     values: Mapping[str, Any] | None = None,
     signatures: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
+    channels_last: bool | Sequence[str] = False,
     sample: PathLike | Mapping[str, Any] | None = None,
     against_framework: bool = False,
 ) -> Verification:
     """Compare a .tflite file from any converter with its source. A mismatch is a `ConverterError`."""
     from tflite_exporter.verifier.existing import verify_existing
 
-    selection = Selection.of(inputs, outputs, shapes, values, signatures, tags)
+    selection = Selection.of(inputs, outputs, shapes, values, signatures, tags, channels_last)
     return verify_existing(_open(source), open_source(model), selection, sample, against_framework)
 
 

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from tflite_exporter.cli.source_flags import with_optional_values
 from tflite_exporter.cli.terminal import show, show_json
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.version import VERSION
@@ -51,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"{__name__}.commands.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run, usage_error=command.error)
-    arguments = parser.parse_args(words)
+    arguments = parser.parse_args(with_optional_values(words))
     try:
         status: int | None = arguments.run(arguments)
         sys.stdout.flush()

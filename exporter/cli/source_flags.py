@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tflite_exporter.base.selection import Selection
+
+_CHANNELS_LAST = "--channels-last"
 
 
 def name_list(text: str) -> list[str]:
@@ -40,6 +43,18 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
     add("--set", type=_assignment, action="append", default=[], metavar="NAME=VALUE", help="make an input a constant")
     add("--signature", action="append", metavar="KEY", help="a SavedModel's signature; default: all that serve")
     add("--tags", type=name_list, metavar="A,B", help="a SavedModel's tags; default: serve")
+    add(
+        _CHANNELS_LAST,
+        type=name_list,
+        nargs="?",
+        metavar="A,B",
+        help="make the images among the inputs and outputs channels-last; --channels-last=A,B names them",
+    )
+
+
+def with_optional_values(words: Sequence[str]) -> list[str]:
+    """An optional value follows `=`, so that the bare flag does not take the model's name for one."""
+    return [f"{word}=" if word == _CHANNELS_LAST else word for word in words]
 
 
 def add_reference_flags(parser: argparse.ArgumentParser) -> None:
@@ -58,4 +73,5 @@ def selection_of(arguments: argparse.Namespace) -> Selection:
         dict(arguments.set),
         arguments.signature,
         arguments.tags,
+        arguments.channels_last or arguments.channels_last is not None,
     )

@@ -131,6 +131,10 @@ def read_model(source: Source, selection: Selection) -> Model:
             raise ConverterError("a live object is converted whole; leave out inputs and outputs, or save it first")
         model = source.read() if source.read else _imported(FORMATS[source.format].read)(source, selection)
         bind_inputs(model, selection)
+        if selection.channels_last:
+            from tflite_exporter.readers.channels_last import move_channels_last
+
+            move_channels_last(model, selection.channels_last)
     return model
 
 
@@ -147,13 +151,21 @@ def oracle_of(source: Source, model: Model, selection: Selection, requested: boo
     if selection.values:
         return NoOracle(f"the source's framework does not know the values of --set; {USE_A_SAMPLE}")
     if isinstance(source.read, LiveReader):
-        return source.read.oracle()
+        return _for_model(source.read.oracle(), model)
     if source.read or not row.reference:
         return NoOracle(f"no framework can run {source.label} here; {USE_A_SAMPLE}")
     if not requested and not row.reference_by_default:
         return NoOracle(f"add --against-framework, or {USE_A_SAMPLE}")
     oracle: Oracle | NoOracle = _imported(row.reference)(source, model, selection)
-    return oracle
+    return _for_model(oracle, model)
+
+
+def _for_model(oracle: Oracle | NoOracle, model: Model) -> Oracle | NoOracle:
+    if isinstance(oracle, NoOracle) or not model.channels_last:
+        return oracle
+    from tflite_exporter.readers.channels_last import with_moved_channels
+
+    return with_moved_channels(oracle, model)
 
 
 def _imported(function: str) -> Any:

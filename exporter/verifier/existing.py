@@ -22,7 +22,7 @@ from tflite_exporter.readers.tflite.description import (
     parse_file,
 )
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.ir.dims import fresh_shape
+from tflite_exporter.schema.ir.dims import fresh_shape, may_equal, shape_text
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier.interpreter import Subject
@@ -87,6 +87,7 @@ def _match(signature: Signature, entries: Sequence[SignatureInfo]) -> SignatureI
     inputs = _in_order("input", signature.input_names, signature.graph.inputs, entry.inputs)
     for value, info in zip(signature.graph.inputs, inputs, strict=True):
         if info.shape is not None and (value.shape is None or value.rank == len(info.shape)):
+            _check_layout(info, value)
             fixed = fresh_shape(info.shape) or ()
             value.shape = tuple(
                 ours if theirs is None else theirs
@@ -94,6 +95,16 @@ def _match(signature: Signature, entries: Sequence[SignatureInfo]) -> SignatureI
             )
     outputs = _in_order("output", signature.output_names, signature.graph.outputs, entry.outputs)
     return entry._replace(inputs=inputs, outputs=outputs)
+
+
+def _check_layout(info: TensorInfo, value: Value) -> None:
+    sizes, shape = fresh_shape(info.shape) or (), value.shape or ()
+    moved = (*shape[:1], *shape[2:], *shape[1:2])
+    if not all(map(may_equal, sizes, shape)) and all(map(may_equal, sizes, moved)):
+        raise ConverterError(
+            f"its input {info.name!r} is {shape_text(info.shape)}, but the source's is {shape_text(shape)}; "
+            "add --channels-last"
+        )
 
 
 def _in_order(

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 
 from tflite_exporter.operators.core.registry import ALL_INPUTS, FIRST_INPUT, AxesRule, Order, Permuted, axes_rule, find
+from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.ir.graph import Node, Value
 
 
@@ -47,6 +48,17 @@ def axes_of(node: Node) -> tuple[AxesRule, slice] | None:
     """The node's rule, and the inputs that it transposes."""
     operator = None if node.unsupported else find(node.op)
     return operator.axes if operator else None
+
+
+def permuted(node: Node, order: Order) -> Permuted | None:
+    """How the node runs on data that is stored in this order, if it can."""
+    rule, data = axes_of(node) or (None, ALL_INPUTS)
+    if rule is None or any(value.shape is None or 0 in value.shape for value in (*node.inputs[data], *node.outputs)):
+        return None
+    try:
+        return rule(node, order) if len(order) == max(value.rank for value in node.inputs[data]) else None
+    except Unsupported:
+        return None
 
 
 def is_elementwise(node: Node) -> bool:

@@ -27,6 +27,8 @@ class Model:
         self.initializer = initializer
         # Further signature keys, each with the key of the signature whose graph it shares.
         self.aliases: dict[str, str] = {}
+        # The ends whose channels the user had moved, as (signature key, "input" or "output", name).
+        self.channels_last: set[tuple[str, str, str]] = set()
         self.metadata: dict[str, bytes] = {}
         self.description = ""
         # Whether the file calls weights what the source does, or saves those bytes.

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tflite_exporter.graph.prune import remove_unused
+from tflite_exporter.graph.transposes import Roots, compose, permutation_of
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import Order
 from tflite_exporter.operators.support.axes import with_rank
 from tflite_exporter.operators.support.permuting import inverse
 from tflite_exporter.passes.layout.candidates import Candidate, Candidates
 from tflite_exporter.passes.layout.choose import choose
-from tflite_exporter.passes.layout.transposes import Roots, compose, permutation_of
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model
 

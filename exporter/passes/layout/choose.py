@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import TypeAlias
 
+from tflite_exporter.graph.transposes import permutation_of
 from tflite_exporter.operators.core.registry import Order
 from tflite_exporter.passes.layout.candidates import Candidates
 from tflite_exporter.passes.layout.cut import SINK, SOURCE, Network
-from tflite_exporter.passes.layout.transposes import permutation_of
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 
 # A tensor's axes as they are stored, with None for one of size 1, since those are all alike.
