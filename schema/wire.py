@@ -29,6 +29,17 @@ def varint(data: bytes | memoryview, position: int) -> tuple[int, int]:
     return number | byte << shift, position + 1
 
 
+def delimited(number: int, body: bytes) -> bytes:
+    """An encoded field with this content."""
+    head = bytearray()
+    for item in (number << 3 | DELIMITED, len(body)):
+        while item >= 0x80:
+            head.append(item & 0x7F | 0x80)
+            item >>= 7
+        head.append(item)
+    return bytes(head) + body
+
+
 def fields(data: memoryview, position: int, end: int) -> Iterator[Field]:
     """Raises IndexError if one is cut off."""
     while position < end:

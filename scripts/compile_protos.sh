@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compile schema/tensorflow/protos/*.proto. The compiler is old on purpose: its output loads in protobuf 4.25 and every later one.
+# Compile schema/*/protos/*.proto. The compiler is old on purpose: its output loads in protobuf 4.25 and every later one.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tree=$(mktemp -d)
@@ -8,4 +8,4 @@ mkdir "$tree/tflite_exporter"
 ln -s "$PWD/schema" "$tree/tflite_exporter/schema"
 cd "$tree"
 uvx --python 3.11 --from grpcio-tools==1.59.3 --with 'setuptools<80' python -m grpc_tools.protoc \
-    -I. --python_out=. --pyi_out=. tflite_exporter/schema/tensorflow/protos/*.proto
+    -I. --python_out=. --pyi_out=. tflite_exporter/schema/*/protos/*.proto

@@ -9,6 +9,9 @@ from tflite_exporter.schema.errors import ConverterError, name_nodes
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
 
+# Such nodes are left over because of another node, so they are named only if there is no such other.
+_CONSEQUENCES = ("list", "unread")
+
 
 class Obstacle(NamedTuple):
     """An operator that needs more than builtins. `flag` would let it through; it is empty if nothing would."""
@@ -27,7 +30,7 @@ def admit_foreign_ops(model: Model, *, allow_custom_ops: bool, allow_flex_ops: b
     refused = []
     for node in _foreign_nodes(model):
         key = node.attrs["key"] if node.op == "tfl.CUSTOM" else None
-        key = key or OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=allow_flex_ops)
+        key = key or OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=allow_flex_ops and node.dialect == "tf")
         if key.is_unsupported_flex_op or (key.is_custom_op and not allow_custom_ops) or _is_confined(node):
             refused.append(node)
         elif node.op != "tfl.CUSTOM":
@@ -49,13 +52,13 @@ def _foreign_nodes(model: Model) -> list[Node]:
 
 
 def _is_confined(node: Node) -> bool:
-    """Subgraphs, and the nodes that stand for a list that could not be lowered, mean nothing to a runtime."""
-    return bool(node.subgraphs()) or node.dialect == "list"
+    """Subgraphs, ONNX's own operators, and the nodes that stand for a list, mean nothing to a runtime."""
+    return bool(node.subgraphs()) or node.dialect in ("onnx", *_CONSEQUENCES)
 
 
 def _group(nodes: list[Node]) -> list[Obstacle]:
     groups: dict[tuple[str, str, str], list[str]] = {}
-    for node in [node for node in nodes if node.dialect != "list"] or nodes:
+    for node in [node for node in nodes if node.dialect not in _CONSEQUENCES] or nodes:
         groups.setdefault(_explain(node), []).append(node.name)
     return [Obstacle(op, reason, tuple(names), flag) for (op, reason, flag), names in sorted(groups.items())]
 
@@ -65,6 +68,6 @@ def _explain(node: Node) -> tuple[str, str, str]:
         return node.attrs["key"].name, "it is a custom operator", "--allow-custom-ops"
     if node.dialect == "list":
         return node.kind, "a list is an output, or is read by an operator that no builtin does", ""
-    key = OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=True)
+    key = OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=node.dialect == "tf")
     flag = "--allow-flex-ops" if key.is_flex_op else "--allow-custom-ops"
-    return node.kind, node.unsupported, "" if key.is_unsupported_flex_op or node.subgraphs() else flag
+    return node.kind, node.unsupported, "" if key.is_unsupported_flex_op or _is_confined(node) else flag

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.oracle import USE_A_SAMPLE, LiveReader, NoOracle, Oracle
+from tflite_exporter.readers.other_formats import advice_for
 from tflite_exporter.readers.source import (
     GRAPH_DEF,
     KERAS,
+    ONNX,
     SAVED_MODEL,
     SAVED_MODEL_FILES,
     TFLITE,
@@ -25,6 +27,7 @@ from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite import bindings
 
 _HEAD_BYTES = 4096
+_MESSAGES = {"GraphDef": GRAPH_DEF, "ModelProto": ONNX}
 
 
 class Format(NamedTuple):
@@ -43,6 +46,8 @@ class Format(NamedTuple):
     reference_by_default: bool = False
     # A folder with one of these files has this format.
     files: tuple[str, ...] = ()
+    # Whether the reader applies the user's shapes and values itself, because it needs them while it reads.
+    binds_inputs: bool = False
 
 
 def _is_saved_model(head: bytes) -> bool:
@@ -50,9 +55,23 @@ def _is_saved_model(head: bytes) -> bool:
     return head.startswith(b"\x08\x01\x12") or b"saved_model_schema_version" in head or b"meta_graphs {" in head
 
 
+def _is_onnx(head: bytes) -> bool:
+    # It opens with the version of the format, which is past that of a SavedModel.
+    return head.startswith(b"\x08") and head[1:2] > b"\x01"
+
+
 # The first that fits is taken. A GraphDef has no mark of its own, so it comes last.
 _TABLE = (
     Format(TFLITE, bindings.is_tflite),
+    Format(
+        ONNX,
+        _is_onnx,
+        "onnx.model:read_onnx",
+        "onnx.file:onnx_checksum",
+        "onnx.oracle:onnx_oracle",
+        reference_by_default=True,
+        binds_inputs=True,
+    ),
     Format(
         SAVED_MODEL,
         _is_saved_model,
@@ -81,17 +100,17 @@ FORMATS = {row.name: row for row in _TABLE}
 
 
 def open_source(source: Any) -> Source:
-    """`source` is a path, bytes or a GraphDef message, ours or TensorFlow's."""
+    """`source` is a path, bytes, or a GraphDef or ModelProto message of any library."""
     if isinstance(source, Source):
         return source
-    if getattr(getattr(source, "DESCRIPTOR", None), "name", None) == "GraphDef":
-        return Source(GRAPH_DEF, "the GraphDef", data=source.SerializeToString())
+    if (message := getattr(getattr(source, "DESCRIPTOR", None), "name", None)) in _MESSAGES:
+        return Source(_MESSAGES[message], f"the {message}", data=source.SerializeToString())
     if isinstance(source, bytes | bytearray | memoryview):
         data = bytes(source)
         return Source(_format_of(data[:_HEAD_BYTES], "the model's bytes"), "the model's bytes", data=data)
     if not isinstance(source, str | os.PathLike):
         raise ConverterError(
-            "a source is a path, bytes, a GraphDef message, a Keras model or a TensorFlow function, "
+            "a source is a path, bytes, a GraphDef or ModelProto message, a Keras model or a TensorFlow function, "
             f"not a {type(source).__name__}"
         )
     path = os.fsdecode(source)
@@ -117,7 +136,11 @@ def _format_of(head: bytes, label: str) -> str:
         raise ConverterError(f"{label}: the file is empty; copy or export the model again")
     if b"version https://git-lfs" in head[:32]:
         raise ConverterError(f"{label}: this is a Git LFS pointer, not the model; fetch the model with `git lfs pull`")
-    return next(row.name for row in _TABLE if row.recognise(head))
+    if advice := advice_for(head, label):
+        raise ConverterError(f"{label}: {advice}")
+    found = next(row.name for row in _TABLE if row.recognise(head))
+    # Where nothing marks the content, the name says which reader's message will help.
+    return ONNX if found == GRAPH_DEF and label.endswith(".onnx") and not head.startswith(b"\n") else found
 
 
 def read_model(source: Source, selection: Selection) -> Model:
@@ -130,7 +153,8 @@ def read_model(source: Source, selection: Selection) -> Model:
         if source.read and (selection.inputs is not None or selection.outputs is not None):
             raise ConverterError("a live object is converted whole; leave out inputs and outputs, or save it first")
         model = source.read() if source.read else _imported(FORMATS[source.format].read)(source, selection)
-        bind_inputs(model, selection)
+        if not FORMATS[source.format].binds_inputs:
+            bind_inputs(model, selection)
         if selection.channels_last:
             from tflite_exporter.readers.channels_last import move_channels_last
 

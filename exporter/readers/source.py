@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.model import Model
 
-GRAPH_DEF, SAVED_MODEL, KERAS, TFLITE = "graph_def", "saved_model", "keras", "tflite"
+GRAPH_DEF, SAVED_MODEL, KERAS, ONNX, TFLITE = "graph_def", "saved_model", "keras", "onnx", "tflite"
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
 

@@ -80,7 +80,7 @@ def inspect_source(source: Source, selection: Selection) -> Inspection:
             minimum_release((key.name, key.version) for key in operators if not key.custom_code),
             provenance_of(source),
             {},
-            dict(sorted(Counter(node.kind for node in as_read.nodes()).items())),
+            dict(sorted((as_read.source_operators or Counter(node.kind for node in as_read.nodes())).items())),
             tuple(find_obstacles(model)),
             tuple(model.warnings),
         )

@@ -21,7 +21,8 @@ class SourceBuilder(Builder):
         self._scratch = Builder(Graph())
         self._shadows: dict[Value, Value] = {}
 
-    def _shadow(self, value: Value) -> Value:
+    def inferred(self, value: Value) -> Value:
+        """What stands for a value after folding and decomposing, and so shows what is known of its content."""
         if value not in self._shadows:
             constant = value.constant
             self._shadows[value] = value.type.new() if constant is None else self._scratch.constant(constant)
@@ -32,7 +33,7 @@ class SourceBuilder(Builder):
         self, operator: Operator, inputs: list[Value], attrs: dict[str, Any], types: Sequence[DType]
     ) -> list[Value]:
         self._scratch.scope = self.scope
-        given = list(map(self._shadow, inputs))
+        given = list(map(self.inferred, inputs))
         try:
             shadows = self._scratch._build(operator, given, attrs, types)
         except Unsupported:

@@ -37,6 +37,8 @@ class Model:
         self.origin = "the graph as read"
         self.files: list[str] = []
         self.warnings: list[str] = []
+        # How often the source has each operator, where the graph as read spells them in other ones.
+        self.source_operators: dict[str, int] = {}
 
     def graphs(self) -> list[Graph]:
         """Every graph: those of the signatures first, in their order."""

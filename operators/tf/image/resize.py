@@ -55,6 +55,13 @@ def sample_points(old: int, new: int, align_corners: bool, half_pixel_centers: b
     return (pixels + _HALF) * step - _HALF if half_pixel_centers else pixels * step
 
 
+def nearest_pixels(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
+    """Which input pixel each output pixel copies."""
+    points = (np.arange(new, dtype=np.float32) + _HALF * half_pixel_centers) * pixel_step(old, new, align_corners)
+    nearest: Array = np.floor(points.astype(np.float64) + 0.5 * align_corners).astype(int)
+    return nearest.clip(max=old - 1)
+
+
 @kernel("ResizeBilinear")
 def _bilinear(x: Array, size: Array, *, align_corners: bool = False, half_pixel_centers: bool = False) -> Array:
     x = x.astype(np.float32, copy=False)
@@ -71,10 +78,7 @@ def _bilinear(x: Array, size: Array, *, align_corners: bool = False, half_pixel_
 @kernel("ResizeNearestNeighbor")
 def _nearest(x: Array, size: Array, *, align_corners: bool = False, half_pixel_centers: bool = False) -> Array:
     for axis in (2, 1):
-        old, new = x.shape[axis], int(size[axis - 1])
-        points = (np.arange(new, dtype=np.float32) + _HALF * half_pixel_centers) * pixel_step(old, new, align_corners)
-        nearest = np.floor(points.astype(np.float64) + 0.5 * align_corners)
-        x = x.take(np.minimum(nearest.astype(int), old - 1), axis)
+        x = x.take(nearest_pixels(x.shape[axis], int(size[axis - 1]), align_corners, half_pixel_centers), axis)
     return x
 
 
@@ -109,7 +113,7 @@ def _lower_nearest(b: Lowerer, x: Value, size: Value, **attrs: Any) -> Value:
     inexact = x.dtype in (UINT8, INT8) and not (any(alignment) or _fixed_point_agrees(x, size))
     if inexact or x.dtype in (INT32, UINT32, INT64):
         for axis, new in enumerate(b.op("Unpack", size, num=2), 1):
-            x = b.tf.GatherV2(x, _nearest_pixels(b, x.dims[axis], new, alignment), axis)
+            x = b.tf.GatherV2(x, _gathered_pixels(b, x.dims[axis], new, alignment), axis)
         return x
     return b.builtin("RESIZE_NEAREST_NEIGHBOR", x, size, **alignment._asdict())
 
@@ -127,7 +131,7 @@ def _fixed_point_agrees(x: Value, size: Value) -> bool:
     return True
 
 
-def _nearest_pixels(b: Builder, old: Size, new: Value, alignment: Alignment) -> Value:
+def _gathered_pixels(b: Builder, old: Size, new: Value, alignment: Alignment) -> Value:
     """Resizing the pixels' own numbers tells which of them to gather."""
     numbers = b.tf.Reshape(b.cast(b.tf.Range(0, old, 1), FLOAT32), [1, -1, 1, 1])
     picked = b.tf.ResizeNearestNeighbor(numbers, [new, 1], **alignment._asdict())

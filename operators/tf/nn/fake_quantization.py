@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import Order, Permuted, axes_rule, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import (
+    Order,
+    Permuted,
+    axes_rule,
+    declare_signature,
+    kernel,
+    lowering,
+    shape_rule,
+)
 from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.precision import TINY
@@ -138,6 +146,23 @@ def _version_3(x: Array, low: Array, high: Array, bits: Array, *, range_given: b
 def _lower_version_3(b: Lowerer, x: Value, low: Value, high: Value, bits: Value, **attrs: Any) -> Value:
     grid = read_attributes(_Grid, {"range_given": True, **attrs, "num_bits": bits.item()})
     return b.tf.QuantizeAndDequantizeV2(x, low, high, **grid._asdict())
+
+
+# ONNX's QuantizeLinear and then DequantizeLinear, which are given the grid's scale and not its ends.
+declare_signature("composite.RoundToGrid", "x:T | y:T | T scale first last")
+shape_rule("composite.RoundToGrid")(same_shape)
+elementwise("composite.RoundToGrid")
+
+
+@kernel("composite.RoundToGrid")
+def _on_grid(x: Array, *, scale: float, first: int, last: int) -> Array:
+    result: Array = np.clip(np.rint(x / np.float32(scale)), first, last) * np.float32(scale)
+    return result
+
+
+@lowering("composite.RoundToGrid")
+def _lower_on_grid(b: Lowerer, x: Value, *, scale: float, first: int, last: int) -> Value:
+    return _round_to_grid(b, x, b.constant(scale), b.constant(first, x.dtype), b.constant(last, x.dtype), half_up=False)
 
 
 def _rounded(b: Lowerer, x: Value, half_up: bool) -> Value:

@@ -1,0 +1,145 @@
+"""Elementwise arithmetic, comparisons and logic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from tflite_exporter.operators.onnx.indices import is_nonnegative, narrowed
+from tflite_exporter.operators.onnx.table import check_choice, operator
+from tflite_exporter.operators.onnx.tensor import Tensor, op, tensor, tf, where
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT64, UINT64
+
+_SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Neg Reciprocal Round Sign"
+_UNARY = {
+    **{name: name for name in f"{_SAME_NAME} Sin Sinh Sqrt Tan".split()},
+    "BitwiseNot": "Invert",
+    "IsNaN": "IsNan",
+    "Not": "LogicalNot",
+}
+_BINARY = {
+    "And": "LogicalAnd",
+    "Or": "LogicalOr",
+    "Xor": "NotEqual",
+    "BitwiseAnd": "BitwiseAnd",
+    "BitwiseOr": "BitwiseOr",
+    "BitwiseXor": "BitwiseXor",
+}
+_WRAPPING = {"Add": "AddV2", "Sub": "Sub", "Mul": "Mul"}
+_COMPARISONS = {
+    "Equal": "Equal",
+    "Less": "Less",
+    "LessOrEqual": "LessEqual",
+    "Greater": "Greater",
+    "GreaterOrEqual": "GreaterEqual",
+}
+
+
+def _unary(name: str) -> Callable[[Tensor], Tensor]:
+    return lambda x: op(name, x)[0]
+
+
+def _binary(name: str) -> Callable[[Tensor, Tensor], Tensor]:
+    return lambda x, y: op(name, x, y)[0]
+
+
+def _wrapping(name: str) -> Callable[[Tensor, Tensor], Tensor]:
+    """The runtime computes nothing in uint64, but these give the same bits in int64."""
+
+    def decompose(x: Tensor, y: Tensor) -> Tensor:
+        if x.dtype is UINT64 and y.dtype is UINT64:
+            return op(name, x.cast(INT64), y.cast(INT64))[0].cast(UINT64)
+        return op(name, x, y)[0]
+
+    return decompose
+
+
+def _ordered(x: Tensor) -> Tensor:
+    """For uint64, an int64 that has the same order."""
+    return x.cast(INT64) + np.iinfo(np.int64).min if x.dtype is UINT64 else x
+
+
+def _comparison(name: str) -> Callable[[Tensor, Tensor], Tensor]:
+    def decompose(x: Tensor, y: Tensor) -> Tensor:
+        first, second = narrowed(x), narrowed(y)
+        return op(name, first, second)[0] if first and second else op(name, _ordered(x), _ordered(y))[0]
+
+    return decompose
+
+
+for _names, _kind in ((_UNARY, _unary), (_BINARY, _binary), (_WRAPPING, _wrapping), (_COMPARISONS, _comparison)):
+    for _name, _target in _names.items():
+        operator(_name)(_kind(_target))
+
+operator("Abs")(lambda x: abs(x))
+operator("Sum")(lambda first, *others: sum(others, first))
+operator("Mean")(lambda first, *others: sum(others, first) / (1 + len(others)))
+operator("Where")(lambda condition, x, y: where(condition, x, y))
+
+
+@operator("Max")
+def _max(first: Tensor, *others: Tensor) -> Tensor:
+    return reduce(
+        lambda x, y: where(_ordered(x) > _ordered(y), x, y) if x.dtype is UINT64 else tf.Maximum(x, y), others, first
+    )
+
+
+@operator("Min")
+def _min(first: Tensor, *others: Tensor) -> Tensor:
+    return reduce(
+        lambda x, y: where(_ordered(x) < _ordered(y), x, y) if x.dtype is UINT64 else tf.Minimum(x, y), others, first
+    )
+
+
+@operator("Div")
+def _div(x: Tensor, y: Tensor) -> Tensor:
+    # Integers round toward zero. Only rounding down has a formula for sizes.
+    return x // y if x.dtype.is_integer and is_nonnegative(x) and is_nonnegative(y) else x / y
+
+
+@operator("Mod")
+def _mod(x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
+    if fmod and not (x.dtype.is_integer and is_nonnegative(x) and is_nonnegative(y)):
+        return tf.TruncateMod(x, y)
+    return x % y
+
+
+@operator("Pow")
+def _pow(x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype.is_integer and y.dtype.is_float:
+        return (x.cast(FLOAT32) ** y.cast(FLOAT32)).cast(x.dtype)
+    return x ** y.cast(x.dtype)
+
+
+@operator("BitShift")
+def _bit_shift(x: Tensor, y: Tensor, *, direction: str) -> Tensor:
+    """A shift by less than nothing, or by the whole width, leaves only what the sign fills in."""
+    check_choice("direction", direction, "LEFT", "RIGHT")
+    if not x.dtype.is_integer:
+        raise InvalidNode(f"it cannot shift {x.dtype}")
+    bits, distance = 8 * x.dtype.numpy.itemsize, y.cast(INT64)
+    inside = (distance >= 0) & (distance < bits)
+    if direction == "RIGHT" and x.dtype.numpy.kind == "i":
+        return tf.RightShift(x, where(inside, y, bits - 1))
+    if direction == "LEFT":
+        shifted = tf.LeftShift(x.cast(INT64), distance)
+    elif x.dtype is UINT64:
+        # A shift of int64 fills in the highest bit, which is then taken away again.
+        signed = x.cast(INT64)
+        filled = where(signed < 0, tf.LeftShift(tensor(-2, INT64), bits - 1 - distance), 0)
+        shifted = tf.RightShift(signed, distance) - filled
+    else:
+        shifted = tf.RightShift(x, y)
+    return where(inside, shifted, 0).cast(x.dtype)
+
+
+@operator("IsInf")
+def _is_inf(x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    if detect_negative and detect_positive:
+        return tf.IsInf(x)
+    if detect_negative or detect_positive:
+        return x.equals(np.inf if detect_positive else -np.inf)
+    return tf.Fill(tf.Shape(x), tensor(False, BOOL))

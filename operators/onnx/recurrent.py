@@ -1,0 +1,192 @@
+"""RNN, GRU and LSTM. The inputs of all steps are multiplied at once, before the loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from tflite_exporter.operators.onnx.activations import NAMED, activate
+from tflite_exporter.operators.onnx.indices import as_indices
+from tflite_exporter.operators.onnx.loops import repeat
+from tflite_exporter.operators.onnx.table import Floats, Strings, choose, operator
+from tflite_exporter.operators.onnx.tensor import Tensor, add_bias, full, stack, tf, where
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir.dims import Size
+
+Activation: TypeAlias = Callable[[Tensor], Tensor]
+# From a step's products with the input weights and the states, to the next states. The first is the output.
+Cell: TypeAlias = Callable[[Tensor, list[Tensor]], list[Tensor]]
+# For each direction, whether it runs backward.
+_DIRECTIONS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+
+
+class _Direction(NamedTuple):
+    number: int
+    recurrent_weights: Tensor
+    # None where it has been added to the products of the input.
+    recurrent_bias: Tensor | None
+    activations: list[Activation]
+    clip: Activation
+
+
+def _dense(x: Tensor, weights: Tensor) -> Tensor:
+    return tf.BatchMatMulV2(x, weights, adj_y=True)
+
+
+def _activations(names: Strings, alphas: Floats, betas: Floats) -> list[Activation]:
+    """Each function takes the next alpha and the next beta only if it has such a parameter."""
+    sources = iter(alphas), iter(betas)
+    functions: list[Activation] = []
+    for name in names:
+        _, defaults = choose("activation", name.lower(), NAMED)
+        parameters = [next(source, None) for source in sources[: len(defaults)]]
+        functions.append(partial(activate, name=name, parameters=parameters))
+    return functions
+
+
+def _recur(
+    make_cell: Callable[[_Direction], Cell],
+    default_activations: Strings,
+    operands: tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None],
+    initial: Sequence[Tensor | None],
+    splits_bias: bool = False,
+    *,
+    direction: str = "forward",
+    activations: Strings = (),
+    activation_alpha: Floats = (),
+    activation_beta: Floats = (),
+    clip: float | None = None,
+    layout: int = 0,
+    hidden_size: int | None = None,
+) -> tuple[Tensor, ...]:
+    x, weights, recurrent_weights, biases, lengths = operands
+    backward = choose("direction", direction, _DIRECTIONS)
+    x = x.transpose(1, 0, 2) if layout else x
+    (steps, batch, _), units, each = x.shape, recurrent_weights.shape[2], len(default_activations)
+    functions = _activations(activations or default_activations * len(backward), activation_alpha, activation_beta)
+    if len(functions) < each * len(backward) or hidden_size not in (None, units) or weights.shape[0] != len(backward):
+        raise InvalidNode("its activations, hidden_size and direction do not fit its weights")
+    limits = None if lengths is None or _covers_all(lengths, steps) else as_indices(lengths)[:, None]
+
+    def run(index: int) -> list[Tensor]:
+        bias, recurrent_bias = biases.take(index).split(2) if biases else (None, None)
+        if bias and recurrent_bias and not splits_bias:
+            bias, recurrent_bias = bias + recurrent_bias, None
+        products = add_bias(_dense(x, weights.take(index)), bias)
+        cell = make_cell(
+            _Direction(
+                index,
+                recurrent_weights.take(index),
+                recurrent_bias,
+                functions[index * each : (index + 1) * each],
+                lambda gate: gate if clip is None else gate.clip(-clip, clip),
+            )
+        )
+
+        def step(number: Tensor, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+            time = -number + (steps - 1) if backward[index] else number
+            following = cell(products.squeeze(0) if steps == 1 else products.take(time), states)
+            if limits is None:
+                return following, following[:1]
+            # Past the end of a sequence, the states stay and the output is zero.
+            inside = time < limits
+            kept = [where(inside, new, old) for new, old in zip(following, states, strict=True)]
+            return kept, [where(inside, following[0], 0)]
+
+        starts = [
+            state.take(index, 1 if layout else 0).reshape(batch, units) if state else full([batch, units], 0, x.dtype)
+            for state in initial
+        ]
+        states, (y,) = repeat(step, starts, steps)
+        states = [where(limits > 0, state, 0) for state in states] if limits else states
+        y = y.reshape(steps, batch, units)
+        return [tf.ReverseV2(y, [0]) if backward[index] and steps != 1 else y, *states]
+
+    outputs, *states = zip(*map(run, range(len(backward))), strict=True)
+    y = stack(outputs, 1)
+    return y.transpose(2, 0, 1, 3) if layout else y, *(stack(parts, 1 if layout else 0) for parts in states)
+
+
+def _covers_all(lengths: Tensor, steps: Size) -> bool:
+    """Exporters fill the lengths with the size of the input."""
+    value = lengths.known
+    while (node := value.made_by("tf.Cast", "tf.BroadcastTo", "tf.Tile", "tf.Reshape")) and value.partial is None:
+        value = node.inputs[0]
+    known = value.known_elements() if value.dtype.is_integer else None
+    return known is not None and all(length == steps for length in known)
+
+
+@operator("RNN", shares=_recur)
+def _rnn(
+    x: Tensor, w: Tensor, r: Tensor, bias: Tensor | None, lengths: Tensor | None, h: Tensor | None, **attrs: Any
+) -> tuple[Tensor, ...]:
+    def make_cell(d: _Direction) -> Cell:
+        return lambda products, states: [d.activations[0](d.clip(products + _dense(states[0], d.recurrent_weights)))]
+
+    return _recur(make_cell, ("Tanh",), (x, w, r, bias, lengths), [h], **attrs)
+
+
+@operator("GRU", shares=_recur)
+def _gru(
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    h: Tensor | None,
+    *,
+    linear_before_reset: int = 0,
+    **attrs: Any,
+) -> tuple[Tensor, ...]:
+    def make_cell(d: _Direction) -> Cell:
+        gate, squash = d.activations
+        cut = 2 * int(d.recurrent_weights.shape[1])
+        gate_weights, new_weights = d.recurrent_weights[:cut], d.recurrent_weights[cut:]
+
+        def cell(products: Tensor, states: list[Tensor]) -> list[Tensor]:
+            (state,) = states
+            if linear_before_reset:
+                recurrent = add_bias(_dense(state, d.recurrent_weights), d.recurrent_bias)
+                update, reset = gate(d.clip(products[:, :cut] + recurrent[:, :cut])).split(2)
+                remembered = reset * recurrent[:, cut:]
+            else:
+                update, reset = gate(d.clip(products[:, :cut] + _dense(state, gate_weights))).split(2)
+                remembered = _dense(reset * state, new_weights)
+            new = squash(d.clip(products[:, cut:] + remembered))
+            return [new + update * (state - new)]
+
+        return cell
+
+    return _recur(make_cell, ("Sigmoid", "Tanh"), (x, w, r, bias, lengths), [h], bool(linear_before_reset), **attrs)
+
+
+@operator("LSTM", shares=_recur)
+def _lstm(
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    h: Tensor | None,
+    c: Tensor | None,
+    peepholes: Tensor | None,
+    *,
+    input_forget: int = 0,
+    **attrs: Any,
+) -> tuple[Tensor, ...]:
+    def make_cell(d: _Direction) -> Cell:
+        gate, squash, squash_output = d.activations
+        peep = peepholes.take(d.number).split(3) if peepholes else None
+
+        def cell(products: Tensor, states: list[Tensor]) -> list[Tensor]:
+            output, memory = states
+            i, o, f, new = (products + _dense(output, d.recurrent_weights)).split(4)
+            i = gate(d.clip(i + peep[0] * memory if peep else i))
+            f = 1 - i if input_forget else gate(d.clip(f + peep[2] * memory if peep else f))
+            memory = f * memory + i * squash(d.clip(new))
+            return [gate(d.clip(o + peep[1] * memory if peep else o)) * squash_output(memory), memory]
+
+        return cell
+
+    return _recur(make_cell, ("Sigmoid", "Tanh", "Tanh"), (x, w, r, bias, lengths), [h, c], **attrs)

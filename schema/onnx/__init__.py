@@ -1,0 +1,1 @@
+"""The messages and tensors of ONNX files."""

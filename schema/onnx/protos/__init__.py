@@ -1,0 +1,1 @@
+"""ONNX's protocol buffer messages, compiled from the .proto file in this folder."""
