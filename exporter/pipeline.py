@@ -112,7 +112,7 @@ class _Conversion:
             warnings = [] if verification.status == "passed" else validate(self._path, description, self._package)
             quantization = None
             if job:
-                model, quantization = self._quantize(job, model)
+                model, quantization, verification = self._quantize(job, model, sample, verification)
                 if self._deployment and self._deployment.admit(model):
                     self._write(model)
                 description = self._describe(model)
@@ -141,20 +141,21 @@ class _Conversion:
         settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
         return Job(as_read, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
 
-    def _quantize(self, job: Job, model: Model) -> tuple[Model, QuantizationReport]:
-        from tflite_exporter.quantize.outcome import check_min_snr
+    def _quantize(
+        self, job: Job, model: Model, sample: Sample, of_float_model: Verification
+    ) -> tuple[Model, QuantizationReport, Verification]:
+        from tflite_exporter.quantize.outcome import check_snr, verdict_on
         from tflite_exporter.reports.page import render_page
 
-        model, report, warnings = job.run(model, self._path)
+        model, report, measurements, warnings = job.run(model, self._path, sample.inputs)
         model.warnings += warnings
         finish_stage("quantize", model, self._dump)
         # The page comes first, because it explains a failure.
         if self._settings.report is not None:
             page = render_page(report, os.path.getsize(self._path), warnings)
             write_file(self._settings.report, page.encode(errors="backslashreplace"))
-        if self._settings.min_snr is not None:
-            check_min_snr(report, self._settings.min_snr)
-        return model, report
+        check_snr(measurements, self._settings.min_snr)
+        return model, report, verdict_on(measurements, of_float_model, model)
 
     def _lower(self, as_read: Model) -> Model:
         report_progress("Converting")

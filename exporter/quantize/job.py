@@ -5,32 +5,43 @@ from __future__ import annotations
 import itertools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import AUTOMATIC, Settings
 from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
 from tflite_exporter.quantize import kernels, outcome
-from tflite_exporter.quantize.calibration.samples import Sample, read_samples
+from tflite_exporter.quantize.calibration.samples import Sample, read_samples, store_sample
 from tflite_exporter.quantize.calibration.seeded import seeded_samples
 from tflite_exporter.quantize.calibration.statistics import Statistics, observe
+from tflite_exporter.quantize.causes import advice_on_ranges
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.measure import Tally, compare_layers, compare_outputs
 from tflite_exporter.quantize.modes import Candidate, Quantizer, Refinement, has_learnt_ranges
 from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.writer.flatbuffer import write_model
 
 _HELD_OUT_SHARE = 5
 _MAX_HELD_OUT = 100
 _LAYER_SAMPLES = 3
+_SAMPLE, _SEEDED = "the sample", "seeded inputs"
 _NEEDS_DATA = (
     "integer quantization needs the range of each tensor, and the model has learnt none; "
     "give typical inputs with --calibration (in lite, representative_dataset), or use --quantize dynamic. "
     "For a trial, default ranges do too (default_ranges_stats, or --default_ranges_min and _max of tflite_convert)"
 )
+
+
+class Result(NamedTuple):
+    model: Model
+    report: QuantizationReport
+    measurements: list[outcome.Measurement]
+    warnings: list[str]
 
 
 class Job:
@@ -44,10 +55,10 @@ class Job:
         if settings.calibration is not None:
             self._samples = read_samples(source, settings, self._samples_path)
 
-    def run(self, model: Model, path: str) -> tuple[Model, QuantizationReport, list[str]]:
+    def run(self, model: Model, path: str, sample: Mapping[str, list[Array]]) -> Result:
         """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up.
 
-        Returns the quantized model, what it cost, and warnings.
+        `sample` holds the user's inputs for verification, by signature. The result is measured on those too.
         """
         shutil.copyfile(path, self._float_path)
         settings = self._settled(model)
@@ -59,9 +70,17 @@ class Job:
         if self._samples and settings.mode != "float16":
             statistics = observe(model, self._samples, held_out, settings, self._probe_path)
         quantizer = Quantizer(model, settings, statistics)
-        samples, measured_on = self._measuring_samples(model, held_out)
+        own = [
+            store_sample(self._samples_path, index, _SAMPLE, sample[signature.key])
+            for index, signature in enumerate(model.signatures)
+            if signature.key in sample
+        ]
+        samples, measured_on = self._measuring_samples(model, held_out, own)
         try:
             kept, best, tallies = self._choose(quantizer, samples, path, compare=bool(held_out))
+            runs = [(measured_on, samples, tallies)]
+            if own and samples is not own:
+                runs.append((_SAMPLE, own, compare_outputs(self._float_path, path, own, settings.xnnpack)))
             report_progress("Measuring layers")
             few = _first_of_each_signature(samples)
             layers = compare_layers(model, best, few, self._probe_path, settings.xnnpack) if few else []
@@ -79,7 +98,15 @@ class Job:
             tuple(layers),
             tuple(quantizer.float_operators()),
         )
-        return best.model, report, [*warnings, *outcome.warnings_of(report)]
+        measurements = []
+        for inputs, used, found in runs:
+            errors, is_users_data = outcome.output_errors(model, used, found), inputs != _SEEDED
+            poor = is_users_data and settings.mode in ACTIVATION_TYPES and any(map(outcome.is_poor, errors))
+            cause = advice_on_ranges(model, settings, self._samples, used) if poor else None
+            measurements.append(
+                outcome.Measurement(inputs, errors, is_users_data, cause or outcome.advice_on_layers(report))
+            )
+        return Result(best.model, report, measurements, [*warnings, *outcome.warnings_of(measurements)])
 
     def _settled(self, model: Model) -> Settings:
         settings = self._settings
@@ -100,12 +127,14 @@ class Job:
             if fed and index not in fed:
                 yield f"the calibration data has no samples for the signature {signature.key!r}"
 
-    def _measuring_samples(self, model: Model, held_out: list[Sample]) -> tuple[list[Sample], str]:
+    def _measuring_samples(self, model: Model, held_out: list[Sample], own: list[Sample]) -> tuple[list[Sample], str]:
         if held_out:
             return held_out, f"{len(held_out)} of the {len(self._samples)} calibration samples"
         if self._samples:
             return self._samples, "all the calibration samples, which are too few to set any aside"
-        return seeded_samples(model, self._settings, self._float_path, self._samples_path), "seeded inputs"
+        if own:
+            return own, _SAMPLE
+        return seeded_samples(model, self._settings, self._float_path, self._samples_path), _SEEDED
 
     def _choose(
         self, quantizer: Quantizer, samples: Sequence[Sample], path: str, compare: bool

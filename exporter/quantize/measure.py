@@ -31,10 +31,14 @@ class Tally(NamedTuple):
     noise: float = 0.0
     agreeing: int = 0
     rows: int = 0
+    # The largest difference, and the largest exact magnitude.
+    max_error: float = 0.0
+    max_size: float = 0.0
 
     def plus(self, other: Tally) -> Tally:
+        sums = self.signal + other.signal, self.noise + other.noise, self.agreeing + other.agreeing
         return Tally(
-            self.signal + other.signal, self.noise + other.noise, self.agreeing + other.agreeing, self.rows + other.rows
+            *sums, self.rows + other.rows, max(self.max_error, other.max_error), max(self.max_size, other.max_size)
         )
 
     @property
@@ -46,7 +50,8 @@ def decibels(relative_noise: float) -> float:
     return round(-10 * math.log10(min(max(relative_noise, 10 ** (-MAX_SNR / 10)), 10 ** (MAX_SNR / 10))), 2) + 0.0
 
 
-def tally(exact: Array, got: Array, with_rows: bool = True) -> Tally:
+def tally(exact: Array, got: Array, is_output: bool = True) -> Tally:
+    """An inner tensor gets only the sums of squares."""
     if exact.dtype.kind not in "fc":
         return Tally(0, 0, int(np.sum(exact == got)) if exact.shape == got.shape else 0, exact.size)
     # A result of another shape, or a NaN, has lost its signal.
@@ -55,10 +60,14 @@ def tally(exact: Array, got: Array, with_rows: bool = True) -> Tally:
     if not math.isfinite(signal + noise):
         finite = np.isfinite(exact)
         signal, noise = _power(exact[finite]), _power((np.nan_to_num(got, posinf=0, neginf=0) - exact)[finite])
-    if not with_rows or not exact.ndim or not exact.size:
+    if not is_output or not exact.size:
         return Tally(signal, noise)
-    same = exact.argmax(-1) == got.argmax(-1)
-    return Tally(signal, noise, int(same.sum()), same.size)
+    same = exact.argmax(-1) == got.argmax(-1) if exact.ndim else np.zeros(0, bool)
+    return Tally(signal, noise, int(same.sum()), same.size, _largest(got - exact), _largest(exact))
+
+
+def _largest(x: Array) -> float:
+    return float(np.max(np.abs(x), where=np.isfinite(x), initial=0))
 
 
 def _power(x: Array) -> float:
@@ -140,7 +149,7 @@ class _Form(NamedTuple):
                 low, high = span_of(self.quantization, dtypes.from_numpy(got.dtype))
                 exact = exact.clip(low / gain, high / gain)
             got = to_real(got, self.quantization.scales[0], self.quantization.zero_points[0]) / gain
-        return tally(exact, np.asarray(got), with_rows=False)
+        return tally(exact, np.asarray(got), is_output=False)
 
 
 class _LayerComparer:

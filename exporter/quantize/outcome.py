@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.samples import Sample
@@ -12,26 +14,42 @@ from tflite_exporter.quantize.report import POOR_SNR, OutputError, QuantizationR
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.graph import Graph, Value
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.verifier.judge import MIN_SNR
+from tflite_exporter.verifier.verdict import Verification, output_labels, status_of
 
 _POOR_AGREEMENT = 0.9
 # Above this, a classifier changes its choice only where classes were all but tied.
 _NEAR_TIE_SNR = 30.0
 # A refinement is dropped only if that cuts the noise by this factor, and helps on more samples than chance would.
 _CLEAR_GAIN = 1.25
+# Below this, in decibels, an output is noise.
+_NOISE_SNR = 3.0
+_MIN_EQUAL_INTEGERS = 0.5
+
+
+class Measurement(NamedTuple):
+    """The quantized file against the float model, on one set of inputs."""
+
+    inputs: str
+    outputs: Sequence[OutputError]
+    is_users_data: bool
+    # What to change if the result is poor.
+    advice: str
 
 
 def output_errors(model: Model, samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> list[OutputError]:
     errors = []
     for (index, position), total in _totals(samples, tallies).items():
         signature = model.signatures[index]
-        value, name = signature.graph.outputs[position], signature.output_names[position]
+        value = signature.graph.outputs[position]
         real = value.dtype.is_float or value.dtype.is_complex
         chooses = total.rows and (not real or _is_classifier(value, signature.graph))
         errors.append(
             OutputError(
-                f"{signature.key}/{name}" if len(model.signatures) > 1 else name,
+                output_labels(model, signature)[position],
                 decibels(total.relative_noise) if real else None,
                 total.agreeing / total.rows if chooses else None,
+                total.max_error / total.max_size if total.max_size else 0.0,
             )
         )
     return errors
@@ -80,28 +98,67 @@ def _is_classifier(value: Value, graph: Graph) -> bool:
     return len(shape) == 2 and new_width and value.made_by("tfl.FULLY_CONNECTED") is not None
 
 
-def warnings_of(report: QuantizationReport) -> Iterator[str]:
-    if not report.outputs:
+def is_poor(output: OutputError) -> bool:
+    disagrees = output.top1_agreement is not None and output.top1_agreement < _POOR_AGREEMENT
+    return disagrees if output.snr is None else output.snr < (_NEAR_TIE_SNR if disagrees else POOR_SNR)
+
+
+def warnings_of(measurements: Sequence[Measurement]) -> Iterator[str]:
+    if not any(measurement.outputs for measurement in measurements):
         yield "the cost of quantization is unknown, because the model runs on no seeded inputs; give --calibration"
-    for output in report.outputs:
-        disagrees = output.top1_agreement is not None and output.top1_agreement < _POOR_AGREEMENT
-        if disagrees if output.snr is None else output.snr < (_NEAR_TIE_SNR if disagrees else POOR_SNR):
-            figures = f"{output.figures} on {report.measured_on}"
-            yield f"quantization gives a poor result for {output.name!r}: {figures}. {_advice(report)}"
+    for inputs, outputs, _, advice in measurements:
+        for output in filter(is_poor, outputs):
+            yield f"quantization gives a poor result for {output.name!r}: {output.figures} on {inputs}. {advice}"
 
 
-def check_min_snr(report: QuantizationReport, min_snr: float) -> None:
-    measured = [(output.snr, output.name) for output in report.outputs if output.snr is not None]
-    if not measured:
+def check_snr(measurements: Sequence[Measurement], min_snr: float | None) -> None:
+    """Fail if an output is below `min_snr`. Without one, fail if the result is noise on the user's own data."""
+    if min_snr is not None and not any(x.snr is not None for found in measurements for x in found.outputs):
         raise ConverterError("--min-snr cannot be checked, because no float output could be measured; leave it out")
-    snr, name = min(measured)
-    if snr < min_snr:
-        raise ConverterError(
-            f"the signal-to-noise ratio of {name!r} is {snr:.1f} dB, below --min-snr {min_snr:g}. {_advice(report)}"
-        )
+    for inputs, outputs, is_users_data, advice in measurements:
+        measured = sorted((output.snr, output.name) for output in outputs if output.snr is not None)
+        if not measured:
+            continue
+        snr, name = measured[0]
+        figure = f"the signal-to-noise ratio of {name!r} is {snr:.1f} dB"
+        if min_snr is not None and snr < min_snr:
+            raise ConverterError(f"{figure}, below --min-snr {min_snr:g}. {advice}")
+        if min_snr is None and is_users_data and measured[-1][0] < _NOISE_SNR:
+            raise ConverterError(
+                f"the quantized model gives noise: on {inputs}, {figure}. {advice}. "
+                f"To write it all the same, give --min-snr {math.floor(snr) - 1}"
+            )
 
 
-def _advice(report: QuantizationReport) -> str:
+def verdict_on(measurements: Sequence[Measurement], of_float_model: Verification, model: Model) -> Verification:
+    """That on the quantized file. An output is checked if the float model's was, and the file stays close to that."""
+    if of_float_model.status == "skipped":
+        return of_float_model
+    outputs = [output for measurement in measurements for output in measurement.outputs]
+    labels = [label for signature in model.signatures for label in output_labels(model, signature)]
+    measured = {output.name for output in outputs}
+    reasons = {
+        name: "the quantized file was not run for it; give --calibration" for name in labels if name not in measured
+    }
+    for measurement in measurements:
+        for output in measurement.outputs:
+            far = output.top1_agreement is not None and output.top1_agreement < _MIN_EQUAL_INTEGERS
+            if far if output.snr is None else output.snr < MIN_SNR:
+                reasons[output.name] = (
+                    f"quantized, it is far from the float model: {output.figures} on {measurement.inputs}"
+                )
+    reasons.update(of_float_model.not_checked)
+    inputs = " and ".join(measurement.inputs for measurement in measurements)
+    return of_float_model._replace(
+        status=status_of(labels, reasons),
+        max_error=max((output.max_error for output in outputs), default=0.0),
+        compared=f"the quantized file against the float model, on {inputs}; in float, {of_float_model.compared}",
+        not_checked=reasons,
+        snr=min((output.snr for output in outputs if output.snr is not None), default=None),
+    )
+
+
+def advice_on_layers(report: QuantizationReport) -> str:
     worst = ", ".join(repr(layer.name) for layer in report.worst_layers())
     finer = "int16x8" if report.mode == "int8" else "float16"
     mode = "" if report.mode == finer else f", or use --quantize {finer}"

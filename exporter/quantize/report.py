@@ -15,6 +15,8 @@ class OutputError(NamedTuple):
     snr: float | None
     # For a classifier, the share of rows in which both models choose the same class. For integers, of equal elements.
     top1_agreement: float | None = None
+    # The largest difference, relative to the output's largest magnitude.
+    max_error: float = 0.0
 
     @property
     def figures(self) -> str:

@@ -47,9 +47,9 @@ class Trial(NamedTuple):
 class Trials:
     """Those of one signature. A mismatch is an error, and everything else goes into `records`."""
 
-    def __init__(self, bench: Bench, signature: Signature, prefix: str, sample: list[Array] | None) -> None:
+    def __init__(self, bench: Bench, signature: Signature, labels: Sequence[str], sample: list[Array] | None) -> None:
         self.bench, self.signature, self.sample = bench, signature, sample
-        self.records = [Record(prefix + name) for name in signature.output_names]
+        self.records = list(map(Record, labels))
         self.chooser = Chooser(bench.reference, signature)
         self.dependence, self._computed = flow.dependence(signature.graph, bench.reference.stateful)
         self.runs = 0

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_exporter.schema.ir.model import Model, Signature
+
 
 class Verification(NamedTuple):
     """`status` is `passed`, `partly checked`, `not checked` or `skipped`. A mismatch is an error instead."""
@@ -23,6 +25,11 @@ class Verification(NamedTuple):
     references: tuple[str, ...] = ()
     # Why no independent reference vouches for the reader, if none does.
     reader_unchecked: str = ""
+
+
+def output_labels(model: Model, signature: Signature) -> list[str]:
+    """What reports call its outputs."""
+    return [f"{signature.key}/{name}" if len(model.signatures) > 1 else name for name in signature.output_names]
 
 
 def status_of(labels: Iterable[str], not_checked: Mapping[str, str]) -> str:

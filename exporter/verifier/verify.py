@@ -16,7 +16,7 @@ from tflite_exporter.verifier.references import GraphReference
 from tflite_exporter.verifier.sample import Sample
 from tflite_exporter.verifier.search import bring_to_life
 from tflite_exporter.verifier.trials import Bench, Trial, Trials
-from tflite_exporter.verifier.verdict import Verification, summarise
+from tflite_exporter.verifier.verdict import Verification, output_labels, summarise
 
 # LiteRT's XNNPACK takes quadratic time to prepare a wide graph, which beyond this is longer than the whole conversion.
 _MAX_NODES_WITH_XNNPACK = 50_000
@@ -32,9 +32,8 @@ def verify_model(source: Model, subject: Subject, sample: Sample, oracle: Oracle
         if any(array is not None for outputs in sample.outputs.values() for array in outputs):
             independent.append(SampleReference(sample))
         bench = Bench(subject, interpreter, reference, independent)
-        several = len(source.signatures) > 1
         made: dict[Trials, list[Trial]] = {
-            Trials(bench, signature, f"{signature.key}/" * several, sample.inputs.get(signature.key)): []
+            Trials(bench, signature, output_labels(source, signature), sample.inputs.get(signature.key)): []
             for signature in source.signatures
         }
         for second in (False, True):
