@@ -30,13 +30,13 @@ def keras_oracle(source: Source, model: Model, selection: Selection) -> Oracle |
     if selection.inputs is not None or selection.outputs is not None:
         return NoOracle(f"Keras runs only the whole model; leave out --inputs and --outputs, or {USE_A_SAMPLE}")
     file = open_file(source)
-    entries = list(_dictionaries(file.config))
-    if code := next(filter(None, map(_code_in, entries)), None):
+    if code := code_in(file.config):
         return NoOracle(f"Keras would run code from the file ({code}); convert the live model, or {USE_A_SAMPLE}")
     package = _package_for(file.release.major)
     if package is None:
         wanted = "keras" if file.release.major >= 3 else "tf-keras"
         return NoOracle(f"Keras {file.release.major} is not installed; run `pip install tensorflow {wanted}`")
+    entries = _dictionaries(file.config)
     policies = [entry[key] for entry in entries for key in ("dtype", "name") if isinstance(entry.get(key), str)]
     start = partial(_load, package, source, ".keras" if file.is_archive else ".h5")
     return Oracle(f"Keras {importlib.metadata.version(package)}", start, precision_of_policies(policies))
@@ -50,7 +50,12 @@ def _dictionaries(config: Any) -> Iterator[dict[str, Any]]:
         pending += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
 
 
-def _code_in(entry: dict[str, Any]) -> str | None:
+def code_in(config: Any) -> str | None:
+    """What Keras would run or import when it loads this configuration, in words."""
+    return next(filter(None, map(_code_in_entry, _dictionaries(config))), None)
+
+
+def _code_in_entry(entry: dict[str, Any]) -> str | None:
     if str(entry.get("class_name")).rpartition(">")[2] in _CLASSES_WITH_CODE:
         return f"it has a {entry['class_name']}"
     # Keras 2 marks bytecode with a key such as `function_type`, in any layer.

@@ -59,7 +59,7 @@ def test_a_collapse_is_a_warning_that_names_its_layer(tmp_path):
     net = Net()
     x = net.op("Mul", net.op("Tanh", net.input(noise(1, 8))), [1e4] + [1.0] * 7, name="<b>wide</b>")
     y = net.op("MatMul", x, np.eye(8, dtype=np.float32)[:, 1:], name="narrow")
-    report = net.convert(y, quantize="int8", calibration=noise(20, 8), report=tmp_path / "r.html").report
+    report = net.convert(y, quantize="int8", calibration=noise(20, 8), min_snr=-9, report=tmp_path / "r.html").report
     (warning,) = report.warnings
     assert "poor result" in warning
     assert report.quantization.worst_layers()[0].name == "narrow"

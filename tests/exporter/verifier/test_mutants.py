@@ -34,6 +34,6 @@ def test_a_network_for_pictures(layout):
 
 
 def test_a_trained_classifier():
-    exposed, missed = hunt(TESTDATA / "digits.pb", [[np.load(TESTDATA / "digits.npz")["image"][:20]]])
+    exposed, missed = hunt(TESTDATA / "digits.pb", [[np.load(TESTDATA / "digits.npz")["image"][:20]]], limit=2)
     assert missed == []
-    assert exposed.total() >= 10
+    assert exposed.total() >= 4

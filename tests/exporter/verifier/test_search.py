@@ -1,0 +1,67 @@
+"""Agreeing counts only on inputs that bring the model to life."""
+
+import numpy as np
+import pytest
+
+from support import Net, noise
+from tflite_exporter import ConverterError, verify
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Dim
+from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.verifier.shapes import candidate_shapes
+
+
+def first_shapes(*shapes):
+    return next(candidate_shapes([Value(dtypes.FLOAT32, shape) for shape in shapes]))
+
+
+def test_sizes_go_by_the_role_of_each_axis():
+    assert first_shapes((Dim(), 3, Dim(), Dim())) == [(1, 3, 48, 64)]
+    assert first_shapes((Dim(), Dim(), Dim(), 3)) == [(1, 32, 48, 3)]
+
+
+def test_a_symbol_has_one_size():
+    length = Dim()
+    assert first_shapes((1, length), (length, 5), (2, 2, length)) == [(1, 48), (48, 5), (2, 2, 48)]
+
+
+def dense(weights, shift=0.0, gain=1.0, last="Relu"):
+    net = Net()
+    net.op(last, net.op("AddV2", net.op("MatMul", net.input(noise(1, 16)), weights * gain, name="scores"), shift))
+    return net
+
+
+def test_an_ordinary_model_is_run_once():
+    net = dense(noise(16, 8))
+    assert verify(net.graph_def, net.convert().data).runs == 1
+
+
+@pytest.mark.parametrize(
+    "form", [{"shift": -1.0, "gain": 0.01}, {"gain": 1e4, "last": "Softmax"}], ids=["dead on small numbers", "saturated"]
+)
+def test_a_fault_that_the_first_inputs_hide_is_found(form):
+    weights = noise(16, 8)
+    ours, theirs = dense(weights, **form), dense(weights * 1.05, **form)
+    assert ours.convert().report.verification.status == "passed"
+    with pytest.raises(ConverterError, match="verification failed"):
+        verify(ours.graph_def, theirs.convert().data)
+
+
+def test_a_model_that_nothing_brings_to_life_is_not_checked():
+    net = dense(noise(16, 8), shift=-1e6)
+    verification = net.convert().report.verification
+    assert verification.status == "not checked"
+    assert "hardly responds" in next(iter(verification.not_checked.values()))
+
+
+def test_an_output_that_depends_on_no_input_gets_a_warning():
+    net = Net()
+    report = net.convert(net.op("Neg", net.input(noise(3))), net.op("Abs", noise(3), name="fixed")).report
+    assert [warning.partition(";")[0] for warning in report.warnings] == ["output 'fixed' depends on no input"]
+
+
+def test_a_file_that_was_calibrated_on_black_pictures_does_not_pass():
+    net, pixels = dense(noise(16, 8), gain=0.01, shift=3.0), np.abs(noise(40, 16)) * 80
+    good, bad = (net.convert(quantize="int8", calibration=data).data for data in (pixels, noise(40, 16)))
+    assert verify(net.graph_def, good, sample={"x0": pixels[:1]}).status == "passed"
+    assert verify(net.graph_def, bad).status == "not checked"
