@@ -24,6 +24,8 @@ class Oracle(NamedTuple):
     precision: DType = FLOAT32
     # An object of the caller's cannot leave the process, so it is called here.
     in_process: bool = False
+    # The caller may have started this framework, and its threads would be missing from a forked child.
+    fresh_process: bool = False
 
 
 class NoOracle(NamedTuple):

@@ -30,13 +30,15 @@ class InterpreterError(ConverterError):
 class Isolated(Generic[Target]):
     """`factory(*arguments)` runs in the child; `call` runs its methods there. Use it in a `with` block."""
 
+    _FORKS = sys.platform == "linux"
+
     def __init__(self, factory: Callable[Arguments, Target], *arguments: Arguments.args, **keywords: Arguments.kwargs):
         # The limit for each call.
         self.seconds = DEFAULT_SECONDS
         self._pending = 0
         self._timed_out = False
         # A fork starts in a millisecond, but is safe only while no other thread can hold a lock.
-        self._start_forked() if sys.platform == "linux" and threading.active_count() == 1 else self._start_fresh()
+        self._start_forked() if self._FORKS and threading.active_count() == 1 else self._start_fresh()
         self._send(factory, arguments, keywords)
 
     def __enter__(self) -> Isolated[Target]:
@@ -114,6 +116,12 @@ class Isolated(Generic[Target]):
         child = subprocess.Popen([sys.executable, "-c", _CHILD], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         self._requests, self._replies, self._kill, self._wait = child.stdin, child.stdout, child.kill, child.wait
         pickle.dump(sys.path, self._requests)
+
+
+class FreshlyIsolated(Isolated[Target]):
+    """For a library that the caller may have started already: a fork would have its thread pools, but no threads."""
+
+    _FORKS = False
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:

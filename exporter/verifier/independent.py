@@ -11,7 +11,7 @@ import numpy as np
 
 from tflite_exporter.graph.evaluate import Unknown
 from tflite_exporter.readers.oracle import Oracle, Session
-from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.isolation import FreshlyIsolated, InterpreterError, Isolated
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.verifier.compare import Precision, precision_of
@@ -42,7 +42,7 @@ class FrameworkReference:
             session = cache(oracle.start)
             self._run, self._errors = lambda *call: _run(session(), *call), Exception
         else:
-            child = cleanup.enter_context(Isolated(oracle.start))
+            child = cleanup.enter_context((FreshlyIsolated if oracle.fresh_process else Isolated)(oracle.start))
             self._run, self._errors = lambda *call: child.call(_run, *call), InterpreterError
 
     def outputs(self, call: Invocation) -> Sequence[Array | Unknown]:

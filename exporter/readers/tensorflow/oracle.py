@@ -26,7 +26,7 @@ def tensorflow_oracle(source: Source, model: Model, selection: Selection) -> Ora
         return NoOracle("TensorFlow is not installed; run `pip install tensorflow`")
     if source.format == SAVED_MODEL and source.folder is None:
         return NoOracle("TensorFlow loads a SavedModel only from a folder; give its path")
-    return Oracle("TensorFlow", partial(_Session, source, selection.tags))
+    return Oracle("TensorFlow", partial(_Session, source, selection.tags), fresh_process=True)
 
 
 class _Session:
