@@ -39,7 +39,9 @@ def keras_oracle(source: Source, model: Model, selection: Selection) -> Oracle |
     entries = _dictionaries(file.config)
     policies = [entry[key] for entry in entries for key in ("dtype", "name") if isinstance(entry.get(key), str)]
     start = partial(_load, package, source, ".keras" if file.is_archive else ".h5")
-    return Oracle(f"Keras {importlib.metadata.version(package)}", start, precision_of_policies(policies), fresh_process=True)
+    return Oracle(
+        f"Keras {importlib.metadata.version(package)}", start, precision_of_policies(policies), fresh_process=True
+    )
 
 
 def _dictionaries(config: Any) -> Iterator[dict[str, Any]]:

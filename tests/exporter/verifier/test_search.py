@@ -37,7 +37,9 @@ def test_an_ordinary_model_is_run_once():
 
 
 @pytest.mark.parametrize(
-    "form", [{"shift": -1.0, "gain": 0.01}, {"gain": 1e4, "last": "Softmax"}], ids=["dead on small numbers", "saturated"]
+    "form",
+    [{"shift": -1.0, "gain": 0.01}, {"gain": 1e4, "last": "Softmax"}],
+    ids=["dead on small numbers", "saturated"],
 )
 def test_a_fault_that_the_first_inputs_hide_is_found(form):
     weights = noise(16, 8)
