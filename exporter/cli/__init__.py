@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from tflite_exporter.cli.source_flags import with_optional_values
-from tflite_exporter.cli.terminal import show, show_json
+from tflite_exporter.cli.terminal import PrintError, replace_closed_streams, show, show_json, write
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.version import VERSION
 
@@ -26,6 +26,8 @@ _COMMANDS = {
     "tflite_convert": "convert with the flags of TensorFlow's tool",
 }
 _INTERRUPTED = 130
+# Each of these gets the clean-up of Ctrl-C, where the system has it.
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
@@ -33,16 +35,39 @@ def run_as_process() -> NoReturn:
     """The entry of the command, which has the whole process to itself."""
     # A graph is many small objects that live to the end, so collecting often and freeing them at exit is wasted.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # A build tool that stops us gets the same clean-up as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = main()
-    sys.stderr.flush()
+    replace_closed_streams()
+    for number in _STOP_SIGNALS:
+        # Under nohup the hang-up is ignored, and stays so.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    try:
+        status = main()
+    except SystemExit as request:
+        status = int(request.code or 0)
     os._exit(status)
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    """A closed terminal often sends two signals, and the second must not interrupt the clean-up."""
+    for other in _STOP_SIGNALS:
+        signal.signal(other, lambda number, frame: None)
+    raise KeyboardInterrupt
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0, or 1 for a failure. Wrong usage exits with 2."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _run(list(sys.argv[1:] if argv is None else argv))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except PrintError as error:
+        # A reader that has seen enough, such as `head`, needs no explanation.
+        if not isinstance(error.__cause__, BrokenPipeError):
+            show(f"error: {error}", sys.stderr)
+        return 1
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tflite-exporter", description="Convert TensorFlow models to TFLite.")
     parser.add_argument("--version", action="version", version=f"tflite-exporter {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -52,19 +77,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"{__name__}.commands.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run, usage_error=command.error)
-    arguments = parser.parse_args(with_optional_values(words))
     try:
-        status: int | None = arguments.run(arguments)
-        sys.stdout.flush()
+        return parser.parse_args(with_optional_values(words))
+    finally:
+        # The help and the version are printed by argparse.
+        write("")
+
+
+def _run(words: list[str]) -> int:
+    arguments = _parse(words)
+    try:
+        return arguments.run(arguments) or 0
     except ConverterError as error:
         show(f"error: {error}", sys.stderr)
         if getattr(arguments, "json", False):
             show_json({"error": str(error)})
-        sys.stdout.flush()
         return 1
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    return status or 0

@@ -2,15 +2,38 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any, TextIO
+
+
+class PrintError(Exception):
+    """The standard output takes no more."""
+
+
+def replace_closed_streams() -> None:
+    """What is printed to a closed stream is dropped. Otherwise the next file to be opened would get its descriptor."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def write(text: str, file: TextIO | None = None) -> None:
+    """A warning that cannot be printed is lost, but a result that cannot is a `PrintError`."""
+    file = file or sys.stdout
+    try:
+        file.write(text)
+        file.flush()
+    except OSError as error:
+        if file is not sys.stderr:
+            raise PrintError(f"cannot print the result: {error.strerror}; send the output elsewhere") from error
 
 
 def show(text: str, file: TextIO | None = None) -> None:
     file = file or sys.stdout
     shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
     encoding = file.encoding or "utf-8"
-    print(shown.encode(encoding, "backslashreplace").decode(encoding), file=file)
+    write(shown.encode(encoding, "backslashreplace").decode(encoding) + "\n", file)
 
 
 def show_rows(rows: list[tuple[str, str]]) -> None:
@@ -25,7 +48,7 @@ def show_rows(rows: list[tuple[str, str]]) -> None:
 def show_json(content: Any) -> None:
     import json
 
-    print(json.dumps(content, indent=2))
+    write(json.dumps(content, indent=2) + "\n")
 
 
 def byte_text(count: int) -> str:

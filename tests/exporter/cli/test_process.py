@@ -1,0 +1,64 @@
+"""The command as a process of its own, with its signals and standard streams."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support import TESTDATA
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they need /dev/full and the signals of POSIX")
+DIGITS = str(TESTDATA / "digits.pb")
+
+
+def command(folder, *words, before="", **options):
+    program = f"import os, signal\n{before}\nfrom tflite_exporter.cli import run_as_process\nrun_as_process()"
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE} | options
+    return subprocess.run([sys.executable, "-c", program, *words], cwd=folder, text=True, **options)
+
+
+@pytest.mark.parametrize("words", [("convert", DIGITS), ("inspect", "missing.pb", "--json"), ("--version",)])
+def test_a_full_output_is_an_error(tmp_path, words):
+    with open("/dev/full", "w") as full:
+        result = command(tmp_path, *words, stdout=full)
+    assert result.returncode == 1
+    assert result.stderr.endswith("cannot print the result: No space left on device; send the output elsewhere\n")
+    assert "Traceback" not in result.stderr
+
+
+def test_a_reader_that_has_left_gets_no_message(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = command(tmp_path, "inspect", DIGITS, stdout=writer)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (1, "")
+
+
+def test_closed_streams_do_not_stop_a_conversion(tmp_path):
+    assert command(tmp_path, "convert", DIGITS, preexec_fn=lambda: os.closerange(0, 3)).returncode == 0
+    assert (tmp_path / "digits.tflite").read_bytes()[4:8] == b"TFL3"
+
+
+def signal_while_writing(number):
+    """The signal comes again during the clean-up."""
+    return f"""
+from tflite_exporter import pipeline
+write, remove = pipeline.write_model, os.remove
+pipeline.write_model = lambda *arguments: (write(*arguments), signal.raise_signal({number}))
+os.remove = lambda path: (signal.raise_signal({number}), remove(path))"""
+
+
+@pytest.mark.parametrize("number", ["signal.SIGHUP", "signal.SIGTERM"])
+def test_a_signal_leaves_the_old_file_and_no_other(tmp_path, number):
+    (tmp_path / "digits.tflite").write_bytes(b"old")
+    result = command(tmp_path, "convert", DIGITS, before=signal_while_writing(number))
+    assert (result.returncode, result.stderr) == (130, "")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"digits.tflite": b"old"}
+
+
+def test_nohup_is_respected(tmp_path):
+    ignore = lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)  # noqa: E731
+    before = signal_while_writing("signal.SIGHUP")
+    assert command(tmp_path, "convert", DIGITS, before=before, preexec_fn=ignore).returncode == 0
