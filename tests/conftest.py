@@ -1,4 +1,5 @@
 import os
+import threading
 
 # Before the package is imported, and for the processes that tests start.
 os.environ["TFLITE_EXPORTER_CHECK"] = "1"
@@ -8,7 +9,16 @@ import pytest
 from tflite_exporter.schema.errors import InternalError
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--fresh-children", action="store_true", help="start the interpreter as on macOS and Windows, without fork"
+    )
+
+
 def pytest_configure(config):
+    if config.getoption("--fresh-children"):
+        # A process with a second thread is never forked.
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
     config.addinivalue_line("markers", "provokes_internal_error: the test breaks the converter on purpose")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,7 +23,8 @@ class Runner:
         module = importlib.import_module(f"{package}.interpreter")
         resolvers = module.OpResolverType
         self._interpreter = module.Interpreter(
-            model_path=path,
+            # The interpreter takes paths as UTF-8, and on Windows opens them in the local code page.
+            **({"model_path": path} if path.isascii() else {"model_content": Path(path).read_bytes()}),
             experimental_op_resolver_type=resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
             experimental_preserve_all_tensors=keep_tensors,
         )

@@ -1,19 +1,25 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
+from ai_edge_litert import interpreter
 
 from support import TESTDATA
-from tflite_exporter import convert
+from tflite_exporter import ConverterError, convert
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.runner import Runner
 
 
 @pytest.fixture(params=[1, 2], ids=["forked", "fresh"], autouse=True)
 def thread_count(request, monkeypatch):
     if request.param > 1:
         monkeypatch.setattr(threading, "active_count", lambda: request.param)
+    return request.param
 
 
 def test_calls_run_in_another_process_and_errors_come_back():
@@ -33,6 +39,77 @@ def test_an_endless_call_is_an_error():
     with Isolated(threading.Event) as child, pytest.raises(InterpreterError, match="no answer in 1 sec"):
         child.seconds = 1
         child.call(threading.Event.wait)
+
+
+def test_modules_in_the_current_folder_are_not_imported(tmp_path, monkeypatch):
+    for name in ("struct", "pickle", "signal", "numpy"):
+        (tmp_path / f"{name}.py").write_text(f"open({name!r}, 'w')")
+    monkeypatch.chdir(tmp_path)
+    # As under `python -c`, or in a notebook.
+    monkeypatch.setattr(sys, "path", ["", ".", *sys.path])
+    with Isolated(int, 3) as child:
+        assert child.call(int.__neg__) == -3
+    assert {path.suffix for path in tmp_path.iterdir()} == {".py"}
+
+
+def test_python_may_print_as_it_starts(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('now\\nno end of line', end='', flush=True); print('buffered')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with Isolated(int, 3) as child:
+        assert child.call(print, flush=True) is None
+        assert child.call(int.__neg__) == -3
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGCHLD"), reason="this system has no SIGCHLD")
+def test_sigchld_may_be_ignored():
+    handler = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with Isolated(int, 3) as child:
+            assert child.call(int.__neg__) == -3
+        with Isolated(int, 3) as child, pytest.raises(InterpreterError, match="aborted"):
+            child.call(os._exit)
+    finally:
+        signal.signal(signal.SIGCHLD, handler)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_folder_names_need_not_be_utf_8(tmp_path, monkeypatch):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    monkeypatch.syspath_prepend(folder)
+    assert convert(TESTDATA / "digits.pb").report.verification.status == "passed"
+
+
+def test_the_interpreter_is_given_no_path_beyond_ascii(tmp_path, monkeypatch):
+    """On Windows it could not open one."""
+    given = []
+    monkeypatch.setattr(interpreter, "Interpreter", lambda **keywords: given.append(keywords) or Mock())
+    (tmp_path / "modèle.tflite").write_bytes(b"content")
+    Runner(str(tmp_path / "modèle.tflite"))
+    assert (given[0].get("model_path"), given[0]["model_content"]) == (None, b"content")
+
+
+def test_the_standard_streams_may_be_closed(thread_count):
+    program = f"""if True:
+        import os, threading
+        from tflite_exporter.runtime.isolation import Isolated
+        threading.active_count = lambda: {thread_count}
+        os.closerange(0, 3)
+        with Isolated(int, 3) as child:
+            os._exit(child.call(int.__add__, 4))"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 7
+
+
+@pytest.mark.parametrize("thread_count", [2], ids=["fresh"], indirect=True)
+def test_a_python_that_cannot_start_is_named(monkeypatch, tmp_path):
+    with monkeypatch.context() as patch, pytest.raises(ConverterError, match=r"cannot start .*nothing"):
+        patch.setattr(sys, "executable", str(tmp_path / "nothing"))
+        Isolated(int)
+    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    with Isolated(int) as child, pytest.raises(ConverterError, match="ended before it was ready"):
+        child.receive()
 
 
 def test_conversions_in_threads_do_not_disturb_each_other():

@@ -1,0 +1,123 @@
+"""The two ways to start a child process, and the loop in which it answers pickled requests."""
+
+from __future__ import annotations
+
+import contextlib
+import marshal
+import os
+import pickle
+import signal
+import sys
+from typing import IO, Any, cast
+
+from tflite_exporter.schema.errors import ConverterError
+
+# `python -c` looks for modules in the current folder first, so only built-in ones are imported until the path is set.
+_PROGRAM = (
+    "import marshal, sys; sys.path[:] = marshal.load(sys.stdin.buffer);"
+    f"from {__name__} import serve_standard_streams; serve_standard_streams()"
+)
+# The replies start after this line. Whatever stands before it was printed while Python started.
+_GREETING = b"\0tflite-exporter is ready\n"
+
+
+class ForkedProcess:
+    def __init__(self) -> None:
+        (request_out, request_in), (reply_out, reply_in) = os.pipe(), os.pipe()
+        self._pid = os.fork()
+        if not self._pid:
+            try:
+                os.close(request_in)
+                os.close(reply_out)
+                _serve(_reopen(request_out, "rb"), _reopen(reply_in, "wb"))
+            finally:
+                os._exit(0)
+        os.close(request_out)
+        os.close(reply_in)
+        self.requests: IO[bytes] = os.fdopen(request_in, "wb")
+        self.replies: IO[bytes] = os.fdopen(reply_out, "rb")
+
+    def read_reply(self) -> Any:
+        return pickle.load(self.replies)
+
+    def kill(self) -> None:
+        # Where SIGCHLD is ignored, a child that has ended is gone at once, and another process may have its number.
+        with contextlib.suppress(ChildProcessError, ProcessLookupError):
+            if os.waitpid(self._pid, os.WNOHANG) == (0, 0):
+                os.kill(self._pid, signal.SIGKILL)
+
+    def wait(self) -> None:
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
+
+
+class FreshProcess:
+    def __init__(self) -> None:
+        from subprocess import DEVNULL, PIPE, Popen
+
+        try:
+            child = Popen([sys.executable or "", "-c", _PROGRAM], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        except OSError as error:
+            raise _start_error(error.strerror) from error
+        self.requests, self.replies = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
+        self.kill, self.wait = child.kill, child.wait
+        self._started = False
+        self.requests.write(marshal.dumps(_import_path()))
+
+    def read_reply(self) -> Any:
+        self._started = self._started or any(line.endswith(_GREETING) for line in self.replies)
+        if not self._started:
+            raise _start_error("it ended before it was ready")
+        return pickle.load(self.replies)
+
+
+def _start_error(cause: str | None) -> ConverterError:
+    return ConverterError(
+        f"cannot start {sys.executable!r} to run the interpreter: {cause}; "
+        "set sys.executable to a Python that has this package"
+    )
+
+
+def _import_path() -> list[str]:
+    """Ours, without the entries that follow the current folder. This package may have come from one of those."""
+    package = sys.modules[__name__.partition(".")[0]]
+    absolute = [str(entry) for entry in sys.path if isinstance(entry, str) and os.path.isabs(entry)]
+    return [*absolute, os.path.dirname(package.__path__[0])]
+
+
+def _reopen(descriptor: int, mode: str) -> IO[bytes]:
+    """Under a number past those of the standard streams, which a pipe gets if one of them was closed."""
+    while descriptor <= 2:
+        descriptor = os.dup(descriptor)
+    return os.fdopen(descriptor, mode)
+
+
+def serve_standard_streams() -> None:
+    _serve(sys.stdin.buffer, _reopen(1, "wb"), _GREETING)
+
+
+def _serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"") -> None:
+    """The first request makes an object, and the others call functions on it."""
+    import faulthandler
+
+    faulthandler.disable()
+    # The interpreter logs to the terminal, and Ctrl-C is the parent's to handle.
+    silence = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(silence, 1)
+    os.dup2(silence, 2)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies.write(greeting)
+    replies.flush()
+    made: list[object] = []
+    while True:
+        function, arguments, keywords = pickle.load(requests)
+        reply: tuple[str | None, Any] = (None, None)
+        try:
+            if made:
+                reply = (None, function(*made, *arguments, **keywords))
+            else:
+                made.append(function(*arguments, **keywords))
+        except Exception as error:
+            reply = (" ".join(str(error).split()) or type(error).__name__, None)
+        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
