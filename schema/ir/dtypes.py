@@ -40,6 +40,8 @@ class DType:
             return np.dtype(self._storage)
         import ml_dtypes
 
+        if not hasattr(ml_dtypes, self._storage):
+            raise ConverterError(f"{self.name} needs a later ml_dtypes than {ml_dtypes.__version__}; upgrade it")
         extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self._storage))
         return extended
 

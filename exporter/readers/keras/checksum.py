@@ -8,15 +8,14 @@ import zipfile
 import zlib
 from functools import partial
 
-import farmhash
-
 from tflite_exporter.readers.source import Source
+from tflite_exporter.readers.tensorflow.fingerprint.hashes import hash_bytes
 
 _CHUNK_BYTES = 2**20
 
 
 def keras_checksum(source: Source) -> tuple[int, str]:
-    return farmhash.Fingerprint64(repr(_parts(source)).encode()), ""
+    return hash_bytes(repr(_parts(source)).encode()), ""
 
 
 def _parts(source: Source) -> list[tuple[str, int]]:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from google.protobuf.message import Message
 
+from tflite_exporter.readers.tensorflow.fingerprint.farm_hash import fingerprint64
 from tflite_exporter.readers.tensorflow.fingerprint.sorted_maps import serialize
 from tflite_exporter.readers.tensorflow.node_index import CALLS
 from tflite_exporter.schema.errors import ConverterError
@@ -20,9 +24,13 @@ _NUMBER = re.compile(r"[+-]?0*[0-9]{1,19}")
 
 def hash_bytes(data: bytes | bytearray | memoryview) -> int:
     """FarmHash's Fingerprint64."""
-    import farmhash
+    return _hash_function()(data)
 
-    return int(farmhash.Fingerprint64(data))
+
+@cache
+def _hash_function() -> Callable[[bytes | bytearray | memoryview], int]:
+    """The cityhash package is far faster than our own code, but has no wheel for the newest Python."""
+    return import_module("farmhash").Fingerprint64 if find_spec("farmhash") else fingerprint64
 
 
 def hash_message(message: Message) -> int:
