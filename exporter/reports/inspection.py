@@ -20,7 +20,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import known_sizes
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.schema.tflite.releases import minimum_release
+from tflite_exporter.writer.minimum_runtime import minimum_runtime
 
 
 class Inspection(NamedTuple):
@@ -77,7 +77,7 @@ def inspect_source(source: Source, selection: Selection) -> Inspection:
             dict(sorted(operators.items())),
             _size(source),
             _weight_bytes(model),
-            minimum_release((key.name, key.version) for key in operators if not key.custom_code),
+            minimum_runtime(model),
             provenance_of(source),
             {},
             dict(sorted((as_read.source_operators or Counter(node.kind for node in as_read.nodes())).items())),

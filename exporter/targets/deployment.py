@@ -9,6 +9,7 @@ from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.passes.expansions.expand import expand
 from tflite_exporter.passes.stages import Stage
+from tflite_exporter.passes.workarounds.resized_subgraphs import keep_subgraphs_resizable
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.schema.errors import ConverterError, name_nodes
@@ -38,6 +39,8 @@ class Deployment:
     def prepare(self, source: Model) -> None:
         """A target needs static shapes. An unknown batch becomes 1, and any other size is the user's to give."""
         source.names_weights = self._target != "micro"
+        if self._release:
+            self._release.check_inputs(source)
         for name, value in source.inputs() if self._target else ():
             if value.shape is None or not is_static(value.shape[1:]):
                 raise ConverterError(
@@ -49,6 +52,8 @@ class Deployment:
 
     def stages(self) -> Iterator[Stage]:
         """The expansions of a lowered model in float, before it is verified."""
+        if self._release and self._release.has_unversioned_limits:
+            yield Stage("keep-subgraphs-resizable", keep_subgraphs_resizable)
         if self._target == "gpu":
             yield Stage("expand-for-gpu", partial(expand, obstacle=lambda n: gpu.obstacle(n) or self._refusal(n)))
         if dtype := ACTIVATION_TYPES.get(self.quantization.mode or ""):
@@ -84,7 +89,10 @@ class Deployment:
     def _suited(self, settings: Settings) -> Settings:
         if self._target == "micro" and settings.mode in ("dynamic", "float16"):
             raise ConverterError(f"TFLite Micro cannot run {settings.mode} quantization; use --quantize int8")
-        per_channel = settings.per_channel_dense and (self._release is None or self._release.has_per_channel_dense)
+        too_new = self._release is not None and not self._release.has_per_channel_dense
+        # With float activations, a scale for each channel takes a version that the GPU delegate refuses.
+        too_new |= self._target == "gpu" and settings.mode == "dynamic"
+        per_channel = settings.per_channel_dense and not too_new
         return settings._replace(
             per_channel_dense=per_channel, xnnpack=self.uses_xnnpack, lacks_kernel=self._lacks_integer_kernel
         )
@@ -97,7 +105,11 @@ class Deployment:
         return None
 
     def _lacks_integer_kernel(self, node: Node, dtype: DType) -> str | None:
-        return self._refusal(_on_integers(node, dtype))
+        quantized = _on_integers(node, dtype)
+        # The delegate has no int16 at all. A table is better looked up on the CPU than stored in float.
+        if self._target == "gpu" and dtype is INT8 and node.inputs[0].constant is None:
+            return self._refusal(quantized) or gpu.version_obstacle(quantized)
+        return self._refusal(quantized)
 
     def _would_stay_float(self, dtype: DType, node: Node) -> str | None:
         """Why the target keeps a node from running on integers where LiteRT would not."""
@@ -123,5 +135,5 @@ def _on_integers(node: Node, dtype: DType) -> Node:
 
 def _fallbacks(model: Model) -> Iterator[Fallback]:
     for node in model.nodes():
-        if reason := gpu.obstacle(node):
+        if reason := gpu.obstacle(node) or gpu.reader_obstacle(node):
             yield Fallback(node.name, key_of(node).name, reason)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflite_exporter.operators.core.builtin import traits
+from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT16, FLOAT32, INT32
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -25,6 +26,23 @@ _OTHERS = frozenset(
     FULLY_CONNECTED GATHER GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND MAXIMUM MINIMUM MUL NOT_EQUAL PACK
     POW SELECT SELECT_V2 SPLIT SQUARED_DIFFERENCE SUB TRANSPOSE_CONV""".split()  # noqa: SIM905
 )
+# The delegate takes these up to a version, and the others in any.
+_MAX_VERSIONS = {
+    name: version
+    for version, names in {
+        1: "CUMSUM GATHER ONE_HOT PRELU RESHAPE SELECT SELECT_V2",
+        2: """ABS ADD ADD_N AVERAGE_POOL_2D CONCATENATION COS DIV ELU EQUAL EXP FLOOR FLOOR_DIV FLOOR_MOD GELU GREATER
+            GREATER_EQUAL LEAKY_RELU LESS LESS_EQUAL LOG LOGICAL_AND LOGISTIC MAXIMUM MAX_POOL_2D MINIMUM MIRROR_PAD NEG
+            NOT_EQUAL PAD PADV2 POW QUANTIZE RELU RELU6 RELU_N1_TO_1 RSQRT SIGN SIN SLICE SOFTMAX SPACE_TO_DEPTH SQRT
+            SQUARE SQUARED_DIFFERENCE SUB TANH""",
+        3: "DEQUANTIZE MUL RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR TRANSPOSE_CONV",
+        4: "STRIDED_SLICE TRANSPOSE",
+        6: "CONV_2D DEPTHWISE_CONV_2D",
+        9: "FULLY_CONNECTED",
+    }.items()
+    for name in names.split()
+}
+_COMPARISONS = ("EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL")
 _CASTS = ((BOOL, FLOAT32), (FLOAT32, BOOL), (FLOAT32, INT32), (INT32, FLOAT32), (BOOL, FLOAT16), (FLOAT16, BOOL))
 _TYPES = ("float32", "float16", "int32", "bool", "int8", "uint8")
 
@@ -42,7 +60,23 @@ def obstacle(node: Node) -> str | None:
             return f"the delegate has no {value.dtype}"
     if node.kind in _ONE_INPUT and [value for value in node.inputs if not _is_constant(value)] != node.inputs[:1]:
         return "its first input, and no other, must be computed at run time"
-    return next(_broken_limits(node), None)
+    return version_obstacle(node) or next(_broken_limits(node), None)
+
+
+def version_obstacle(node: Node) -> str | None:
+    if node.kind in _MAX_VERSIONS and key_of(node).version > _MAX_VERSIONS[node.kind]:
+        return f"the GPU delegate takes it up to version {_MAX_VERSIONS[node.kind]}"
+    return None
+
+
+def reader_obstacle(node: Node) -> str | None:
+    """A limit on what reads the node's result, which therefore shows only in a finished graph."""
+    if node.kind not in _COMPARISONS:
+        return None
+    readers = [reader for reader, _ in node.output.uses]
+    if len(readers) == 1 and readers[0].kind in ("CAST", "SELECT", "SELECT_V2") and readers[0].output.dtype.is_float:
+        return None
+    return "its one reader must be a cast or a choice that gives floats"
 
 
 def _is_constant(value: Value) -> bool:
@@ -59,6 +93,8 @@ def _broken_limits(node: Node) -> Iterator[str]:
         and sum(not _is_constant(value) for value in node.inputs) not in (1, 2)
     ):
         yield "its weights or its bias must be constant"
+    if kind == "BATCH_MATMUL" and not _is_plain_product(node):
+        yield "it must multiply two computed batches of the same size, without adjoints"
     if kind == "FULLY_CONNECTED" and _is_constant(x):
         yield "its input must not be constant"
     if kind in ("ADD", "MUL") and x.rank != node.inputs[1].rank and min(x.rank, node.inputs[1].rank) > 1:
@@ -89,6 +125,13 @@ def _broken_limits(node: Node) -> Iterator[str]:
         yield "it must make float32 along the last axis, from one row of int32"
     if kind in ("SELECT", "SELECT_V2") and not _is_simple_select(node):
         yield "each choice must be a scalar or have the result's shape, and not be a computed matrix"
+
+
+def _is_plain_product(node: Node) -> bool:
+    """The delegate claims any product. It ignores adjoints, and takes the rows of a lone matrix for a batch."""
+    x, y = node.inputs
+    computed = not _is_constant(x) and not _is_constant(y)
+    return computed and x.rank > 2 and x.dims[:-2] == y.dims[:-2] and not (node.attrs["adj_x"] or node.attrs["adj_y"])
 
 
 def _is_simple_one_hot(node: Node) -> bool:

@@ -6,19 +6,16 @@ import re
 
 from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.releases import first_releases, release_order
+from tflite_exporter.writer.minimum_runtime import UNLIMITED_FROM, unversioned_input, unversioned_use
 
 # These versions announce a choice of bias type for int16 activations. The 64-bit bias that we write is older.
 _EARLIER_VERSIONS = {("CONV_2D", 8): 4, ("FULLY_CONNECTED", 11): 7, ("TRANSPOSE_CONV", 5): 3}
 # A grouped convolution on int16 has no version of its own in between.
 _GROUPED = ("CONV_2D", 6)
 _PER_CHANNEL_DENSE = ("FULLY_CONNECTED", 12)
-# No version marks the limits that 2.14 has shown, so the releases soon after it are not trusted either.
-_LIMITED_BEFORE = (2, 17)
-_MAX_BROADCAST_RANK = 4
 
 
 class Release:
@@ -40,11 +37,23 @@ class Release:
     def has_per_channel_dense(self) -> bool:
         return self._has(*_PER_CHANNEL_DENSE)
 
+    @property
+    def has_unversioned_limits(self) -> bool:
+        return self._order < release_order(UNLIMITED_FROM)
+
+    def check_inputs(self, model: Model) -> None:
+        for name, value in model.inputs():
+            if self.has_unversioned_limits and (use := unversioned_input(value)):
+                raise ConverterError(
+                    f"input {name!r}: {use} needs release {UNLIMITED_FROM}, but --runtime is {self.name}; "
+                    "name a later one, or start after the input's cast with --inputs"
+                )
+
     def obstacle(self, node: Node) -> str | None:
         if node.op == "tfl.CUSTOM":
             return None
-        if self._order < _LIMITED_BEFORE and (use := _unversioned_use(node)):
-            return f"{use} needs release {'.'.join(map(str, _LIMITED_BEFORE))}"
+        if self.has_unversioned_limits and (use := unversioned_use(node)):
+            return f"{use} needs release {UNLIMITED_FROM}"
         version = self._version(node)
         if self._has(node.kind, version):
             return None
@@ -79,21 +88,3 @@ class Release:
     def _has(self, name: str, version: int) -> bool:
         first = first_releases().get((name, version))
         return first is not None and release_order(first) <= self._order
-
-
-def _unversioned_use(node: Node) -> str | None:
-    if node.kind in ("ADD", "SUB", "MUL") and _broadcasts_deeply(node):
-        return f"broadcasting over more than {_MAX_BROADCAST_RANK} dimensions"
-    if node.kind == "SUM" and node.output.dtype is INT16 and node.output.quantization:
-        return "rescaling int16"
-    return None
-
-
-def _broadcasts_deeply(node: Node) -> bool:
-    shape = node.output.shape or ()
-    stretched = [value.shape for value in node.inputs if value.shape != shape]
-    if len(shape) <= _MAX_BROADCAST_RANK or not stretched:
-        return False
-    # In float only MUL has the limit, and not for a scalar or a vector.
-    simple = len(stretched) == 1 and len(stretched[0] or ()) <= 1
-    return node.output.dtype is not FLOAT32 or (node.kind == "MUL" and not simple)

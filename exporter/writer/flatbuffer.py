@@ -13,11 +13,14 @@ from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.schema.tflite.options import encode_option, option_defaults
-from tflite_exporter.schema.tflite.releases import minimum_release
+from tflite_exporter.schema.tflite.releases import MINIMUM_ENTRY, latest
 from tflite_exporter.schema.tflite.table_builder import TableBuilder
 from tflite_exporter.writer.buffers import Buffers
+from tflite_exporter.writer.minimum_runtime import minimum_runtime
 
 _LAST_DEPRECATED_CODE = 127
+# The first release that finds constants outside the flatbuffer.
+_OUTSIDE_FROM = "2.14.0"
 
 
 def write_model(model: Model, path: str) -> None:
@@ -95,9 +98,9 @@ class _Writer:
         self._buffers.write(file, bytearray(self._builder.Output()))
 
     def _metadata(self) -> dict[str, bytes]:
-        release = minimum_release((key.name, key.version) for key in self._codes if not key.custom_code)
+        release = latest(minimum_runtime(self._model), _OUTSIDE_FROM if self._buffers.outside else "")
         layout = {"buffer_location": b"outside flatbuffers"} if self._buffers.outside else {}
-        return {"min_runtime_version": release.encode().ljust(16, b"\0"), **layout, **self._model.metadata}
+        return {MINIMUM_ENTRY: release.encode().ljust(16, b"\0"), **layout, **self._model.metadata}
 
     def _operator_code(self, key: OperatorKey) -> int:
         return self._builder.table(

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from tflite_exporter.graph.rewrite import Replacement, Rules
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.passes.expansions import formulas, movements, ranks
+from tflite_exporter.passes.expansions import formulas, movements, products, ranks
 from tflite_exporter.passes.simplify.layout import merge_reshapes
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, as_values
@@ -16,7 +16,7 @@ from tflite_exporter.schema.ir.model import Model
 # Why the target cannot run a node, if it cannot.
 Obstacle: TypeAlias = Callable[[Node], "str | None"]
 
-_EXPANSIONS = Rules(Lowerer, ranks.RULES, movements.RULES, formulas.RULES)
+_EXPANSIONS = Rules(Lowerer, ranks.RULES, movements.RULES, formulas.RULES, products.RULES)
 
 
 def expand(model: Model, obstacle: Obstacle) -> None:

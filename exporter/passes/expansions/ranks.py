@@ -102,15 +102,6 @@ def _split_at_rank_three(b: Lowerer, node: Node) -> Replacement:
     return [reshaped(b, part, like) for part, like in zip(parts, node.outputs, strict=True)]
 
 
-@RULES.on("tfl.BATCH_MATMUL")
-def _merge_batch_axes(b: Lowerer, node: Node) -> Replacement:
-    x, y = node.inputs
-    if sizes(x)[:-2] != sizes(y)[:-2]:
-        return None
-    runs = runs_around(-2, x.rank)
-    return _at_lower_rank(b, node, runs, merge_axes(b, x, runs), merge_axes(b, y, runs))
-
-
 def _runs_between(x: Value, touched: Sequence[bool]) -> list[list[int]]:
     """Each touched axis alone, and the others merged. Empty runs fill up to the least rank."""
     roles = [axis if touched[axis] else None if size == 1 else "whole" for axis, size in enumerate(sizes(x))]

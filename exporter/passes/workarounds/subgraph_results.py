@@ -55,11 +55,16 @@ def _prepare_only_when_taken(branch: Graph) -> None:
 
     Preparing pauses at the first result whose size is not known until it is computed.
     """
-    b = Lowerer(branch)
-    b.move_before(branch.end.next)
+    add_run_time_size(branch, branch.end.next)
+
+
+def add_run_time_size(graph: Graph, before: Node) -> None:
+    """Add a cheap node whose result's size is not known until it is computed."""
+    b = Lowerer(graph)
+    b.move_before(before)
     like = [TensorType(INT32, (Dim(),)), TensorType(INT32, (1,))]
     b.builtin_outputs("UNIQUE", b.constant([0]), like=like, idx_out_type=INT32)
-    branch.end.next.effect = True
+    before.previous.effect = True
 
 
 def _copy_moved_variables(body: Graph) -> None:

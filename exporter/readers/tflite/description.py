@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import re
 import struct
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +13,9 @@ from tflite_exporter.operators.core.key import FLEX_PREFIX, OperatorKey
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.tflite import bindings
-from tflite_exporter.schema.tflite.releases import minimum_release
+from tflite_exporter.schema.tflite.releases import MINIMUM_ENTRY, latest, minimum_release
+
+_RELEASE = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){2}")
 
 Result = TypeVar("Result")
 # How the flatbuffers library refuses an offset outside the file, a negative one, and a vector that is too long.
@@ -95,13 +98,17 @@ class Parser:
         if not signatures:
             inputs, outputs = (self._ends(subgraphs[0], end, {}) for end in ("Inputs", "Outputs"))
             signatures = [SignatureInfo("", inputs, outputs)]
+        entries = {name: self._data[span.start : span.stop] for name, span in metadata.items()}
+        # The record also covers the limits that no version marks, but a file need not have one.
+        recorded = _RELEASE.match(text_of(entries.get(MINIMUM_ENTRY)))
+        by_version = minimum_release((key.name, key.version) for key in used if not key.custom_code)
         return Description(
             tuple(signatures),
             dict(sorted(used.items())),
             len(self._data),
             sum(map(len, spans)) - sum(map(len, metadata.values())),
-            minimum_release((key.name, key.version) for key in used if not key.custom_code),
-            {name: self._data[span.start : span.stop] for name, span in metadata.items()},
+            latest(by_version, recorded[0] if recorded else ""),
+            entries,
         )
 
     def has_quantized_tensors(self) -> bool:

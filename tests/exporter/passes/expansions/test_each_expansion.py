@@ -7,7 +7,7 @@ from support import assert_same, noise, run, written
 from support.builtins import model_of
 from tflite_exporter.graph.rewrite import Rules
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.passes.expansions import formulas, integer_kernels, movements, ranks
+from tflite_exporter.passes.expansions import formulas, integer_kernels, movements, products, ranks
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT64
 from tflite_exporter.schema.ir.graph import TensorType
 
@@ -87,7 +87,7 @@ CASES = [
     (ranks._join_at_rank_three, DEEP, lambda b, x: b.tf.ConcatV2(*scaled(b, x, 2), 3)),
     (ranks._split_at_rank_three, DEEP, lambda b, x: b.op("Split", 1, x, num_split=3)),
     (ranks._split_at_rank_three, DEEP, lambda b, x: b.op("SplitV", x, [1, 2], -1, num_split=2)),
-    (ranks._merge_batch_axes, DEEP, lambda b, x: b.tf.BatchMatMulV2(x, b.tf.Abs(x), adj_y=True)),
+    (products._multiply_plainly, DEEP, lambda b, x: b.tf.BatchMatMulV2(x, b.tf.Abs(x), adj_y=True)),
     (ranks._merge_unpadded_axes, DEEP, lambda b, x: b.tf.Pad(x, [[0, 0], [0, 0], [1, 2], [0, 0], [0, 0]])),
     (ranks._merge_whole_axes, DEEP, lambda b, x: b.tf.Slice(x, [0, 1, 0, 0, 0], [2, 2, 2, 2, 3])),
     (ranks._merge_whole_axes, DEEP, lambda b, x: b.tf.StridedSlice(x, [1, 2], [2, 0], [1, -1], shrink_axis_mask=1)),
@@ -98,7 +98,7 @@ CASES = [
     (integer_kernels._square_a_difference, ROWS, same("SQUARED_DIFFERENCE", noise(4))),
     (integer_kernels._prelu_by_parts, ROWS, same("PRELU", noise(4))),
 ]
-TABLES = Rules(Lowerer, formulas.RULES, movements.RULES, ranks.RULES, integer_kernels.INT16_EXPANSIONS)
+TABLES = Rules(Lowerer, formulas.RULES, movements.RULES, products.RULES, ranks.RULES, integer_kernels.INT16_EXPANSIONS)
 
 
 @pytest.mark.parametrize(("rule", "x", "build"), CASES, ids=[rule.__name__ for rule, _, _ in CASES])

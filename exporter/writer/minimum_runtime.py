@@ -1,0 +1,68 @@
+"""The first release that runs a model, from its operators' versions and from the limits that no version marks."""
+
+from __future__ import annotations
+
+from tflite_exporter.operators.core.builtin import traits
+from tflite_exporter.operators.core.key import key_of
+from tflite_exporter.schema.ir.dims import is_static
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16, UINT16
+from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.releases import latest, minimum_release, old_broadcast_rank
+
+# Release 2.14 has each of the limits below, and this one has none. Those in between are not trusted.
+UNLIMITED_FROM = "2.17.0"
+_ARITHMETIC = ("tfl.ADD", "tfl.SUB", "tfl.MUL")
+_SLOW_KERNEL_RANK = 4
+
+
+def minimum_runtime(model: Model) -> str:
+    """It is empty if any release will do."""
+    builtins = [node for node in model.nodes() if traits(node).name]
+    by_version = minimum_release((node.kind, key_of(node).version) for node in builtins)
+    limited = any(map(unversioned_use, builtins)) or any(unversioned_input(value) for _, value in model.inputs())
+    return latest(by_version, UNLIMITED_FROM) if limited else by_version
+
+
+def unversioned_input(value: Value) -> str | None:
+    """What an input of the model needs from `UNLIMITED_FROM`."""
+    return "feeding uint16 from Python" if value.dtype is UINT16 else None
+
+
+def unversioned_use(node: Node) -> str | None:
+    """What a builtin needs from `UNLIMITED_FROM`, although its version is older."""
+    if (rank := _exceeded_rank(node)) is not None:
+        return f"broadcasting over more than {rank} dimensions"
+    if node.op == "tfl.SUM" and node.output.dtype is INT16 and node.output.quantization:
+        return "rescaling int16"
+    if resizes_delegated_subgraph(node):
+        return "resizing a loop or a conditional that has run"
+    return None
+
+
+def resizes_delegated_subgraph(node: Node) -> bool:
+    """Once a subgraph has run, an old release no longer resizes the parts of it that XNNPACK has taken.
+
+    XNNPACK takes nothing from the first subgraph that has a result of a run-time size, or from those after it.
+    """
+    subgraphs = node.subgraphs()
+    if not subgraphs or all(is_static(value.shape) for value in node.inputs):
+        return False
+    results = (value for graph in subgraphs for inner in graph for value in inner.outputs)
+    delegable = any((v.dtype is FLOAT32 or v.quantization) and not is_static(v.shape) for v in results)
+    return delegable and not any(inner.op == "tfl.UNIQUE" for inner in subgraphs[0])
+
+
+def _exceeded_rank(node: Node) -> int | None:
+    broadcasts, shape = traits(node).broadcasts, node.outputs[0].shape if node.outputs else None
+    if broadcasts is None or shape is None or len(shape) <= _SLOW_KERNEL_RANK:
+        return None
+    stretched = [value.shape for value in node.inputs[broadcasts] if value.shape != shape]
+    limit = old_broadcast_rank(node.kind)
+    if node.op == "tfl.MUL" and node.output.dtype is FLOAT32 and len(stretched) == 1 and len(stretched[0] or ()) <= 1:
+        return None
+    if node.op == "tfl.MUL" or (node.op in _ARITHMETIC and node.output.quantization):
+        limit = _SLOW_KERNEL_RANK
+    # The sum of plain int16 always takes the way of broadcasting.
+    broadcasting = stretched or (node.op == "tfl.ADD" and node.output.dtype is INT16 and not node.output.quantization)
+    return limit if broadcasting and len(shape) > limit else None
