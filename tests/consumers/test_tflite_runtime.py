@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support import TESTDATA, assert_same
+from support import TESTDATA, Net, assert_same, noise
+from support.detectors import ANCHORS, DETECTION, OPTIONS
 from support.devices import (
     AWKWARD,
     PUBLIC_NAMES,
@@ -15,6 +16,7 @@ from support.devices import (
     quantized,
     snr,
 )
+from support.frames import loop
 from tflite_exporter import ConverterError
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
@@ -40,6 +42,58 @@ def test_digits(run):
     data, result = np.load(TESTDATA / "digits.npz"), digits(runtime="2.14")
     assert result.report.target.checked_in == "tflite-runtime 2.14.0"
     assert_same(run(result, data["image"])[0], data["digit"])
+
+
+def recurrent(**options):
+    net = Net()
+    x = net.input(noise(1, 4), shape=(None, 4))
+    return net.convert(loop(net, 3, x, lambda i, x, enter: net.op("Tanh", net.op("Mul", x, x))), **options)
+
+
+def run_resized(result, folder):
+    result.save(folder / "model.tflite")
+    with Isolated(Runner, str(folder / "model.tflite"), True, False, "tflite_runtime") as runner:
+        for x in (noise(1, 4), noise(3, 4)):
+            (got,) = runner.call(Runner.run, result.report.signatures[0], [x])
+            assert_same(got, np.tanh(np.tanh(np.tanh(x**2) ** 2) ** 2))
+
+
+def test_a_loop_is_resized_after_a_run(tmp_path):
+    run_resized(recurrent(runtime="2.14"), tmp_path)
+
+
+def test_without_the_flag_xnnpack_fails_on_that_loop_and_the_file_says_so(tmp_path):
+    result = recurrent()
+    assert result.report.min_runtime == "2.17.0"
+    with pytest.raises((InterpreterError, AssertionError)):
+        run_resized(result, tmp_path)
+
+
+@pytest.mark.parametrize("shapes", [((2, 2, 3, 2, 2), (2,)), ((2, 2, 3, 2, 2), (2, 1, 1, 2, 2)), ((2,) * 6, (2, 1, 2))])
+@pytest.mark.parametrize("op", ["AddV2", "Sub", "Mul", "RealDiv", "FloorMod", "FloorDiv", "Maximum", "Less", "Pow"])
+def test_a_deep_broadcast_runs_or_states_a_later_release(run, op, shapes):
+    net = Net()
+    y = net.op(op, *(net.input(abs(noise(*shape)) + 0.5) for shape in shapes))
+    plain, suited = net.convert(y), net.convert(y, runtime="2.14")
+    (expected,) = run(plain, *net.feeds.values(), package="ai_edge_litert")
+    assert suited.report.min_runtime != "2.17.0"
+    for result in (suited, plain):
+        for xnnpack in (True, False) if result.report.min_runtime != "2.17.0" else ():
+            assert_same(run(result, *net.feeds.values(), xnnpack=xnnpack)[0], expected)
+
+
+@pytest.mark.parametrize("op", ["AddV2", "Mul", "FloorMod", "FloorDiv", "Less", "Pow"])
+def test_a_scalar_against_five_dimensions(op):
+    net = Net()
+    y = net.op(op, net.input(abs(noise(1, 2, 2, 2, 2))), 0.7)
+    assert net.convert(y, runtime="2.14").report.verification.status == "passed"
+
+
+def test_a_detector():
+    net = Net()
+    net.op(DETECTION, net.input(noise(1, 40, 4)), net.input(noise(1, 40, 3)), ANCHORS, name="y", **OPTIONS)
+    report = net.convert(*(f"y:{port}" for port in range(4)), runtime="2.14").report
+    assert (report.verification.status, report.target.checked_in) == ("passed", "tflite-runtime 2.14.0")
 
 
 def test_another_release_is_not_said_to_be_checked():
