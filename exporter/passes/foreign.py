@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tflite_exporter.operators.core.key import OperatorKey
+from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.schema.errors import ConverterError, name_nodes
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.detection import DETECTION
 
 # Such nodes are left over because of another node, so they are named only if there is no such other.
 _CONSEQUENCES = ("list", "unread")
@@ -48,7 +49,11 @@ def describe_obstacle(obstacle: Obstacle) -> str:
 
 def _foreign_nodes(model: Model) -> list[Node]:
     """The subgraphs of such a node were never lowered, so their nodes have no mark and do not count."""
-    return [node for node in model.nodes() if node.op == "tfl.CUSTOM" or node.unsupported]
+    return [node for node in model.nodes() if node.unsupported or _needs_users_kernel(node)]
+
+
+def _needs_users_kernel(node: Node) -> bool:
+    return node.op == "tfl.CUSTOM" and key_of(node).name != DETECTION
 
 
 def _is_confined(node: Node) -> bool:

@@ -17,6 +17,7 @@ from tflite_exporter.passes.layout.apply import choose_layouts
 from tflite_exporter.passes.recognise import activations, dilation, merged_axes
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
+from tflite_exporter.passes.workarounds.stale_detections import clear_stale_detections
 from tflite_exporter.passes.workarounds.subgraph_results import protect_subgraph_results
 from tflite_exporter.passes.workarounds.wide_graphs import narrow_wide_graphs
 from tflite_exporter.schema.ir.model import Model
@@ -47,6 +48,7 @@ LOWERING = (
     Stage("simplify", SIMPLIFY.apply),
     # Late, because nothing folds into an operator that has an activation.
     Stage("fuse-activations", Rules(Lowerer, layout.RULES, clamps.FUSE).apply),
+    Stage("clear-stale-detections", clear_stale_detections, LITERT),
     Stage("narrow-wide-graphs", narrow_wide_graphs, LITERT),
 )
 # Any rewrite could undo these, so they follow those of a target.

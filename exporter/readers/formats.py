@@ -25,6 +25,7 @@ from tflite_exporter.readers.source import (
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite import bindings
+from tflite_exporter.schema.tflite.detection import DETECTION
 
 _HEAD_BYTES = 4096
 _MESSAGES = {"GraphDef": GRAPH_DEF, "ModelProto": ONNX}
@@ -174,6 +175,8 @@ def oracle_of(source: Source, model: Model, selection: Selection, requested: boo
     row = FORMATS[source.format]
     if selection.values:
         return NoOracle(f"the source's framework does not know the values of --set; {USE_A_SAMPLE}")
+    if any(node.op == f"tf.{DETECTION}" for node in model.nodes()):
+        return NoOracle(f"TensorFlow has only a stand-in for {DETECTION}; {USE_A_SAMPLE}")
     if isinstance(source.read, LiveReader):
         return _for_model(source.read.oracle(), model)
     if source.read or not row.reference:

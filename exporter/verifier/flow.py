@@ -12,6 +12,7 @@ from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import known_sizes, static_size
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Signature
+from tflite_exporter.schema.tflite.detection import DETECTION
 
 Fact = TypeVar("Fact")
 _SIZE_READERS = ("tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.ZerosLike", "tf.OnesLike")
@@ -87,6 +88,23 @@ def cover(graph: Graph, lively: Collection[Value]) -> list[Cover]:
 
 def _may_be_weights(value: Value) -> bool:
     return value.dtype is dtypes.RESOURCE or (value.dtype.is_float and static_size(value.shape) != 1)
+
+
+def witnesses(graph: Graph) -> list[int]:
+    """For each output, the position of one whose response counts for it too. Most have only their own.
+
+    A detector's count is often at its limit, and it may have one class. Its scores show any fault before them.
+    """
+    scores: dict[Value, Value] = {}
+
+    def rule(node: Node, origins: list[Value]) -> list[Value]:
+        if node.op == f"tf.{DETECTION}":
+            scores.update(dict.fromkeys(node.outputs[1::2], node.outputs[2]))
+        return origins if node.op in ("tf.Identity", "tf.IdentityN") else node.outputs
+
+    ends = _propagate(graph, graph.inputs, rule, lambda value: value)
+    positions = {value: index for index, value in enumerate(ends)}
+    return [positions.get(scores[value], index) if value in scores else index for index, value in enumerate(ends)]
 
 
 class Role(NamedTuple):

@@ -47,6 +47,7 @@ class _Search:
             if trials.dependence[index] is Dependence.VALUES
             and (record.agreed or isinstance(made[0].expected[index], np.ndarray))
         }
+        self._witnesses = flow.witnesses(self._graph)
         self._lively: set[Value] = set()
         self._inner_comparisons = 0
 
@@ -69,7 +70,8 @@ class _Search:
             return
         others = self._nudged_outputs(trial, earlier)
         for index in agreed:
-            found = self._response(trial, index, others[index])
+            telling = {index, self._witnesses[index]}.intersection(agreed)
+            found = max(self._response(trial, at, others[at]) for at in telling)
             for before in earlier:
                 if index in before.agreed and before.results[index].shape == trial.results[index].shape:
                     found = max(found, min(Response.MOVED, self._response(trial, index, before.results[index])))

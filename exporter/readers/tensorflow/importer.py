@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.operators.tf.control.conditionals import UNFED_PLACEHOLDER
+from tflite_exporter.readers.tensorflow.annotations import check_real_body, marked_operator, text_attr
 from tflite_exporter.readers.tensorflow.conditions import Choice, Conditions, Facts
 from tflite_exporter.readers.tensorflow.frames import FRAME, Frame, collapse_frames
 from tflite_exporter.readers.tensorflow.node_index import (
@@ -59,25 +60,25 @@ class Library:
 
     def _for_cpu(self, function: FunctionDef) -> FunctionDef:
         """Keras 2 saves each recurrent function twice, and one of the two needs cuDNN."""
-        if _text_attr(function, "api_preferred_device") != b"GPU":
+        if text_attr(function, "api_preferred_device") != "GPU":
             return function
-        wanted = (_text_attr(function, "api_implements"), b"CPU")
+        wanted = (text_attr(function, "api_implements"), "CPU")
         for other in self.functions.values():
-            if (_text_attr(other, "api_implements"), _text_attr(other, "api_preferred_device")) == wanted:
+            if (text_attr(other, "api_implements"), text_attr(other, "api_preferred_device")) == wanted:
                 return other
         return function
 
     def _import(self, name: str) -> Graph:
         function = self._for_cpu(self.functions[name])
+        if operator := marked_operator(function):
+            return operator
         feeds = {
             Endpoint(argument.name): Value(dtypes.from_tensorflow(argument.type), None, argument.name)
             for argument in function.signature.input_arg
         }
-        return import_graph(name, NodeIndex(function.node_def), self, feeds, *function_ends(function))
-
-
-def _text_attr(function: FunctionDef, name: str) -> bytes:
-    return function.attr[name].s if name in function.attr else b""
+        body = import_graph(name, NodeIndex(function.node_def), self, feeds, *function_ends(function))
+        check_real_body(function, body)
+        return body
 
 
 def import_graph(

@@ -10,6 +10,7 @@ from tflite_exporter.base.files import PathLike
 from tflite_exporter.base.outputs import Outputs
 from tflite_exporter.operators.core.key import OperatorKey
 from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.tflite.detection import DETECTION
 from tflite_exporter.targets.cpp.text import BANNER, custom_registration, identifier, literal
 from tflite_exporter.targets.micro.kernels import KERNELS
 from tflite_exporter.targets.report import TargetReport
@@ -17,7 +18,7 @@ from tflite_exporter.targets.report import TargetReport
 _SUFFIXES = (".cc", ".h", "_resolver.h")
 _BYTES_PER_LINE = 16
 _HEX = [f" 0x{byte:02x}," for byte in range(256)]
-_CUSTOM_METHODS = {"TFLite_Detection_PostProcess": "DetectionPostprocess"}
+_CUSTOM_METHODS = {DETECTION: "DetectionPostprocess"}
 
 
 class CArray:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tflite_exporter.operators.core.key import OperatorKey
+from tflite_exporter.schema.tflite.detection import DETECTION
 from tflite_exporter.targets.cpp.text import BANNER, custom_registration, literal
 
 # LiteRT's own custom kernels whose functions are not named by the convention.
-_REGISTRATIONS = {"TFLite_Detection_PostProcess": "Register_DETECTION_POSTPROCESS"}
+_REGISTRATIONS = {DETECTION: "Register_DETECTION_POSTPROCESS"}
 
 
 class Used(NamedTuple):

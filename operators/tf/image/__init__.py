@@ -4,6 +4,7 @@ from tflite_exporter.operators.tf.image import (
     colors,
     combined_suppression,
     crop_and_resize,
+    detection,
     resampling,
     resize,
     suppression,
