@@ -28,6 +28,13 @@ class UnknownSize(Unsupported):
         super().__init__("a dimension must be known; give the inputs a fixed shape with --shape")
 
 
+class TooLarge(Unsupported):
+    """Raised before the memory is allocated."""
+
+    def __init__(self, byte_count: int) -> None:
+        super().__init__(f"computing it would take {byte_count / 2**30:.1f} GiB; give the inputs a smaller --shape")
+
+
 class InternalError(ConverterError):
     """A bug of the converter, as opposed to a fault of the model or of the request."""
 

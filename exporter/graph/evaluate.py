@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from tflite_exporter.graph.memory import MemoryBudget, byte_count
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.inference import run_kernel
 from tflite_exporter.schema.errors import Unsupported, at_node
@@ -34,25 +35,44 @@ class Evaluator:
         self._state: dict[Any, Any] = {}
         self._spoiled: Unknown | None = None
         self.observer: Observer | None = None
+        self._memory = MemoryBudget()
         self._deadline = time.monotonic() + seconds
         if initializer is not None:
             self.run(initializer, [])
 
     def run(self, graph: Graph, inputs: Sequence[Any]) -> list[Any]:
         """Each result is an array or an `Unknown`. Inputs that TensorFlow would reject raise a `ConverterError`."""
+        for value, given in zip(graph.inputs, inputs, strict=True):
+            self._memory.note_given(value, given)
+        return self._run(graph, inputs)
+
+    def _run(self, graph: Graph, inputs: Sequence[Any]) -> list[Any]:
         live: dict[Value, Any] = dict(zip(graph.inputs, inputs, strict=True))
         reads: dict[Value, int] = {}
+        memory, held_outside = self._memory, self._memory.held
 
         def read(value: Value) -> Any:
             if value.constant is not None:
-                return value.constant.array
+                array = value.constant.array
+                memory.note_given(value, array)
+                return array
             reads[value] = reads.get(value, 0) + 1
-            return live.pop(value) if reads[value] == len(value.uses) else live[value]
+            if reads[value] < len(value.uses):
+                return live[value]
+            if value.producer is not None:
+                memory.held -= byte_count(live[value])
+            return live.pop(value)
 
-        for node in graph:
-            results = self._evaluate(node, [read(value) for value in node.inputs])
-            live.update((value, result) for value, result in zip(node.outputs, results, strict=True) if value.uses)
-        return [read(value) for value in graph.outputs]
+        try:
+            for node in graph:
+                results = self._evaluate(node, [read(value) for value in node.inputs])
+                for value, result in zip(node.outputs, results, strict=True):
+                    if value.uses:
+                        live[value] = result
+                        memory.held += byte_count(result)
+            return [read(value) for value in graph.outputs]
+        finally:
+            memory.held = held_outside
 
     def table_keys(self) -> list[Any]:
         """Those of all lookup tables that are filled."""
@@ -60,7 +80,7 @@ class Evaluator:
 
     def _evaluate(self, node: Node, inputs: list[Any]) -> list[Any]:
         if node.op in _CALLS:
-            return self.run(node.attrs["f"], inputs)
+            return self._run(node.attrs["f"], inputs)
         try:
             results = self._compute(node, inputs)
         except (Unknown, Unsupported) as reason:
@@ -87,6 +107,7 @@ class Evaluator:
                 raise given
         if self._spoiled and operator.signature is not None and operator.signature.stateful:
             raise self._spoiled
+        self._memory.check(operator, node, inputs)
         attrs = {name: self._callable(attr) for name, attr in node.attrs.items()} if node.subgraphs() else node.attrs
         if "state" in operator.kernel.keywords.names:
             attrs = {**attrs, "state": self._state}
@@ -100,7 +121,7 @@ class Evaluator:
     def _call(self, graph: Graph, *inputs: Any) -> list[Any]:
         if time.monotonic() > self._deadline:
             raise OutOfTime(graph.name)
-        results = self.run(graph, inputs)
+        results = self._run(graph, inputs)
         for result in results:
             if type(result) is Unknown:
                 raise result

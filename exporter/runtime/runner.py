@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import importlib
+import math
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, parse_file
+from tflite_exporter.readers.tflite.detections import detection_results
+from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES
 
-if TYPE_CHECKING:
-    from tflite_exporter.readers.tflite.description import SignatureInfo
+# How the error starts when the model is not run because of its size.
+TOO_LARGE = "the model is too large to run here"
+_LARGE_ELEMENTS = 2**22
 
 
 class Runner:
@@ -30,12 +36,36 @@ class Runner:
         )
         # The public methods reach only the first subgraph, or fail on an empty output.
         self._wrapper = self._interpreter._interpreter
+        self._detections = parse_file(path, detection_results)
+        self._large = parse_file(path, self._large_tensors)
+        self._file_bytes = os.path.getsize(path)
+
+    def _large_tensors(self, parser: Parser) -> list[tuple[int, str]]:
+        """Their bytes and their names. The interpreter has the shapes at hand, which parsing would take long for."""
+        return [
+            (count * dtypes.from_name(info.dtype).numpy.itemsize, info.name)
+            for subgraph, table in enumerate(parser.subgraphs)
+            for index in range(table.TensorsLength())
+            if (count := math.prod(self._wrapper.TensorSize(index, subgraph).tolist())) > _LARGE_ELEMENTS
+            for info in [parser.tensor(table, index)]
+        ]
 
     def allocate(self, signature: SignatureInfo, shapes: Sequence[Sequence[int]]) -> None:
+        largest, name = max(self._large, default=(0, ""))
+        too_large = MemoryError(f"{TOO_LARGE}: tensor {name!r} takes {largest / 2**30:.1f} GiB")
+        if largest > MAX_EVALUATED_BYTES + COPIES_OF_GIVEN * (self._file_bytes + 8 * sum(map(math.prod, shapes))):
+            raise too_large
         for info, shape in zip(signature.inputs, shapes, strict=True):
             if tuple(self._wrapper.TensorSize(info.tensor, signature.subgraph)) != tuple(shape):
                 self._wrapper.ResizeInputTensor(info.tensor, np.array(shape, np.int32), False, signature.subgraph)
-        self._wrapper.AllocateTensors(signature.subgraph)
+        try:
+            # Release 2.14 applies XNNPACK only when no subgraph is named, as in an app's `allocate_tensors`.
+            self._wrapper.AllocateTensors(*[signature.subgraph] if signature.subgraph else [])
+        except RuntimeError as error:
+            # The interpreter gives no reason when the system refuses it the memory.
+            if not str(error) and sum(size for size, _ in self._large) > MAX_EVALUATED_BYTES:
+                raise too_large from error
+            raise
 
     def run(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
         self.allocate(signature, [array.shape for array in inputs])
@@ -68,7 +98,11 @@ class Runner:
         shape = self._wrapper.TensorSize(index, subgraph)
         if 0 in shape:
             return np.zeros(shape, self._wrapper.TensorType(index, subgraph))
-        return np.asarray(self._wrapper.GetTensor(index, subgraph))
+        array = np.asarray(self._wrapper.GetTensor(index, subgraph))
+        if rows := self._detections.get((subgraph, index)):
+            # The rows past the count hold stale memory.
+            array[:, rows.numbers >= self.tensor(subgraph, rows.count_tensor)] = 0
+        return array
 
     def tensors(self, subgraph: int, names: Collection[str]) -> dict[str, Array]:
         """Those of these tensors that the subgraph has, as the last run left them."""

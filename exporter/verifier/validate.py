@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
-from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.runtime.runner import TOO_LARGE, Runner
 from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import fresh_shape
@@ -41,6 +41,8 @@ def _prepare(runner: Isolated[Runner], signature: SignatureInfo) -> list[str]:
         except InterpreterError as error:
             if lacks_kernel(error):
                 return []
+            if str(error).startswith(TOO_LARGE):
+                return [f"the interpreter loads {signature.key!r}, but {error}"]
             if fixed:
                 raise
             first_error = first_error or error

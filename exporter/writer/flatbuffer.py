@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.ir.dims import Dim, is_static
+from tflite_exporter.schema.ir.dims import Dim, is_static, shape_text
 from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model, Signature
+from tflite_exporter.schema.limits import MAX_ELEMENTS
 from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.schema.tflite.options import encode_option, option_defaults
 from tflite_exporter.schema.tflite.releases import MINIMUM_ENTRY, latest
@@ -54,6 +56,16 @@ def _place_name(constant: Value) -> str:
     layer = traits(node).weights
     role = layer and {layer.position: "weights", layer.bias: "bias"}.get(position)
     return f"{node.name}/{role}" if role else ""
+
+
+def _check_size(value: Value) -> None:
+    known = [size for size in value.shape or () if type(size) is int]
+    if max([math.prod(known), *known]) > MAX_ELEMENTS:
+        place = f"node {value.producer.name!r} makes" if value.producer else f"{value.name!r} is"
+        raise ConverterError(
+            f"{place} a tensor of shape {shape_text(value.shape)}, past TFLite's limit of 2^31 - 1 elements; "
+            "make it smaller, or cut it off with --inputs and --outputs"
+        )
 
 
 class _Writer:
@@ -143,8 +155,7 @@ class _Writer:
 
     def _tensor(self, value: Value, name: str) -> int:
         sizes = value.shape or ()
-        if any(type(size) is int and size >= 2**31 for size in sizes):
-            raise ConverterError(f"tensor {value} has a dimension past TFLite's limit of 2^31 - 1; make it smaller")
+        _check_size(value)
         builder = self._builder
         buffer = 0 if value.constant is None else self._buffers.index(value.constant)
         tensor = builder.table(

@@ -10,11 +10,11 @@ import numpy as np
 from tflite_exporter.operators.core.registry import Operator, Part
 from tflite_exporter.schema.errors import InvalidNode, Unsupported, at_node
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.constant import LARGE, Constant
+from tflite_exporter.schema.ir.constant import LARGE, Constant, Origin
 from tflite_exporter.schema.ir.dims import Dim, Shape, as_size, is_static, shape_text, static_size
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import Value
-from tflite_exporter.schema.limits import MAX_FOLDED_ELEMENTS, MAX_RANK
+from tflite_exporter.schema.limits import MAX_FOLDED_ELEMENTS, MAX_GROWN_ELEMENTS, MAX_RANK
 
 _INDEX_TYPES = (dtypes.INT32, dtypes.INT64)
 _HANDLE_TYPES = (dtypes.RESOURCE, dtypes.VARIANT)
@@ -46,7 +46,7 @@ def infer(
     operator: Operator, inputs: Sequence[Value], attrs: Mapping[str, Any], types: Sequence[DType], where: str
 ) -> list[Value]:
     """New values for the outputs. They are constants if the node folds."""
-    outputs = _apply_shape_rule(operator, inputs, attrs, types)
+    outputs = output_values(operator, inputs, attrs, types)
     kernel = operator.kernel
     if kernel is None or not outputs or outputs[0].constant is not None:
         return outputs
@@ -57,7 +57,7 @@ def infer(
     return outputs
 
 
-def _apply_shape_rule(
+def output_values(
     operator: Operator, inputs: Sequence[Value], attrs: Mapping[str, Any], types: Sequence[DType]
 ) -> list[Value]:
     try:
@@ -106,6 +106,13 @@ def _fold(
     sizes = [static_size(value.shape) or 0 for value in outputs]
     if sum(sizes) > max(MAX_FOLDED_ELEMENTS, 2 * sum(constant.size for constant in constants)):
         return None
+    origins = frozenset[Origin]().union(*(constant.origins for constant in constants))
+    if sum(sizes) > max(MAX_GROWN_ELEMENTS, 2 * sum(origin.size for origin in origins)):
+        return None
+
+    def folded(constant: Constant) -> Value:
+        constant.origins = origins
+        return Value.of(constant.named(name))
 
     def compute() -> list[Array]:
         try:
@@ -119,9 +126,9 @@ def _fold(
     name = max(constants, key=lambda constant: constant.size).name if constants else ""
     cost = 1 + sum(constant.cost for constant in constants)
     if len(outputs) == 1 and sizes[0] >= LARGE and cost <= _MAX_LAZY_COST:
-        return [Value.of(Constant(types[0], tuple(map(int, outputs[0].dims)), lambda: compute()[0], cost).named(name))]
+        return [folded(Constant(types[0], tuple(map(int, outputs[0].dims)), lambda: compute()[0], cost))]
     try:
-        return [Value.of(Constant.of(array, dtype).named(name)) for array, dtype in zip(compute(), types, strict=True)]
+        return [folded(Constant.of(array, dtype)) for array, dtype in zip(compute(), types, strict=True)]
     except Unsupported:
         return None
 

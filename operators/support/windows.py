@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,10 +11,11 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.shapes import unknown_shape
-from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.errors import InvalidNode, TooLarge
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, shape_text
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.limits import MAX_EVALUATED_BYTES
 
 Item = TypeVar("Item")
 _CHANNELS_FIRST = ("NCHW", "NCDHW", "CHANNELS_FIRST")
@@ -150,6 +152,9 @@ class Window(NamedTuple):
         if 0 in self.output(spatial):
             raise self._too_small(spatial)
         pads = np.array([(0, 0), *self.pads(spatial), (0, 0)])
+        padded_bytes = x.itemsize * math.prod(map(int, pads.sum(1) + x.shape))
+        if padded_bytes > 2 * x.nbytes + MAX_EVALUATED_BYTES // 2:
+            raise TooLarge(padded_bytes)
         padded = np.pad(x, pads, constant_values=fill) if pads.any() else x
         steps = np.array(padded.strides[1:-1])
         return np.lib.stride_tricks.as_strided(

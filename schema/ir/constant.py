@@ -13,10 +13,17 @@ from tflite_exporter.schema.ir.dtypes import Array, DType
 LARGE = 2**14
 
 
+class Origin:
+    """Stands for a constant of the source, without keeping its content in memory."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
 class Constant:
     """A type, a shape and a read-only array that may be loaded or computed late."""
 
-    __slots__ = ("_array", "_load", "cost", "dtype", "name", "shape", "size")
+    __slots__ = ("_array", "_load", "cost", "dtype", "name", "origins", "shape", "size")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], load: Callable[[], Array], cost: int = 0) -> None:
         """`cost` counts the operators that `load` evaluates."""
@@ -26,6 +33,8 @@ class Constant:
         self.cost = cost
         # What the source calls these weights, or those that they were computed from.
         self.name = ""
+        # The large constants that it was folded from, or else itself.
+        self.origins = frozenset([Origin(self.size)] if self.size >= LARGE else [])
         self._load = load
         self._array: Array | None = None
 

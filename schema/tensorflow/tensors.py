@@ -14,11 +14,12 @@ from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Shape, fresh_shape, shape_text
 from tflite_exporter.schema.ir.dtypes import Array, DType
-from tflite_exporter.schema.limits import MAX_CONSTANT_BYTES, MAX_RANK
+from tflite_exporter.schema.limits import MAX_CONSTANT_BYTES, MAX_RANK, MAX_REPEATED_BYTES
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import TensorProto, TensorShapeProto
 from tflite_exporter.schema.wire import Cursor
 
-# The list field of each type, and the type that its items have. Other types use int_val.
+# The list field of each type, and the type that its items have.
+_INTEGERS = ("int_val", "int32")
 _LISTS = {
     dtypes.FLOAT32: ("float_val", "float32"),
     dtypes.FLOAT64: ("double_val", "float64"),
@@ -90,8 +91,23 @@ def decode_tensor(proto: TensorProto, content: bytes | memoryview | None = None)
     return Constant(dtype, shape, lambda: np.require(np.frombuffer(content, dtype.numpy).reshape(shape), None, "A"))
 
 
+def splat_head(proto: TensorProto, constant: Constant) -> Constant | None:
+    """The values that the message lists, if repeating the last one would make its `constant` far larger than it."""
+    dtype = constant.dtype
+    if constant.size * dtype.numpy.itemsize <= MAX_REPEATED_BYTES and dtype is not dtypes.STRING:
+        return None
+    if proto.tensor_content:
+        return None
+    items = getattr(proto, _LISTS.get(dtype, _INTEGERS)[0])
+    count = max(len(items) // (2 if dtype.is_complex else 1), 1)
+    width = dtype.numpy.itemsize + (len(items[-1]) if dtype is dtypes.STRING and items else 0)
+    if (constant.size - count) * width <= MAX_REPEATED_BYTES or constant.size <= 2 * count:
+        return None
+    return Constant(dtype, (count,), _list_loader(proto, dtype, (count,)))
+
+
 def _list_loader(proto: TensorProto, dtype: DType, shape: tuple[int, ...]) -> Callable[[], Array]:
-    field, item_type = _LISTS.get(dtype, ("int_val", "int32"))
+    field, item_type = _LISTS.get(dtype, _INTEGERS)
     items = getattr(proto, field)
     size = math.prod(shape)
     count, odd = divmod(len(items), 2 if dtype.is_complex else 1)

@@ -8,6 +8,7 @@ from typing import Any
 from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.readers.tensorflow.node_checks import check_node
 from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, node_label
+from tflite_exporter.readers.tensorflow.splats import add_splat
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Shape
@@ -16,7 +17,7 @@ from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.limits import MAX_OUTPUTS_OF_NODE
 from tflite_exporter.schema.tensorflow.attributes import FunctionRef, decode_attr, decode_attrs
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import FunctionDef, NodeDef
-from tflite_exporter.schema.tensorflow.tensors import decode_shape, decode_tensor
+from tflite_exporter.schema.tensorflow.tensors import decode_shape, decode_tensor, splat_head
 
 
 class NodeReader:
@@ -51,7 +52,10 @@ class NodeReader:
                 raise InvalidNode("attribute value is missing")
             if inputs:
                 raise InvalidNode("it has inputs, but a constant takes none")
-            constant = decode_tensor(proto.attr["value"].tensor, self._index.contents.get(name))
+            tensor, content = proto.attr["value"].tensor, self._index.contents.get(name)
+            constant = decode_tensor(tensor, content)
+            if not content and (head := splat_head(tensor, constant)):
+                return [add_splat(graph, name, head, constant.shape)]
             return [Value.of(constant.named(name), name)]
         attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()} | more_attrs
         if op in self._functions:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,9 +13,11 @@ from tflite_exporter.operators.core.registry import decomposition, kernel
 from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.precision import lowest, widened
 from tflite_exporter.operators.support.windows import DataFormat, Window, ranked_shape, with_rank
+from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, product
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.limits import MAX_ELEMENTS
 
 
 def gather_windows(b: Builder, x: Value, window: Window, fill: Any) -> Value:
@@ -22,6 +25,11 @@ def gather_windows(b: Builder, x: Value, window: Window, fill: Any) -> Value:
     tf, x = b.tf, with_rank(b, x, window.layout.rank)
     batch, *spatial, channels = window.layout.shape_of(x)
     counts, pads = window.output(spatial), window.pads(spatial)
+    if math.prod(map(int, window.sizes)) > MAX_ELEMENTS:
+        raise InvalidNode(
+            f"its windows of {list(window.sizes)} are too large to gather within TFLite's limit of 2^31 - 1 elements; "
+            "make them smaller"
+        )
     if any(pair != (0, 0) for pair in pads):
         x = tf.PadV2(x, [(0, 0), *pads, (0, 0)], fill)
     # Each axis in turn splits into a position, which joins the batch, and taps, which join those before them.

@@ -131,6 +131,10 @@ def _pool_2d(b: Lowerer, name: str, x: Value, window: Window) -> Value:
     (height, width), (stride_h, stride_w) = window.sizes, window.strides
     if (height, width, stride_h, stride_w) == (1, 1, 1, 1):
         return x
+    if window.padding == "SAME":
+        # A window this large covers the input wherever it stands, and XNNPACK takes memory for each of its taps.
+        sizes = zip((height, width), ranked_shape(x, 4)[1:3], strict=True)
+        height, width = (min(int(taps), 2 * size + 1) if isinstance(size, int) else taps for taps, size in sizes)
     return b.builtin(
         name, x, padding=window.padding, stride_h=stride_h, stride_w=stride_w, filter_height=height, filter_width=width
     )

@@ -84,11 +84,12 @@ def test_folder_names_need_not_be_utf_8(tmp_path, monkeypatch):
 
 def test_the_interpreter_is_given_no_path_beyond_ascii(tmp_path, monkeypatch):
     """On Windows it could not open one."""
+    content = convert(TESTDATA / "digits.pb", verify=False).data
     given = []
     monkeypatch.setattr(interpreter, "Interpreter", lambda **keywords: given.append(keywords) or Mock())
-    (tmp_path / "modèle.tflite").write_bytes(b"content")
+    (tmp_path / "modèle.tflite").write_bytes(content)
     Runner(str(tmp_path / "modèle.tflite"))
-    assert (given[0].get("model_path"), given[0]["model_content"]) == (None, b"content")
+    assert (given[0].get("model_path"), given[0]["model_content"]) == (None, content)
 
 
 def test_the_standard_streams_may_be_closed(thread_count):

@@ -1,0 +1,78 @@
+"""Keeps an evaluation within its memory, by working out the size of each result before it is computed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.core.inference import output_values
+from tflite_exporter.operators.core.registry import Operator
+from tflite_exporter.schema.errors import ConverterError, TooLarge
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dims import static_size
+from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES, MAX_RANK
+
+# An input this small may hold sizes or paddings, so its content is shown to the shape rule.
+_MAX_PARAMETER_ELEMENTS = 2 * MAX_RANK
+
+
+class MemoryBudget:
+    """A model's weights and inputs raise the bound, so only what is out of proportion to them is refused."""
+
+    def __init__(self) -> None:
+        self.held = 0
+        self._bound = MAX_EVALUATED_BYTES
+        self._given: set[Value] = set()
+        self._forecasts: dict[Node, tuple[list[Any], int]] = {}
+
+    def note_given(self, value: Value, array: Any) -> None:
+        if value not in self._given and isinstance(array, np.ndarray):
+            self._given.add(value)
+            self._bound += COPIES_OF_GIVEN * _stored_bytes(array)
+
+    def check(self, operator: Operator, node: Node, inputs: Sequence[Any]) -> None:
+        """In a loop, a node's result is worked out again only when the shapes of its inputs change."""
+        shapes = [array.shape if isinstance(array, np.ndarray) else None for array in inputs]
+        known, needed = self._forecasts.get(node, (None, 0))
+        if known != shapes:
+            needed = 0 if None in shapes or node.subgraphs() else _result_bytes(operator, node, inputs)
+            self._forecasts[node] = shapes, needed
+        # A kernel needs about as much again while it works.
+        if self.held + 2 * needed > self._bound:
+            raise TooLarge(self.held + 2 * needed)
+
+
+def byte_count(result: Any) -> int:
+    return result.nbytes if isinstance(result, np.ndarray) else 0
+
+
+def _stored_bytes(array: Array) -> int:
+    """A broadcast array stores less than it holds."""
+    return array.itemsize * math.prod(size for size, step in zip(array.shape, array.strides, strict=True) if step)
+
+
+def _result_bytes(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
+    inputs = [
+        Value.of(Constant.of(array, value.dtype))
+        if array.size <= _MAX_PARAMETER_ELEMENTS and not array.dtype.hasobject
+        else Value(value.dtype, array.shape)
+        for value, array in zip(node.inputs, arrays, strict=True)
+    ]
+    try:
+        if operator.shape_rule or not operator.decomposition:
+            results = output_values(operator, inputs, node.attrs, [value.dtype for value in node.outputs])
+        else:
+            step = Graph("", [Value(value.dtype, value.shape) for value in inputs])
+            outputs = [Value(value.dtype, None) for value in node.outputs]
+            step.outputs = step.append(Node(node.op, step.inputs, outputs, node.attrs, node.name)).outputs
+            results = Builder(Graph()).inline(step, inputs)
+    except ConverterError:
+        # The inputs do not fit the node, which its kernel will say.
+        return 0
+    return sum((static_size(value.shape) or 0) * value.dtype.numpy.itemsize for value in results)
