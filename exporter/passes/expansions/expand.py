@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 from tflite_exporter.graph.rewrite import Replacement, Rules
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.expansions import formulas, movements, products, ranks
+from tflite_exporter.passes.matching import reshaped
 from tflite_exporter.passes.simplify.layout import merge_reshapes
 from tflite_exporter.schema.errors import Unsupported
+from tflite_exporter.schema.ir.dtypes import BOOL
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, as_values
 from tflite_exporter.schema.ir.model import Model
 
@@ -29,7 +31,16 @@ def expand(model: Model, obstacle: Obstacle) -> None:
     rules = Rules(Restricted)
     rules.on(lambda builtin: True)(lambda b, node: b.replace(node) if b.must_replace(node) else None)
     rules.on("tfl.RESHAPE")(merge_reshapes)
+    rules.on("tfl.CAST")(_cast_before_reshape)
     rules.apply(model)
+
+
+def _cast_before_reshape(b: Lowerer, node: Node) -> Replacement:
+    """An expansion may put a reshape after a comparison, which the GPU delegate takes only right before its cast."""
+    reshape = node.inputs[0].only_from("tfl.RESHAPE")
+    if reshape is None or node.inputs[0].dtype is not BOOL:
+        return None
+    return reshaped(b, b.cast(reshape.inputs[0], node.output.dtype), node.output)
 
 
 class _Expander(Lowerer):

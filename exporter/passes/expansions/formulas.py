@@ -198,7 +198,7 @@ def _truth_by_extremes(b: Lowerer, node: Node) -> Replacement:
         return None
     extreme = "Max" if node.kind == "REDUCE_ANY" else "Min"
     found = b.op(extreme, b.cast(x, FLOAT32), axes, keep_dims=bool(node.attrs.get("keep_dims")))[0]
-    return b.tf.Greater(reshaped(b, found, node.output), 0.0)
+    return reshaped(b, b.tf.Greater(found, 0.0), node.output)
 
 
 @RULES.on("tfl.CAST")

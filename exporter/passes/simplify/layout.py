@@ -20,6 +20,7 @@ from tflite_exporter.passes.matching import (
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, static_size
 from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.tflite.releases import old_broadcast_rank
 
 RULES = Rules(Lowerer, on_quantized=True)
 
@@ -50,7 +51,7 @@ def merge_reshapes_around(b: Lowerer, node: Node) -> Value | None:
     x, others = first.inputs[0], middle.inputs[1:]
     if not all(other.constant is not None and other.rank <= min(x.rank, 1) for other in others):
         return None
-    if others and not traits(middle).broadcasts:
+    if others and (not traits(middle).broadcasts or x.rank > old_broadcast_rank(middle.kind)):
         return None
     by_channel = middle.op == "tfl.SOFTMAX" or any(static_size(other.shape) != 1 for other in others)
     if (by_channel and x.dims[-1:] != first.output.dims[-1:]) or not fits_rank(middle, x.rank):

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock
 
 import pytest
 from ai_edge_litert import interpreter
@@ -85,8 +84,8 @@ def test_folder_names_need_not_be_utf_8(tmp_path, monkeypatch):
 def test_the_interpreter_is_given_no_path_beyond_ascii(tmp_path, monkeypatch):
     """On Windows it could not open one."""
     content = convert(TESTDATA / "digits.pb", verify=False).data
-    given = []
-    monkeypatch.setattr(interpreter, "Interpreter", lambda **keywords: given.append(keywords) or Mock())
+    given, real = [], interpreter.Interpreter
+    monkeypatch.setattr(interpreter, "Interpreter", lambda **keywords: given.append(keywords) or real(**keywords))
     (tmp_path / "modèle.tflite").write_bytes(content)
     Runner(str(tmp_path / "modèle.tflite"))
     assert (given[0].get("model_path"), given[0]["model_content"]) == (None, content)

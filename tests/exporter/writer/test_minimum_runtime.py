@@ -7,15 +7,15 @@ from tflite_exporter import ConverterError, inspect
 from tflite_exporter.schema.tflite.releases import release_order
 
 
-def deep_remainder(net):
-    return net.op("FloorMod", net.input(noise(2, 2, 3, 2, 2)), 1.5)
+def deep_product(net):
+    return net.op("Mul", net.input(noise(2, 1, 3, 1, 2)), net.input(noise(1, 2, 1, 3, 2)))
 
 
 def resizable_loop(net, batch=None):
     return loop(net, 3, net.input(noise(1, 4), shape=(batch, 4)), lambda i, x, enter: net.op("Tanh", x))
 
 
-@pytest.mark.parametrize("build", [deep_remainder, resizable_loop])
+@pytest.mark.parametrize("build", [deep_product, resizable_loop])
 def test_a_limit_that_no_version_marks_is_recorded_or_avoided(build):
     net = Net()
     output = build(net)
@@ -36,3 +36,9 @@ def test_an_input_that_the_release_cannot_be_fed_is_refused():
     assert net.convert(output, verify=False).report.min_runtime == "2.17.0"
     with pytest.raises(ConverterError, match=r"input 'x0': .*uint16.*2\.17"):
         net.convert(output, runtime="2.14")
+
+
+def test_simplifying_does_not_move_a_broadcast_to_a_rank_that_old_kernels_lack():
+    net = Net()
+    result = net.convert(net.op("FloorMod", net.input(noise(1, 2, 2, 2, 2)), 1.5), verify=False)
+    assert release_order(result.report.min_runtime) < (2, 14)
