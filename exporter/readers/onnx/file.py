@@ -7,11 +7,11 @@ import struct
 from collections.abc import Iterator
 from functools import partial
 
-import farmhash
 import google_crc32c
 from google.protobuf.message import DecodeError
 
 from tflite_exporter.readers.source import Source, map_file
+from tflite_exporter.readers.tensorflow.fingerprint.hashes import hash_bytes
 from tflite_exporter.schema import wire
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.constant import Constant
@@ -105,7 +105,7 @@ def onnx_checksum(source: Source) -> tuple[int, str]:
     """It covers the external data too."""
     parts = [_file_crc(source.path or "") if source.data is None else google_crc32c.value(source.data)]
     parts += [_file_crc(path) for _, path in sorted(OnnxFile(source).external_paths.items())]
-    return farmhash.Fingerprint64(repr(parts).encode()), ""
+    return hash_bytes(repr(parts).encode()), ""
 
 
 def _file_crc(path: str) -> int:
