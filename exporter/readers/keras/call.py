@@ -12,17 +12,19 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.source_builder import SourceBuilder
 from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
+from tflite_exporter.readers.keras.signatures import Function, not_understood
 from tflite_exporter.readers.keras.storage import Release
-from tflite_exporter.readers.keras.values import Tensor, check_annotated, is_numbers, leaves, map_leaves
+from tflite_exporter.readers.keras.values import Tensor, fits, is_operand, leaves, map_leaves
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
-from tflite_exporter.schema.ir.dims import Size, may_equal, shape_text
+from tflite_exporter.schema.ir.dims import Dim, Size, may_equal, shape_text
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Graph, Value
 from tflite_exporter.schema.keywords import Keywords
 
 MAX_CALLS = 100_000
+CALLED_IN_TRAINING = "it is called with training=True; build the model without that, and save it again"
 _BOOKKEEPING = ("autocast", "batch_input_shape", "batch_shape", "dtype", "input_shape", "name", "trainable")
 # Keras adds a low-rank adaptation to the kernel when it saves an archive.
 _TRAINING = ("dropout", "lora_alpha", "lora_rank", "recurrent_dropout", "seed")
@@ -39,18 +41,14 @@ class Assembly:
         self.warnings: dict[str, None] = {}
         self.initializer = SourceBuilder(Graph("initializer"))
         self.variable_names: dict[object, str] = {}
-        # Tensors that have lost their masks, for all layers that read them later.
-        self.unmasked: set[Tensor] = set()
+        # The runtime has no float64 arithmetic. Where Keras makes a float64 of integers, this stands in for it.
+        self.float32_forms: dict[Value, Value] = {}
         # The outputs of the outermost Sequential's layers, which the user may choose from.
         self.layer_outputs: dict[str, list[Tensor]] = {}
 
 
-def not_understood(what: str) -> Unsupported:
-    return Unsupported(f"{what} is not supported; export a SavedModel from Keras and convert that")
-
-
 class LayerCall:
-    """What a layer's function builds with. `masks` has the masks of the arguments, by parameter."""
+    """What a layer's function builds with. `tensors` has the arguments with their masks, by parameter."""
 
     def __init__(self, assembly: Assembly, b: Builder, layer: Layer, scope: str, training: bool = False) -> None:
         self.assembly = assembly
@@ -61,10 +59,11 @@ class LayerCall:
         self.layer = layer
         self.scope = scope
         self.training = training
-        self.masks: dict[str, Any] = {}
+        self.tensors: dict[str, Any] = {}
         # The mask that was given, or else that of the first argument, which has that argument's structure.
         self.mask: Any = None
         self.mask_is_argument = False
+        self._has_float64 = False
 
     def on(self, b: Builder) -> LayerCall:
         """The same call, building in a subgraph."""
@@ -87,6 +86,38 @@ class LayerCall:
         """The layer computes what today's Keras makes of the file, which is not what its author may have seen."""
         advice = f"Keras {self.release.text}, which saved the file, may differ, so compare the results with it"
         self.assembly.warnings[f"{what}, as in the current Keras; {advice}"] = None
+
+    def tensor(self, item: Any, dtype: dtypes.DType | None = None) -> Value:
+        """An operand as a value. Numbers are cast as a tensor would be, and are never float64 unless `dtype` is."""
+        if any(isinstance(leaf, Value | Dim) for leaf in leaves(item)):
+            value = self.b.value(item)
+            return self.b.cast(value, dtype or value.dtype)
+        array = np.asarray(item)
+        if array.dtype.kind not in "biuf" or (dtype is not None and dtype.numpy.hasobject):
+            raise InvalidNode(f"{item!r:.80} cannot be a tensor of {dtype or 'numbers'}")
+        if dtype is None and array.dtype == np.float64:
+            dtype = dtypes.FLOAT32
+        elif dtype is None and array.dtype == np.int64 and not isinstance(item, np.ndarray):
+            dtype = dtypes.INT32 if np.array_equal(array, array.astype(np.int32)) else dtypes.INT64
+        with np.errstate(all="ignore"):
+            return self.b.constant(array.astype(dtype.numpy) if dtype else array)
+
+    def real(self, x: Value) -> Value:
+        """Integers as float32. Keras 3 makes float64 of the widest, which `apply` then makes of the result."""
+        if x.dtype.is_float or x.dtype.is_complex:
+            return x
+        self._has_float64 |= self.keras3 and x.dtype in (dtypes.INT64, dtypes.UINT64)
+        return self.b.cast(x, dtypes.FLOAT32)
+
+    def with_float32_form(self, x: Value, form: Value) -> Value:
+        self.assembly.float32_forms[x] = form
+        return x
+
+    def float32_form(self, x: Value) -> Value:
+        """`x` itself, unless it is a float64 that Keras made of integers."""
+        if x in self.assembly.float32_forms:
+            self.assembly.warnings["float64 results of integer arithmetic are computed in float32"] = None
+        return self.assembly.float32_forms.get(x, x)
 
     def stored(self, name: str, shape: Sequence[Size | None]) -> Constant:
         """A weight, which must have this shape. None stands for any size."""
@@ -116,7 +147,8 @@ class LayerCall:
         keywords = _keywords(function)
         for name, given in options.items():
             if name in keywords.names:
-                check_annotated(function, "option", name, given)
+                if not fits(function.__annotations__[name], given):
+                    raise InvalidNode(f"its option {name} cannot be {given!r:.80}")
             elif not keywords.takes_any and given is not None:
                 harmless = name in (*_BOOKKEEPING, *_TRAINING, *self.layer.kind.ignores)
                 if not harmless and not name.endswith(_TRAINING_SUFFIXES):
@@ -129,79 +161,106 @@ class LayerCall:
         with errors_of(self.layer):
             if self.assembly.calls > MAX_CALLS:
                 raise ConverterError(f"the model is past the limit of {MAX_CALLS} layer calls")
-            is_registered = self.layer.kind.weights is None
-            build = self._operation if self.layer.is_operation and not is_registered else self._layer
-            results = leaves(build(list(args), dict(kwargs)))
-        mask = leaves(self.mask)[0] if self.layer.kind.keeps_mask else None
-        return [result if type(result) is Tensor else Tensor(result, mask) for result in results]
+            if self.layer.function is None:
+                return self._layer(list(args), dict(kwargs))
+            results = leaves(self.apply(self.layer.function, args, {**self.layer.options, **kwargs}))
+            if not all(type(result) is Tensor for result in results):
+                raise InvalidNode("its result is no tensor")
+            return results
 
-    def _bound(self, args: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
-        """Arguments by position and by name, all under the names of the function's parameters."""
-        names = _keywords(self.layer.kind.build).positional[1:]
-        if len(args) > len(names):
-            raise not_understood(f"a call with {len(args)} arguments")
-        return {**dict(zip(names, args, strict=False)), **named}
+    def apply(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Call a function on `Tensor`s and plain values."""
+        arguments = function.bind(args, kwargs)
+        self._has_float64 = False
+        values = {}
+        for name, item in arguments.items():
+            is_exact = function.build.__annotations__[name] == "Exact"
+            values[name] = map_leaves(_value_of if is_exact else self._narrowed, item)
+        result = function.build(self, **self._checked(function.build, values))
+        results = map_leaves(self._widened, result) if self._has_float64 else result
+        return map_leaves(lambda leaf: _as_tensor(leaf, leaves(arguments) if function.passes_input else []), results)
 
-    def _checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments with values for `Tensor`s, and for numbers where the function needs a tensor."""
-        build = self.layer.kind.build
+    def _narrowed(self, leaf: Any) -> Any:
+        value = _value_of(leaf)
+        self._has_float64 |= isinstance(value, Value) and value in self.assembly.float32_forms
+        return self.float32_form(value) if isinstance(value, Value) else value
+
+    def _widened(self, leaf: Any) -> Any:
+        if isinstance(leaf, Value) and leaf.dtype is dtypes.FLOAT32:
+            return self.with_float32_form(self.b.cast(leaf, dtypes.FLOAT64), leaf)
+        return leaf
+
+    def _checked(self, build: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments in the forms that the annotations ask for. None stands for a parameter's default."""
+        checked = {}
+        for name, item in arguments.items():
+            annotation = build.__annotations__[name]
+            if annotation.split(" | ")[0] in ("Value", "Real") and is_operand(item):
+                item = self.real(self.tensor(item)) if annotation == "Real" else self.tensor(item)
+            elif isinstance(item, np.ndarray) and not fits(annotation, item):
+                item = item.tolist()
+            if fits(annotation, item):
+                checked[name] = item
+            elif any(isinstance(leaf, Value | Dim) for leaf in leaves(item)):
+                raise not_understood(f"a tensor or an unknown size as its argument {name}")
+            elif item is not None:
+                raise InvalidNode(f"its argument {name} cannot be {item!r:.80}")
         names = _keywords(build).positional[1:]
         for name in names[: len(names) - len(build.__defaults__ or ())]:
-            if arguments.get(name) is None:
+            if checked.get(name) is None:
                 raise InvalidNode(f"its argument {name} is missing")
-        values = {name: map_leaves(self._unwrapped, item) for name, item in arguments.items()}
-        for name, item in values.items():
-            if build.__annotations__.get(name) == "Value" and is_numbers(item):
-                values[name] = self.b.value(item)
-            # TensorFlow takes a tensor for nearly every number, and None for every default.
-            elif item is not None and not isinstance(item, Value | np.ndarray):
-                check_annotated(build, "argument", name, item)
-        return values
+        return checked
 
-    def _operation(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        keywords = _keywords(self.layer.kind.build)
-        given = self._bound(args, {**self.layer.options, **kwargs})
-        known = given if keywords.takes_any else [*keywords.positional[1:], *keywords.names]
-        for name, item in given.items():
-            # Keras 2 also stores the defaults of arguments that were left out.
-            if name not in known and name != "name" and item is not None and item is not False:
-                raise not_understood(f"the argument {name}={item!r}")
-            if name in keywords.positional and isinstance(item, dict):
-                raise InvalidNode(f"its argument {name} cannot be {item!r:.80}")
-        keywords.bind(given, "its argument")
-        return self.layer.kind.build(self, **self._checked({name: given[name] for name in given if name in known}))
-
-    def _layer(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def _layer(self, args: list[Any], kwargs: dict[str, Any]) -> list[Tensor]:
         kind, options = self.layer.kind, self.layer.options
         if (training := kwargs.pop("training", None)) is not None:
             self.training = bool(training)
         if self.training and kind.trains(options):
-            raise Unsupported("it is called with training=True; build the model without that, and save it again")
+            raise Unsupported(CALLED_IN_TRAINING)
         names = _keywords(kind.build).positional[1:]
         declines_mask = not self.keras3 and kwargs.get("mask", True) is None
-        given_mask = map_leaves(lambda leaf: leaf.value if type(leaf) is Tensor else leaf, kwargs.pop("mask", None))
+        given_mask = map_leaves(_value_of, kwargs.pop("mask", None))
         if kind.weights is None:
             args, kwargs = [[*args, *kwargs.values()]], {}
-        arguments = self._bound(args, kwargs)
-        for name, item in arguments.items():
+        if len(args) > len(names):
+            raise not_understood(f"a call with {len(args)} arguments")
+        for name, item in kwargs.items():
             if name not in names and item is not None:
                 raise not_understood(f"the argument {name}")
-        self.masks = map_leaves(self._mask_of, arguments)
-        self.mask_is_argument = any(leaves(given_mask))
-        self.mask = given_mask if self.mask_is_argument else self.masks.get(names[0])
+        self.tensors = dict(zip(names, args, strict=False)) | {name: kwargs[name] for name in names if name in kwargs}
+        self.mask_is_argument = any(mask is not None for mask in leaves(given_mask))
+        self.mask = given_mask if self.mask_is_argument else self.mask_of(names[0])
         if declines_mask:
             self.mask = map_leaves(lambda mask: None, self.mask)
-        values = self._checked({name: item for name, item in arguments.items() if name in names})
+        values = self._checked(kind.build, map_leaves(self._unwrapped, self.tensors))
         options = {kind.renames.get(name, name): given for name, given in options.items()}
-        return self.with_options(kind.build, options, **values)
+        results = leaves(self.with_options(kind.build, options, **values))
+        tensors = [_as_tensor(result, leaves(self.tensors) if kind.passes_input else []) for result in results]
+        for tensor in tensors if kind.keeps_mask else ():
+            tensor.mask = tensor.mask or leaves(self.mask)[0]
+        return tensors
 
-    def _mask_of(self, leaf: Any) -> Value | None:
-        return leaf.mask if type(leaf) is Tensor and leaf not in self.assembly.unmasked else None
+    def mask_of(self, parameter: str) -> Any:
+        return map_leaves(lambda leaf: leaf.mask if type(leaf) is Tensor else None, self.tensors.get(parameter))
 
     def _unwrapped(self, leaf: Any) -> Any:
         if type(leaf) is not Tensor:
             return leaf
-        casts = self.layer.kind.casts
-        if casts == "all" or (casts == "floats" and leaf.value.dtype.is_float):
-            return self.b.cast(leaf.value, dtypes.FLOAT32)
-        return leaf.value
+        casts, value = self.layer.kind.casts, self.float32_form(leaf.value)
+        if casts == "all" or (casts == "floats" and value.dtype.is_float):
+            # Early releases store the type of a model's input as that of its first layer.
+            if "float" not in self.layer.policy and not self.release.is_early and (self.keras3 or casts == "all"):
+                raise not_understood(f"the option dtype={self.layer.policy!r}")
+            return self.b.cast(value, dtypes.FLOAT32)
+        return value
+
+
+def _value_of(leaf: Any) -> Any:
+    return leaf.value if type(leaf) is Tensor else leaf
+
+
+def _as_tensor(result: Any, inputs: Sequence[Any]) -> Any:
+    """The one of `inputs` that has this value, or else a new tensor."""
+    if not isinstance(result, Value):
+        return result
+    return next((item for item in inputs if type(item) is Tensor and item.value is result), None) or Tensor(result)

@@ -5,29 +5,27 @@ from __future__ import annotations
 from types import NoneType
 from typing import Any
 
-from tflite_exporter.readers.keras import kinds
+from tflite_exporter.readers.keras import functions, kinds, layers  # noqa: F401
 from tflite_exporter.readers.keras.custom import find_custom
 from tflite_exporter.readers.keras.kinds import Kind
 from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
-from tflite_exporter.readers.keras.layers.activations import activation_name, find_activation
 from tflite_exporter.readers.keras.layers.registered import custom_kind
 from tflite_exporter.readers.keras.network import parse_network, run_functional, run_sequential
+from tflite_exporter.readers.keras.signatures import FUNCTIONS, operation_name, short_name
+from tflite_exporter.readers.keras.stock import function_name, is_stock_class, stock_function
 from tflite_exporter.readers.keras.storage import Release
 from tflite_exporter.readers.keras.values import decode, field
 from tflite_exporter.schema.errors import ConverterError
 
 MAX_LAYER_DEPTH = 32
-_KERAS_PACKAGES = ("keras", "keras_core", "tensorflow", "tf_keras")
 _TF_FUNCTION_LAYERS = ("TFOpLambda", "SlicingOpLambda")
-_TF_MODULES = ("", "__operators__", "image", "linalg", "math", "nn")
-# Keras stores some functions under their TensorFlow 1 names. Others of those, such as `where`, meant something else.
-_SAME_IN_VERSION_1 = ("floor_div", "gather", "gather_nd", "norm", "pad", "shape", "size", "squeeze", "transpose")
 _MODELS = {
     "Functional": Kind(run_functional, casts="none"),
     "Model": Kind(run_functional, casts="none"),
     "Sequential": Kind(run_sequential, casts="none"),
 }
 _UNKNOWN = Kind(lambda: None, weights=None)
+_OPERATION = Kind(lambda: None)
 _OTHER_FLOATS = ("bfloat16", "float16", "float64", "mixed_bfloat16", "mixed_float16")
 
 
@@ -79,14 +77,14 @@ class _Parser:
         layer.name = str(config.get("name") or stored.get("name") or layer.name)
         layer.options = {key: decode(item) for key, item in config.items()}
         layer.built_for = decode((field(stored, "build_config", dict, NoneType) or {}).get("input_shape"))
-        layer.is_operation = self._is_operation(stored, config)
-        layer.kind = self._kind(layer, stored)
+        layer.is_marked_shared = "shared_object_id" in stored
+        layer.kind = self._kind(layer, stored, config)
         if layer.kind in _MODELS.values():
             layer.members = [self.parse(member, depth + 1) for member in field(config, "layers", list)]
             if layer.kind.build is run_functional:
                 layer.network = parse_network(layer, config, self._release)
-        elif layer.kind.weights is not None and not layer.is_operation:
-            self._check_policy(config.get("dtype"))
+        elif layer.kind.weights is not None and layer.function is None:
+            layer.policy = self._policy(config.get("dtype"))
             layer.weight_names = layer.kind.weights(layer.options)
             parts = {**layer.kind.parts(layer.options), **self._activation_layers(layer)}
             layer.parts = {path: self.parse(part, depth + 1) for path, part in parts.items()}
@@ -95,31 +93,29 @@ class _Parser:
         """Whether this is one of `keras.ops`, which share class names such as `Add` with layers."""
         if "module" in stored:
             return str(stored["module"]).startswith(("keras.src.ops", "keras.ops", "keras.src.activations"))
-        return self._release.major >= 3 and "trainable" not in config and stored["class_name"] in kinds.OPERATIONS
+        is_known = operation_name(stored["class_name"], "") is not None
+        return self._release.major >= 3 and "trainable" not in config and is_known
 
-    def _kind(self, layer: Layer, stored: dict[str, Any]) -> Kind:
-        name = layer.class_name
-        is_built_in = str(stored.get("module", "keras")).partition(".")[0] in _KERAS_PACKAGES
-        kind = None
+    def _kind(self, layer: Layer, stored: dict[str, Any], config: dict[str, Any]) -> Kind:
+        name, kind = layer.class_name, None
+        layer.is_operation = name in _TF_FUNCTION_LAYERS or self._is_operation(stored, config)
         if name in _TF_FUNCTION_LAYERS:
-            function = field(layer.options, "function", str)
-            module, _, short_name = function.removeprefix("compat.v1.").rpartition(".")
-            is_current = not function.startswith("compat.v1.") or short_name in _SAME_IN_VERSION_1
-            build = kinds.OPERATIONS.get(short_name) if module in _TF_MODULES and is_current else None
-            name = f"tf.{function}"
-            kind = Kind(build, casts="none") if build else None
-            layer.is_operation, layer.options = True, {}
+            path = field(layer.options, "function", str)
+            name = path if path.startswith("keras.") else f"tf.{path}"
+            layer.function, layer.options = FUNCTIONS.get(short_name(name)), {}
         elif layer.is_operation:
-            kind = Kind(kinds.OPERATIONS[name], casts="none") if name in kinds.OPERATIONS else None
+            layer.function = FUNCTIONS.get(operation_name(name, str(stored.get("module", ""))) or "")
             name = f"keras.ops.{name}"
-        elif is_built_in:
+        elif is_stock_class(stored, config):
             kind = _MODELS.get(name) or kinds.LAYERS.get(name)
+        if layer.function is not None:
+            return _OPERATION
         # An HDF5 file does not say where a class is from, so there the user's word counts for more than ours.
         may_be_custom = kind is None or "module" not in stored
         if may_be_custom and (custom := find_custom(layer.name if name == "Lambda" else name)):
             return custom_kind(custom)
         if kind is None:
-            layer.unknown.append(name)
+            layer.unknown.append(f"a {name} that is not Keras's own" if name in kinds.LAYERS else name)
         return kind or _UNKNOWN
 
     def _activation_layers(self, layer: Layer) -> dict[str, Any]:
@@ -128,17 +124,18 @@ class _Parser:
         for key in ("activation", "recurrent_activation"):
             if (given := layer.options.get(key)) is None:
                 continue
-            name = activation_name(given)
+            name = function_name(given)
             if name is None:
                 found[key] = given
-            elif find_activation(name, self._release) is None:
+            elif find_custom(name) is None and stock_function(given, self._release) is None:
                 layer.unknown.append(f"the activation {name}")
         return found
 
-    def _check_policy(self, stored: Any) -> None:
+    def _policy(self, stored: Any) -> str:
         config = field(stored, "config", dict) if isinstance(stored, dict) else {"name": stored}
-        policy = field(config, "name", str, NoneType) or ""
+        policy = field(config, "name", str, NoneType) or "float32"
         if "_from_" in policy or config.get("mode"):
             raise ConverterError("Keras has quantized it; convert the float model, which can be quantized here")
         if policy in _OTHER_FLOATS:
             self.policies[policy] = None
+        return policy

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar
 
-from tflite_exporter.readers.keras.call import LayerCall, not_understood
-from tflite_exporter.readers.keras.values import is_numbers, listed
+from tflite_exporter.readers.keras.call import LayerCall
+from tflite_exporter.readers.keras.signatures import not_understood
+from tflite_exporter.readers.keras.values import is_operand, listed
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.dims import Dim, Size
+from tflite_exporter.schema.ir.dims import Dim, Size, product
 from tflite_exporter.schema.ir.graph import Value
 
 Meaning = TypeVar("Meaning")
@@ -87,6 +88,10 @@ def reshape(call: LayerCall, x: Value, sizes: Sequence[Size]) -> Value:
     return call.tf.Reshape(x, list(sizes))
 
 
+def flattened(call: LayerCall, x: Value) -> Value:
+    return reshape(call, x, [product(x.dims)])
+
+
 def squeeze(call: LayerCall, x: Value, axis: int) -> Value:
     return call.tf.Squeeze(x, squeeze_dims=[axis_of(axis, x.rank)])
 
@@ -121,9 +126,13 @@ def project(call: LayerCall, x: Value, kernel: Any, bias: Any = None) -> Value:
 
 
 def as_mask(call: LayerCall, mask: Any) -> Value:
-    if not isinstance(mask, Value) and not is_numbers(mask):
+    if not is_operand(mask):
         raise InvalidNode(f"{mask!r:.80} is not a mask")
-    return call.b.cast(call.b.value(mask), dtypes.BOOL)
+    return call.tensor(mask, dtypes.BOOL)
+
+
+def as_indices(call: LayerCall, x: Value) -> Value:
+    return x if x.dtype is dtypes.INT64 else call.b.cast(x, dtypes.INT32)
 
 
 def clip(call: LayerCall, x: Value, low: Any, high: Any) -> Value:
@@ -133,3 +142,14 @@ def clip(call: LayerCall, x: Value, low: Any, high: Any) -> Value:
 def l2_normalize(call: LayerCall, x: Value, axes: Sequence[int], least_square: float = 1e-12) -> Value:
     tf = call.tf
     return tf.Mul(x, tf.Rsqrt(tf.Maximum(tf.Sum(tf.Square(x), list(axes), keep_dims=True), least_square)))
+
+
+def repeat(call: LayerCall, x: Value, times: int, axis: int) -> Value:
+    """Each slice along `axis`, several times in a row."""
+    if times == 1:
+        return x
+    if axis == x.rank - 1:
+        tiled = call.tf.Tile(call.tf.ExpandDims(x, -1), [1] * x.rank + [times])
+    else:
+        tiled = call.tf.Tile(x, [times if other == axis + 1 else 1 for other in range(x.rank)])
+    return reshape(call, tiled, [size * times if other == axis else size for other, size in enumerate(x.dims)])

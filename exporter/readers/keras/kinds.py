@@ -1,4 +1,4 @@
-"""The tables of the layers and operators that the reader knows.
+"""The table of the layers that the reader knows.
 
 A layer is a function of a `LayerCall`. Its positional parameters are the arguments of the layer's `call` in Keras, and
 its keyword-only parameters are the options in its configuration. Any other argument or option is an error, and so is
@@ -24,13 +24,15 @@ class Kind(NamedTuple):
     where a layer takes whatever the file has for it. `parts` gives the configurations of the layers inside it, by
     the path of their weights. `casts` says which inputs become float32. `ignores` lists options that do not matter
     at inference, and `renames` gives the parameter for an option of another name. `trains` tells whether the layer
-    behaves differently in training. With `stores_seed`, a file may have the state of a random generator for it.
+    behaves differently in training. With `passes_input`, a result that is an input unchanged is the same `Tensor`.
+    With `stores_seed`, a file may have the state of a random generator for it.
     """
 
     build: Callable[..., Any]
     weights: Callable[[Options], Sequence[str]] | None = lambda options: ()
     parts: Callable[[Options], Mapping[str, Any]] = lambda options: {}
     keeps_mask: bool = False
+    passes_input: bool = False
     casts: Literal["all", "floats", "none"] = "all"
     ignores: Sequence[str] = ()
     renames: Mapping[str, str] = {}
@@ -39,21 +41,11 @@ class Kind(NamedTuple):
 
 
 LAYERS: dict[str, Kind] = {}
-# `keras.ops` by class name, and TensorFlow's functions by their name without its modules.
-OPERATIONS: dict[str, Callable[..., Any]] = {}
 
 
 def layer(*class_names: str, **facts: Any) -> Callable[[Function], Function]:
     def register(build: Function) -> Function:
         LAYERS.update(dict.fromkeys(class_names, Kind(build, **facts)))
-        return build
-
-    return register
-
-
-def operation(*names: str) -> Callable[[Function], Function]:
-    def register(build: Function) -> Function:
-        OPERATIONS.update(dict.fromkeys(names, build))
         return build
 
     return register

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tflite_exporter.readers.keras.kinds import Kind
+from tflite_exporter.readers.keras.signatures import Function
 from tflite_exporter.schema.errors import ConverterError, InternalError, InvalidNode, at_node
 from tflite_exporter.schema.ir.constant import Constant
 
@@ -44,6 +45,12 @@ class Layer:
         self.original = self
         self.built_for: Any = None
         self.is_operation = False
+        # The function that an operator stands for, if the reader has it.
+        self.function: Function | None = None
+        # The name of its dtype policy.
+        self.policy = "float32"
+        # Whether the file says that it occurs more than once.
+        self.is_marked_shared = False
         # Its class or activations, if the reader lacks them.
         self.unknown: list[str] = []
         self.parts: dict[str, Layer] = {}
@@ -51,6 +58,10 @@ class Layer:
         self.network: Network | None = None
         self.weight_names: Sequence[str] = ()
         self.weights: dict[str, Constant] = {}
+
+    def tree(self) -> list[Layer]:
+        """This layer and all inside it."""
+        return [self, *(inner for child in (*self.parts.values(), *self.members) for inner in child.tree())]
 
     def __str__(self) -> str:
         return f"layer {self.name!r} ({self.class_name})"

@@ -10,10 +10,11 @@ from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.graph.prune import prune
 from tflite_exporter.operators.core.source_builder import SourceBuilder
 from tflite_exporter.readers.bind_inputs import bind_inputs
-from tflite_exporter.readers.keras.call import Assembly, LayerCall, not_understood
+from tflite_exporter.readers.keras.call import Assembly, LayerCall
 from tflite_exporter.readers.keras.config import check_known, parse_model
 from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
 from tflite_exporter.readers.keras.network import input_dtype, input_shape, with_outputs
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.storage import open_file
 from tflite_exporter.readers.keras.values import Reference, Tensor, leaves, tensors_in
 from tflite_exporter.readers.keras.weights import assign_weights
@@ -52,11 +53,12 @@ def read_keras(source: Source, selection: Selection) -> Model:
 
     assembly = Assembly(file.release)
     tensors = list(map(Tensor, graph.inputs))
-    results = LayerCall(assembly, SourceBuilder(graph), root, "").invoke([tensors], {})
+    call = LayerCall(assembly, SourceBuilder(graph), root, "")
+    results = call.invoke([tensors], {})
     if chosen is not None and root.network is None:
         results = [assembly.layer_outputs[name][0] for name in chosen]
     with errors_of(root):
-        graph.outputs = tensors_in([tensor.value for tensor in results])
+        graph.outputs = [call.b.cast(call.float32_form(y), y.dtype) for y in tensors_in([y.value for y in results])]
     signature.output_names.extend(chosen or _output_names(root, len(results)))
     # Masks are built whether or not a layer reads them.
     prune(graph)

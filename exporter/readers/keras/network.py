@@ -8,6 +8,7 @@ from typing import Any
 
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.layer_tree import Layer, Network, Step
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.storage import Release
 from tflite_exporter.readers.keras.values import (
     Reference,
@@ -22,7 +23,6 @@ from tflite_exporter.readers.keras.values import (
 )
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.graph import Value
 
 
 def parse_network(model: Layer, config: dict[str, Any], release: Release) -> Network:
@@ -150,30 +150,37 @@ def input_dtype(layer: Layer) -> dtypes.DType:
     return dtypes.from_name(stored) if isinstance(stored, str) else dtypes.FLOAT32
 
 
-def _fed(call: LayerCall, entry: Layer, value: Value, mask: Value | None) -> Tensor:
-    """Keras casts what an InputLayer is given, and adds or drops a last dimension of 1."""
+def _fed(call: LayerCall, entry: Layer, given: Tensor) -> Tensor:
+    """Keras casts what an InputLayer is given, and adds or drops a last dimension of 1. Keras 2 then loses its mask."""
     if entry.class_name != "InputLayer":
         raise InvalidNode(f"its input {entry.name!r} is not an InputLayer")
-    (value,) = tensors_in(value)
+    value = given.value if input_dtype(entry) is dtypes.FLOAT64 else call.float32_form(given.value)
     shape = listed(input_shape(entry) or list(value.dims))
     if value.rank == len(shape) + 1 and value.dims[-1] == 1:
         value = call.tf.Squeeze(value, squeeze_dims=[value.rank - 1])
     elif value.rank == len(shape) - 1 and shape[-1] == 1:
         value = call.tf.ExpandDims(value, value.rank)
-    return Tensor(call.b.cast(value, input_dtype(entry)), mask)
+    value = call.b.cast(value, input_dtype(entry))
+    return given if value is given.value else Tensor(value, given.mask if call.keras3 else None)
+
+
+def _given(call: LayerCall, inputs: Any) -> list[Tensor]:
+    """A model's inputs, flattened, with the masks that the call has for them."""
+    if len(tensors_in(inputs)) != len(leaves(inputs)):
+        raise not_understood("None in the place of an input")
+    pairs = zip(leaves(call.tensors["inputs"]), leaves(call.mask), strict=True)
+    return [tensor if tensor.mask is mask else Tensor(tensor.value, mask) for tensor, mask in pairs]
 
 
 def run_functional(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]:
     network = call.layer.network
     assert network is not None
-    values, masks = tensors_in(inputs), leaves(call.mask)
+    tensors = _given(call, inputs)
     if type(inputs) is dict and type(network.inputs) is not dict:
-        keys = sorted(inputs)
-        order = [keys.index(item.layer) for item in leaves(network.inputs)]
-        values, masks = [values[index] for index in order], [masks[index] for index in order]
+        tensors = [tensors[sorted(inputs).index(item.layer)] for item in leaves(network.inputs)]
     results = {
-        item[:2]: [_fed(call, network.layers[item.layer], value, mask)]
-        for item, value, mask in zip(leaves(network.inputs), values, masks, strict=True)
+        item[:2]: [_fed(call, network.layers[item.layer], tensor)]
+        for item, tensor in zip(leaves(network.inputs), tensors, strict=True)
     }
 
     def resolve(leaf: Any) -> Any:
@@ -186,10 +193,10 @@ def run_functional(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]
 
 
 def run_sequential(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]:
-    tensors = list(map(Tensor, listed(inputs), listed(call.mask)))
+    tensors = _given(call, inputs)
     for layer in call.layer.members:
         if layer.class_name == "InputLayer":
-            tensors = [_fed(call, layer, *tensor) for tensor in tensors]
+            tensors = [_fed(call, layer, tensor) for tensor in tensors]
         else:
             tensors = call.run(layer, tensors[0] if len(tensors) == 1 else tensors)
         if not call.scope:

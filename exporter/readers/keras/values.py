@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tflite_exporter.schema.errors import ConverterError, InvalidNode
 from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.graph import Value
 
 MAX_VALUE_DEPTH = 32
-_ANNOTATIONS: dict[str, tuple[type, ...]] = {
-    "bool": (bool, int),
-    "dict[str, Any]": (dict,),
-    "float": (float, int),
-    "int": (int,),
-    "list[Any]": (list,),
-    "None": (type(None),),
-    "str": (str,),
-    "Value": (Value,),
-}
+# What a parameter of a layer or a function may be annotated with, besides `Value` and Python's own classes.
+Axes: TypeAlias = int | list[int]
+# A tensor, or numbers that are left as they are, so that they can take the type of another operand.
+Operand: TypeAlias = Any
+# The same, where a float64 tensor is not exchanged for its float32 form.
+Exact: TypeAlias = Any
+# A tensor that is cast to a float type first.
+Real: TypeAlias = Value
+TypeName: TypeAlias = str | dtypes.DType
 
 
 class Reference(NamedTuple):
@@ -32,11 +32,18 @@ class Reference(NamedTuple):
     output: int
 
 
-class Tensor(NamedTuple):
-    """A value and the boolean mask of its valid time steps, if it has one."""
+class Tensor:
+    """A value and the boolean mask of its valid time steps, if it has one.
 
-    value: Value
-    mask: Value | None = None
+    Keras keeps a mask on the tensor object, so a layer that returns its input passes the mask on, and a layer that
+    takes the mask off does so for all that read the tensor later.
+    """
+
+    __slots__ = ("mask", "value")
+
+    def __init__(self, value: Value, mask: Value | None = None) -> None:
+        self.value = value
+        self.mask = mask
 
 
 def field(stored: Any, key: str, *classes: type) -> Any:
@@ -48,15 +55,43 @@ def field(stored: Any, key: str, *classes: type) -> Any:
     return stored.get(key)
 
 
-def check_annotated(function: Callable[..., Any], role: str, name: str, given: Any) -> None:
-    """An option or argument must fit its parameter's annotation, if that names only classes in `_ANNOTATIONS`."""
-    words = function.__annotations__.get(name, "Any").split(" | ")
-    if all(word in _ANNOTATIONS and type(given) not in _ANNOTATIONS[word] for word in words):
-        raise InvalidNode(f"its {role} {name} cannot be {given!r:.80}")
+def is_operand(given: Any) -> bool:
+    return all(map(is_operand, given)) if type(given) is list else isinstance(given, Value | Dim) or is_numbers(given)
+
+
+def _of_class(*classes: type) -> Callable[[Any], bool]:
+    return lambda given: type(given) in classes
+
+
+_ANNOTATIONS: dict[str, Callable[[Any], bool]] = {
+    "Axes": lambda given: all(type(axis) is int for axis in listed(given)),
+    "bool": _of_class(bool, int),
+    "dict[str, Any]": _of_class(dict),
+    "Exact": is_operand,
+    "float": _of_class(float, int),
+    "int": _of_class(int),
+    "None": _of_class(type(None)),
+    "Operand": is_operand,
+    "Real": _of_class(Value),
+    "str": _of_class(str),
+    "TypeName": _of_class(str, dtypes.DType),
+    "Value": _of_class(Value),
+}
+
+
+def fits(annotation: str, given: Any) -> bool:
+    """Anything fits an annotation that is not in `_ANNOTATIONS`, such as `Any`."""
+    if " | " in annotation:
+        return any(fits(word, given) for word in annotation.split(" | "))
+    if annotation.startswith("list["):
+        return type(given) is list and all(fits(annotation[5:-1], item) for item in given)
+    return annotation not in _ANNOTATIONS or _ANNOTATIONS[annotation](given)
 
 
 def is_numbers(given: Any) -> bool:
-    return all(map(is_numbers, given)) if type(given) is list else isinstance(given, int | float | np.ndarray)
+    if isinstance(given, np.ndarray):
+        return given.dtype.kind in "biuf"
+    return all(map(is_numbers, given)) if type(given) is list else isinstance(given, int | float)
 
 
 def tensors_in(nested: Any) -> list[Value]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from typing import NamedTuple, TypeAlias
 
 from tflite_exporter.readers.keras.kinds import numbered_paths
@@ -40,6 +39,25 @@ def _mismatch(layer: Layer, expected: list[str], found: int) -> LayerError:
     )
 
 
+def _holds_state(layer: Layer) -> bool:
+    return any(inner.weight_names or inner.kind.weights is None for inner in layer.tree())
+
+
+def _ambiguous(layer: Layer) -> LayerError:
+    return LayerError(
+        f"{layer}: several layers have this name and some are shared, so the file does not say which weights are its "
+        "own; give the layers different names, or export a SavedModel"
+    )
+
+
+def _first_mention(layer: Layer, namesakes: list[Layer]) -> Layer:
+    """The one of the layers before it that `layer` is."""
+    alike = [other for other in namesakes if repr(other.options) == repr(layer.options)] or namesakes
+    if len(alike) > 1:
+        raise _ambiguous(layer)
+    return alike[0]
+
+
 class _Archive:
     """An archive stores a layer under the path of attributes that leads to it, and only where it is first met."""
 
@@ -53,8 +71,8 @@ class _Archive:
 
     def assign(self, layer: Layer, path: str | None) -> None:
         namesakes = self._met.setdefault((layer.class_name, layer.name), [])
-        if path not in self._weights and len(namesakes) == 1:
-            first = layer.original = namesakes[0]
+        if path not in self._weights and namesakes and _holds_state(layer):
+            first = layer.original = _first_mention(layer, namesakes)
             layer.weights, layer.parts = first.weights, first.parts
             layer.members, layer.network = first.members, first.network
             return
@@ -91,20 +109,27 @@ class _Archive:
 
         if self._keras3 or not model.members:
             return numbered([member for member in model.members if not member.is_operation])
-        counts = Counter(member.class_name for member in model.members)
-        entries = {name: self._entries_of_class(container, name) for name in counts}
+        by_class: dict[str, list[Layer]] = {}
+        may_be_shared = set()
         met = {key for key, namesakes in self._met.items() if namesakes}
-        stored: dict[str, list[Layer]] = {}
         for member in model.members:
-            name = member.class_name
-            # Equal names alone do not show that a layer is shared, but a class with fewer entries than layers does.
-            if len(entries[name]) >= counts[name] or (name, member.name) not in met:
-                stored.setdefault(name, []).append(member)
-            met.update((inner.class_name, inner.name) for inner in _tree(member))
+            by_class.setdefault(member.class_name, []).append(member)
+            if (member.class_name, member.name) in met:
+                may_be_shared.add(member)
+            met.update((inner.class_name, inner.name) for inner in member.tree())
         paths: dict[Layer, str] = {}
-        for name, members in stored.items():
-            is_complete = len(members) == len(entries[name])
-            paths.update(zip(members, entries[name], strict=True) if is_complete else numbered(members).items())
+        for class_name, members in by_class.items():
+            entries = self._entries_of_class(container, class_name)
+            # Equal names alone do not show that a layer is shared, but a class with fewer entries than layers does.
+            missing = len(members) - len(entries)
+            shared = [member for member in members if member in may_be_shared] if missing > 0 else []
+            if len(shared) > missing > 0 and any(map(_holds_state, shared)):
+                marked = [member for member in shared if member.is_marked_shared]
+                if len(marked) != missing:
+                    raise _ambiguous(shared[0])
+                shared = marked
+            stored = [member for member in members if member not in shared]
+            paths.update(zip(stored, entries, strict=True) if len(stored) == len(entries) else numbered(stored).items())
         return paths
 
     def _entries_of_class(self, container: str, class_name: str) -> list[str]:
@@ -115,7 +140,12 @@ class _Archive:
 
 def _assign_from_list(layer: Layer, entries: Entries, keras3: bool) -> None:
     """HDF5 has one list for a top-level layer and all inside it: the trainable weights, and then the others."""
-    owners = [inner for inner in _tree(layer) if inner.kind.weights is None or inner.weight_names]
+    if adapted := next((inner for inner in layer.tree() if inner.options.get("lora_rank")), None):
+        raise LayerError(
+            f"{adapted}: it has a low-rank adaptation, which Keras merges into the kernel only in a .keras file; "
+            "save the model with model.save('model.keras')"
+        )
+    owners = [inner for inner in layer.tree() if inner.kind.weights is None or inner.weight_names]
     for custom in [owner for owner in owners if owner.kind.weights is None]:
         own = entries if len(owners) == 1 else [entry for entry in entries if custom.name in entry[0].split("/")[:-1]]
         custom.weights = {str(index): weight for index, (_, weight) in enumerate(own)}
@@ -148,10 +178,6 @@ def _assign_by_names(owners: list[Layer], entries: Entries) -> bool:
     return True
 
 
-def _tree(layer: Layer) -> list[Layer]:
-    return [layer, *(inner for child in (*layer.parts.values(), *layer.members) for inner in _tree(child))]
-
-
 def _slots_in_order(layer: Layer, keras3: bool) -> list[_Slot]:
     trainable, frozen = _split_slots(layer, keras3)
     return trainable + frozen
@@ -162,7 +188,7 @@ def _split_slots(layer: Layer, keras3: bool) -> tuple[list[_Slot], list[_Slot]]:
     frozen: list[_Slot] = []
     is_frozen = layer.options.get("trainable") is False
     if is_frozen and keras3:
-        return [], [_Slot(inner, name) for inner in _tree(layer) for name in inner.weight_names]
+        return [], [_Slot(inner, name) for inner in layer.tree() for name in inner.weight_names]
     for name in layer.weight_names:
         (frozen if name in _STATISTICS or name.startswith(_RENORM) else trainable).append(_Slot(layer, name))
     for child in (*layer.parts.values(), *layer.members):

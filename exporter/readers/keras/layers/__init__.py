@@ -2,17 +2,16 @@
 
 from tflite_exporter.readers.keras.layers import (
     activations,
-    array_operations,
     attention,
     cells,
     convolution,
     core,
     images,
-    math_operations,
     merging,
     normalization,
     pooling,
     preprocessing,
+    raw_nodes,
     recurrent,
     reshaping,
     wrappers,

@@ -9,10 +9,9 @@ from functools import reduce
 from typing import Any
 
 from tflite_exporter.readers.keras.call import LayerCall
-from tflite_exporter.readers.keras.expressions import as_mask, axes_of, choice, expand_to_rank
+from tflite_exporter.readers.keras.expressions import as_mask, axes_of, choice, expand_to_rank, repeat
 from tflite_exporter.readers.keras.kinds import Options, layer, with_bias
 from tflite_exporter.readers.keras.layers.activations import masked_softmax
-from tflite_exporter.readers.keras.layers.reshaping import repeat
 from tflite_exporter.readers.keras.values import Tensor, leaves, listed, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
@@ -80,11 +79,15 @@ def _single_head(
     y = tf.BatchMatMulV2(weights, value)
     if query_mask is not None:
         y = tf.Mul(y, call.b.cast(tf.ExpandDims(query_mask, -1), dtypes.FLOAT32))
-    return [Tensor(y, query_mask), Tensor(weights)][: 1 + bool(return_attention_scores)]
+    return _results(Tensor(y, query_mask), weights, return_attention_scores)
+
+
+def _results(output: Tensor, scores: Value, return_attention_scores: bool) -> list[Tensor]:
+    return [output, Tensor(scores)] if return_attention_scores else [output]
 
 
 def _projection_weights(options: Options) -> Sequence[str]:
-    stages = ["query", "key", *["gate"] * bool(options.get("use_gate")), "value", "output"]
+    stages = ["query", "key", *(["gate"] if options.get("use_gate") else []), "value", "output"]
     return with_bias(*(f"{stage}_dense/{name}" for stage in stages for name in ("kernel", "bias")))(options)
 
 
@@ -134,14 +137,15 @@ def _multi_head(
 ) -> list[Tensor]:
     tf = call.tf
     query_mask, value_mask, key_mask = (
-        given or call.masks.get(name)
-        for name, given in (("query", query_mask), ("value", value_mask), ("key", key_mask))
+        given or call.mask_of(name) for name, given in (("query", query_mask), ("value", value_mask), ("key", key_mask))
     )
+    output_mask = call.mask_of("query")
     if call.keras3 and call.layer.class_name == "MultiHeadAttention":
         # Keras 3 takes the masks off these tensors, so a residual connection around the layer has none.
-        query_mask = call.masks["query"]
-        given = {"query": query, "value": value, "key": key}
-        call.assembly.unmasked.update(Tensor(x, call.masks.get(name)) for name, x in given.items() if x)
+        query_mask = output_mask
+        for tensor in map(call.tensors.get, ("query", "value", "key")):
+            if type(tensor) is Tensor:
+                tensor.mask = None
     limits = [(query_mask, -1), (value_mask, -2), (key_mask, -2)]
     masks = [tf.ExpandDims(as_mask(call, mask), axis) for mask, axis in limits if mask is not None]
     masks += [] if attention_mask is None else [as_mask(call, attention_mask)]
@@ -166,4 +170,4 @@ def _multi_head(
     if use_gate:
         y = tf.Mul(y, tf.Sigmoid(_projected(call, "gate", query, 1, [num_heads, value_dim])))
     y = _projected(call, "output", y, 2, listed(output_shape or query.dims[-1]))
-    return [Tensor(y, call.masks["query"]), Tensor(weights)][: 1 + bool(return_attention_scores)]
+    return _results(Tensor(y, output_mask), weights, return_attention_scores)

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import LayerCall, not_understood
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import project, reshape, spatial_rank
 from tflite_exporter.readers.keras.kinds import layer, listed_parts, with_bias
 from tflite_exporter.readers.keras.layer_tree import errors_of
 from tflite_exporter.readers.keras.layers.activations import activate
 from tflite_exporter.readers.keras.layers.convolution import KernelGeometry
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.values import tensors_in
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Shape

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import LayerCall, not_understood
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
@@ -20,7 +20,8 @@ from tflite_exporter.readers.keras.expressions import (
     squeeze,
 )
 from tflite_exporter.readers.keras.kinds import layer, ranks, with_bias
-from tflite_exporter.readers.keras.layers.activations import activate, activation_name
+from tflite_exporter.readers.keras.layers.activations import activate
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Size
 from tflite_exporter.schema.ir.graph import Value
@@ -94,7 +95,7 @@ def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
         if use_bias:
             y = call.tf.BiasAdd(y, call.weight("bias", [y.dims[-1]]))
         # Next to the convolution, the activation fuses. But a softmax or a layer must see the axes as Keras has them.
-        if not is_channels_first(data_format) and activation_name(activation) in ("relu", "relu6"):
+        if not is_channels_first(data_format) and activation in ("relu", "relu6"):
             return window.leave(call, activate(call, y, activation))
         return activate(call, channels_from_last(call, window.leave(call, y), data_format), activation)
 

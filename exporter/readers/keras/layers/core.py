@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tflite_exporter.readers.keras.call import LayerCall
-from tflite_exporter.readers.keras.expressions import project, squeeze
+from tflite_exporter.readers.keras.expressions import as_indices, project, squeeze
 from tflite_exporter.readers.keras.kinds import Options, layer, ranks, with_bias
 from tflite_exporter.readers.keras.layers.activations import activate
-from tflite_exporter.readers.keras.values import Tensor, leaves
+from tflite_exporter.readers.keras.values import Tensor, leaves, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
@@ -16,15 +16,18 @@ from tflite_exporter.schema.ir.graph import Value
 _NOISE = ("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", *ranks("SpatialDropout{}D"))
 
 
-@layer("InputLayer", "ActivityRegularization", keeps_mask=True, casts="floats")
-@layer(*_NOISE, keeps_mask=True, casts="floats", stores_seed=True, trains=lambda options: True)
-def _identity(call: LayerCall, inputs: Any, **options: Any) -> Any:
-    return inputs
+@layer("InputLayer", "ActivityRegularization", keeps_mask=True, passes_input=True, casts="floats")
+@layer(*_NOISE, keeps_mask=True, passes_input=True, casts="floats", stores_seed=True, trains=lambda options: True)
+def _identity(call: LayerCall, inputs: Any, **options: Any) -> list[Value]:
+    return tensors_in(inputs)
 
 
 @layer("Identity", casts="floats")
 def _copy(call: LayerCall, inputs: Any) -> Any:
-    return list(map(Tensor, leaves(inputs), leaves(call.mask))) if call.keras3 else inputs
+    if not call.keras3:
+        return tensors_in(inputs)
+    pairs = zip(leaves(call.tensors["inputs"]), tensors_in(inputs), strict=True)
+    return [given if given.value is value else Tensor(value, given.mask) for given, value in pairs]
 
 
 @layer("Dense", weights=with_bias("kernel", "bias"), keeps_mask=True, ignores=["input_dim"])
@@ -56,8 +59,7 @@ def _einsum_dense(
 
 @layer("Embedding", weights=lambda options: ["embeddings"], casts="none", ignores=["input_length", "sparse"])
 def _embedding(call: LayerCall, inputs: Value, *, input_dim: int, output_dim: int, mask_zero: bool = False) -> Tensor:
-    indices = inputs if inputs.dtype is dtypes.INT64 else call.b.cast(inputs, dtypes.INT32)
-    vectors = call.tf.GatherV2(call.weight("embeddings", [input_dim, output_dim]), indices, 0)
+    vectors = call.tf.GatherV2(call.weight("embeddings", [input_dim, output_dim]), as_indices(call, inputs), 0)
     return Tensor(vectors, call.tf.NotEqual(inputs, 0) if mask_zero else None)
 
 

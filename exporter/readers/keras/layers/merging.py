@@ -7,10 +7,12 @@ from typing import Any
 
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import as_mask, axis_of, expand_to_rank, l2_normalize
+from tflite_exporter.readers.keras.functions.arithmetic import divide
+from tflite_exporter.readers.keras.functions.products import batch_dot
 from tflite_exporter.readers.keras.kinds import layer
-from tflite_exporter.readers.keras.values import Tensor, is_numbers, listed, tensors_in
+from tflite_exporter.readers.keras.promotion import alike, typed
+from tflite_exporter.readers.keras.values import Tensor, is_operand, listed, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
 
 _OPERATORS = {
@@ -25,12 +27,9 @@ _OPERATORS = {
 
 def _operands(call: LayerCall, inputs: Any) -> tuple[list[Value], list[Value | None]]:
     """The inputs in one type, and their masks."""
-    if not all(isinstance(item, Value) or is_numbers(item) for item in listed(inputs)):
+    if not is_operand(inputs):
         raise InvalidNode(f"it is given {inputs!r:.80} in the place of tensors")
-    values = [call.b.value(item) for item in listed(inputs)]
-    if len({value.dtype for value in values}) > 1:
-        whole = all(value.dtype.is_integer for value in values)
-        values = [call.b.cast(value, dtypes.INT64 if whole else dtypes.FLOAT32) for value in values]
+    values = alike(call, [typed(call, item) for item in listed(inputs)])
     masks = listed(call.mask) if isinstance(call.mask, list) or len(values) == 1 else [None] * len(values)
     return values, [as_mask(call, mask) if isinstance(mask, Value) else None for mask in masks]
 
@@ -51,7 +50,11 @@ def _elementwise(call: LayerCall, inputs: Any) -> Tensor:
     if known and call.keras3 and name in ("Maximum", "Minimum", "Multiply"):
         return Tensor(_without_masked(call, _OPERATORS[name], values, masks), mask)
     y = reduce(getattr(tf, _OPERATORS[name]), values)
-    return Tensor(tf.Mul(call.b.cast(y, dtypes.FLOAT32), 1 / len(values)) if name == "Average" else y, mask)
+    if name == "Average" and y.dtype.is_float:
+        y = tf.Mul(y, 1 / len(values))
+    elif name == "Average":
+        y = divide(call, y, len(values))
+    return Tensor(y, mask)
 
 
 def _without_masked(call: LayerCall, op: str, values: list[Value], masks: list[Value | None]) -> Value:
@@ -90,17 +93,11 @@ def _concatenate(call: LayerCall, inputs: Any, *, axis: int = -1) -> Tensor:
     return Tensor(y, reduce(tf.LogicalOr, known) if len(known) == len(masks) else tf.Fill(list(y.dims[:-1]), True))
 
 
-@layer("Dot")
+@layer("Dot", casts="floats")
 def _dot(call: LayerCall, inputs: Any, *, axes: Any, normalize: bool = False) -> Value:
     x, y = tensors_in(inputs)
     x_axis, y_axis = map(axis_of, axes if type(axes) is list else [axes, axes], (x.rank, y.rank))
-    if 0 in (x_axis, y_axis):
-        raise InvalidNode("it cannot sum over the batch axis")
     if normalize:
         least = 1e-14 if call.keras3 else 1e-12
-        x, y = l2_normalize(call, x, [x_axis], least), l2_normalize(call, y, [y_axis], least)
-    if x.rank == y.rank == 2:
-        return call.tf.Sum(call.tf.Mul(x, y), [1], keep_dims=True)
-    left, right = "a" + "bcdefghij"[: x.rank - 1], "a" + "klmnopqrs"[: y.rank - 1]
-    left, right = left.replace(left[x_axis], "z"), right.replace(right[y_axis], "z")
-    return call.tf.Einsum(x, y, equation=f"{left},{right}->{(left + right[1:]).replace('z', '')}")
+        x, y = l2_normalize(call, call.real(x), [x_axis], least), l2_normalize(call, call.real(y), [y_axis], least)
+    return batch_dot(call, x, y, [x_axis, y_axis])

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import LayerCall, not_understood
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import axes_of, axis_of, l2_normalize, reshape
 from tflite_exporter.readers.keras.kinds import Options, layer, named_part
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.values import Tensor
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dtypes import Array
@@ -52,7 +53,12 @@ def _affine(call: LayerCall, x: Value, axes: Sequence[int]) -> Value:
 
 
 def _batch_weights(options: Options) -> list[str]:
-    return [*_affine_weights(options), "moving_mean", "moving_variance", *_RENORM_WEIGHTS * bool(options.get("renorm"))]
+    return [
+        *_affine_weights(options),
+        "moving_mean",
+        "moving_variance",
+        *(_RENORM_WEIGHTS if options.get("renorm") else []),
+    ]
 
 
 @layer(
@@ -132,6 +138,7 @@ def _unit_normalization(call: LayerCall, inputs: Value, *, axis: Any = -1) -> Va
     ignores=["layer", "power_iterations"],
     trains=lambda options: True,
 )
-def _spectral_normalization(call: LayerCall, inputs: Value) -> Value:
-    """Training has normalized the kernel already."""
-    return call.run(call.layer.parts["layer"], Tensor(inputs))[0].value
+def _spectral_normalization(call: LayerCall, inputs: Value) -> Tensor:
+    """Training has normalized the kernel already. Keras 3 casts the result to the input's type, whatever that is."""
+    (y,) = call.run(call.layer.parts["layer"], Tensor(inputs, call.mask_of("inputs")))
+    return Tensor(call.b.cast(y.value, inputs.dtype)) if call.keras3 and not inputs.dtype.is_float else y

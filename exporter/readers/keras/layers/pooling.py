@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tflite_exporter.readers.keras.call import LayerCall, not_understood
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     as_mask,
     channels_from_last,
@@ -16,9 +16,13 @@ from tflite_exporter.readers.keras.expressions import (
     spatial_rank,
     squeeze,
 )
+from tflite_exporter.readers.keras.functions.arithmetic import divide
 from tflite_exporter.readers.keras.kinds import layer, ranks
 from tflite_exporter.readers.keras.layers.convolution import PADDINGS
+from tflite_exporter.readers.keras.signatures import FUNCTIONS, not_understood
+from tflite_exporter.readers.keras.values import Tensor
 from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
 
 _MAX_UNEVEN_CELLS = 1024
@@ -39,7 +43,8 @@ def _reduced(call: LayerCall, x: Value, axes: list[int], keep_dims: bool) -> Val
     return call.b.op("Max" if _takes_maximum(call) else "Mean", x, axes, keep_dims=keep_dims)[0]
 
 
-@layer(*ranks("MaxPooling{}D"), *ranks("AveragePooling{}D"))
+@layer(*ranks("MaxPooling{}D"), casts="floats")
+@layer(*ranks("AveragePooling{}D"))
 def _pooling(
     call: LayerCall,
     inputs: Value,
@@ -55,20 +60,27 @@ def _pooling(
     return channels_from_last(call, y, data_format)
 
 
-@layer(*ranks("GlobalMaxPooling{}D"), *ranks("GlobalAveragePooling{}D"))
+@layer(*ranks("GlobalMaxPooling{}D"), *ranks("GlobalAveragePooling{}D"), casts="floats")
 def _global_pooling(call: LayerCall, inputs: Value, *, data_format: str | None = None, keepdims: bool = False) -> Value:
     tf = call.tf
     first = 2 if is_channels_first(data_format) else 1
     axes = list(range(first, first + spatial_rank(call, inputs)))
     reads_mask = call.layer.class_name == "GlobalAveragePooling1D" and call.mask is not None
+    if call.keras3 and not reads_mask:
+        reduction = FUNCTIONS["ops.max" if _takes_maximum(call) else "ops.mean"]
+        pooled: Tensor = call.apply(reduction, [inputs, axes, keepdims], {})
+        return pooled.value
     if not reads_mask:
         return _reduced(call, inputs, axes, bool(keepdims))
+    if call.keras3 and inputs.dtype.numpy.itemsize < 4:
+        inputs = call.b.cast(inputs, dtypes.INT32)
     weights = call.b.cast(tf.ExpandDims(as_mask(call, call.mask), 3 - first), inputs.dtype)
     total, count = (tf.Sum(x, axes, keep_dims=bool(keepdims)) for x in (tf.Mul(inputs, weights), weights))
-    return tf.RealDiv(total, count)
+    return divide(call, total, count)
 
 
-@layer(*ranks("AdaptiveMaxPooling{}D"), *ranks("AdaptiveAveragePooling{}D"))
+@layer(*ranks("AdaptiveMaxPooling{}D"), casts="floats")
+@layer(*ranks("AdaptiveAveragePooling{}D"))
 def _adaptive_pooling(call: LayerCall, inputs: Value, *, output_size: Any, data_format: str | None = None) -> Value:
     counts = per_axis(output_size, spatial_rank(call, inputs))
     x = channels_to_last(call, inputs, data_format)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.readers.keras.call import LayerCall, not_understood
+from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import axes_of, choice, squeeze
 from tflite_exporter.readers.keras.kinds import Options, layer, listed_parts
 from tflite_exporter.readers.keras.layers.normalization import along_axes
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.values import Tensor, is_numbers
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
@@ -73,7 +74,8 @@ def _encoded(call: LayerCall, indices: Value, mode: str, depth: int, sparse: boo
     if reduction is None and indices.rank > int(call.keras3) and indices.dims[-1] == 1:
         indices = squeeze(call, indices, -1)
     hot = call.tf.OneHot(indices, depth, 1.0, 0.0, axis=-1)
-    return hot if reduction is None else call.b.op(reduction, hot, [min(indices.rank - 1, 1)])[0]
+    y = hot if reduction is None else call.b.op(reduction, hot, [min(indices.rank - 1, 1)])[0]
+    return y if "float" in call.layer.policy else call.b.cast(y, dtypes.from_name(call.layer.policy))
 
 
 @layer("CategoryEncoding", casts="none")
@@ -83,18 +85,16 @@ def _category_encoding(
     return _encoded(call, call.b.cast(inputs, dtypes.INT32), output_mode, num_tokens, sparse)
 
 
-@layer("Discretization", ignores=["epsilon", "num_bins"])
+@layer("Discretization", casts="none", ignores=["epsilon", "num_bins"])
 def _discretization(
     call: LayerCall, inputs: Value, *, bin_boundaries: Any, output_mode: str = "int", sparse: bool = False
 ) -> Value:
     boundaries = _numbers(bin_boundaries)
-    passed = call.tf.GreaterEqual(call.tf.ExpandDims(inputs, -1), boundaries)
+    passed = call.tf.GreaterEqual(call.tf.ExpandDims(call.b.cast(inputs, dtypes.FLOAT32), -1), boundaries)
     bins = call.tf.Sum(call.b.cast(passed, dtypes.INT32), [inputs.rank])
     if output_mode != "int":
         return _encoded(call, bins, output_mode, len(boundaries) + 1, sparse)
-    return call.b.cast(
-        bins, dtypes.INT32 if call.keras3 or call.layer.options.get("dtype") == "int32" else dtypes.INT64
-    )
+    return call.b.cast(bins, dtypes.INT32 if call.keras3 or call.layer.policy == "int32" else dtypes.INT64)
 
 
 @layer("Pipeline", parts=listed_parts("layers"), casts="none", ignores=["layers"])

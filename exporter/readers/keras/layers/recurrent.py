@@ -83,6 +83,9 @@ def _recurrent(
     if given_mask is not None:
         expect_rank(given_mask, 2, 3)
         inputs.append(expand_to_rank(call, in_time_order(as_mask(call, given_mask)), inputs[0].rank))
+    # Unrolled and backwards, Keras zeroes the reversed outputs by the mask in its forward order.
+    zeroes_afterwards = given_mask is not None and unroll and go_backwards and return_sequences and zero_output_for_mask
+    zero_output_for_mask = zero_output_for_mask and not zeroes_afterwards
     # At a masked step the output is zero or the last one. That is also the state, unless the state had a start.
     tracks_output = given_mask is not None and (not return_sequences if zero_output_for_mask else not starts_at_zero)
     carried = [*states, call.tf.Fill(list(shapes[cell.output]), 0.0)] if tracks_output else states
@@ -92,6 +95,8 @@ def _recurrent(
 
     for handle, state in zip(handles, carried, strict=False):
         call.b.op("AssignVariableOp", handle, state)
+    if zeroes_afterwards:
+        outputs = call.tf.SelectV2(call.tf.ReverseV2(inputs[1], [0]), outputs, 0.0)
     if return_sequences:
         outputs = outputs if time_major else move_axis(call, outputs, 0, 1)
         outputs = move_axis(call, outputs, -1, 2) if is_channels_first(data_format) else outputs

@@ -12,12 +12,13 @@ from tflite_exporter.readers.keras.expressions import (
     expect_rank,
     is_channels_first,
     per_axis,
+    repeat,
     reshape,
     spatial_rank,
     transpose,
 )
 from tflite_exporter.readers.keras.kinds import layer, ranks
-from tflite_exporter.readers.keras.layers.images import resize
+from tflite_exporter.readers.keras.resizing import resize
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Size, exact_quotient, is_static, product
 from tflite_exporter.schema.ir.graph import Value
@@ -93,14 +94,3 @@ def _upsampling(
         for axis, factor in enumerate(factors, 1):
             x = repeat(call, x, factor, axis)
     return channels_from_last(call, x, data_format)
-
-
-def repeat(call: LayerCall, x: Value, times: int, axis: int) -> Value:
-    """Each slice along `axis`, several times in a row."""
-    if times == 1:
-        return x
-    if axis == x.rank - 1:
-        tiled = call.tf.Tile(call.tf.ExpandDims(x, -1), [1] * x.rank + [times])
-    else:
-        tiled = call.tf.Tile(x, [times if other == axis + 1 else 1 for other in range(x.rank)])
-    return reshape(call, tiled, [size * times if other == axis else size for other, size in enumerate(x.dims)])

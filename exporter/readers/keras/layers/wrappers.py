@@ -9,6 +9,7 @@ from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import choice, reshape
 from tflite_exporter.readers.keras.kinds import Options, layer, named_part
 from tflite_exporter.readers.keras.layers.recurrent import passed_on, step_mask
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.values import Tensor, field, leaves, map_leaves, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.graph import Value
@@ -33,7 +34,8 @@ def _bidirectional(
     for part, half in zip(call.layer.parts.values(), halves, strict=True):
         part.options["zero_output_for_mask"] = part.options.get("return_sequences", False)
         results.append(call.run(part, Tensor(x), initial_state=half, mask=step_mask(call, bool(states))))
-    ((ahead, mask), *forward_states), ((behind, _), *backward_states) = results
+    (forward, *forward_states), (backward, *backward_states) = results
+    ahead, behind, mask = forward.value, backward.value, forward.mask
     options = call.layer.parts["forward_layer"].options
     if ahead.rank != behind.rank or len(forward_states) != len(backward_states):
         raise InvalidNode("its two layers differ in what they return")
@@ -62,11 +64,16 @@ def _time_distributed(call: LayerCall, inputs: Any) -> list[Tensor]:
     def parted(y: Value) -> Value:
         return reshape(call, y, [batch, steps, *y.dims[1:]])
 
+    inner = call.layer.parts["layer"]
+    if any(part.options.get("stateful") for part in inner.tree()):
+        raise not_understood("a stateful layer inside it")
+    if inner.class_name == "Softmax" and mask is not None and mask.rank == 2:
+        raise not_understood("a mask of time steps, which its Softmax would apply to the features,")
     # A mask of whole time steps says nothing about what is inside one.
     inner_mask = merged(mask) if mask is not None and mask.rank > 2 else None
-    results = call.run(call.layer.parts["layer"], map_leaves(lambda x: Tensor(merged(x), inner_mask), inputs))
+    results = call.run(inner, map_leaves(lambda x: Tensor(merged(x), inner_mask), inputs))
     if call.keras3:
-        return [Tensor(parted(y), passed_on(call, mask)) for y, _ in results]
+        return [Tensor(parted(y.value), passed_on(call, mask)) for y in results]
     if inner_mask is not None:
         mask = call.tf.Any(mask, list(range(2, mask.rank)))
-    return [Tensor(parted(y), mask if own is None else parted(own)) for y, own in results]
+    return [Tensor(parted(y.value), mask if y.mask is None else parted(y.mask)) for y in results]

@@ -1,0 +1,49 @@
+"""The element type of a result, by the rules of TensorFlow and of Keras 3."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tflite_exporter.readers.keras.call import LayerCall
+from tflite_exporter.readers.keras.signatures import not_understood
+from tflite_exporter.readers.keras.values import leaves
+from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import Dim
+from tflite_exporter.schema.ir.graph import Value
+
+_NARROWED = {dtypes.INT64: dtypes.INT32, dtypes.UINT64: dtypes.UINT32, dtypes.FLOAT64: dtypes.FLOAT32}
+
+
+def data_type(given: Any) -> dtypes.DType:
+    return dtypes.from_name({"float": "float32", "int": "int64"}.get(str(given), str(given)))
+
+
+def typed(call: LayerCall, item: Any) -> Any:
+    """To Keras 3 an array or a list has a type of its own, and only a plain number adapts."""
+    return call.tensor(item) if isinstance(item, list | np.ndarray) else item
+
+
+def alike(call: LayerCall, items: Sequence[Any]) -> list[Value]:
+    """In one type. What is no tensor yet takes the type of the tensors, unless it is of a wider kind."""
+    if not items:
+        raise InvalidNode("it is given no tensors")
+    items = [call.tensor(item) if any(isinstance(leaf, Value) for leaf in leaves(item)) else item for item in items]
+    plain = leaves([item for item in items if not isinstance(item, Value)])
+    kinds = {"i" if isinstance(leaf, Dim) else np.asarray(leaf).dtype.kind for leaf in plain}
+    types = [item.dtype for item in items if isinstance(item, Value)]
+    real = [dtype for dtype in types if dtype.is_float or dtype.is_complex]
+    if real or "f" in kinds:
+        types = real or [dtypes.FLOAT32]
+    elif set(types) <= {dtypes.BOOL}:
+        types = [dtypes.BOOL if kinds <= {"b"} else dtypes.INT32]
+    dtype = types[0]
+    if len(set(types)) > 1:
+        if not all(other.numpy.kind in "biufc" for other in types):
+            raise not_understood(f"a mix of {' and '.join(map(str, types))}")
+        dtype = dtypes.from_numpy(np.result_type(*(other.numpy for other in types)))
+        dtype = dtype if any(other in _NARROWED for other in types) else _NARROWED.get(dtype, dtype)
+    return [call.tensor(item, dtype) for item in items]
