@@ -12,6 +12,7 @@ from tflite_exporter.operators.tf.control.conditionals import UNFED_PLACEHOLDER
 from tflite_exporter.readers.tensorflow.annotations import check_real_body, marked_operator, text_attr
 from tflite_exporter.readers.tensorflow.conditions import Choice, Conditions, Facts
 from tflite_exporter.readers.tensorflow.frames import FRAME, Frame, collapse_frames
+from tflite_exporter.readers.tensorflow.multiway_switches import MULTIWAY_SWITCH, split_multiway_switches
 from tflite_exporter.readers.tensorflow.node_index import (
     CONTROL,
     PLACEHOLDERS,
@@ -136,6 +137,9 @@ class _Importer:
     def run(self, name: str, fetches: Sequence[Endpoint], targets: Sequence[str] = ()) -> Graph:
         wanted = [*fetches, *(Endpoint(target, CONTROL) for target in targets)]
         needed = self._index.needed(wanted, self._feeds)
+        if any(self._index.op(node) == MULTIWAY_SWITCH for node in needed):
+            self._whole = self._index = split_multiway_switches(self._index, needed, self._feeds)
+            needed = self._index.needed(wanted, self._feeds)
         ops = set(map(self._index.op, needed))
         self._may_have_dead_branches = not ops.isdisjoint(("Switch", "If", "StatelessIf", "Case", "StatelessCase"))
         if "TensorArrayV2" in ops:
