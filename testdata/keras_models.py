@@ -302,5 +302,94 @@ def tensorflow_functions(kit):
     return [*outputs, kit.keras.src.engine.base_layer.TensorFlowOpLayer(node, "raw", {0: 2.0})([x])]
 
 
+def integers(kit):
+    L, small, whole = kit.layers, kit.input(6, 3, below=250, dtype="uint8"), kit.input(6, 3, below=90)
+    outputs = [L.GlobalAveragePooling1D()(whole), L.GlobalMaxPooling1D()(small), L.MaxPooling1D()(whole)]
+    outputs += [L.ReLU(40)(whole), L.Average()([whole, whole + 1]), L.Dot(1)([whole, whole]), small + small]
+    outputs += [L.Resizing(12, 3)(L.Reshape((6, 3, 1))(small)), L.CategoryEncoding(90, dtype="int32")(whole[:, 0])]
+    outputs += [L.Dense(2)(whole / 7 - 1), small / 3, L.SpectralNormalization(L.Embedding(90, 2))(whole[:, 0])]
+    if not kit.v3:
+        return [*outputs, whole / 7, tf.cast(whole * 2**24 / 7, "int32"), tf.math.divide_no_nan(whole, whole % 3)]
+    ops, signed = kit.keras.ops, kit.input(6, 3, below=120, dtype="int8")
+    outputs += [ops.sum(small, 1), ops.prod(signed[:, :3], 1), ops.max(small > 99, 1), ops.square(small > 99)]
+    outputs += [small % 7, small > 300, small * 0.5, small + signed, L.Add()([small, signed]), ops.abs(small)]
+    outputs += [ops.matmul(signed, ops.swapaxes(signed, 1, 2)), ops.round(whole, -1), ops.relu6(whole), whole // 0.1]
+    return [*outputs, ops.log(ops.cast(whole, "int64")), ops.take(whole, whole[0, 0] // 20, 1)]
+
+
+def kept_masks(kit):
+    L, ids = kit.layers, kit.input(5, below=7, padded=True)
+    words = L.Embedding(7, 2, mask_zero=True)(ids)
+    results = [(kit.keras.ops if kit.v3 else tf).cast(words, "float32"), L.SpectralNormalization(L.Dense(2))(words)]
+    results += [L.RandomFlip()(words), L.Bidirectional(L.SimpleRNN(1, return_sequences=True, unroll=True))(words)]
+    if kit.v3:
+        # Equal values are different tensors, and attention takes the mask off only its own.
+        first, second = L.ReLU()(words), L.ReLU()(words)
+        results += [L.Dense(2)(L.Dense(2)(L.MultiHeadAttention(1, 2)(first, first))), second]
+        results += [kit.keras.ops.swapaxes(words, 1, 1)]
+    return [*(L.GlobalAveragePooling1D()(result) for result in results), results[3]]
+
+
+def namesakes(kit):
+    """Two layers are called `twin`, and one between them is shared."""
+    L, x, start = kit.layers, kit.input(3), kit.keras.Input((3,))
+    shared = L.Dense(3, name="shared")
+    inner = kit.keras.Model(start, shared(L.Dense(3, name="twin")(start)))
+    return [L.Dense(3)(L.Dense(3, name="twin")(shared(inner(x))))]
+
+
+def named_functions(kit):
+    """Functions whose names or parameters are those of others."""
+    L, x, image = kit.layers, kit.input(3, 4), kit.input(4, 5, 3)
+    if kit.v3:
+        ops = kit.keras.ops
+        outputs = [L.Activation(function)(x * 2) for function in (ops.gelu, kit.keras.activations.gelu, tf.nn.gelu)]
+        outputs += [ops.pad(x, 1), ops.pad(x, (0, 1)), ops.roll(x, 2), ops.threshold(x, 0.3, 2.0), ops.celu(x, -2.0)]
+        outputs += [ops.norm(x, 1, (2, 1)), ops.norm(x, 3, 1), ops.log_softmax(x, None), ops.arctan2(x, 0.5)]
+        return [*outputs, L.AdaptiveAveragePooling2D((6, 2))(image)]
+    outputs = [tf.image.transpose(image), tf.atan2(x, 0.5), tf.gather_nd(x, [[0, 1]]), tf.nn.silu(x, 2.0)]
+    outputs += [tf.nn.crelu(x), tf.norm(x, 1, (2, 1)), tf.math.cumprod(x, 1), L.LayerNormalization([2, 1])(x)]
+    for layout in ("channels_last", "channels_first"):
+        outputs += [L.LocallyConnected2D(2, 2, (2, 1), data_format=layout, implementation=n)(image) for n in (1, 2, 3)]
+    return outputs
+
+
+def pictures(kit):
+    L, image, tall = kit.layers, kit.input(5, 8, 3), kit.input(None, 4, 1)
+    methods = ["bicubic", "lanczos3", "lanczos5"] + ([] if kit.v3 else ["area", "gaussian", "mitchellcubic"])
+    outputs = [L.Resizing(3, 9, method)(tall) for method in methods]
+    outputs += [L.Resizing(3, 3, crop_to_aspect_ratio=True)(tall), L.CenterCrop(5 if kit.v3 else 6, 3)(tall)]
+    networks = kit.keras.applications
+    outputs += [network.preprocess_input(image) for network in (networks.vgg16, networks.densenet, networks.xception)]
+    if kit.v3:
+        return [*outputs, L.Resizing(2, 3, antialias=True)(tall), L.Resizing(3, 5, pad_to_aspect_ratio=True)(tall)]
+    kit.suffixes = ["h5"]
+    change, pixels, shades = tf.image, kit.input(5, 8, 3, below=255, dtype="uint8"), tf.sigmoid(image)
+    plain = "flip_left_right flip_up_down rot90 per_image_standardization rgb_to_grayscale rgb_to_hsv hsv_to_rgb "
+    outputs += [getattr(change, name)(shades) for name in f"{plain} rgb_to_yuv yuv_to_rgb".split()]
+    adjusted = ("brightness", "contrast", "hue", "saturation")
+    outputs += [getattr(change, f"adjust_{name}")(shades, 0.3) for name in adjusted]
+    outputs += [change.grayscale_to_rgb(tall), change.central_crop(image, 0.6), change.resize_with_pad(image, 6, 6)]
+    outputs += [change.crop_to_bounding_box(image, 1, 2, 3, 4), change.pad_to_bounding_box(image, 1, 2, 7, 10)]
+    outputs += [change.resize_with_crop_or_pad(image, 8, 5), change.resize(image, (3, 3), "bicubic", True, True)]
+    outputs += [change.convert_image_dtype(pixels, "float32"), change.convert_image_dtype(image, "uint8", True)]
+    return [*outputs, change.extract_patches(image, [1, 2, 2, 1], [1, 2, 2, 1], [1, 1, 1, 1], "VALID")]
+
+
+def custom_namesakes(kit):
+    """The author's own code under the names of Keras's."""
+
+    class LayerNormalization(kit.layers.Layer):
+        def call(self, x):
+            return x * 2
+
+    def gelu(x):
+        return x * 3
+
+    y = LayerNormalization(name="own_norm")(kit.input(3))
+    return [kit.layers.Activation(gelu, name="own_gelu")(y) if kit.v3 else y]
+
+
 MODELS = [activations, core, convolutions, pooling, normalization, reshaping, merging, preprocessing, attention]
 MODELS += [recurrent, wrappers, stateful, masks, nesting, sequential, custom, keras_operators, tensorflow_functions]
+MODELS += [integers, kept_masks, namesakes, named_functions, pictures, custom_namesakes]

@@ -2,6 +2,7 @@
 
 Run it with TensorFlow, keras and tf_keras installed. It writes keras/keras2.zip and keras/keras3.zip, which hold for
 each model NAME.h5, NAME.keras and NAME.npz. The last has `in_RUN_INDEX` and `out_RUN_INDEX` for each run.
+With the names of models as arguments, it records only those again.
 """
 
 import io
@@ -75,16 +76,19 @@ def record(package, build, folder):
     np.savez(folder / f"{build.__name__}.npz", **arrays)
 
 
-def main():
+def main(chosen):
     for version, package in ((2, tf_keras), (3, keras)):
-        packed = io.BytesIO()
+        packed, path_of_archive = io.BytesIO(), Path(__file__).parent / "keras" / f"keras{version}.zip"
         with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(packed, "w", zipfile.ZIP_LZMA) as archive:
+            if chosen:
+                zipfile.ZipFile(path_of_archive).extractall(folder)
             for build in MODELS:
-                record(package, build, Path(folder))
+                if not chosen or build.__name__ in chosen:
+                    record(package, build, Path(folder))
             for path in sorted(Path(folder).iterdir()):
                 archive.write(path, path.name)
-        (Path(__file__).parent / "keras" / f"keras{version}.zip").write_bytes(packed.getvalue())
+        path_of_archive.write_bytes(packed.getvalue())
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

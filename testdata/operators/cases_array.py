@@ -141,6 +141,7 @@ CASES = [
     case("ReverseV2", X, [0, 2], emits={"STRIDED_SLICE": 1}),
     case("ReverseV2", X, fixed([0, -1])),
     case("ReverseV2", WORDS, [1]),
+    case("ReverseV2", np.zeros((2, 4, 0), np.float32), [1], unknown="batch"),
     case("Reverse", X, [True, False, True]),
     case("ReverseSequence", X, fed([0, 2, 3, 1], np.int64), seq_dim=1, batch_dim=2),
     case("ReverseSequence", WORDS, [2, 3], seq_dim=1),

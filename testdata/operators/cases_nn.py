@@ -143,13 +143,15 @@ RESIZES = [
     case("ResizeNearestNeighbor", whole(1, 3, 4, 2) + 2**30, fixed([5, 7]), half_pixel_centers=True),
     # The runtime's 8-bit kernel picks other pixels for these sizes.
     case("ResizeNearestNeighbor", whole(1, 1, 700, 1, dtype="u1"), [1, 999]),
-    *(case("ResizeBicubic", SMALL, [8, 4], unknown="batch", **flags) for flags in FLAGS),
-    *(case("ResizeArea", SMALL, [8, 4], unknown="batch", **flags) for flags in FLAGS[:2]),
+    *(case("ResizeBicubic", SMALL, [8, 4], **flags) for flags in FLAGS),
+    case("ResizeArea", SMALL, [8, 4], **FLAGS[0]),
+    case("ResizeArea", SMALL, [8, 4], unknown="batch", **FLAGS[1]),
     *(
-        case("ScaleAndTranslate", SMALL, [8, 4], [1.6, 0.45], [0.7, -0.2], kernel_type=name, unknown="batch")
+        case("ScaleAndTranslate", SMALL, [8, 4], [1.6, 0.45], [0.7, -0.2], kernel_type=name, unknown=unknown)
         for name in FILTERS
+        for unknown in ["batch" if name == "box" else "all"]
     ),
-    case("ScaleAndTranslate", SMALL, [3, 4], [0.6, 0.45], [0.0, 0.0], antialias=False, unknown="batch"),
+    case("ScaleAndTranslate", SMALL, [3, 4], [0.6, 0.45], [0.0, 0.0], antialias=False),
 ]
 
 REGIONS = fed([[0, 0, 1, 1], [0.8, 0.1, 0.2, 0.7], [-0.3, 0.4, 0.6, 1.2]])

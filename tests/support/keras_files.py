@@ -67,8 +67,16 @@ def edited_hdf5(data, edit):
     return buffer.getvalue()
 
 
+_STORED_DEFAULTS = {
+    "Dense": {"activation": "linear", "use_bias": True, "kernel_initializer": None},
+    "ReLU": {"max_value": None},
+    **{name: {"go_backwards": False, "stateful": False, "use_bias": True} for name in ("GRU", "LSTM")},
+}
+
+
 def layer(class_name, name, **options):
-    return {"class_name": class_name, "config": {"name": name, "trainable": True, **options}}
+    config = {"name": name, "trainable": True, **_STORED_DEFAULTS.get(class_name, {}), **options}
+    return {"class_name": class_name, "config": config}
 
 
 def hdf5_model(config, weights=None, version="2.4.0", **storage):

@@ -28,7 +28,7 @@ def typed(call: LayerCall, item: Any) -> Any:
 
 
 def alike(call: LayerCall, items: Sequence[Any]) -> list[Value]:
-    """In one type. What is no tensor yet takes the type of the tensors, unless it is of a wider kind."""
+    """In one type. Numbers take the type of the tensors, but for a plain float in Keras 3."""
     if not items:
         raise InvalidNode("it is given no tensors")
     items = [call.tensor(item) if any(isinstance(leaf, Value) for leaf in leaves(item)) else item for item in items]
@@ -36,7 +36,8 @@ def alike(call: LayerCall, items: Sequence[Any]) -> list[Value]:
     kinds = {"i" if isinstance(leaf, Dim) else np.asarray(leaf).dtype.kind for leaf in plain}
     types = [item.dtype for item in items if isinstance(item, Value)]
     real = [dtype for dtype in types if dtype.is_float or dtype.is_complex]
-    if real or "f" in kinds:
+    widens = not types or (call.keras3 and any(type(item) is float for item in items))
+    if real or ("f" in kinds and widens):
         types = real or [dtypes.FLOAT32]
     elif set(types) <= {dtypes.BOOL}:
         types = [dtypes.BOOL if kinds <= {"b"} else dtypes.INT32]

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
     choice,
+    clip,
     crop,
     expect_rank,
     per_axis,
@@ -99,7 +102,7 @@ def resize_to_fit(
     fill_value: float = 0.0,
     data_format: str | None = None,
 ) -> Value:
-    """`keras.ops.image.resize`."""
+    """`keras.ops.image.resize`, which rounds the result of integers to their type."""
     target = per_axis(size, 2)
 
     def change(x: Value) -> Value:
@@ -110,4 +113,8 @@ def resize_to_fit(
             x = pad_to_aspect(call, x, target, fill_value)
         return resize(call, x, target, interpolation, antialias)
 
-    return on_images(call, x, data_format, change)
+    y = on_images(call, x, data_format, change)
+    if y.dtype is not x.dtype and x.dtype.is_integer:
+        limits = np.iinfo(x.dtype.numpy)
+        y = clip(call, call.tf.Round(y), float(limits.min), float(limits.max))
+    return call.b.cast(y, x.dtype)

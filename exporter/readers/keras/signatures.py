@@ -20,7 +20,7 @@ _OLD_KEYWORDS = {"keep_dims": "keepdims"} | dict.fromkeys(
 )
 # Others of TensorFlow 1's names, such as `where` and `image.resize`, meant something else.
 _SAME_IN_VERSION_1 = (
-    "argmax argmin convert_to_tensor depth_to_space div expand_dims floor_div gather gather_nd log_softmax norm "
+    "argmax argmin convert_to_tensor crelu depth_to_space expand_dims floor_div gather gather_nd log_softmax norm "
     "ones_like pad reduce_all reduce_any reduce_logsumexp reduce_max reduce_mean reduce_min reduce_prod reduce_sum "
     "shape size softmax space_to_depth squeeze transpose zeros_like image.resize_bilinear image.resize_nearest_neighbor"
 )

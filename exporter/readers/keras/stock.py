@@ -32,7 +32,7 @@ _ALWAYS_STORED = {
     r"MultiHeadAttention": "num_heads key_dim value_dim use_bias output_shape attention_axes",
     r"GroupedQueryAttention": "head_dim num_query_heads num_key_value_heads use_bias",
     r"SimpleRNN|GRU|LSTM": f"{_RECURRENT} units activation use_bias",
-    r"RNN|CuDNN\w+|ConvLSTM\dD": _RECURRENT,
+    r"RNN|ConvLSTM\dD": _RECURRENT,
     r"(SimpleRNN|GRU|LSTM)Cell": "units activation use_bias recurrent_initializer",
     r"Bidirectional": "layer merge_mode",
     r"ReLU": "max_value",

@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 
 from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, node_label
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.limits import MAX_NESTING
-from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import DT_INT32, NodeDef
 
 MULTIWAY_SWITCH = "_SwitchN"
 
@@ -50,10 +49,10 @@ def _add_tests(added: list[NodeDef], scope: str, selector: str, count: int) -> l
     tests = []
     for branch in range(count):
         number = NodeDef(name=f"{scope}/_number_{branch}", op="Const")
-        number.attr["dtype"].type = number.attr["value"].tensor.dtype = dtypes.INT32.tensorflow
+        number.attr["dtype"].type = number.attr["value"].tensor.dtype = DT_INT32
         number.attr["value"].tensor.int_val.append(branch)
         test = NodeDef(name=f"{scope}/_is_{branch}", op="Equal", input=[selector, number.name])
-        test.attr["T"].type = dtypes.INT32.tensorflow
+        test.attr["T"].type = DT_INT32
         rest = NodeDef(name=f"{scope}/_after_{branch}", op="Switch", input=[selector, test.name])
         added += [number, test, rest]
         tests.append(test.name)

@@ -43,7 +43,8 @@ def _reversed_axes(x: Value, axes: Value) -> list[int]:
     positions = [normal_axis(axis, x.rank) for axis in axes.ints()] if x.rank else []
     if len(set(positions)) < len(positions):
         raise InvalidNode(f"the axes {axes.ints()} name one axis twice")
-    return [axis for axis in positions if x.dims[axis] != 1]
+    # The kernel crashes on an empty tensor.
+    return [] if 0 in x.dims else [axis for axis in positions if x.dims[axis] != 1]
 
 
 @decomposition("ReverseV2")

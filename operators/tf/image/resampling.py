@@ -11,14 +11,13 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel, shape_rule
 from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.windows import ranked_shape
+from tflite_exporter.operators.tf.image import runtime_taps
 from tflite_exporter.operators.tf.image.resize import Alignment, pixel_step, resized_shape, sample_points
-from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.operators.tf.image.runtime_taps import TABLE_STEPS
+from tflite_exporter.schema.errors import InvalidNode, UnknownSize
 from tflite_exporter.schema.ir.dims import Shape
-from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
-
-# TensorFlow looks bicubic weights up in a table with this many steps between two pixels.
-_BICUBIC_STEPS = 1024
 
 
 class _Taps(NamedTuple):
@@ -64,7 +63,7 @@ def _normalized_inside(pixels: Array, weights: Array, size: int) -> _Taps:
 def _bicubic_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequence[Any]) -> _Taps:
     align_corners, centered = read_attributes(Alignment, attrs)
     points = sample_points(old, new, align_corners, centered)[:, None]
-    fractions = np.rint((points - np.floor(points)) * _BICUBIC_STEPS) / _BICUBIC_STEPS
+    fractions = np.rint((points - np.floor(points)) * TABLE_STEPS) / TABLE_STEPS
     around = np.arange(-1, 3)
     pixels, weights = np.floor(points) + around, _cubic(np.abs(around - fractions), -0.5 if centered else -0.75)
     return _normalized_inside(pixels, weights, old) if centered else _Taps(pixels, weights)
@@ -80,11 +79,18 @@ def _area_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequence[A
     return _Taps(pixels, np.maximum(np.minimum(pixels + 1, ends) - np.maximum(pixels, starts), 0) / step)
 
 
+def _filter_name(attrs: Mapping[str, Any]) -> str:
+    name: str = attrs.get("kernel_type", "lanczos3").lower()
+    if name not in _FILTERS:
+        raise InvalidNode(f"its kernel_type must be one of {', '.join(_FILTERS)}")
+    return name
+
+
 def _filter_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequence[Any]) -> _Taps:
-    (scale, translation), name = numbers, attrs.get("kernel_type", "lanczos3").lower()
-    if name not in _FILTERS or not scale > 0:
-        raise InvalidNode(f"its scale must be positive, and its kernel_type one of {', '.join(_FILTERS)}")
-    radius, weight_at = _FILTERS[name]
+    scale, translation = numbers
+    if not scale > 0:
+        raise InvalidNode("its scale must be positive")
+    radius, weight_at = _FILTERS[_filter_name(attrs)]
     step = np.float32(1) / scale
     width = max(step, np.float32(1)) if attrs.get("antialias", True) else np.float32(1)
     points = (np.arange(new, dtype=np.float32)[:, None] + 0.5) * step - step * translation
@@ -93,6 +99,24 @@ def _filter_taps(old: int, new: int, attrs: Mapping[str, Any], numbers: Sequence
     pixels = first + np.arange(int((last - first).max()) + 1, dtype=np.float32)
     weights = weight_at(np.abs((pixels + 0.5 - points) * (np.float32(1) / width)))
     return _normalized_inside(pixels, weights * (pixels <= last) * ((points >= 0) & (points <= old)), old)
+
+
+def _taps_at_run_time(
+    b: Builder, name: str, old: Value, new: Value, attrs: Mapping[str, Any], numbers: list[Value]
+) -> tuple[Value, Value]:
+    if name == "ScaleAndTranslate":
+        # A box has a weight at its very edge, which a table cannot hold.
+        if _filter_name(attrs) == "box":
+            raise UnknownSize
+        radius, weight_at = _FILTERS[_filter_name(attrs)]
+        return runtime_taps.filter_taps(b, old, new, numbers, attrs.get("antialias", True), radius, weight_at)
+    alignment = read_attributes(Alignment, attrs)
+    if name == "ResizeBicubic":
+        sharpness = -0.5 if alignment.half_pixel_centers else -0.75
+        return runtime_taps.bicubic_taps(b, old, new, alignment, lambda x: _cubic(x, sharpness))
+    if alignment.align_corners:
+        raise UnknownSize
+    return runtime_taps.area_taps(b, old, new)
 
 
 def _resampler(name: str, rule: _Rule) -> None:
@@ -118,8 +142,16 @@ def _resampler(name: str, rule: _Rule) -> None:
     def gather_and_sum(b: Builder, x: Value, size: Value, *vectors: Value, **attrs: Any) -> Value:
         x = b.cast(x, FLOAT32)
         for axis, old in enumerate(ranked_shape(x, 4)[1:3], 1):
-            pixels, weights = taps(axis, int(old), size.array, [vector.array for vector in vectors], attrs)
-            weights = weights.reshape(*weights.shape, *[1] * (3 - axis))
+            if isinstance(old, int) and all(given.constant is not None for given in (size, *vectors)):
+                known = taps(axis, old, size.array, [vector.array for vector in vectors], attrs)
+                pixels, weights = b.constant(known.pixels), b.constant(known.weights)
+            else:
+                length = b.value(old, FLOAT32)
+                new, *numbers = (b.cast(b.tf.GatherV2(given, axis - 1, 0), FLOAT32) for given in (size, *vectors))
+                pixels, weights = _taps_at_run_time(b, name, length, new, attrs, numbers)
+                pixels = b.cast(b.tf.Minimum(b.tf.Relu(pixels), b.tf.Sub(length, 1.0)), INT32)
+            for _ in range(3 - axis):
+                weights = b.tf.ExpandDims(weights, -1)
             x = b.tf.Sum(b.tf.Mul(b.tf.GatherV2(x, pixels, axis), weights), [axis + 1])
         return x
 

@@ -45,7 +45,6 @@ _BINARY = {
     "RealDiv": "tf.realdiv",
     "TruncateDiv": "tf.truncatediv",
     "TruncateMod": "tf.truncatemod",
-    "DivNoNan": "tf.divide_no_nan",
     "MulNoNan": "tf.multiply_no_nan",
     "SquaredDifference": "tf.squared_difference",
     **{f"Bitwise{op}": f"tf.bitwise.bitwise_{op.lower()}" for op in ("And", "Or", "Xor")},
@@ -139,16 +138,24 @@ def _log10(call: LayerCall, x: Real) -> Value:
     return call.tf.Mul(call.tf.Log(x), 1 / math.log(10))
 
 
-@function("tf.divide tf.truediv")
-def _quotient(call: LayerCall, x: Operand, y: Operand) -> Value:
-    """TensorFlow divides wide integers in float64."""
-    operands = alike(call, [x, y])
-    if not operands[0].dtype.is_integer:
-        return call.tf.RealDiv(*operands)
-    quotient = call.tf.RealDiv(*(call.b.cast(operand, dtypes.FLOAT32) for operand in operands))
-    if operands[0].dtype in _FLOAT32_HOLDS:
-        return quotient
-    return call.with_float32_form(call.tf.RealDiv(*(call.b.cast(z, dtypes.FLOAT64) for z in operands)), quotient)
+def _register_division(op: str, names: str) -> None:
+    @function(names)
+    def build(call: LayerCall, x: Operand, y: Operand) -> Value:
+        """TensorFlow divides wide integers in float64."""
+        operands = alike(call, [x, y])
+
+        def divided_in(dtype: dtypes.DType) -> Value:
+            return call.b.op(op, *(call.b.cast(operand, dtype) for operand in operands))[0]
+
+        if not operands[0].dtype.is_integer:
+            return divided_in(operands[0].dtype)
+        if operands[0].dtype in _FLOAT32_HOLDS:
+            return divided_in(dtypes.FLOAT32)
+        return call.with_float32_form(divided_in(dtypes.FLOAT64), divided_in(dtypes.FLOAT32))
+
+
+_register_division("RealDiv", "tf.divide tf.truediv")
+_register_division("DivNoNan", "tf.divide_no_nan")
 
 
 def _reals(call: LayerCall, x: Any, y: Any) -> list[Value]:
@@ -161,8 +168,8 @@ def _keras_quotient(call: LayerCall, x: Operand, y: Operand) -> Value:
 
 
 def divide(call: LayerCall, x: Value, y: Operand) -> Value:
-    """`x / y` inside a layer."""
-    quotient: Tensor = call.apply(FUNCTIONS["ops.divide" if call.keras3 else "tf.divide"], [x, y], {})
+    """`x / y` inside a layer, which is TensorFlow's division in Keras 3 too."""
+    quotient: Tensor = call.apply(FUNCTIONS["tf.divide"], [x, y], {})
     return quotient.value
 
 

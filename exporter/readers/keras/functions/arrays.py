@@ -51,14 +51,14 @@ def _transpose(call: LayerCall, x: Value, axes: list[int] | None = None) -> Valu
     return transpose(call, x, range(x.rank)[::-1] if axes is None else [axis_of(axis, x.rank) for axis in axes])
 
 
-@function("ops.swapaxes", "tf.linalg.matrix_transpose(a, axis1=-1, axis2=-2)")
+@function("ops.swapaxes", "tf.linalg.matrix_transpose(a, axis1=-1, axis2=-2)", passes_input=True)
 def swap_axes(call: LayerCall, x: Value, axis1: int, axis2: int) -> Value:
     order = list(range(x.rank))
     order[axis1], order[axis2] = order[axis2], order[axis1]
     return transpose(call, x, order)
 
 
-@function("ops.moveaxis")
+@function("ops.moveaxis", passes_input=True)
 def _move_axis(call: LayerCall, x: Value, source: int, destination: int) -> Value:
     return move_axis(call, x, source, axis_of(destination, x.rank))
 

@@ -122,7 +122,7 @@ def _vector_norm(call: LayerCall, x: Value, order: float, axis: Any, keepdims: b
 
 @function("tf.norm tf.linalg.norm(tensor, ord, axis, keepdims)")
 def _norm(
-    call: LayerCall, x: Real, order: float | str | None = None, axis: Axes | None = None, keepdims: bool = False
+    call: LayerCall, x: Value, order: float | str | None = None, axis: Axes | None = None, keepdims: bool = False
 ) -> Value:
     if order in (None, "euclidean", "fro"):
         return _vector_norm(call, x, 2, axis, keepdims)

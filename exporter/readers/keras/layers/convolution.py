@@ -167,17 +167,32 @@ def _locally_connected(
     use_bias: bool = True,
     implementation: int = 1,
 ) -> Value:
-    rank = spatial_rank(call, inputs)
-    if implementation != 1 or padding != "valid" or is_channels_first(data_format):
-        raise not_understood("anything but implementation=1 with valid padding and channels last")
-    window = KernelGeometry.of(call, rank, kernel_size, strides, 1, padding)
-    batch, sizes, channels = inputs.dims[0], list(map(int, inputs.dims[1:-1])), int(inputs.dims[-1])
+    rank, is_first = spatial_rank(call, inputs), is_channels_first(data_format)
+    window = KernelGeometry.of(call, rank, kernel_size, strides, 1, choice("padding", padding, {"valid": "valid"}))
+    x = channels_to_last(call, inputs, data_format)
+    batch, sizes, channels = x.dims[0], list(map(int, x.dims[1:-1])), int(x.dims[-1])
     counts = [(size - span) // step + 1 for size, span, step in zip(sizes, window.size, window.strides, strict=True)]
     places, patch = math.prod(counts), math.prod(window.size)
-    kernel = call.weight("kernel", [places, patch * channels, filters])
+    dense_shape = [channels, *sizes, filters, *counts] if is_first else [*sizes, channels, *counts, filters]
+    shapes = {1: [places, patch * channels, filters], 2: dense_shape, 3: [places * patch * channels * filters]}
+    stored = call.stored("kernel", choice("implementation", implementation, shapes)).array
     corners = np.indices(counts).reshape(rank, -1, 1) * np.reshape(window.strides, (rank, 1, 1))
     positions = np.ravel_multi_index(tuple(corners + np.indices(window.size).reshape(rank, 1, -1)), sizes)
-    pixels = reshape(call, inputs, [batch, math.prod(sizes), channels])
+
+    # The letters stand for an output's place, a pixel of its patch or of the input, a channel and a filter.
+    lengths = {"p": places, "k": patch, "i": math.prod(sizes), "c": channels, "f": filters}
+    order = ({1: "pckf", 2: "cifp", 3: "fpck"} if is_first else {1: "pkcf", 2: "icpf", 3: "pfkc"})[implementation]
+    stored = stored.reshape([lengths[letter] for letter in order])
+    if implementation == 2:
+        stored = np.einsum(f"{order}->picf", stored)[np.arange(places)[:, None], positions]
+    else:
+        stored = np.einsum(f"{order}->pkcf", stored)
+    kernel = call.derived("kernel", stored.reshape(places, patch * channels, filters))
+
+    pixels = reshape(call, x, [batch, math.prod(sizes), channels])
     patches = reshape(call, call.tf.GatherV2(pixels, positions, 1), [batch, places, patch * channels])
     y = reshape(call, call.tf.Einsum(patches, kernel, equation="bpk,pkf->bpf"), [batch, *counts, filters])
-    return activate(call, call.tf.AddV2(y, call.weight("bias", [*counts, filters])) if use_bias else y, activation)
+    y = channels_from_last(call, y, data_format)
+    if use_bias:
+        y = call.tf.AddV2(y, call.weight("bias", [*counts, filters], list(map(int, y.dims[1:]))))
+    return activate(call, y, activation)

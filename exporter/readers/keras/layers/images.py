@@ -8,6 +8,7 @@ from tflite_exporter.readers.keras.call import CALLED_IN_TRAINING, LayerCall
 from tflite_exporter.readers.keras.expressions import per_axis
 from tflite_exporter.readers.keras.kinds import layer
 from tflite_exporter.readers.keras.resizing import center, on_images, resize, resize_to_fit, sizes_inside
+from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.values import Tensor, tensors_in
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.ir.dims import is_static
@@ -35,7 +36,7 @@ def _augmentation(call: LayerCall, inputs: Any, **options: Any) -> list[Value] |
     return [Tensor(x) for x in images] if call.keras3 and any(x.rank == 3 for x in images) else images
 
 
-@layer("Resizing", ignores=["bounding_box_format"])
+@layer("Resizing", casts="floats", ignores=["bounding_box_format"])
 def _resizing(
     call: LayerCall,
     inputs: Value,
@@ -51,7 +52,10 @@ def _resizing(
     data_format: str | None = None,
 ) -> Value:
     fitting = (crop_to_aspect_ratio, pad_to_aspect_ratio, fill_mode, fill_value)
-    return resize_to_fit(call, inputs, [height, width], interpolation, antialias, *fitting, data_format)
+    if not call.keras3 and "float" not in call.layer.policy:
+        raise not_understood(f"the option dtype={call.layer.policy!r}")
+    x = inputs if call.keras3 else call.real(inputs)
+    return resize_to_fit(call, x, [height, width], interpolation, antialias, *fitting, data_format)
 
 
 @layer("CenterCrop", ignores=["bounding_box_format"])
@@ -73,9 +77,10 @@ def _center_crop(call: LayerCall, inputs: Value, *, height: int, width: int, dat
     return on_images(call, inputs, data_format, change)
 
 
-@layer("RandomCrop", passes_input=True, ignores=["rng_type", "bounding_box_format"], stores_seed=True)
+@layer("RandomCrop", casts="floats", passes_input=True, ignores=["rng_type", "bounding_box_format"], stores_seed=True)
 def _random_crop(call: LayerCall, inputs: Value, *, height: int, width: int, data_format: str | None = None) -> Any:
     if call.keras3:
         return _augmentation(call, inputs)
     _check_inference(call)
-    return Tensor(resize_to_fit(call, inputs, [height, width], crop_to_aspect_ratio=True, data_format=data_format))
+    x = call.real(inputs)
+    return Tensor(resize_to_fit(call, x, [height, width], crop_to_aspect_ratio=True, data_format=data_format))

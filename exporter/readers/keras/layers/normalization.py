@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.readers.keras.call import LayerCall
-from tflite_exporter.readers.keras.expressions import axes_of, axis_of, l2_normalize, reshape
+from tflite_exporter.readers.keras.expressions import axes_of, axis_of, reshape
 from tflite_exporter.readers.keras.kinds import Options, layer, named_part
-from tflite_exporter.readers.keras.signatures import not_understood
-from tflite_exporter.readers.keras.values import Tensor
-from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.readers.keras.signatures import FUNCTIONS, not_understood
+from tflite_exporter.readers.keras.values import Tensor, listed
+from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
 
@@ -29,7 +29,10 @@ _BATCH_TRAINING_OPTIONS = (
 
 
 def along_axes(call: LayerCall, name: str, x: Value, axes: Sequence[int]) -> Array:
-    """A weight with one element for each position on `axes`, in a shape that broadcasts against `x`."""
+    """A weight with one element for each position on `axes`, in a shape that broadcasts against `x`.
+
+    `axes` are in the order of the weight's own. Keras 2 reshapes such a weight, and does not transpose it.
+    """
     stored = call.layer.weights[name].shape
     # Keras 2 stores some of these with the input's rank.
     spread = len(stored) == x.rank > len(axes)
@@ -89,18 +92,27 @@ def _standardized(call: LayerCall, x: Value, axes: list[int], epsilon: float, ce
     return tf.Mul(deviation if centers else x, tf.Rsqrt(tf.AddV2(variance, epsilon)))
 
 
+def _check_not_truncated(call: LayerCall) -> None:
+    (given,) = call.tensors.values()
+    if call.keras3 and type(given) is Tensor and not given.value.dtype.is_float:
+        raise Unsupported(f"Keras 3 rounds its result to {given.value.dtype}; cast its input to float32 first")
+
+
 @layer("LayerNormalization", weights=_affine_weights, keeps_mask=True, ignores=["center", "scale"])
 def _layer_normalization(
     call: LayerCall, inputs: Value, *, axis: Any = -1, epsilon: float = 1e-3, rms_scaling: bool = False
 ) -> Value:
+    _check_not_truncated(call)
     axes = axes_of(axis, inputs.rank)
-    return _affine(call, _standardized(call, inputs, axes, epsilon, centers=not rms_scaling), axes)
+    stored_axes = axes if call.keras3 else [axis_of(given, inputs.rank) for given in listed(axis)]
+    return _affine(call, _standardized(call, inputs, axes, epsilon, centers=not rms_scaling), stored_axes)
 
 
 @layer("GroupNormalization", weights=_affine_weights, keeps_mask=True, ignores=["center", "scale"])
 def _group_normalization(
     call: LayerCall, inputs: Value, *, groups: int = 32, axis: int = -1, epsilon: float = 1e-3
 ) -> Value:
+    _check_not_truncated(call)
     axis = axis_of(axis, inputs.rank)
     channels = int(inputs.dims[axis])
     groups = channels if groups == -1 else groups
@@ -121,14 +133,16 @@ def _group_normalization(
 @layer("RMSNormalization", weights=lambda options: ["scale"])
 def _rms_normalization(call: LayerCall, x: Value, *, axis: Any = -1, epsilon: float = 1e-6) -> Value:
     tf = call.tf
+    _check_not_truncated(call)
     axes = axes_of(axis, x.rank)
     y = tf.Mul(x, tf.Rsqrt(tf.AddV2(tf.Mean(tf.Square(x), axes, keep_dims=True), epsilon)))
     return tf.Mul(y, call.weight("scale", [x.dims[axis] for axis in axes]))
 
 
-@layer("UnitNormalization", keeps_mask=True)
-def _unit_normalization(call: LayerCall, inputs: Value, *, axis: Any = -1) -> Value:
-    return l2_normalize(call, inputs, axes_of(axis, inputs.rank), 1e-24 if call.keras3 else 1e-12)
+@layer("UnitNormalization", keeps_mask=True, casts="floats")
+def _unit_normalization(call: LayerCall, inputs: Value, *, axis: Any = -1) -> Any:
+    function = FUNCTIONS["ops.normalize" if call.keras3 else "tf.l2_normalize"]
+    return call.apply(function, [inputs], {"axis": axes_of(axis, inputs.rank), "epsilon": 1e-12})
 
 
 @layer(

@@ -21,8 +21,8 @@ from tflite_exporter.readers.keras.kinds import layer, ranks
 from tflite_exporter.readers.keras.layers.convolution import PADDINGS
 from tflite_exporter.readers.keras.signatures import FUNCTIONS, not_understood
 from tflite_exporter.readers.keras.values import Tensor
-from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.graph import Value
 
 _MAX_UNEVEN_CELLS = 1024
@@ -84,16 +84,14 @@ def _global_pooling(call: LayerCall, inputs: Value, *, data_format: str | None =
 def _adaptive_pooling(call: LayerCall, inputs: Value, *, output_size: Any, data_format: str | None = None) -> Value:
     counts = per_axis(output_size, spatial_rank(call, inputs))
     x = channels_to_last(call, inputs, data_format)
-    pairs = list(zip(map(int, x.dims[1:-1]), counts, strict=True))
-    if any(size < count for size, count in pairs):
-        raise InvalidNode(f"its input is smaller than its output_size {counts}")
-    if not any(size % count for size, count in pairs):
-        sizes = [size // count for size, count in pairs]
+    pairs = list(zip(x.dims[1:-1], counts, strict=True))
+    if is_static(x.dims[1:-1]) and all(size % count == 0 for size, count in pairs):
+        sizes = [int(size) // count for size, count in pairs]
         return channels_from_last(call, _pooled(call, x, sizes, sizes, "VALID"), data_format)
     if max(counts) > _MAX_UNEVEN_CELLS:
         raise not_understood(f"an output_size above {_MAX_UNEVEN_CELLS} that does not divide the input")
     for axis, (size, count) in enumerate(pairs, 1):
-        spans = [(index * size // count, -(-(index + 1) * size // count)) for index in range(count)]
+        spans = [(index * size // count, ((index + 1) * size + count - 1) // count) for index in range(count)]
         cells = [_reduced(call, crop(call, x, {axis: span}), [axis], True) for span in spans]
         x = call.tf.ConcatV2(*cells, axis) if count > 1 else cells[0]
     return channels_from_last(call, x, data_format)

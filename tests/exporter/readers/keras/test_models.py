@@ -110,6 +110,7 @@ def test_half_precision_is_computed_in_float32_with_a_warning():
         (dense(temperature=2), "'dense' .* temperature=2 is not supported"),
         (dense(units="1"), "units cannot be '1'"),
         (dense(use_bias=True), r"needs 2 weights \(kernel, bias\), but the file has 1"),
+        (dense(lora_rank=2), r"low-rank adaptation, .* model.save\('model.keras'\)"),
         (dense(dtype="int8_from_float32"), "quantized"),
         (dense(activation="hard_swish"), "the activation hard_swish in 'dense'"),
     ],
@@ -121,6 +122,17 @@ def test_options_that_are_not_understood(entry, message):
 def test_a_layer_that_is_forced_to_train():
     config = functional((layer("Dropout", "noise", rate=0.5), "x", {"training": True}), output="noise")
     refused(hdf5_model(config), "'noise' .* training=True")
+
+
+@pytest.mark.parametrize(("version", "is_refused"), [("2.13.1", True), ("3.4.0", False), ("3.16.0", True)])
+def test_augmentation_that_is_called_in_training(version, is_refused):
+    """Keras 3 used to store the layer's default, which is True, and to override it."""
+    config = functional((layer("RandomFlip", "y", seed=1), "x", {"training": True}), output="y")
+    data = hdf5_model(config, version=version)
+    if is_refused:
+        refused(data, "training=True")
+    else:
+        assert evaluate(read(data), np.float32([[1, 2]]))[0].tolist() == [[1, 2]]
 
 
 def test_a_cycle():

@@ -8,7 +8,8 @@ from support import assert_same, run
 from support.keras_files import read, recorded, recorded_files, recorded_runs
 from tflite_exporter.graph.evaluate import Evaluator
 
-FILES = [(version, name) for version, name in recorded_files() if not name.startswith("custom")]
+# The others are refused, or need layers to be registered.
+FILES = [file for file in recorded_files() if not file[1].startswith("custom") and file != (2, "namesakes.keras")]
 
 
 def assert_outputs(names, results, expected):
