@@ -14,7 +14,7 @@ from tflite_exporter.passes.control_flow.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.control_flow.loop_parameters import specialise
 from tflite_exporter.passes.control_flow.resources import connect_resources
 from tflite_exporter.passes.layout.apply import choose_layouts
-from tflite_exporter.passes.recognise import activations, dilation, merged_axes
+from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.stale_detections import clear_stale_detections
@@ -36,7 +36,7 @@ class Stage(NamedTuple):
     needed_by: str | None = None
 
 
-RECOGNISE = Rules(Builder, activations.RULES, dilation.RULES, merged_axes.RULES)
+RECOGNISE = Rules(Builder, activations.RULES, attention.RULES, dilation.RULES, merged_axes.RULES)
 SIMPLIFY = Rules(Lowerer, layout.RULES, weights.RULES, arithmetic.RULES, clamps.MERGE)
 LOWERING = (
     Stage("specialise", specialise),

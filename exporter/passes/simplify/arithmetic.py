@@ -73,10 +73,13 @@ def divide_as_multiply(b: Lowerer, node: Node) -> Value | None:
 
 @RULES.on("tfl.DIV")
 def divide_by_root(b: Lowerer, node: Node) -> Value | None:
-    root = node.inputs[1].only_from("tfl.SQRT")
-    if root is None or has_activation(node) or not node.inputs[0].is_all(1) or root.output.shape != node.output.shape:
+    """Where the root is broadcast, as in a norm, a product is faster than a quotient, and has integer kernels."""
+    x, root = node.inputs[0], node.inputs[1].only_from("tfl.SQRT")
+    if root is None or has_activation(node):
         return None
-    return b.tf.Rsqrt(root.inputs[0])
+    if root.output.shape == node.output.shape:
+        return b.tf.Rsqrt(root.inputs[0]) if x.is_all(1) else None
+    return None if _feeds_a_step(node.output) else b.tf.Mul(x, b.tf.Rsqrt(root.inputs[0]))
 
 
 @RULES.on("tfl.POW")
