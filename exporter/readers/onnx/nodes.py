@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from tflite_exporter.operators.onnx.calls import call_operator
 from tflite_exporter.operators.onnx.table import Body, Item, find_operator
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor
-from tflite_exporter.operators.onnx.tracing import current_trace
+from tflite_exporter.operators.onnx.tracing import Trace, current_trace
 from tflite_exporter.readers.onnx.declared import declared_type
 from tflite_exporter.readers.onnx.file import OnnxFile
 from tflite_exporter.readers.onnx.order import names_read, needed_nodes
@@ -70,6 +71,14 @@ def inner_nodes(nodes: Iterable[NodeProto]) -> list[NodeProto]:
     return found
 
 
+def _lacks_rank(item: Item) -> bool:
+    return isinstance(item, Tensor) and item.known.shape is None and not item.guessed
+
+
+class _CertainFailure(Exception):
+    """A node of a trial is invalid, and no condition or loop could keep it from running."""
+
+
 class Translator:
     def __init__(self, file: OnnxFile) -> None:
         self._file = file
@@ -77,26 +86,54 @@ class Translator:
         self._names: Counter[str] = Counter()
         # Whether some node was left untranslated, so that the types of later ones may be mere guesses.
         self._guessing = False
+        # Where nodes are translated only to see whether they fit.
+        self._trial: Trace | None = None
         self._check_inlined_size()
 
     def run(self, nodes: Sequence[NodeProto], outputs: Sequence[str], scope: Scope) -> list[Item]:
         if scope.depth > MAX_NESTING:
             raise ConverterError(f"its functions and subgraphs are nested more than {MAX_NESTING} levels deep")
-        builder, own = current_trace().builder, scope.items.maps[0]
-        outer_name = builder.scope
-        for node in needed_nodes(nodes, outputs, own):
-            builder.scope = name = self._unique_name(node, scope.prefix)
+        self._run_in_order(needed_nodes(nodes, outputs, scope.items.maps[0]), scope)
+        return [self._item(name, scope) for name in outputs]
+
+    def _run_in_order(self, nodes: Sequence[NodeProto], scope: Scope) -> None:
+        trace = current_trace()
+        outer_name = trace.builder.scope
+        for index, node in enumerate(nodes):
+            trace.builder.scope = name = self._unique_name(node, scope.prefix)
             try:
                 results = self._translate(node, scope)
+                if node.op_type == "If" and not self._trial and any(map(_lacks_rank, results)):
+                    results = self._only_valid_branch(node, nodes[index + 1 :], scope) or results
+            except _CertainFailure:
+                raise
             except Exception as error:
+                if isinstance(error, InvalidNode) and trace is self._trial:
+                    raise _CertainFailure from error
                 raise at_node(f"node {name!r} ({node.op_type})", error) from error
             for output, result in zip(node.output, results, strict=False):
                 if output:
-                    own.setdefault(output, result)
+                    scope.items.maps[0].setdefault(output, result)
                     if isinstance(result, Tensor) and result.value.producer and result.value.producer.name == name:
                         result.value.name = scope.prefix + output
-        builder.scope = outer_name
-        return [self._item(name, scope) for name in outputs]
+        trace.builder.scope = outer_name
+
+    def _only_valid_branch(self, node: NodeProto, later: Sequence[NodeProto], scope: Scope) -> list[Item] | None:
+        """PyTorch squeezes an axis of unknown size with an If, whose result then has no known rank.
+
+        Where later nodes must fail after one of the branches, the source runs only on inputs that take the other.
+        """
+        valid = []
+        names, guessing = self._names, self._guessing
+        for attribute in node.attribute:
+            self._names, inner = Counter(), scope._replace(items=scope.items.new_child())
+            with current_trace().child("trial", []) as self._trial, contextlib.suppress(_CertainFailure):
+                inner.items.update(zip(node.output, self._body(attribute.g, scope).run(), strict=False))
+                with contextlib.suppress(ConverterError):
+                    self._run_in_order(later, inner)
+                valid.append(attribute.g)
+        self._names, self._guessing, self._trial = names, guessing, None
+        return self._body(valid[0], scope).run() if len(valid) == 1 else None
 
     def _unique_name(self, node: NodeProto, prefix: str) -> str:
         """Messages and --keep-float go by the names of nodes, which a file may leave out or repeat."""
