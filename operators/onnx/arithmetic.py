@@ -11,7 +11,7 @@ from tflite_exporter.operators.onnx.indices import is_nonnegative, narrowed
 from tflite_exporter.operators.onnx.table import check_choice, operator
 from tflite_exporter.operators.onnx.tensor import Tensor, op, tensor, tf, where
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT64, UINT64
+from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT64, UINT64, DType
 
 _SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Neg Reciprocal Round Sign"
 _UNARY = {
@@ -62,6 +62,10 @@ def _ordered(x: Tensor) -> Tensor:
     return x.cast(INT64) + np.iinfo(np.int64).min if x.dtype is UINT64 else x
 
 
+def _unordered(x: Tensor, dtype: DType) -> Tensor:
+    return (x + np.iinfo(np.int64).min).cast(UINT64) if dtype is UINT64 else x
+
+
 def _comparison(name: str) -> Callable[[Tensor, Tensor], Tensor]:
     def decompose(x: Tensor, y: Tensor) -> Tensor:
         first, second = narrowed(x), narrowed(y)
@@ -82,16 +86,12 @@ operator("Where")(lambda condition, x, y: where(condition, x, y))
 
 @operator("Max")
 def _max(first: Tensor, *others: Tensor) -> Tensor:
-    return reduce(
-        lambda x, y: where(_ordered(x) > _ordered(y), x, y) if x.dtype is UINT64 else tf.Maximum(x, y), others, first
-    )
+    return _unordered(reduce(tf.Maximum, map(_ordered, others), _ordered(first)), first.dtype)
 
 
 @operator("Min")
 def _min(first: Tensor, *others: Tensor) -> Tensor:
-    return reduce(
-        lambda x, y: where(_ordered(x) < _ordered(y), x, y) if x.dtype is UINT64 else tf.Minimum(x, y), others, first
-    )
+    return _unordered(reduce(tf.Minimum, map(_ordered, others), _ordered(first)), first.dtype)
 
 
 @operator("Div")

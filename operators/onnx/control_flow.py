@@ -10,6 +10,7 @@ from tflite_exporter.operators.onnx.loops import branch, repeat
 from tflite_exporter.operators.onnx.table import Body, Ints, Item, operator, refuse
 from tflite_exporter.operators.onnx.tensor import Tensor, stack, tensor, tf
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
+from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.dtypes import BOOL, INT32, INT64
 
 _MAX_UNROLLED = 1024
@@ -28,6 +29,17 @@ def _if(condition: Tensor, *, then_branch: Body, else_branch: Body) -> tuple[Ite
         # The other branch need not fit the shapes.
         return tuple((then_branch if condition.item() else else_branch).run())
     return tuple(branch(condition.reshape(), lambda: tensors(then_branch.run()), lambda: tensors(else_branch.run())))
+
+
+def only_when(holds: Tensor, x: Tensor) -> Tensor:
+    """`x`, and a failure at run time unless the condition holds.
+
+    The runtime prepares both branches of an IF, but nothing after a size that it learns only as it runs. So what
+    follows need not fit the sizes for which an enclosing branch is not taken.
+    """
+    zero = tensor([0]).take((~holds.reshape()).cast(INT32))
+    unknown = [axis for axis, size in enumerate(x.known.shape or ()) if isinstance(size, Dim)]
+    return x.slice(unknown[0], zero, None) if unknown else x
 
 
 @operator("Loop", keeps_types=True)

@@ -44,10 +44,11 @@ def conv(
 
     def convolve(image: Tensor) -> Tensor:
         steps = {"strides": window.planar(window.strides), "dilations": window.planar(window.dilations)}
+        image = image if is_same else window.padded(image)
         y = op(f"Conv{image.rank - 2}D", image, _filters(weights), padding="SAME" if is_same else "VALID", **steps)[0]
         return add_bias(y, bias)
 
-    return channels_first(as_image(convolve, x if is_same else window.padded(x)))
+    return channels_first(as_image(convolve, x))
 
 
 @operator("FusedConv", MICROSOFT, shares=window_of)
@@ -126,4 +127,4 @@ def _conv_transpose(
         return channels_first(add_bias(y, bias))
     # The bias joins the convolution before anything is cut off, but it also fills what is added.
     y = add_bias(y.pad([*((0, max(-after, 0)) for _, after in cuts), (0, 0)]), bias)
-    return channels_first(crop(y, [(0, 0), *((-before, -max(after, 0)) for before, after in cuts), (0, 0)])[0])
+    return channels_first(crop(y, [(0, 0), *((-before, -max(after, 0)) for before, after in cuts), (0, 0)]))

@@ -48,11 +48,11 @@ class _Axis(NamedTuple):
         if transform == "asymmetric":
             return pixels / self.scale
         centres = (pixels + 0.5) / self.scale
-        if transform == "half_pixel_symmetric":
+        if transform == "half_pixel_symmetric" and not self.is_exact:
             return old / 2 * (1 - new / (self.scale * old)) + centres - 0.5
         if transform == "pytorch_half_pixel":
             return where(new > 1, centres - 0.5, 0)
-        return centres - 0.5 if transform == "half_pixel" else centres
+        return centres - 0.5 if transform in _CENTRED else centres
 
 
 def _real(size: Length) -> Tensor:

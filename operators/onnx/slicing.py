@@ -29,10 +29,9 @@ def _slice(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None, steps: 
     strides = steps.lengths() if steps else [1] * len(first)
     index = [slice(None)] * (x.rank if x.known.shape or min(chosen, default=0) < 0 else max(chosen, default=0) + 1)
     for axis, start, stop, step in zip(chosen, first, ends.lengths(), strides, strict=True):
-        if isinstance(step, int) and step < 0 and isinstance(start, int) and start < -1:
+        if not (isinstance(step, int) and step > 0) and (isinstance(start, Tensor) or not at_most(-1, start)):
             # Going backward from before the front still gives the first element.
-            size = x.shape[axis]
-            start = max(start, -size) if isinstance(size, int) else tf.Maximum(-size, max(start, -_OPEN))
+            (start,) = tf.Maximum(-x.shape[axis], _limited(start)).lengths()
         if step == 0:
             raise InvalidNode("a step is 0")
         is_open = isinstance(stop, int) and (stop >= _OPEN or (stop <= -_OPEN and isinstance(step, int) and step < 0))
@@ -65,10 +64,11 @@ def _pad(x: Tensor, pads: Tensor, value: Tensor | None, axes: Tensor | None, *, 
     pairs: list[Sequence[Length]] = [(0, 0)] * x.rank
     for axis, *pair in zip(chosen, amounts[: len(chosen)], amounts[len(chosen) :], strict=True):
         pairs[x.axis(axis)] = pair
-    x, pairs = crop(x, pairs)
     if mode == "constant":
         is_given = value is not None and value.known.shape != (0,)
-        return x.pad(pairs, value.reshape().cast(x.dtype) if value and is_given else tensor(zero_of(x.dtype), x.dtype))
+        fill = value.reshape().cast(x.dtype) if value and is_given else tensor(zero_of(x.dtype), x.dtype)
+        return crop(x.pad(_growth(pairs), fill), pairs)
+    x, pairs = crop(x, pairs), _growth(pairs)
     if mode == "reflect" and all(_can_mirror(size, n) for size, pair in zip(x.shape, pairs, strict=True) for n in pair):
         return tf.MirrorPad(x, pairs, mode="REFLECT")
     if mode == "edge" and all(amount in (0, 1) for pair in pairs for amount in pair):
@@ -92,24 +92,23 @@ def _source_positions(positions: Tensor, size: Tensor, mode: str) -> Tensor:
     return size - 1 - abs(positions % tf.Maximum(2 * size - 2, 1) - (size - 1))
 
 
-def crop(x: Tensor, pairs: Sequence[Sequence[Length]]) -> tuple[Tensor, list[Sequence[Length]]]:
-    """Cut off what negative paddings take away, and return the paddings that are left."""
-    left: list[Sequence[Length]] = []
+def crop(x: Tensor, pairs: Sequence[Sequence[Length]]) -> Tensor:
+    """Cut off what negative paddings take away."""
     index = []
-    for size, pair in zip(x.shape, pairs, strict=True):
-        left.append([_positive_part(amount) for amount in pair])
-        start, end = (
-            0 if kept is amount else _positive_part(-amount) for amount, kept in zip(pair, left[-1], strict=True)
-        )
+    for size, (start, end) in zip(x.shape, _growth([(-before, -after) for before, after in pairs]), strict=True):
         stop = None if end == 0 else -end if isinstance(end, int) else tensor(size) - end
         index.append(slice(None if start == 0 else start, stop))
-    return (x if all(cut == slice(None) for cut in index) else x[tuple(index)]), left
+    return x if all(cut == slice(None) for cut in index) else x[tuple(index)]
+
+
+def _growth(pairs: Sequence[Sequence[Length]]) -> list[Sequence[Length]]:
+    return [[_positive_part(amount) for amount in pair] for pair in pairs]
 
 
 def _positive_part(amount: Length) -> Length:
-    if isinstance(amount, int):
-        return amount if amount >= 0 else 0
-    return amount if isinstance(amount, Dim) and at_most(0, amount) else tf.Maximum(amount, 0)
+    if isinstance(amount, Tensor) or not (at_most(0, amount) or at_most(amount, 0)):
+        return tf.Maximum(amount, 0)
+    return amount if at_most(0, amount) else 0
 
 
 @operator("CenterCropPad")
@@ -119,8 +118,7 @@ def _center_crop_pad(x: Tensor, shape: Tensor, *, axes: Ints | None = None) -> T
         growth = tensor(size) - x.shape[axis]
         before = tf.TruncateDiv(growth, 2)
         pairs[axis] = (*before.lengths(), *(growth - before).lengths())
-    x, pairs = crop(x, pairs)
-    return x.pad(pairs)
+    return crop(x, pairs).pad(_growth(pairs))
 
 
 @operator("Trilu")

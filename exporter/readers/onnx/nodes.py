@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tflite_exporter.operators.onnx.calls import call_operator
+from tflite_exporter.operators.onnx.control_flow import only_when, tensors
 from tflite_exporter.operators.onnx.table import Body, Item, find_operator
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor
 from tflite_exporter.operators.onnx.tracing import Trace, current_trace
@@ -131,9 +132,15 @@ class Translator:
                 inner.items.update(zip(node.output, self._body(attribute.g, scope).run(), strict=False))
                 with contextlib.suppress(ConverterError):
                     self._run_in_order(later, inner)
-                valid.append(attribute.g)
+                valid.append(attribute)
         self._names, self._guessing, self._trial = names, guessing, None
-        return self._body(valid[0], scope).run() if len(valid) == 1 else None
+        if len(valid) != 1:
+            return None
+        (condition,) = tensors([self._item(node.input[0], scope)])
+        holds = condition if valid[0].name == "then_branch" else ~condition
+        read = {name: self._item(name, scope) for name in names_read(node)}
+        guarded = {name: only_when(holds, item) for name, item in read.items() if isinstance(item, Tensor)}
+        return self._body(valid[0].g, scope._replace(items=scope.items.new_child(guarded))).run()
 
     def _unique_name(self, node: NodeProto, prefix: str) -> str:
         """Messages and --keep-float go by the names of nodes, which a file may leave out or repeat."""

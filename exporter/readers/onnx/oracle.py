@@ -12,6 +12,7 @@ import numpy as np
 
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.onnx.order import needed_nodes
+from tflite_exporter.readers.onnx.unsigned import INTEGER_PRODUCTS, make_unsigned
 from tflite_exporter.readers.oracle import NoOracle, Oracle
 from tflite_exporter.readers.source import Source
 from tflite_exporter.schema.ir.dtypes import STRING, Array, as_array
@@ -25,8 +26,9 @@ def onnx_oracle(source: Source, model: Model, selection: Selection) -> Oracle | 
         return NoOracle("onnxruntime is not installed; run `pip install onnxruntime`, or install the extra `onnx`")
     inputs = {name: TYPE_NUMBERS[value.dtype] for name, value in model.inputs()}
     is_whole = selection.inputs is None and selection.outputs is None and not selection.shapes
+    as_it_is = is_whole and INTEGER_PRODUCTS.keys().isdisjoint(model.source_operators)
     return Oracle(
-        "onnxruntime", partial(_Session, source, None if is_whole else (inputs, model.signatures[0].output_names))
+        "onnxruntime", partial(_Session, source, None if as_it_is else (inputs, model.signatures[0].output_names))
     )
 
 
@@ -43,8 +45,6 @@ class _Session:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.add_session_config_entry("session.disable_prepacking", "1")
         options.add_session_config_entry("session.load_model_format", "ONNX")
-        # On processors without VNNI, its faster products of bytes saturate.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         if ends is not None and source.folder is not None:
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", source.folder)
         model = source.path or source.read_bytes() if ends is None else _part(source, *ends)
@@ -76,6 +76,7 @@ def _part(source: Source, inputs: Mapping[str, int], outputs: Sequence[str]) -> 
         part.input.add(name=name).type.tensor_type.elem_type = element_type
     for name in dict.fromkeys(outputs):
         part.output.add(name=name)
+    make_unsigned(part)
     graph.CopyFrom(part)
     # Older versions must list their weights among the inputs.
     model.ir_version = max(model.ir_version, 4)
