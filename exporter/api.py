@@ -51,7 +51,7 @@ def convert(
     description: str = "",
     dump: PathLike | None = None,
 ) -> Conversion:
-    """Convert a path, bytes, a GraphDef message or a live model. docs/python.md describes the arguments.
+    """Convert a path, bytes, a GraphDef or ModelProto message or a live model. docs/python.md describes the arguments.
 
     Every failure is a `ConverterError`.
     """

@@ -1,11 +1,13 @@
 """Write docs/operators.md from the registry. A test keeps the page current."""
 
 import importlib
+import itertools
 import textwrap
 from pathlib import Path
 
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.builtin import all_builtins
+from tflite_exporter.operators.onnx import table
 from tflite_exporter.schema.tflite.releases import first_releases
 
 PAGE = Path(__file__).parent.parent / "docs/operators.md"
@@ -46,6 +48,14 @@ def families():
     return found
 
 
+def onnx_section():
+    parts = ["## ONNX operators\n\n[The ONNX page](onnx.md#what-does-not-convert) lists the exceptions.\n"]
+    for domain, operators in itertools.groupby(table.all_operators(), lambda operator: operator.domain):
+        names = ", ".join(operator.name for operator in operators)
+        parts.append(f"### {domain or 'ai.onnx'}\n\n{textwrap.fill(names, 120)}\n")
+    return parts
+
+
 def builtin_row(builtin):
     releases = [release for (name, _), release in first_releases().items() if name == builtin.name]
     types, quantized = (", ".join(map(str, dtypes)) for dtypes in (builtin.types, builtin.quantized))
@@ -59,7 +69,7 @@ def page():
         summary = importlib.import_module(module).__doc__.splitlines()[0]
         parts.append(f"### {title}\n\n{summary}\n\n{textwrap.fill(', '.join(names), 120)}\n")
     parts.insert(1, "## TensorFlow operators\n")
-    return "\n".join([*parts, BUILTINS, *map(builtin_row, all_builtins())]) + "\n"
+    return "\n".join([*parts, *onnx_section(), BUILTINS, *map(builtin_row, all_builtins())]) + "\n"
 
 
 if __name__ == "__main__":

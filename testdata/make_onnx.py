@@ -125,7 +125,9 @@ def resizes(g):
     g.op("Resize", x, None, floats(1, 1, 0.5, 1.3), mode="linear")
     g.op("Resize", fixed, None, floats(1, 1, 1.7, 0.7), nearest_mode="round_prefer_ceil")
     g.op("Resize", fixed, None, floats(1, 1, 1.2, 1.5), mode="linear")
-    g.op("Resize", x, None, None, [3, 1], axes=[2, 3], mode="linear", coordinate_transformation_mode="pytorch_half_pixel")
+    g.op(
+        "Resize", x, None, None, [3, 1], axes=[2, 3], mode="linear", coordinate_transformation_mode="pytorch_half_pixel"
+    )
     g.op("Resize", x, None, None, [3, 4], axes=[2, 3], mode="cubic", antialias=1)
     g.op("Resize", fixed, None, None, g.op("Shape", x), **asymmetric)
     g.op("Resize", g.input(1, 3, 2, 2), None, floats(1, 2, 2, 1), mode="linear")
@@ -211,7 +213,10 @@ def control_flow(g):
     }"""
     g.op("Loop", count, None, x, body=parser.parse_graph(nested), outputs=2)
     g.op("Not", flag)
-    sums = "body (float[?] total, float[?] column) => (float[?] next, float[?] seen) { next = Add (total, column) seen = Neg (next) }"
+    sums = """body (float[?] total, float[?] column) => (float[?] next, float[?] seen) {
+        next = Add (total, column)
+        seen = Neg (next)
+    }"""
     axes = {"scan_input_axes": [1], "scan_input_directions": [1], "scan_output_axes": [-1]}
     g.op("Scan", g.input("n"), x, body=parser.parse_graph(sums), num_scan_inputs=1, outputs=2, **axes)
     appending = """body (int64 i, bool go, seq(float[?,3]) items) => (bool more, seq(float[?,3]) next) {
@@ -241,7 +246,9 @@ def squeezed_if_one(g):
 @case(18)
 def functions(g):
     header = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'
-    inner = "Inner <slope: float = 0.25> (x, low) => (y) { t = LeakyRelu <alpha: float = @slope> (x) y = Clip (t, low) }"
+    inner = (
+        "Inner <slope: float = 0.25> (x, low) => (y) { t = LeakyRelu <alpha: float = @slope> (x) y = Clip (t, low) }"
+    )
     outer = "Outer <s> (x) => (t, y) { t = local.Inner <slope: float = @s> (x) y = local.Inner (t) }"
     g.functions = [parser.parse_function(header + text) for text in (inner, outer)]
     x = g.input("n", 5)
@@ -294,7 +301,15 @@ def transformers(g):
         g.op(name, x, domain=MS)
     g.op("BiasGelu", x, g.weight(4), domain=MS)
     g.op("FusedMatMul", x, x, transB=1, alpha=0.5, domain=MS)
-    g.op("FusedGemm", g.input("n", 4), g.weight(4, 2), g.weight(2), activation="LeakyRelu", activation_alpha=0.2, domain=MS)
+    g.op(
+        "FusedGemm",
+        g.input("n", 4),
+        g.weight(4, 2),
+        g.weight(2),
+        activation="LeakyRelu",
+        activation_alpha=0.2,
+        domain=MS,
+    )
     g.op("SkipLayerNormalization", x, g.input("n", "w", 4), g.weight(4), g.weight(4), g.weight(4), domain=MS)
     g.op("SkipSimplifiedLayerNormalization", x, x, g.weight(4), domain=MS, epsilon=1e-3)
     ids = [g.integers(0, rows, "n", "w", dtype=np.int32) for rows in (5, 2)]
@@ -302,7 +317,17 @@ def transformers(g):
     _, lengths = g.op("EmbedLayerNormalization", *ids, *tables, g.weight(4), g.weight(4), mask, outputs=2, domain=MS)
     heads = {"num_heads": 2, "domain": MS}
     g.op("Attention", x, g.weight(4, 14), g.weight(14), lengths, qkv_hidden_sizes=[4, 4, 6], **heads)
-    g.op("Attention", x, g.weight(4, 12), g.weight(12), None, g.input(2, "n", 2, 3, 2), unidirectional=1, outputs=2, **heads)
+    g.op(
+        "Attention",
+        x,
+        g.weight(4, 12),
+        g.weight(12),
+        None,
+        g.input(2, "n", 2, 3, 2),
+        unidirectional=1,
+        outputs=2,
+        **heads,
+    )
     g.op("MultiHeadAttention", g.input("n", 3, 4), x, x, g.weight(12), mask, scale=0.3, **heads)
     g.op("RotaryEmbedding", x, [2], g.weight(12, 1), g.weight(12, 1), domain=MS)
 
@@ -325,7 +350,16 @@ def others(g):
     g.op("Einsum", x, g.weight(3, 2), g.input(1, 2), equation="ab,bC,aC")
     g.op("Div", g.op("Mul", half, np.float16(3)), np.float16(8))
     g.op("Cast", g.op("Sqrt", g.op("Abs", g.op("Cast", x, to=11))), to=1)
-    g.op("LinearClassifier", x, coefficients=g.weight(9), intercepts=g.weight(3), classlabels_ints=[7, 8, 9], post_transform="SOFTMAX", outputs=2, domain=ML)
+    g.op(
+        "LinearClassifier",
+        x,
+        coefficients=g.weight(9),
+        intercepts=g.weight(3),
+        classlabels_ints=[7, 8, 9],
+        post_transform="SOFTMAX",
+        outputs=2,
+        domain=ML,
+    )
     g.op("Normalizer", g.op("Scaler", x, offset=[0.1], scale=[2.0], domain=ML), norm="L1", domain=ML)
     g.op("SoftmaxCrossEntropyLoss", x, g.integers(0, 3, "n"), g.weight(3), ignore_index=1, reduction="sum")
     g.op("STFT", g.input(1, "w", 1), np.int64(2), g.weight(3))

@@ -9,7 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import TESTDATA
+from support.onnx_files import CASE_NAMES, recorded_model
 from support.saved_models import unpack
+from tflite_exporter.operators.onnx.table import all_operators
+from tflite_exporter.schema.onnx.protos.model_pb2 import ModelProto
 from tflite_exporter import ConverterError, convert, inspect, verify
 from tflite_exporter.cli import main
 from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import SavedModel
@@ -79,3 +82,45 @@ def test_function_references(scratch, first, second, third, choice, place):
     (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
     with refusal_is_fine():
         assert convert(folder).report.verification.status != "skipped"
+
+
+ONNX_CASES = st.sampled_from(CASE_NAMES)
+FEWER = settings(QUICK, max_examples=QUICK.max_examples // 2)
+
+
+@FEWER
+@given(ONNX_CASES, st.lists(st.tuples(INDEX, st.integers(0, 255)), min_size=1, max_size=3))
+def test_onnx_bytes(name, edits):
+    data = bytearray(recorded_model(name))
+    for position, byte in edits:
+        data[position % len(data)] = byte
+    with refusal_is_fine():
+        assert inspect(bytes(data), outputs=[ModelProto.FromString(recorded_model(name)).graph.output[0].name]).size
+
+
+@FEWER
+@given(ONNX_CASES, INDEX, INDEX, INDEX, st.sampled_from([-2**63, -3, -1, 0, 1, 2, 5, 2**31, 2**62]), st.integers(0, 4))
+def test_onnx_nodes(name, first, second, third, number, place):
+    """One node gets another input, operator, attribute or constant."""
+    model = ModelProto.FromString(recorded_model(name))
+    graph = model.graph
+    node = graph.node[first % len(graph.node)]
+    weights = [weight for weight in graph.initializer if weight.name in node.input and weight.data_type == 7]
+    if place == 0:
+        names = ["", *(item.name for item in (*graph.input, *graph.initializer))]
+        node.input[second % len(node.input)] = names[third % len(names)]
+    elif place == 1:
+        other = all_operators()[third % len(all_operators())]
+        node.op_type, node.domain = other.name, other.domain
+        del node.attribute[:]
+    elif place == 2 and weights:
+        content = bytearray(weights[second % len(weights)].raw_data)
+        memoryview(content).cast("q")[third % (len(content) // 8)] = number
+        weights[second % len(weights)].raw_data = bytes(content)
+    elif node.attribute:
+        attribute = node.attribute[second % len(node.attribute)]
+        attribute.i, attribute.f = number, number
+        position = third % (len(attribute.ints) + 1)
+        attribute.ints[:] = [*attribute.ints[:position], number, *attribute.ints[position + 1 :]]
+    with refusal_is_fine():
+        assert inspect(model, outputs=node.output[:1]).format == "onnx"

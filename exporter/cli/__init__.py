@@ -17,7 +17,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.version import VERSION
 
 _COMMANDS = {
-    "convert": "convert a GraphDef, SavedModel or Keras file to a verified .tflite",
+    "convert": "convert an ONNX, TensorFlow or Keras model to a verified .tflite",
     "verify": "check that a .tflite file, from any converter, computes what its source does",
     "inspect": "show what is in a source or a .tflite file",
     "transform": "rewrite a GraphDef, as the Graph Transform Tool does",

@@ -28,7 +28,10 @@ def create_fingerprint(model: Any) -> Fingerprint:
             hashes.canonicalize_graph(graph_def)
             return Fingerprint(checksum, hashes.hash_graph(graph_def))
         if source.format != SAVED_MODEL:
-            raise ConverterError(f"this is a {source.format} model; only SavedModels and GraphDefs have fingerprints")
+            raise ConverterError(
+                f"its format is {source.format}, and only SavedModels and GraphDefs have fingerprints; "
+                "`tflite-exporter inspect` shows the checksum that a conversion records of any source"
+            )
         saved_model = parse_message(SavedModel, source.graph_file().read_bytes(), source.label)
         return fingerprint_with_checksum(source, saved_model, hashes.hash_message(saved_model))
 

@@ -12,6 +12,10 @@ from tflite_exporter.schema.tflite.detection import DETECTION
 
 # Such nodes are left over because of another node, so they are named only if there is no such other.
 _CONSEQUENCES = ("list", "unread")
+_FROM_JAX = (
+    "it holds a program from JAX as StableHLO, which is not read. Export the function to ONNX instead, with "
+    '`jax2onnx.to_onnx(function, [input_shape], return_mode="file", output_path="model.onnx")`, and convert that'
+)
 
 
 class Obstacle(NamedTuple):
@@ -73,6 +77,7 @@ def _explain(node: Node) -> tuple[str, str, str]:
         return node.attrs["key"].name, "it is a custom operator", "--allow-custom-ops"
     if node.dialect == "list":
         return node.kind, "a list is an output, or is read by an operator that no builtin does", ""
+    reason = _FROM_JAX if node.op == "tf.XlaCallModule" else node.unsupported
     key = OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=node.dialect == "tf")
     flag = "--allow-flex-ops" if key.is_flex_op else "--allow-custom-ops"
-    return node.kind, node.unsupported, "" if key.is_unsupported_flex_op or _is_confined(node) else flag
+    return node.kind, reason, "" if key.is_unsupported_flex_op or _is_confined(node) else flag

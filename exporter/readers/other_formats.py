@@ -11,9 +11,6 @@ _EXPORT_FROM_TORCH = """
 _FROM_HUGGING_FACE = """For a model from Hugging Face, run
     optimum-cli export onnx --model NAME_OR_FOLDER exported
     tflite-exporter convert exported/model.onnx"""
-JAX_ADVICE = """it holds a JAX program as StableHLO, which is not read. Export that with
-    jax2onnx.to_onnx(function, [input_shape], return_mode="file", output_path="model.onnx")
-  or, with JAX before 0.4.31, with jax2tf.convert(function, native_serialization=False, enable_xla=False)"""
 
 _ZIP_MEMBER = re.compile(rb"PK\x03\x04.{22}(..)..", re.DOTALL)
 _PROGRAM_MEMBERS = re.compile(

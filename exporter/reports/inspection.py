@@ -75,7 +75,7 @@ def inspect_source(source: Source, selection: Selection) -> Inspection:
                 for position, (key, graph, input_names, output_names) in enumerate(s[:4] for s in model.signatures)
             ),
             dict(sorted(operators.items())),
-            _size(source),
+            _size(source, as_read.files),
             _weight_bytes(model),
             minimum_runtime(model),
             provenance_of(source),
@@ -101,11 +101,11 @@ def _tensors(names: Sequence[str], values: Sequence[Value]) -> tuple[TensorInfo,
     return tuple(TensorInfo(name, v.dtype.name, known_sizes(v.shape)) for name, v in zip(names, values, strict=True))
 
 
-def _size(source: Source) -> int:
+def _size(source: Source, files: Sequence[str]) -> int:
     if source.path is None:
         return len(source.read_bytes())
     paths = [os.path.join(folder, name) for folder, _, names in os.walk(source.path) for name in names]
-    return sum(map(os.path.getsize, filter(os.path.isfile, paths or [source.path])))
+    return sum(map(os.path.getsize, filter(os.path.isfile, paths or {source.path, *files})))
 
 
 def _weight_bytes(model: Model) -> int:

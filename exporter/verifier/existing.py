@@ -12,7 +12,7 @@ from tflite_exporter.base.files import PathLike, write_file
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import oracle_of, read_model
 from tflite_exporter.readers.provenance import read_provenance, source_mismatch
-from tflite_exporter.readers.source import GRAPH_DEF, SAVED_MODEL, TFLITE, Source, errors_in
+from tflite_exporter.readers.source import GRAPH_DEF, ONNX, SAVED_MODEL, TFLITE, Source, errors_in
 from tflite_exporter.readers.tflite.description import (
     Description,
     Parser,
@@ -69,7 +69,7 @@ def _read_matching(source: Source, description: Description, selection: Selectio
     first = description.signatures[0]
     if source.format == SAVED_MODEL and selection.signatures is None and first.key:
         return read_model(source, selection._replace(signatures=[entry.key for entry in description.signatures]))
-    if source.format == GRAPH_DEF and not source.read:
+    if source.format in (GRAPH_DEF, ONNX) and not source.read:
         inputs, outputs = ([info.name for info in infos] for infos in (first.inputs, first.outputs))
         # Another converter may have renamed the tensors. Then the source's own ends are used.
         with contextlib.suppress(ConverterError):

@@ -126,6 +126,9 @@ def input_roles(signature: Signature, table_keys: Sequence[bytes | int]) -> list
     def rule(node: Node, origins: list[Value]) -> list[Value]:
         if node.op in _KEEP_ELEMENTS:
             return origins[:1]
+        if node.op == "tf.SelectV2" and node.inputs[0].made_by("tf.Less") and node.inputs[2].dtype.is_integer:
+            # An index that counts from the end where it is negative.
+            return origins[2:]
         if node.op == "tf.LookupTableFindV2":
             looked_up.add(origins[1])
         indices, count = _indexed(node, origins)

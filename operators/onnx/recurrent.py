@@ -95,7 +95,9 @@ def _recur(
             return kept, [where(inside, following[0], 0)]
 
         starts = [
-            state.slice(1 if layout else 0, index, index + 1).reshape(batch, units) if state else full([batch, units], 0, x.dtype)
+            state.slice(1 if layout else 0, index, index + 1).reshape(batch, units)
+            if state
+            else full([batch, units], 0, x.dtype)
             for state in initial
         ]
         states, (y,) = repeat(step, starts, steps)

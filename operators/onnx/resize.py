@@ -19,9 +19,11 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32
 
 _CROP = "tf_crop_and_resize"
 _CENTRED = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
+# A point this near the middle of two pixels is a tie, which rounding has only hidden.
+_HALF = 0.5 + 1e-6
 _ROUNDINGS: dict[str, Callable[[Tensor], Tensor]] = {
-    "round_prefer_floor": lambda x: tf.Ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: tf.Floor(x + 0.5),
+    "round_prefer_floor": lambda x: tf.Ceil(x - _HALF),
+    "round_prefer_ceil": lambda x: tf.Floor(x + _HALF),
     "floor": tf.Floor,
     "ceil": tf.Ceil,
 }

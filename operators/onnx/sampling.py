@@ -51,7 +51,7 @@ def _sample(
             offset = inside.cast(INT32) * product(spatial[axis + 1 :])
             taps.append((offset, weight if inward else where(inside.equals(pixel), weight, 0)))
         axes.append(taps)
-    rows, terms = image.reshape(batch, product(spatial), channels), []
+    rows, terms = image.reshape(batch, product(spatial), channels), list[Tensor]()
     for corner in itertools.product(*axes):
         offsets, weights = zip(*corner, strict=True)
         picked = tf.GatherV2(rows, reduce(tf.AddV2, offsets), 1, batch_dims=1)

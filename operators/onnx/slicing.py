@@ -9,7 +9,7 @@ from tflite_exporter.operators.onnx.table import Flags, Ints, check_choice, oper
 from tflite_exporter.operators.onnx.tensor import Length, Tensor, arange, concat, op, tensor, tf, where
 from tflite_exporter.operators.support.movement import zero_of
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, at_most
+from tflite_exporter.schema.ir.dims import at_most
 from tflite_exporter.schema.ir.dtypes import INT32
 
 _OPEN = 2**31 - 1

@@ -4,7 +4,6 @@ import io
 import zipfile
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
 from support import TESTDATA
 from tflite_exporter.schema.ir import dtypes
@@ -39,7 +38,9 @@ def node(op, inputs, outputs, name="", domain="", **attrs):
         AttributeProto(name=key, type=2, i=attr) if isinstance(attr, int) else AttributeProto(name=key, type=1, f=attr)
         for key, attr in attrs.items()
     ]
-    return NodeProto(op_type=op, input=inputs.split(), output=outputs.split(), name=name, domain=domain, attribute=attributes)
+    return NodeProto(
+        op_type=op, input=inputs.split(), output=outputs.split(), name=name, domain=domain, attribute=attributes
+    )
 
 
 def declare(infos, name, shape, dtype=dtypes.FLOAT32):
@@ -52,7 +53,9 @@ def declare(infos, name, shape, dtype=dtypes.FLOAT32):
 
 def model(nodes, inputs, outputs="y", weights=()):
     """`inputs` has the shape of each, by name."""
-    proto = ModelProto(ir_version=8, opset_import=[{"version": 17}], graph={"name": "test", "node": nodes, "initializer": weights})
+    proto = ModelProto(
+        ir_version=8, opset_import=[{"version": 17}], graph={"name": "test", "node": nodes, "initializer": weights}
+    )
     for name, shape in inputs.items():
         declare(proto.graph.input, name, shape)
     for name in outputs.split():

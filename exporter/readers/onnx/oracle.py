@@ -11,6 +11,8 @@ from functools import partial
 import numpy as np
 
 from tflite_exporter.base.selection import Selection
+from tflite_exporter.readers.onnx.file import OnnxFile
+from tflite_exporter.readers.onnx.model import fed_inputs
 from tflite_exporter.readers.onnx.order import needed_nodes
 from tflite_exporter.readers.onnx.unsigned import INTEGER_PRODUCTS, make_unsigned
 from tflite_exporter.readers.oracle import NoOracle, Oracle
@@ -25,10 +27,11 @@ def onnx_oracle(source: Source, model: Model, selection: Selection) -> Oracle | 
     if importlib.util.find_spec("onnxruntime") is None:
         return NoOracle("onnxruntime is not installed; run `pip install onnxruntime`, or install the extra `onnx`")
     inputs = {name: TYPE_NUMBERS[value.dtype] for name, value in model.inputs()}
-    is_whole = selection.inputs is None and selection.outputs is None and not selection.shapes
-    as_it_is = is_whole and INTEGER_PRODUCTS.keys().isdisjoint(model.source_operators)
+    outputs, graph = model.signatures[0].output_names, OnnxFile(source).proto.graph
+    is_whole = set(inputs) == set(fed_inputs(graph)) and set(outputs) <= {info.name for info in graph.output}
+    as_it_is = is_whole and not selection.shapes and INTEGER_PRODUCTS.keys().isdisjoint(model.source_operators)
     return Oracle(
-        "onnxruntime", partial(_Session, source, None if as_it_is else (inputs, model.signatures[0].output_names))
+        "onnxruntime", partial(_Session, source, None if as_it_is else (inputs, outputs))
     )
 
 

@@ -10,7 +10,6 @@ from tflite_exporter.graph.evaluate import Evaluator
 from tflite_exporter.passes.foreign import find_obstacles
 from tflite_exporter.passes.stages import lower_model
 from tflite_exporter.readers.formats import open_source, read_model
-from tflite_exporter.writer.flatbuffer import write_model
 
 
 @pytest.mark.parametrize("name", CASE_NAMES)
