@@ -228,6 +228,7 @@ def control_flow(g):
     items = g.op("Loop", np.int64(2), None, g.op("SequenceConstruct", x), body=parser.parse_graph(appending))
     g.op("ConcatFromSequence", g.op("SequenceErase", items, np.int64(-2)), axis=-1, new_axis=1)
     g.op("SequenceAt", g.op("SplitToSequence", x, np.int64(2), axis=1), np.int64(-1))
+    g.op("ConcatFromSequence", g.op("SequenceInsert", g.op("SequenceEmpty"), x), axis=0)
     g.op("OptionalGetElement", g.op("Optional", x))
 
 

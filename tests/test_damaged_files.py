@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from support import TESTDATA
 from support.onnx_files import CASE_NAMES, recorded_model
 from support.saved_models import unpack
-from tflite_exporter.operators.onnx.table import all_operators
-from tflite_exporter.schema.onnx.protos.model_pb2 import ModelProto
 from tflite_exporter import ConverterError, convert, inspect, verify
 from tflite_exporter.cli import main
+from tflite_exporter.operators.onnx.table import all_operators
+from tflite_exporter.schema.onnx.protos.model_pb2 import ModelProto
 from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import SavedModel
 
 QUICK = settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("MUTATIONS", "100")))
@@ -99,7 +99,9 @@ def test_onnx_bytes(name, edits):
 
 
 @FEWER
-@given(ONNX_CASES, INDEX, INDEX, INDEX, st.sampled_from([-2**63, -3, -1, 0, 1, 2, 5, 2**31, 2**62]), st.integers(0, 4))
+@given(
+    ONNX_CASES, INDEX, INDEX, INDEX, st.sampled_from([-(2**63), -3, -1, 0, 1, 2, 5, 2**31, 2**62]), st.integers(0, 4)
+)
 def test_onnx_nodes(name, first, second, third, number, place):
     """One node gets another input, operator, attribute or constant."""
     model = ModelProto.FromString(recorded_model(name))

@@ -38,12 +38,18 @@ _COMPARISONS = {
 }
 
 
+def _operand(name: str, x: Tensor) -> Tensor:
+    if name.startswith(("Bitwise", "Invert")) and not x.dtype.is_integer:
+        raise InvalidNode(f"it takes integers, not {x.dtype}")
+    return x
+
+
 def _unary(name: str) -> Callable[[Tensor], Tensor]:
-    return lambda x: op(name, x)[0]
+    return lambda x: op(name, _operand(name, x))[0]
 
 
 def _binary(name: str) -> Callable[[Tensor, Tensor], Tensor]:
-    return lambda x, y: op(name, x, y)[0]
+    return lambda x, y: op(name, _operand(name, x), y)[0]
 
 
 def _wrapping(name: str) -> Callable[[Tensor, Tensor], Tensor]:

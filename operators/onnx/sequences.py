@@ -11,8 +11,12 @@ from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import BOOL, INT64
 from tflite_exporter.schema.limits import MAX_OUTPUTS_OF_NODE
 
-operator("SequenceEmpty", ignores="dtype")(list)
 operator("SequenceConstruct", keeps_types=True)(lambda *items: list(items))
+
+
+@operator("SequenceEmpty", ignores="dtype")
+def _empty() -> list[Tensor]:
+    return []
 
 
 @operator("SequenceLength")

@@ -37,6 +37,8 @@ def _binary(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Tenso
 class Tensor:
     # NumPy then leaves `array * tensor` to the tensor.
     __array_ufunc__ = None
+    # Python would otherwise iterate by indexing, which has no end where a size is unknown.
+    __iter__ = None
     # The float32 tensor that this one was cast from only to have the type that ONNX gives it.
     in_float32: Tensor | None = None
     rounded: Rounded | None = None

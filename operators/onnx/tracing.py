@@ -32,6 +32,7 @@ class Trace:
         self.captures: dict[Value, Value] = {}
         # The values whose types depend on a node that was not translated.
         self.guessed: set[Value] = set() if parent is None else parent.guessed
+        self.warnings: dict[str, None] = {} if parent is None else parent.warnings
 
     def __enter__(self) -> Trace:
         self._token = _current.set(self)

@@ -59,5 +59,5 @@ def model(nodes, inputs, outputs="y", weights=()):
     for name, shape in inputs.items():
         declare(proto.graph.input, name, shape)
     for name in outputs.split():
-        proto.graph.output.add(name=name)
+        proto.graph.output.add(name=name).type.tensor_type.elem_type = TYPE_NUMBERS[dtypes.FLOAT32]
     return proto

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a .tflite file, an ONNX file, a GraphDef, a SavedModel or a Keras file")
+    parser.add_argument("model", metavar="MODEL", help="a .tflite file, or any source that convert takes")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print the summary as JSON")
     add("--text", action="store_true", help="list every operator, with its tensors and attributes")

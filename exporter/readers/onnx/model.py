@@ -19,7 +19,6 @@ from tflite_exporter.readers.onnx.order import names_read, needed_nodes
 from tflite_exporter.readers.source import Source
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir.dims import Dim, Size
-from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64
 from tflite_exporter.schema.ir.graph import Graph, TensorType, Value
 from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE, Model, Signature
 from tflite_exporter.schema.onnx.protos.model_pb2 import GraphProto
@@ -35,8 +34,6 @@ def read_onnx(source: Source, selection: Selection) -> Model:
     model.files = list(file.external_paths.values())
     nodes = inner_nodes(needed_nodes(graph.node, outputs, set(inputs)))
     model.source_operators = Counter(node.op_type for node in nodes)
-    if any(node.op == "tf.Cast" and _narrows_doubles(*node.inputs, *node.outputs) for node in model.nodes()):
-        model.warnings.append("TFLite has no arithmetic in float64, so the model computes in float32")
     return model
 
 
@@ -44,10 +41,6 @@ def fed_inputs(graph: GraphProto) -> list[str]:
     """Old files list their weights among the inputs."""
     weights = {*(weight.name for weight in graph.initializer), *(w.values.name for w in graph.sparse_initializer)}
     return list(dict.fromkeys(info.name for info in graph.input if info.name not in weights))
-
-
-def _narrows_doubles(x: Value, result: Value) -> bool:
-    return x.dtype is FLOAT64 and result.dtype is FLOAT32 and x.constant is None
 
 
 def _check_names(graph: GraphProto, names: Sequence[str]) -> None:
@@ -108,6 +101,7 @@ def _translate(file: OnnxFile, inputs: Mapping[str, TensorType], outputs: list[s
         results = translator.run(file.proto.graph.node, outputs, scope)
         graph.outputs = [trace.local(_output(name, result)) for name, result in zip(outputs, results, strict=True)]
     prune(graph)
+    model.warnings += trace.warnings
     return model
 
 

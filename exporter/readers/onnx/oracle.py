@@ -28,11 +28,12 @@ def onnx_oracle(source: Source, model: Model, selection: Selection) -> Oracle | 
         return NoOracle("onnxruntime is not installed; run `pip install onnxruntime`, or install the extra `onnx`")
     inputs = {name: TYPE_NUMBERS[value.dtype] for name, value in model.inputs()}
     outputs, graph = model.signatures[0].output_names, OnnxFile(source).proto.graph
+    # onnxruntime refuses repeated names of nodes.
+    names = [node.name for node in graph.node if node.name]
     is_whole = set(inputs) == set(fed_inputs(graph)) and set(outputs) <= {info.name for info in graph.output}
-    as_it_is = is_whole and not selection.shapes and INTEGER_PRODUCTS.keys().isdisjoint(model.source_operators)
-    return Oracle(
-        "onnxruntime", partial(_Session, source, None if as_it_is else (inputs, outputs))
-    )
+    is_plain = len(set(names)) == len(names) and INTEGER_PRODUCTS.keys().isdisjoint(model.source_operators)
+    as_it_is = is_whole and is_plain and not selection.shapes
+    return Oracle("onnxruntime", partial(_Session, source, None if as_it_is else (inputs, outputs)))
 
 
 class _Session:
@@ -72,6 +73,7 @@ def _part(source: Source, inputs: Mapping[str, int], outputs: Sequence[str]) -> 
     graph = model.graph
     nodes = needed_nodes(graph.node, outputs, inputs)
     for node in nodes:
+        node.name = ""
         node.output[:] = [f"{name}/replaced" if name in inputs else name for name in node.output]
     part = type(graph)(name=graph.name, node=nodes, sparse_initializer=graph.sparse_initializer)
     part.initializer.extend(weight for weight in graph.initializer if weight.name not in inputs)

@@ -52,7 +52,10 @@ def test_large_tensors_stay_out_of_the_message(listed):
         (TensorProto(data_type=21, dims=[3], int32_data=[0x8F, 7]), [15, 8, 7]),
         (TensorProto(data_type=13, dims=[1], uint64_data=[2**64 - 1]), [2**64 - 1]),
         (TensorProto(data_type=1, dims=[0]), []),
-        (SparseTensorProto(values=weight("", np.int32([7])), indices=weight("", np.int64([[1, 0]])), dims=[2, 1]), [[0], [7]]),
+        (
+            SparseTensorProto(values=weight("", np.int32([7])), indices=weight("", np.int64([[1, 0]])), dims=[2, 1]),
+            [[0], [7]],
+        ),
     ],
 )
 def test_encodings(tensor, expected):

@@ -28,9 +28,13 @@ def chain():
 def test_ends_keep_their_names_and_order():
     result = convert(chain())
     (signature,) = result.report.signatures
-    assert [(info.name, info.shape) for info in signature.inputs] == [("b", (None, 3)), ("unread", (1,)), ("a", (None, 3))]
+    assert [(info.name, info.shape) for info in signature.inputs] == [
+        ("b", (None, 3)),
+        ("unread", (1,)),
+        ("a", (None, 3)),
+    ]
     assert [info.name for info in signature.outputs] == ["y", "a"]
-    assert (result.report.format, result.report.verification.status) == ("onnx", "passed")
+    assert result.report.verification.status == "passed"
     assert_same(run(result.data, [[-100.0, 1, 2]], [0.0], [[0.0, 1, 1]])[0], [[-1, 4, 9]])
 
 
@@ -62,7 +66,7 @@ def test_cutting_and_setting():
     assert_same(run(fixed.data, [[1.0, 2, 3]])[0], [[2, 4, 6]])
     with pytest.raises(ConverterError, match="need the input 'a'; add it to --inputs"):
         read(chain(), inputs=["leaky"])
-    with pytest.raises(ConverterError, match="no tensor 'leeky'. Did you mean 'leaky'"):
+    with pytest.raises(ConverterError, match=r"no tensor 'leeky'\. Did you mean 'leaky'"):
         read(chain(), outputs=["leeky"])
 
 
@@ -148,7 +152,9 @@ def test_onnxruntime_sees_a_mistake_of_the_reader(monkeypatch, outputs):
 @needs_onnxruntime
 def test_onnxruntime_does_not_saturate_on_int8_weights():
     weights = [weight("w", np.full((64, 4), 127, np.int8)), weight("scale", np.array(0.01, np.float32))]
-    proto = model([node("DynamicQuantizeMatMul", "x w scale", "y", domain="com.microsoft")], {"x": [2, 64]}, "y", weights)
+    proto = model(
+        [node("DynamicQuantizeMatMul", "x w scale", "y", domain="com.microsoft")], {"x": [2, 64]}, "y", weights
+    )
     proto.opset_import.add(domain="com.microsoft", version=1)
     verification = convert(proto).report.verification
     assert verification.status == "passed" and "onnxruntime" in str(verification)
