@@ -219,9 +219,8 @@ def session_export(path):
         ]
 
 
-def main():
-    makers = [shared_weights, sharded, counter, updates, control_flow, tables, vocabulary, keras3, session_export]
-    target = Path(__file__).resolve().with_name("saved_models.zip")
+def write_archive(name, makers):
+    target = Path(__file__).resolve().with_name(name)
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
         # A model records the paths of its assets, so they are relative.
         os.chdir(folder)
@@ -233,4 +232,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    write_archive(
+        "saved_models.zip",
+        [shared_weights, sharded, counter, updates, control_flow, tables, vocabulary, keras3, session_export],
+    )

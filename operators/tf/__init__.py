@@ -1,3 +1,3 @@
 """TensorFlow's operators, one file for each family."""
 
-from tflite_exporter.operators.tf import array, control, image, math, nn, signal, state
+from tflite_exporter.operators.tf import array, control, image, math, nn, signal, state, text

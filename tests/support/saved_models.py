@@ -10,10 +10,15 @@ from support import TESTDATA, assert_same
 from tflite_exporter.schema.tensorflow.protos.saved_model_pb2 import SavedModel
 
 
-def unpack(name, folder):
-    with zipfile.ZipFile(TESTDATA / "saved_models.zip") as archive:
+def unpack(name, folder, archive_name="saved_models.zip"):
+    with zipfile.ZipFile(TESTDATA / archive_name) as archive:
         archive.extractall(folder, [member for member in archive.namelist() if member.startswith(f"{name}/")])
     return folder / name
+
+
+def everyday(name, folder):
+    """One of the models of testdata/make_everyday_models.py."""
+    return unpack(name, folder, "everyday_models.zip")
 
 
 def edit_graph(path, change):

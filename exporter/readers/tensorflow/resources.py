@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from tflite_exporter.operators.tf.state.resources import ROW_SCALINGS, VARIABLE_UPDATES
+from tflite_exporter.readers.tensorflow.gate_orders import mark_gate_orders
 from tflite_exporter.readers.tensorflow.importer import Library, import_graph
 from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex, parse_endpoint
 from tflite_exporter.schema.errors import ConverterError
@@ -81,6 +82,7 @@ class ResourceImporter:
         for node in (node for nested in all_graphs([graph]) for node in nested if node.kind in _RESOURCES):
             container, shared_name = (str(node.attrs.pop(key, "")) for key in ("container", "shared_name"))
             node.attrs["shared_name"] = _full_name(container, shared_name, node.name)
+        mark_gate_orders(graph)
         return graph
 
     def fill_tables(self, model: Model) -> None:

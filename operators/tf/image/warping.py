@@ -13,7 +13,7 @@ from tflite_exporter.operators.core.registry import decomposition, kernel, shape
 from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import ranked_shape
-from tflite_exporter.schema.errors import Unsupported
+from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Shape, Size
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
@@ -24,8 +24,8 @@ _NAMES = ("ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
 def _sampling(attrs: Mapping[str, Any]) -> tuple[str, str]:
     """The attributes interpolation and fill_mode."""
     fill_mode = attrs.get("fill_mode", "CONSTANT")
-    if fill_mode not in ("CONSTANT", "NEAREST"):
-        raise Unsupported(f"its fill_mode is {fill_mode}, and only CONSTANT and NEAREST convert")
+    if fill_mode not in ("CONSTANT", "NEAREST", "REFLECT", "WRAP"):
+        raise InvalidNode(f"fill_mode {fill_mode!r} is not CONSTANT, NEAREST, REFLECT or WRAP")
     return required(attrs, "interpolation"), fill_mode
 
 
@@ -33,6 +33,18 @@ def _sampling(attrs: Mapping[str, Any]) -> tuple[str, str]:
 def _warped_shape(images: Value, transforms: Value, size: Value, fill: Value | None = None) -> Shape:
     batch, _, _, channels = ranked_shape(images, 4)
     return (batch, *elements(size), channels)
+
+
+def _inside(point: Array, length: int, fill_mode: str) -> Array:
+    """The point of the image that stands for one outside it."""
+    if fill_mode == "REFLECT":
+        point = point % (2 * length)
+        point = np.where(point >= length, 2 * length - 1 - point, point)
+    elif fill_mode == "WRAP" and length > 1:
+        # TensorFlow counts periods of `length - 1`, but moves by `length` for each.
+        periods = np.trunc(point / (length - 1))
+        point = point - length * np.where(point < 0, periods - 1, np.where(point > length - 1, periods, 0))
+    return np.asarray(point.clip(0, length - 1))
 
 
 @kernel(*_NAMES)
@@ -44,7 +56,7 @@ def _warp(images: Array, transforms: Array, size: Array, fill: Any = 0, **attrs:
     points = [(terms[first] * x + terms[first + 1] * y + terms[first + 2]) / depth for first in (3, 0)]
     taps = []
     for point, length in zip(points, images.shape[1:3], strict=True):
-        point = np.where(depth == 0, -2, point.clip(0, length - 1) if fill_mode == "NEAREST" else point)
+        point = np.where(depth == 0, -2, point if fill_mode == "CONSTANT" else _inside(point, length, fill_mode))
         low = np.floor(point)
         nearest = [(np.trunc(point + np.copysign(0.5, point)), np.ones_like(point))]
         taps.append(nearest if interpolation == "NEAREST" else [(low, low + 1 - point), (low + 1, point - low)])
@@ -55,6 +67,18 @@ def _warp(images: Array, transforms: Array, size: Array, fill: Any = 0, **attrs:
         pixels = framed[np.arange(len(images))[:, None, None], row.astype(int), column.astype(int)]
         result = result + pixels * (row_weight * column_weight)[..., None]
     return result
+
+
+def _move_inside(b: Builder, point: Value, length: Value, fill_mode: str) -> Value:
+    tf, last = b.tf, b.tf.Sub(length, 1)
+    if fill_mode == "REFLECT":
+        point = tf.FloorMod(point, tf.Mul(length, 2))
+        point = tf.SelectV2(tf.Less(point, length), point, tf.Sub(tf.AddV2(length, last), point))
+    elif fill_mode == "WRAP":
+        periods = tf.Floor(tf.RealDiv(tf.Abs(point), tf.Maximum(last, 1)))
+        moves = tf.SelectV2(tf.Less(point, 0), tf.Sub(-1, periods), tf.SelectV2(tf.Greater(point, last), periods, 0))
+        point = tf.Sub(point, tf.Mul(moves, length))
+    return tf.Minimum(tf.Maximum(point, 0), last)
 
 
 def _taps(b: Builder, point: Value, length: Size, interpolation: str) -> list[tuple[Value, Value]]:
@@ -88,8 +112,8 @@ def _gather_and_blend(b: Builder, images: Value, transforms: Value, size: Value,
     depth, taps = plane(6, 1), []
     for first, length in ((3, height), (0, width)):
         point = tf.RealDiv(plane(first, terms[first + 2]), depth)
-        if fill_mode == "NEAREST":
-            point = tf.Minimum(tf.Maximum(point, 0), b.value(length - 1, FLOAT32))
+        if fill_mode != "CONSTANT":
+            point = _move_inside(b, point, b.value(length, FLOAT32), fill_mode)
         taps.append(_taps(b, tf.SelectV2(tf.Equal(depth, 0), -2, point), length, interpolation))
     framed = tf.PadV2(b.cast(images, FLOAT32), [[0, 0], [1, 1], [1, 1], [0, 0]], fill)
     pixels = tf.Reshape(framed, [-1, channels])

@@ -17,6 +17,7 @@ from tflite_exporter.operators.tf.math import (
     scans,
     segments,
     selection,
+    stateless_random,
     transcendental,
     unary,
 )

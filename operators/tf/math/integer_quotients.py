@@ -1,39 +1,232 @@
-"""TensorFlow divides integers in float64, which the runtime lacks. A quotient that is cast at once does not need it."""
+"""TensorFlow divides integers in float64, which the runtime lacks. Ratios of sizes that are cast back do not need it.
+
+Such a formula is followed in exact fractions. One rounding of float64 matters, and is reproduced: 49 * (1 / 49) is
+just below 1, so it is cast to 0.
+"""
 
 from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
-from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.graph import Node, Value
 
-_ROUNDINGS = ("tf.Floor", "tf.Ceil")
+_ROUNDINGS = ("tf.Floor", "tf.Ceil", "tf.Round", "tf.Rint")
+_DIVISIONS = ("tf.RealDiv", "tf.Div")
+_EXTREMES = ("tf.Maximum", "tf.Minimum")
+_SUMS = ("tf.Add", "tf.AddV2")
+# These pick among their last two inputs.
+_CHOICES = (*_EXTREMES, "tf.SelectV2")
+# The longest chain of operators that is followed.
+_MAX_DEPTH = 6
+_MAX_DENOMINATOR = 2**20
+_POWERS_OF_TWO = 2 ** np.arange(32, dtype=np.int64)
 
 
-def cast_quotient(b: Builder, x: Value, dtype: DType) -> Value | None:
-    """`x` as `dtype` without float64, if it is a quotient of integers, perhaps rounded up or down."""
-    node, rounding = x.producer, None
-    if node is not None and node.op in _ROUNDINGS and dtype.is_integer:
-        rounding = node.op
-        node = node.inputs[0].producer
-    if x.dtype is not FLOAT64 or node is None or node.op not in ("tf.RealDiv", "tf.Div"):
+class _Ratio(NamedTuple):
+    """The float64 number that is nearest to the quotient of two integer tensors."""
+
+    top: Value
+    bottom: Value
+
+
+class _Scaled(NamedTuple):
+    """Integers that float64 multiplies by a ratio, or divides by it."""
+
+    factor: Value
+    ratio: _Ratio
+    divides: bool
+
+    def fraction(self, b: Builder) -> _Ratio:
+        """What the result would be without rounding, in int64."""
+        top, bottom = (b.cast(value, INT64) for value in (self.ratio[::-1] if self.divides else self.ratio))
+        return _Ratio(b.tf.Mul(b.cast(self.factor, INT64), top), bottom)
+
+
+def cast_quotient(b: Builder, x: Value, dtype: DType, depth: int = _MAX_DEPTH) -> Value | None:
+    """`x` as `dtype` without float64, if it is made of integers and their ratios, and perhaps rounded."""
+    node = x.producer
+    if x.dtype is not FLOAT64 or node is None or not depth or not (dtype is FLOAT32 or dtype.is_integer):
         return None
-    integers = [found for value in node.inputs if (found := _as_integer(b, value)) is not None]
-    if len(integers) != 2 or not (dtype is FLOAT32 or dtype.is_integer):
-        return None
-    if dtype is FLOAT32:
-        return b.tf.RealDiv(*(b.cast(value, FLOAT32) for value in integers))
-    common = INT64 if any(value.dtype is INT64 for value in integers) else INT32
-    top, bottom = (b.cast(value, common) for value in integers)
-    if rounding == "tf.Ceil":
-        return b.cast(b.tf.Neg(b.tf.FloorDiv(b.tf.Neg(top), bottom)), dtype)
-    return b.cast(b.tf.FloorDiv(top, bottom) if rounding else b.tf.TruncateDiv(top, bottom), dtype)
+    if node.op in _CHOICES and dtype in (FLOAT32, INT32, INT64):
+        # These casts keep the order of numbers.
+        options = [
+            b.cast(value, dtype) if value.constant is not None else cast_quotient(b, value, dtype, depth - 1)
+            for value in node.inputs[-2:]
+        ]
+        fits = all(np.all(np.abs(value.array) < 2**31) for value in node.inputs[-2:] if value.constant is not None)
+        return b.op(node.kind, *node.inputs[:-2], *options)[0] if all(options) and fits else None
+    if node.op in _ROUNDINGS:
+        rounded = _rounded(b, node.inputs[0], node.kind)
+    elif dtype is FLOAT32 and node.op != "tf.Cast" and (fraction := _as_fraction(b, x)):
+        return b.tf.RealDiv(*(b.cast(value, FLOAT32) for value in fraction))
+    else:
+        rounded = _as_integer(b, x) or (_rounded(b, x, "Truncate") if dtype.is_integer else None)
+    return rounded and b.cast(rounded, dtype)
 
 
-def _as_integer(b: Builder, x: Value) -> Value | None:
+def _as_integer(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> Value | None:
     if x.constant is not None:
         is_whole = (x.array == np.trunc(x.array)) & (np.abs(x.array) <= np.iinfo(np.int32).max)
         return b.constant(x.array.astype(np.int32)) if is_whole.all() else None
-    cast = x.made_by("tf.Cast")
-    return cast.inputs[0] if cast and cast.inputs[0].dtype in (INT32, INT64) else None
+    node = x.producer
+    if node is None or not depth:
+        return None
+    if node.op == "tf.Cast":
+        return node.inputs[0] if node.inputs[0].dtype in (INT32, INT64) else None
+    if node.op in (*_EXTREMES, *_SUMS, "tf.Sub", "tf.Mul"):
+        left, right = (_as_integer(b, value, depth - 1) for value in node.inputs)
+        if left and right and _are_small(left, right):
+            dtype = INT32 if node.op in _EXTREMES else INT64
+            return b.op(node.kind, b.cast(left, dtype), b.cast(right, dtype))[0]
+    elif node.op in ("tf.StridedSlice", "tf.Max", "tf.Min") and (whole := _as_integer(b, node.inputs[0], depth - 1)):
+        return _with_input(b, node, whole)
+    return None
+
+
+def _with_input(b: Builder, node: Node, first: Value) -> Value:
+    return b.op(node.kind, first, *node.inputs[1:], **{**node.attrs, "T": first.dtype})[0]
+
+
+def _are_small(*integers: Value) -> bool:
+    """Whether they fit 32 bits, so that their products fit 64."""
+    return all(
+        value.dtype is INT32 or (value.partial is not None and not any(getattr(n, "opaque", 0) for n in value.partial.flat))
+        for value in integers
+    )
+
+
+def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:
+    if x.constant is not None:
+        return _constant_ratio(b, x)
+    if whole := _as_integer(b, x):
+        return _Ratio(whole, b.constant(1))
+    node = x.producer
+    if node is None or not depth:
+        return None
+    if node.op in _DIVISIONS:
+        top, bottom = (_as_integer(b, value) for value in node.inputs)
+        return _Ratio(top, bottom) if top and bottom else None
+    if node.op in _CHOICES:
+        first, second = (_as_ratio(b, value, depth - 1) for value in node.inputs[-2:])
+        return _choose(b, node.kind, first, second, *node.inputs[:-2]) if first and second else None
+    if node.op in ("tf.Max", "tf.Min") and node.inputs[0].shape == (2,) and x.shape == ():
+        # The ratios of a height and a width, as one vector.
+        if both := _as_ratio(b, node.inputs[0], depth - 1):
+            tops, bottoms = (b.op("Unpack", b.tf.BroadcastTo(value, [2]), num=2) for value in both)
+            return _choose(b, f"{node.kind}imum", *map(_Ratio, tops, bottoms))
+    return None
+
+
+def _constant_ratio(b: Builder, x: Value) -> _Ratio | None:
+    numbers = x.array.ravel().tolist()
+    if len(numbers) > 4 or not all(map(math.isfinite, numbers)):
+        whole = _as_integer(b, x)
+        return whole and _Ratio(whole, b.constant(1))
+    fractions = [Fraction(number).limit_denominator(_MAX_DENOMINATOR) for number in numbers]
+    if list(map(float, fractions)) != numbers or any(abs(fraction.numerator) >= 2**31 for fraction in fractions):
+        return None
+    parts = np.array([fraction.as_integer_ratio() for fraction in fractions], np.int32).reshape(*x.array.shape, 2)
+    return _Ratio(b.constant(parts[..., 0].copy()), b.constant(parts[..., 1].copy()))
+
+
+def _choose(b: Builder, op: str, first: _Ratio, second: _Ratio, takes_first: Value | None = None) -> _Ratio | None:
+    if not _are_small(*first, *second):
+        return None
+    tf = b.tf
+    if takes_first is None:
+        (a, c), (d, e) = ([b.cast(value, INT64) for value in ratio] for ratio in (first, second))
+        is_less = tf.NotEqual(tf.Less(tf.Mul(a, e), tf.Mul(d, c)), tf.Less(tf.Mul(c, e), 0))
+        takes_first = is_less if op == "Minimum" else tf.LogicalNot(is_less)
+    return _Ratio(*(tf.SelectV2(takes_first, b.cast(x, INT32), b.cast(y, INT32)) for x, y in zip(first, second, strict=True)))
+
+
+def _as_scaled(b: Builder, x: Value) -> _Scaled | None:
+    node = x.made_by("tf.Mul", *_DIVISIONS)
+    if node is None:
+        return None
+    for whole, other in (node.inputs, node.inputs[::-1]) if node.op == "tf.Mul" else (node.inputs,):
+        if (factor := _as_integer(b, whole)) and (ratio := _as_ratio(b, other)) and _are_small(factor, *ratio):
+            return _Scaled(factor, ratio, node.op != "tf.Mul")
+    return None
+
+
+def _as_fraction(b: Builder, x: Value) -> _Ratio | None:
+    if ratio := _as_ratio(b, x):
+        return ratio
+    scaled = _as_scaled(b, x)
+    return scaled and scaled.fraction(b)
+
+
+def _rounded(b: Builder, x: Value, rounding: str) -> Value | None:
+    """`x` as an integer. `rounding` is Floor, Ceil, Round, Rint or Truncate."""
+    tf = b.tf
+    adds_half = False
+    if (total := x.made_by(*_SUMS)) and rounding in ("Floor", "Truncate") and total.inputs[1].shape == ():
+        adds_half = total.inputs[1].is_all(0.5)
+        x = total.inputs[0] if adds_half else x
+    ratio = _as_ratio(b, x)
+    if ratio and not adds_half and rounding in ("Floor", "Ceil", "Truncate"):
+        common = INT64 if any(value.dtype is INT64 for value in ratio) else INT32
+        return _divide(b, *(b.cast(value, common) for value in ratio), rounding)
+    scaled = None if ratio else _as_scaled(b, x)
+    fraction = ratio or (scaled and scaled.fraction(b))
+    if not fraction:
+        return None
+    # In quarters, an even number is exact, and an odd one stands for anything between its neighbours.
+    top, bottom = (b.cast(value, INT64) for value in fraction)
+    doubled = tf.Mul(top, 2)
+    halves = tf.FloorDiv(doubled, bottom)
+    error = _rounding_error(b, scaled, halves) if scaled else b.constant(0, INT64)
+    if adds_half:
+        # The sum with the number just below a half is rounded up to 1.
+        error = tf.SelectV2(tf.Equal(halves, 1), 0, error)
+    quarters = tf.AddV2(tf.Mul(halves, 2), tf.SelectV2(tf.Equal(tf.Mul(halves, bottom), doubled), error, 1))
+    if rounding in ("Round", "Rint"):
+        # A tie goes to the even neighbour.
+        return tf.FloorDiv(tf.AddV2(quarters, tf.AddV2(b.cast(tf.Equal(tf.FloorMod(quarters, 8), 6), INT64), 1)), 4)
+    return _divide(b, tf.AddV2(quarters, 2) if adds_half else quarters, b.constant(4, INT64), rounding)
+
+
+def _divide(b: Builder, top: Value, bottom: Value, rounding: str) -> Value:
+    if rounding == "Ceil":
+        return b.tf.Neg(b.tf.FloorDiv(b.tf.Neg(top), bottom))
+    return b.tf.FloorDiv(top, bottom) if rounding == "Floor" else b.tf.TruncateDiv(top, bottom)
+
+
+def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
+    """-1, 0 or 1: the side on which float64's result lies, where the exact one is `halves` / 2."""
+    tf = b.tf
+
+    def size_of(x: Value) -> Value:
+        x = b.cast(x, INT64)
+        return tf.Maximum(tf.Maximum(x, tf.Neg(x)), 1)
+
+    def doubled_up_to(x: Value, limit: Value) -> Value:
+        """The largest product of `x` and a power of two that is within the limit."""
+        x = tf.ExpandDims(x, -1)
+        products = tf.Mul(x, _POWERS_OF_TWO)
+        return tf.Max(tf.SelectV2(tf.LessEqual(products, tf.ExpandDims(limit, -1)), products, x), [-1])
+
+    # Powers of two do not change the relative error, so the ratio is brought between 1 and 2.
+    top, bottom = (doubled_up_to(size_of(x), b.constant(2**31 - 1, INT64)) for x in scaled.ratio)
+    top = tf.SelectV2(tf.Less(top, bottom), tf.Mul(top, 2), top)
+    rest = tf.FloorMod(tf.Mul(tf.FloorMod(tf.Mul(top, 2**26), bottom), 2**26), bottom)
+    # The rounded ratio is off by `distance` / (`top` 2^52) of itself.
+    rounds_up = tf.Greater(tf.Mul(rest, 2), bottom)
+    distance = tf.Minimum(rest, tf.Sub(bottom, rest))
+    grows = tf.LogicalNot(rounds_up) if scaled.divides else rounds_up
+    # The result moves if that is over half the gap to the next float64. Below a power of two, that gap is halved.
+    result = size_of(halves)
+    power = doubled_up_to(b.constant(1, INT64), result)
+    reach = tf.Mul(tf.Mul(result, distance), tf.SelectV2(tf.LogicalOr(grows, tf.NotEqual(result, power)), np.int64(2), np.int64(4)))
+    gap = tf.Mul(top, power)
+    # Dividing by a ratio that is too small gains a little more than the ratio lacks.
+    leaves = tf.Greater(tf.AddV2(reach, b.cast(grows, INT64)) if scaled.divides else reach, gap)
+    away_from_zero = tf.SelectV2(leaves, tf.SelectV2(grows, np.int64(1), np.int64(-1)), 0)
+    return tf.Mul(away_from_zero, tf.Minimum(tf.Maximum(halves, -1), 1))

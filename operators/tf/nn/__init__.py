@@ -3,7 +3,10 @@
 from tflite_exporter.operators.tf.nn import (
     activations,
     convolution,
+    ctc,
+    cudnn,
     fake_quantization,
+    layer_gradients,
     normalization,
     patches,
     pooling,

@@ -22,8 +22,8 @@ from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import INT8, INT16, INT32, UINT8, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
-_SELU_SCALE = 1.0507009873554805
-_SELU_ALPHA = 1.6732632423543772
+SELU_SCALE = 1.0507009873554805
+SELU_ALPHA = 1.6732632423543772
 
 _SQUASHING = [(3, ALL_INT16), *INT8_IS_2]
 _PROBABILITY = {INT8: (1 / 256, -128), INT16: (1 / 32768, 0)}
@@ -62,7 +62,7 @@ _normalizer("L2_NORMALIZATION", "L2NormOptions", {INT8: _SIGNED_UNIT[INT8]}, ver
 unary("Relu", lambda x: np.maximum(x, 0))
 unary("Relu6", lambda x: np.clip(x, 0, 6))
 unary("Elu", lambda x: np.where(x < 0, np.expm1(x), x), "ELU")
-unary("Selu", lambda x: _SELU_SCALE * np.where(x < 0, _SELU_ALPHA * np.expm1(x), x))
+unary("Selu", lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x))
 unary("Sigmoid", lambda x: 1 / (1 + np.exp(-x)), "LOGISTIC")
 unary("Tanh", np.tanh, "TANH")
 unary("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
@@ -99,7 +99,7 @@ def _lower_leaky_relu(b: Lowerer, x: Value, *, alpha: float = 0.2) -> Value:
 
 @lowering("Selu")
 def _lower_selu(b: Lowerer, x: Value) -> Value:
-    return b.tf.Mul(b.tf.LeakyRelu(b.tf.Elu(x), alpha=_SELU_ALPHA), _SELU_SCALE)
+    return b.tf.Mul(b.tf.LeakyRelu(b.tf.Elu(x), alpha=SELU_ALPHA), SELU_SCALE)
 
 
 def _softplus(b: Lowerer, x: Value) -> Value:

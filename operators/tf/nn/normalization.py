@@ -21,7 +21,7 @@ from tflite_exporter.schema.ir.graph import Value
 declare(Builtin("LOCAL_RESPONSE_NORMALIZATION", "LocalResponseNormalizationOptions", types=(FLOAT32,)))
 
 
-def _channel_axis(data_format: str) -> int:
+def channel_axis(data_format: str) -> int:
     return 1 if data_format.startswith("NC") else -1
 
 
@@ -39,13 +39,13 @@ def _spread(b: Builder, vector: Value, x: Value, axis: int) -> Value:
 
 @kernel("BiasAdd", "BiasAddV1")
 def _bias_add(x: Array, bias: Array, *, data_format: str = "NHWC") -> Array:
-    result: Array = x + _spread_array(bias, x, _channel_axis(data_format))
+    result: Array = x + _spread_array(bias, x, channel_axis(data_format))
     return result
 
 
 @decomposition("BiasAdd", "BiasAddV1")
 def _add_bias(b: Builder, x: Value, bias: Value, *, data_format: str = "NHWC") -> Value:
-    return b.tf.AddV2(x, _spread(b, bias, x, _channel_axis(data_format)))
+    return b.tf.AddV2(x, _spread(b, bias, x, channel_axis(data_format)))
 
 
 def _normalize_array(x: Array, axis: int, epsilon: float, *vectors: Array) -> Array:
@@ -64,7 +64,7 @@ def _normalize(b: Builder, x: Value, axis: int, epsilon: float, *vectors: Value)
     return b.cast(b.tf.AddV2(scaled, _spread(b, shift, x, axis)), x.dtype)
 
 
-class _BatchNorm(NamedTuple):
+class BatchNorm(NamedTuple):
     epsilon: float = 1e-4
     exponential_avg_factor: float = 1.0
     data_format: str = "NHWC"
@@ -76,9 +76,9 @@ def _fused_batch_norm(name: str, outputs: int) -> None:
 
     @kernel(name)
     def compute(x: Array, *vectors: Array, **attrs: Any) -> list[Array]:
-        norm = read_attributes(_BatchNorm, attrs)
+        norm = read_attributes(BatchNorm, attrs)
         scale, offset, mean, variance = vectors
-        axis = _channel_axis(norm.data_format)
+        axis = channel_axis(norm.data_format)
         running = used = [mean, variance]
         if norm.is_training:
             others = tuple(other for other in range(x.ndim) if other != axis % x.ndim)
@@ -92,9 +92,9 @@ def _fused_batch_norm(name: str, outputs: int) -> None:
 
     @decomposition(name)
     def decompose(b: Builder, x: Value, *vectors: Value, **attrs: Any) -> list[Value]:
-        norm = read_attributes(_BatchNorm, attrs)
+        norm = read_attributes(BatchNorm, attrs)
         scale, offset, mean, variance = vectors
-        tf, axis = b.tf, _channel_axis(norm.data_format)
+        tf, axis = b.tf, channel_axis(norm.data_format)
         scratch = b.constant(0, scale.dtype)
         if not norm.is_training:
             result = _normalize(b, x, axis, norm.epsilon, scale, offset, mean, variance)

@@ -23,7 +23,7 @@ class _Cell(NamedTuple):
     use_peephole: bool = False
 
 
-def _sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
@@ -33,11 +33,11 @@ def _lstm_cell(*inputs: Array, **attrs: Any) -> tuple[Array, ...]:
     x, old_cell, hidden, weights, *peepholes, bias = map(widened, inputs)
     peep_in, peep_forget, peep_out = peepholes if use_peephole else (0, 0, 0)
     admit, candidate, forget, emit = np.split(np.concatenate([x, hidden], 1) @ weights + bias, 4, 1)
-    admit, candidate = _sigmoid(admit + old_cell * peep_in), np.tanh(candidate)
-    forget = _sigmoid(forget + forget_bias + old_cell * peep_forget)
+    admit, candidate = sigmoid(admit + old_cell * peep_in), np.tanh(candidate)
+    forget = sigmoid(forget + forget_bias + old_cell * peep_forget)
     cell = candidate * admit + old_cell * forget
     cell = cell.clip(-cell_clip, cell_clip) if cell_clip > 0 else cell
-    emit = _sigmoid(emit + cell * peep_out)
+    emit = sigmoid(emit + cell * peep_out)
     return admit, cell, forget, emit, candidate, np.tanh(cell), np.tanh(cell) * emit
 
 
@@ -100,7 +100,7 @@ _register_block("BlockLSTMV2", [0, 2, 1, 3], {"forget_bias": 0.0, "cell_clip": 0
 def _gru_cell(
     x: Array, hidden: Array, gate_weights: Array, weights: Array, gate_bias: Array, bias: Array
 ) -> tuple[Array, ...]:
-    reset, update = np.split(_sigmoid(np.concatenate([x, hidden], 1) @ gate_weights + gate_bias), 2, 1)
+    reset, update = np.split(sigmoid(np.concatenate([x, hidden], 1) @ gate_weights + gate_bias), 2, 1)
     candidate = np.tanh(np.concatenate([x, hidden * reset], 1) @ weights + bias)
     return reset, update, candidate, update * hidden + (1 - update) * candidate
 

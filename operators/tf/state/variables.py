@@ -61,7 +61,7 @@ def _stored_type(resource: Resource) -> DType:
 
 
 @kernel("ReadVariableOp")
-def _read(handle: Any, *, state: State) -> Array:
+def read_variable(handle: Any, *, state: State) -> Array:
     if ("variable", str(handle)) not in state:
         raise InvalidNode(f"variable {str(handle)!r} is read before it has a value")
     value: Array = state["variable", str(handle)]
@@ -102,12 +102,12 @@ def _lower_read(b: Lowerer, handle: Value) -> Value:
     return b.builtin("RESHAPE", content, sizes)
 
 
-def _current(b: Builder, handle: Value) -> Value:
+def current_value(b: Builder, handle: Value) -> Value:
     return b.tf.ReadVariableOp(handle, dtype=handle_of(handle).resource.dtype)
 
 
 @kernel("AssignVariableOp", effect=True)
-def _assign(handle: Any, value: Array, *, state: State) -> None:
+def assign_variable(handle: Any, value: Array, *, state: State) -> None:
     state["variable", str(handle)] = value
 
 
@@ -134,12 +134,12 @@ def _always_initialized(b: Builder, handle: Value) -> Value:
 
 @kernel("VariableShape")
 def _shape(handle: Any, *, state: State) -> Array:
-    return np.array(_read(handle, state=state).shape, np.int64)
+    return np.array(read_variable(handle, state=state).shape, np.int64)
 
 
 @decomposition("VariableShape")
 def _shape_of_content(b: Builder, handle: Value, *, out_type: DType = dtypes.INT32) -> Value:
-    return b.tf.Shape(_current(b, handle), out_type=out_type)
+    return b.tf.Shape(current_value(b, handle), out_type=out_type)
 
 
 def _evaluate(op: str, attrs: dict[str, Any], *inputs: Array) -> Any:
@@ -152,23 +152,23 @@ def _evaluate(op: str, attrs: dict[str, Any], *inputs: Array) -> Any:
 @kernel("ResourceGather")
 def _gather(handle: Any, indices: Array, *, state: State, batch_dims: int = 0) -> Any:
     axis = np.array(batch_dims + indices.ndim * (batch_dims < 0))
-    return _evaluate("GatherV2", {"batch_dims": batch_dims}, _read(handle, state=state), indices, axis)
+    return _evaluate("GatherV2", {"batch_dims": batch_dims}, read_variable(handle, state=state), indices, axis)
 
 
 @decomposition("ResourceGather")
 def _gather_from_content(b: Builder, handle: Value, indices: Value, *, batch_dims: int = 0) -> Value:
     axis = batch_dims if batch_dims >= 0 else batch_dims + indices.rank
-    return b.tf.GatherV2(_current(b, handle), indices, axis, batch_dims=axis)
+    return b.tf.GatherV2(current_value(b, handle), indices, axis, batch_dims=axis)
 
 
 @kernel("ResourceGatherNd")
 def _gather_nd(handle: Any, indices: Array, *, state: State) -> Any:
-    return _evaluate("GatherNd", {}, _read(handle, state=state), indices)
+    return _evaluate("GatherNd", {}, read_variable(handle, state=state), indices)
 
 
 @decomposition("ResourceGatherNd")
 def _gather_nd_from_content(b: Builder, handle: Value, indices: Value) -> Value:
-    return b.tf.GatherNd(_current(b, handle), indices)
+    return b.tf.GatherNd(current_value(b, handle), indices)
 
 
 def _for_each_row(b: Builder, old: Value, rows: Value, updates: Value) -> Value:
@@ -183,18 +183,18 @@ def _register_update(op: str, pure: str) -> None:
 
     @kernel(op, effect=True)
     def update(handle: Any, *operands: Array, state: State, **attrs: Any) -> None:
-        old = _read(handle, state=state)
+        old = read_variable(handle, state=state)
         if by_rows:
             rows, updates = operands
             operands = (rows[..., None], np.broadcast_to(updates, rows.shape + old.shape[1:]))
         new = np.asarray(_evaluate(pure, attrs, old, *operands), old.dtype)
         if new.shape != old.shape:
             raise InvalidNode(f"an update of shape {shape_text(new.shape)} does not fit {shape_text(old.shape)}")
-        _assign(handle, new, state=state)
+        assign_variable(handle, new, state=state)
 
     @decomposition(op)
     def read_and_assign(b: Builder, handle: Value, *operands: Value, **attrs: Any) -> list[Value]:
-        old = _current(b, handle)
+        old = current_value(b, handle)
         if by_rows:
             rows, updates = operands
             operands = (b.tf.ExpandDims(rows, -1), _for_each_row(b, old, rows, updates))
@@ -205,17 +205,17 @@ def _register_update(op: str, pure: str) -> None:
 def _register_scaling(op: str, pure: str) -> None:
     @kernel(op, effect=True)
     def scale(handle: Any, rows: Array, factors: Array, *, state: State) -> None:
-        new = _read(handle, state=state).copy()
+        new = read_variable(handle, state=state).copy()
         if np.any((rows < 0) | (rows >= len(new))):
             raise InvalidNode(f"an index is outside the {len(new)} rows of the variable")
         factors = np.broadcast_to(factors, rows.shape + new.shape[1:])
         for at in np.ndindex(rows.shape):
             new[rows[at]] = _evaluate(pure, {}, np.asarray(new[rows[at]]), np.asarray(factors[at]))
-        _assign(handle, new, state=state)
+        assign_variable(handle, new, state=state)
 
     @decomposition(op)
     def scale_by_products(b: Builder, handle: Value, rows: Value, factors: Value) -> list[Value]:
-        old = _current(b, handle)
+        old = current_value(b, handle)
         products = b.tf.UnsortedSegmentProd(_for_each_row(b, old, rows, factors), rows, old.dims[0])
         return b.op("AssignVariableOp", handle, b.op(pure, old, products)[0])
 

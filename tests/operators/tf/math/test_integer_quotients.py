@@ -29,7 +29,37 @@ def test_quotient_that_is_cast_needs_no_float64(source, rounding, dtype, expecte
     assert result.tolist() == expected
 
 
-def test_fractional_divisor_is_refused():
-    net, y = quotient(np.int32([7]), 2.5, None, INT32)
+def test_divisor_that_is_no_simple_fraction_is_refused():
+    net, y = quotient(np.int32([7]), np.pi, None, INT32)
     with pytest.raises(ConverterError, match="float64"):
         net.convert(y)
+
+
+SIZES = np.random.default_rng(0).integers(1, 400, (2, 3000)).astype(np.int32)
+SIZES[:, :500] *= np.int32([[-1], [1]])
+NUMPY = {"Mul": np.multiply, "RealDiv": np.divide, "Minimum": np.minimum, "Maximum": np.maximum, "AddV2": np.add}
+NUMPY |= {"Floor": np.floor, "Ceil": np.ceil, "Round": np.round}
+
+
+@pytest.mark.parametrize(
+    ("formula", "dtype"),
+    [
+        (lambda op, h, w: op("Mul", h, op("Minimum", op("RealDiv", 96.0, h), op("RealDiv", 64.0, w))), INT32),
+        (lambda op, h, w: op("Ceil", op("Mul", op("RealDiv", w, op("Maximum", h, 7.0)), h)), INT32),
+        (lambda op, h, w: op("Floor", op("RealDiv", h, op("RealDiv", h, w))), INT64),
+        (lambda op, h, w: op("Round", op("Mul", h, 0.7)), INT32),
+        (lambda op, h, w: op("AddV2", op("Mul", h, 0.35), 0.5), INT32),
+        (lambda op, h, w: op("Maximum", op("RealDiv", h, w), 0.25), FLOAT32),
+    ],
+)
+def test_ratios_of_sizes_round_as_float64_does(formula, dtype):
+    """Exact fractions would give other results for some of these sizes, as for 49 * (1 / 49)."""
+    net = Net()
+
+    def build(op, *operands):
+        return net.op(op, *(np.float64(item) if isinstance(item, float) else item for item in operands))
+
+    y = formula(build, *(net.op("Cast", net.input(sizes), DstT=FLOAT64) for sizes in SIZES))
+    (result,) = run(net.convert(net.op("Cast", y, DstT=dtype), verify=False).data, *SIZES)
+    expected = formula(lambda op, *operands: NUMPY[op](*operands), *SIZES.astype(np.float64))
+    np.testing.assert_array_equal(result, expected.astype(dtype.numpy))

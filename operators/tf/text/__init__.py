@@ -1,0 +1,3 @@
+"""Operators on strings."""
+
+from tflite_exporter.operators.tf.text import strings
