@@ -28,7 +28,12 @@ def optimizer_steps(path):
         for switch in [None, *(inputs[1] if "Sparse" not in name else ())]:
             slots = [key for key in inputs[0] if key not in (*SCALARS, "grad", "delta", "indices")]
             variables = {key: tf.Variable(np.float32([0.3, 0.1, 0.2]) * 2**at) for at, key in enumerate(slots)}
-            steps[f"{name}_{switch}".lower()] = (name, inputs[0], variables, {switch: SWITCHES[switch]} if switch else {})
+            steps[f"{name}_{switch}".lower()] = (
+                name,
+                inputs[0],
+                variables,
+                {switch: SWITCHES[switch]} if switch else {},
+            )
     m.all = [list(step[2].values()) for step in steps.values()]
 
     def run(x):
@@ -58,7 +63,9 @@ def training(path):
 
     def train(x):
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(tf.range(tf.shape(x)[0]) % 2, logits(x)))
+            loss = tf.reduce_mean(
+                tf.nn.sparse_softmax_cross_entropy_with_logits(tf.range(tf.shape(x)[0]) % 2, logits(x))
+            )
         for variable, gradient in zip(m.variables, tape.gradient(loss, m.variables), strict=True):
             variable.assign_sub(0.1 * gradient)
         return {"loss": loss}
@@ -82,7 +89,9 @@ def _recurrent_on_gpu(path, build):
     model = keras.Model(x, {"lstm": lstm, "gru": both})
     with (
         mock.patch.object(rnn, "_is_gpu_available", lambda: True),
-        mock.patch.object(tf.sysconfig, "get_build_info", lambda: {"is_cuda_build": False, "is_rocm_build": False, build: True}),
+        mock.patch.object(
+            tf.sysconfig, "get_build_info", lambda: {"is_cuda_build": False, "is_rocm_build": False, build: True}
+        ),
     ):
         _export(model, path)
     padded = weights(2, 4, 3)
@@ -99,15 +108,20 @@ def miopen(path):
 
 
 def augmented(path):
-    """Layers that stay random in an export, with seeds that advance from call to call."""
+    """In `serve` the layers are random, with seeds that advance from call to call. In `steady` they are not."""
     keras.utils.set_random_seed(2)
     x = keras.Input((4, 4, 1), name="x")
-    y = keras.layers.RandomRotation(0.3, name="turn")(x, training=True)
-    y = keras.layers.Dropout(0.5, name="thin")(keras.layers.Dense(2)(y), training=True)
-    _export(keras.Model(x, {"y": keras.layers.Dropout(0.5, name="idle")(y)}), path)
+    y = keras.layers.RandomRotation(0.3, name="turn")(x)
+    y = keras.layers.Dropout(0.5, name="thin")(keras.layers.Dense(2)(y))
+    model, archive, images = keras.Model(x, {"y": y}), keras.export.ExportArchive(), tf.TensorSpec(x.shape, name="x")
+    archive.track(model)
+    archive.add_endpoint("serve", lambda x: model(x, training=True), [images])
+    archive.add_endpoint("steady", lambda x: model(x, training=False), [images])
+    archive.write_out(path, verbose=False)
     loaded = tf.saved_model.load(path)
     inputs = (weights(2, 4, 4, 1), weights(2, 4, 4, 1), weights(1, 4, 4, 1))
-    return [record("serve", {"x": x.tolist()}, loaded.serve(x)) for x in inputs]
+    calls = [record("serve", {"x": x.tolist()}, loaded.serve(x)) for x in inputs]
+    return [*calls, record("steady", {"x": inputs[0].tolist()}, model(inputs[0], training=False))]
 
 
 def text_model():

@@ -17,6 +17,7 @@ from tflite_exporter.passes.layout.apply import choose_layouts
 from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
+from tflite_exporter.passes.workarounds.shared_buffers import protect_shared_buffers
 from tflite_exporter.passes.workarounds.stale_detections import clear_stale_detections
 from tflite_exporter.passes.workarounds.subgraph_results import protect_subgraph_results
 from tflite_exporter.passes.workarounds.wide_graphs import narrow_wide_graphs
@@ -54,6 +55,7 @@ LOWERING = (
 # Any rewrite could undo these, so they follow those of a target.
 LAST = (
     Stage("protect-subgraph-results", protect_subgraph_results, LITERT),
+    Stage("protect-shared-buffers", protect_shared_buffers, LITERT),
     Stage("separate-reads", separate_reads, XNNPACK),
 )
 

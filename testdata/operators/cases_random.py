@@ -32,7 +32,16 @@ CASES = [
     drawn("StatelessRandomUniformFullIntV2", [3], *KEYED, dtype=dtypes.INT64),
     drawn("StatelessMultinomial", noise(3, 5), 7, [4, 2]),
     *(
-        case("ImageProjectiveTransformV3", noise(1, 4, 5, 1), FAR, [6, 6], 0.0, interpolation=way, fill_mode=mode, unknown="batch")
+        case(
+            "ImageProjectiveTransformV3",
+            noise(1, 4, 5, 1),
+            FAR,
+            [6, 6],
+            0.0,
+            interpolation=way,
+            fill_mode=mode,
+            unknown="batch",
+        )
         for way, mode in [("BILINEAR", "REFLECT"), ("NEAREST", "REFLECT"), ("BILINEAR", "WRAP")]
     ),
 ]

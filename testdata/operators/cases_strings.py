@@ -34,7 +34,10 @@ CASES = [
     folded("StringStrip", WORDS),
     folded("StringJoin", text(b"<"), WORDS, WORDS, separator="-"),
     *(folded("ReduceJoin", WORDS, axes, separator="|", keep_dims=axes == -1) for axes in (-1, [0, 1], [1, 0])),
-    *(folded("Substr", text(b"hello", "Größe".encode()), start, 3, unit=unit) for start, unit in [(-2, "BYTE"), (1, "UTF8_CHAR")]),
+    *(
+        folded("Substr", text(b"hello", "Größe".encode()), start, 3, unit=unit)
+        for start, unit in [(-2, "BYTE"), (1, "UTF8_CHAR")]
+    ),
     folded("StringSplitV2", LINES, text(b",")),
     folded("StringSplitV2", LINES, text(b"")),
     folded("StringSplitV2", LINES, text(b""), maxsplit=1),

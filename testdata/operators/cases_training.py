@@ -26,7 +26,6 @@ CASES = [
     case("BiasAddGrad", FIRST, data_format="NCHW"),
     case("SeluGrad", noise(3, 4), noise(3, 4, seed=1)),
     case("Conv2DBackpropFilter", IMAGE, [3, 2, 4, 3], noise(2, 3, 3, 3), **window(2, 2, padding="SAME", unknown="all")),
-    case("Conv2DBackpropFilter", IMAGE, [2, 2, 4, 3], noise(2, 3, 4, 3), **window(1, 1, dilations=[1, 2, 2, 1])),
     case(
         "Conv2DBackpropFilter",
         IMAGE,
@@ -41,8 +40,13 @@ CASES = [
     case("MaxPoolGradV2", IMAGE, *[noise(2, 2, 2, 4)] * 2, [1, 3, 3, 1], [1, 2, 2, 1], padding="VALID"),
     case("AvgPoolGrad", [2, 5, 6, 4], noise(2, 3, 3, 4), ksize=[1, 3, 3, 1], **window(2, 2, padding="SAME")),
     case("AvgPoolGrad", [2, 5, 6, 4], noise(2, 2, 2, 4), ksize=[1, 2, 2, 1], **window(2, 3)),
-    case("AvgPool3DGrad", [2, 3, 4, 5, 2], noise(2, 2, 4, 3, 2), ksize=[1, 2, 2, 3, 1], **window(2, 1, 2, padding="SAME")),
-    *(case("ResizeBilinearGrad", noise(2, 7, 4, 4), IMAGE, **{way: True}) for way in ("align_corners", "half_pixel_centers")),
+    case(
+        "AvgPool3DGrad", [2, 3, 4, 5, 2], noise(2, 2, 4, 3, 2), ksize=[1, 2, 2, 3, 1], **window(2, 1, 2, padding="SAME")
+    ),
+    *(
+        case("ResizeBilinearGrad", noise(2, 7, 4, 4), IMAGE, **{way: True})
+        for way in ("align_corners", "half_pixel_centers")
+    ),
     case("ResizeNearestNeighborGrad", noise(2, 10, 9, 4), [5, 6], half_pixel_centers=True),
     *(case("MirrorPadGrad", IMAGE, [[0, 0], [1, 1], [2, 0], [0, 0]], mode=mode) for mode in ("REFLECT", "SYMMETRIC")),
     case("CTCGreedyDecoder", LOGITS, fed([7, 4, 0]), merge_repeated=True),

@@ -96,7 +96,8 @@ def _with_input(b: Builder, node: Node, first: Value) -> Value:
 def _are_small(*integers: Value) -> bool:
     """Whether they fit 32 bits, so that their products fit 64."""
     return all(
-        value.dtype is INT32 or (value.partial is not None and not any(getattr(n, "opaque", 0) for n in value.partial.flat))
+        value.dtype is INT32
+        or (value.partial is not None and not any(getattr(n, "opaque", 0) for n in value.partial.flat))
         for value in integers
     )
 
@@ -143,7 +144,9 @@ def _choose(b: Builder, op: str, first: _Ratio, second: _Ratio, takes_first: Val
         (a, c), (d, e) = ([b.cast(value, INT64) for value in ratio] for ratio in (first, second))
         is_less = tf.NotEqual(tf.Less(tf.Mul(a, e), tf.Mul(d, c)), tf.Less(tf.Mul(c, e), 0))
         takes_first = is_less if op == "Minimum" else tf.LogicalNot(is_less)
-    return _Ratio(*(tf.SelectV2(takes_first, b.cast(x, INT32), b.cast(y, INT32)) for x, y in zip(first, second, strict=True)))
+    return _Ratio(
+        *(tf.SelectV2(takes_first, b.cast(x, INT32), b.cast(y, INT32)) for x, y in zip(first, second, strict=True))
+    )
 
 
 def _as_scaled(b: Builder, x: Value) -> _Scaled | None:
@@ -224,7 +227,9 @@ def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
     # The result moves if that is over half the gap to the next float64. Below a power of two, that gap is halved.
     result = size_of(halves)
     power = doubled_up_to(b.constant(1, INT64), result)
-    reach = tf.Mul(tf.Mul(result, distance), tf.SelectV2(tf.LogicalOr(grows, tf.NotEqual(result, power)), np.int64(2), np.int64(4)))
+    reach = tf.Mul(
+        tf.Mul(result, distance), tf.SelectV2(tf.LogicalOr(grows, tf.NotEqual(result, power)), np.int64(2), np.int64(4))
+    )
     gap = tf.Mul(top, power)
     # Dividing by a ratio that is too small gains a little more than the ratio lacks.
     leaves = tf.Greater(tf.AddV2(reach, b.cast(grows, INT64)) if scaled.divides else reach, gap)

@@ -135,7 +135,9 @@ def _integers(stream: _GraphStream, count: Value, dtype: DType, low: Value, high
         return tf.AddV2(tf.FloorMod(as_unsigned(b, stream.words(count)), span), b.cast(low, INT64))
     words = tf.Reshape(stream.words(count, 2), [-1, 2])
     bottom, top = b.op("Unpack", words, num=2, axis=1)
-    half = tf.AddV2(tf.Mul(as_unsigned(b, top), 2**31), b.cast(tf.RightShift(tf.Bitcast(bottom, type=UINT32), 1), INT64))
+    half = tf.AddV2(
+        tf.Mul(as_unsigned(b, top), 2**31), b.cast(tf.RightShift(tf.Bitcast(bottom, type=UINT32), 1), INT64)
+    )
     rest = tf.FloorMod(half, span)
     excess = tf.Sub(tf.AddV2(rest, b.cast(tf.FloorMod(bottom, 2), INT64)), tf.Sub(span, rest))
     remainder = tf.SelectV2(tf.Less(excess, 0), tf.AddV2(excess, span), excess)

@@ -147,7 +147,16 @@ def _loop(name: str, mode: str, operands: Sequence[Value], state_count: int) -> 
         output = body.tf.SelectV2(live, output, 0)
         following = [body.tf.SelectV2(live, new, old) for new, old in zip(following, states, strict=True)]
     written = body.tf.TensorListSetItem(written, index, output)
-    body.graph.outputs = [body.tf.AddV2(index, 1), count, written, unread, recurrent, recurrent_bias, *limits, *following]
+    body.graph.outputs = [
+        body.tf.AddV2(index, 1),
+        count,
+        written,
+        unread,
+        recurrent,
+        recurrent_bias,
+        *limits,
+        *following,
+    ]
 
     steps = b.value(products.dims[0])
     outputs = b.tf.TensorListReserve(output_shape, steps, element_dtype=dtype)

@@ -147,7 +147,9 @@ def _decompose_max_pool_gradient(b: Builder, x: Value, pooled: Value, gradient: 
 
 
 @kernel("MaxPoolGradV2")
-def _max_pool_gradient_v2(x: Array, pooled: Array, gradient: Array, ksize: Array, strides: Array, /, **attrs: Any) -> Array:
+def _max_pool_gradient_v2(
+    x: Array, pooled: Array, gradient: Array, ksize: Array, strides: Array, /, **attrs: Any
+) -> Array:
     return _max_pool_gradient(x, pooled, gradient, **{**attrs, "ksize": ksize.tolist(), "strides": strides.tolist()})
 
 
@@ -155,7 +157,9 @@ def _max_pool_gradient_v2(x: Array, pooled: Array, gradient: Array, ksize: Array
 def _decompose_max_pool_gradient_v2(
     b: Builder, x: Value, pooled: Value, gradient: Value, ksize: Value, strides: Value, /, **attrs: Any
 ) -> Value:
-    return _route_to_maxima(b, x, gradient, _pool_window(4, {**attrs, "ksize": ksize.ints(), "strides": strides.ints()}))
+    return _route_to_maxima(
+        b, x, gradient, _pool_window(4, {**attrs, "ksize": ksize.ints(), "strides": strides.ints()})
+    )
 
 
 def _spread(b: Builder, gradient: Value, axis: int, weights: Value) -> Value:
@@ -260,7 +264,9 @@ def _batch_norm_gradient(gradient: Array, x: Array, *vectors: Array, **attrs: An
     normal = (widened(x) - mean) / deviation
     result = gradient
     if norm.is_training:
-        result = result - gradient.mean(others, keepdims=True) - normal * (gradient * normal).mean(others, keepdims=True)
+        result = (
+            result - gradient.mean(others, keepdims=True) - normal * (gradient * normal).mean(others, keepdims=True)
+        )
     return [result * scale / deviation, (gradient * normal).sum(others), gradient.sum(others), np.zeros(0), np.zeros(0)]
 
 
@@ -280,4 +286,10 @@ def _decompose_batch_norm_gradient(b: Builder, gradient: Value, x: Value, *vecto
         slope, shift = (along_channels(tf.RealDiv(total, count)) for total in (for_scale, for_offset))
         gradient = tf.Sub(gradient, tf.AddV2(tf.Mul(normal, slope), shift))
     unused = b.constant(np.zeros(0), scale.dtype)
-    return [b.cast(tf.Mul(gradient, along_channels(tf.Mul(scale, factor))), x.dtype), for_scale, for_offset, unused, unused]
+    return [
+        b.cast(tf.Mul(gradient, along_channels(tf.Mul(scale, factor))), x.dtype),
+        for_scale,
+        for_offset,
+        unused,
+        unused,
+    ]

@@ -170,7 +170,9 @@ def _adagrad(
 
 
 @_step("Adagrad", sparse=True)
-def _first_adagrad(f: Any, var: Any, squares: Any, rate: Any, grad: Any, *, update_slots: bool = True) -> tuple[Any, ...]:
+def _first_adagrad(
+    f: Any, var: Any, squares: Any, rate: Any, grad: Any, *, update_slots: bool = True
+) -> tuple[Any, ...]:
     return _adagrad(f, var, squares, rate, 0, grad, update_slots=update_slots)
 
 
@@ -241,7 +243,11 @@ def _ftrl(
     else:
         old, new = old / rate, new / rate
     linear = linear + pull - (new - old) * var
-    return f.where(f.greater(f.abs(linear), l1), (f.sign(linear) * l1 - linear) / (new + l2 * 2), 0), new_squares, linear
+    return (
+        f.where(f.greater(f.abs(linear), l1), (f.sign(linear) * l1 - linear) / (new + l2 * 2), 0),
+        new_squares,
+        linear,
+    )
 
 
 @_step("Ftrl", sparse=True)

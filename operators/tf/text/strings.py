@@ -185,7 +185,13 @@ def _as_sparse(rows: list[list[bytes]]) -> list[Array]:
 
 @kernel("StringSplitV2")
 def _split(x: Array, separator: Array, *, maxsplit: int = -1) -> list[Array]:
-    return _as_sparse([string.split(separator.item() or None, maxsplit if maxsplit > 0 else -1) for string in x])
+    limit = maxsplit if maxsplit > 0 else -1
+    rows = [string.split(separator.item() or None, limit) for string in x]
+    # After the last piece that it may cut off at white space, TensorFlow keeps the rest even if it is empty.
+    for row in rows:
+        if not separator.item() and len(row) == limit:
+            row.append(b"")
+    return _as_sparse(rows)
 
 
 @kernel("StringSplit")

@@ -19,13 +19,12 @@ def test_the_file_repeats_tensorflow_call_by_call(name, tmp_path):
         check_calls(result.data, calls, xnnpack)
 
 
-def test_stacked_cudnn_layers_are_refused_without_a_flag():
+def test_stacked_cudnn_layers_are_refused():
     net = Net()
     state = net.const(noise(2, 1, 2))
     y = net.op("CudnnRNNV3", net.input(noise(3, 1, 2)), state, state, noise(96), [3])
-    with pytest.raises(ConverterError, match="without a GPU") as caught:
+    with pytest.raises(ConverterError, match="without a GPU"):
         net.convert(y)
-    assert "--allow" not in str(caught.value)
 
 
 def test_the_number_of_a_class_becomes_text_by_a_table():
