@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
 from tflite_exporter.schema.ir.graph import Node, Value
 
@@ -95,11 +96,11 @@ def _with_input(b: Builder, node: Node, first: Value) -> Value:
 
 def _are_small(*integers: Value) -> bool:
     """Whether they fit 32 bits, so that their products fit 64."""
-    return all(
-        value.dtype is INT32
-        or (value.partial is not None and not any(getattr(n, "opaque", 0) for n in value.partial.flat))
-        for value in integers
-    )
+    return all(value.dtype is INT32 or _holds_sizes(value) for value in integers)
+
+
+def _holds_sizes(x: Value) -> bool:
+    return x.partial is not None and not any(isinstance(size, Dim) and size.opaque for size in x.partial.flat)
 
 
 def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:
@@ -116,11 +117,11 @@ def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:
     if node.op in _CHOICES:
         first, second = (_as_ratio(b, value, depth - 1) for value in node.inputs[-2:])
         return _choose(b, node.kind, first, second, *node.inputs[:-2]) if first and second else None
-    if node.op in ("tf.Max", "tf.Min") and node.inputs[0].shape == (2,) and x.shape == ():
-        # The ratios of a height and a width, as one vector.
-        if both := _as_ratio(b, node.inputs[0], depth - 1):
-            tops, bottoms = (b.op("Unpack", b.tf.BroadcastTo(value, [2]), num=2) for value in both)
-            return _choose(b, f"{node.kind}imum", *map(_Ratio, tops, bottoms))
+    # The ratios of a height and a width may be one vector.
+    reduces_pair = node.op in ("tf.Max", "tf.Min") and node.inputs[0].shape == (2,) and x.shape == ()
+    if reduces_pair and (both := _as_ratio(b, node.inputs[0], depth - 1)):
+        first, second = map(_Ratio, *(b.op("Unpack", b.tf.BroadcastTo(value, [2]), num=2) for value in both))
+        return _choose(b, "Maximum" if node.op == "tf.Max" else "Minimum", first, second)
     return None
 
 
@@ -128,7 +129,7 @@ def _constant_ratio(b: Builder, x: Value) -> _Ratio | None:
     numbers = x.array.ravel().tolist()
     if len(numbers) > 4 or not all(map(math.isfinite, numbers)):
         whole = _as_integer(b, x)
-        return whole and _Ratio(whole, b.constant(1))
+        return _Ratio(whole, b.constant(1)) if whole else None
     fractions = [Fraction(number).limit_denominator(_MAX_DENOMINATOR) for number in numbers]
     if list(map(float, fractions)) != numbers or any(abs(fraction.numerator) >= 2**31 for fraction in fractions):
         return None
@@ -176,7 +177,7 @@ def _rounded(b: Builder, x: Value, rounding: str) -> Value | None:
     ratio = _as_ratio(b, x)
     if ratio and not adds_half and rounding in ("Floor", "Ceil", "Truncate"):
         common = INT64 if any(value.dtype is INT64 for value in ratio) else INT32
-        return _divide(b, *(b.cast(value, common) for value in ratio), rounding)
+        return _divide(b, b.cast(ratio.top, common), b.cast(ratio.bottom, common), rounding)
     scaled = None if ratio else _as_scaled(b, x)
     fraction = ratio or (scaled and scaled.fraction(b))
     if not fraction:

@@ -84,7 +84,7 @@ def _register(op: str, formula: _Formula) -> None:
     options = Keywords(formula)
 
     def check_shapes(given: dict[str, Any]) -> None:
-        for name in names[1:count] + [gradient]:
+        for name in (*names[1:count], gradient):
             ours, theirs = given[name].shape, given["var"].shape
             known = ours is not None and theirs is not None
             if known and (len(ours) != len(theirs) or not all(map(may_equal, ours, theirs))):
