@@ -144,7 +144,8 @@ def _lower_pack(b: Lowerer, *values: Value, axis: int = 0) -> Value:
 
 
 @kernel("Unpack", symbolic=FIRST_INPUT)
-def _unpack(x: Array, *, axis: int = 0) -> list[Array]:
+def _unpack(x: Array, *, num: int, axis: int = 0) -> list[Array]:
+    unify(x.shape[axis], num, "the size of the axis and the number of outputs")
     return list(np.moveaxis(x, axis, 0))
 
 
