@@ -98,3 +98,11 @@ def test_a_window_far_larger_than_its_input(pool, reduce):
     net, x = Net(), noise(1, 5, 4, 1)
     y = net.op(pool, net.input(x), ksize=(1, SIDE, SIDE, 1), strides=(1, 2, 3, 1), padding="SAME")
     net.check(y, expected=np.full((1, 3, 2, 1), reduce(x)))
+
+
+def test_a_long_string_that_repeats_is_refused():
+    net = Net()
+    words = net.const(np.array(b"x" * 5000, object), name="words")
+    net.graph_def.node[-1].attr["value"].tensor.tensor_shape.dim.add(size=10**6)
+    with pytest.raises(ConverterError, match=r"'words'.*256 MiB"):
+        net.convert(net.op("GatherV2", words, net.input([0]), 0))

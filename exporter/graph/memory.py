@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES, 
 
 # An input this small may hold sizes or paddings, so its content is shown to the shape rule.
 _MAX_PARAMETER_ELEMENTS = 2 * MAX_RANK
+_last_forecasts: WeakKeyDictionary[Node, tuple[list[Any], int]] = WeakKeyDictionary()
 
 
 class MemoryBudget:
@@ -41,7 +43,7 @@ class MemoryBudget:
         shapes = [array.shape if isinstance(array, np.ndarray) else None for array in inputs]
         known, needed = self._forecasts.get(node, (None, 0))
         if known != shapes:
-            needed = 0 if None in shapes or node.subgraphs() else _result_bytes(operator, node, inputs)
+            needed = 0 if None in shapes or node.subgraphs() else _forecast(operator, node, inputs)
             self._forecasts[node] = shapes, needed
         # A kernel needs about as much again while it works.
         if self.held + 2 * needed > self._bound:
@@ -57,11 +59,24 @@ def _stored_bytes(array: Array) -> int:
     return array.itemsize * math.prod(size for size, step in zip(array.shape, array.strides, strict=True) if step)
 
 
+def _forecast(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
+    """A graph is evaluated many times, mostly with the same sizes."""
+    key = [
+        array.tolist() if _is_parameter(array) and (array.dtype.kind == "i" or not array.ndim) else array.shape
+        for array in arrays
+    ]
+    if node not in _last_forecasts or _last_forecasts[node][0] != key:
+        _last_forecasts[node] = key, _result_bytes(operator, node, arrays)
+    return _last_forecasts[node][1]
+
+
+def _is_parameter(array: Array) -> bool:
+    return array.size <= _MAX_PARAMETER_ELEMENTS and not array.dtype.hasobject
+
+
 def _result_bytes(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
     inputs = [
-        Value.of(Constant.of(array, value.dtype))
-        if array.size <= _MAX_PARAMETER_ELEMENTS and not array.dtype.hasobject
-        else Value(value.dtype, array.shape)
+        Value.of(Constant.of(array, value.dtype)) if _is_parameter(array) else Value(value.dtype, array.shape)
         for value, array in zip(node.inputs, arrays, strict=True)
     ]
     try:

@@ -52,7 +52,7 @@ class Deployment:
 
     def stages(self) -> Iterator[Stage]:
         """The expansions of a lowered model in float, before it is verified."""
-        if self._release and self._release.has_unversioned_limits:
+        if self._release and not self._release.resizes_subgraphs:
             yield Stage("keep-subgraphs-resizable", keep_subgraphs_resizable)
         if self._target == "gpu":
             yield Stage("expand-for-gpu", partial(expand, obstacle=lambda n: gpu.obstacle(n) or self._refusal(n)))

@@ -9,7 +9,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.releases import first_releases, release_order
-from tflite_exporter.writer.minimum_runtime import UNLIMITED_FROM, unversioned_input, unversioned_use
+from tflite_exporter.writer.minimum_runtime import LIFTED_IN, unversioned_input, unversioned_use
 
 # These versions announce a choice of bias type for int16 activations. The 64-bit bias that we write is older.
 _EARLIER_VERSIONS = {("CONV_2D", 8): 4, ("FULLY_CONNECTED", 11): 7, ("TRANSPOSE_CONV", 5): 3}
@@ -38,22 +38,22 @@ class Release:
         return self._has(*_PER_CHANNEL_DENSE)
 
     @property
-    def has_unversioned_limits(self) -> bool:
-        return self._order < release_order(UNLIMITED_FROM)
+    def resizes_subgraphs(self) -> bool:
+        return self._order >= release_order(LIFTED_IN)
 
     def check_inputs(self, model: Model) -> None:
         for name, value in model.inputs():
-            if self.has_unversioned_limits and (use := unversioned_input(value)):
+            if (need := unversioned_input(value)) and self._order < release_order(need.release):
                 raise ConverterError(
-                    f"input {name!r}: {use} needs release {UNLIMITED_FROM}, but --runtime is {self.name}; "
+                    f"input {name!r}: {need.use} needs release {need.release}, but --runtime is {self.name}; "
                     "name a later one, or start after the input's cast with --inputs"
                 )
 
     def obstacle(self, node: Node) -> str | None:
         if node.op == "tfl.CUSTOM":
             return None
-        if self.has_unversioned_limits and (use := unversioned_use(node)):
-            return f"{use} needs release {UNLIMITED_FROM}"
+        if (need := unversioned_use(node)) and self._order < release_order(need.release):
+            return f"{need.use} needs release {need.release}"
         version = self._version(node)
         if self._has(node.kind, version):
             return None

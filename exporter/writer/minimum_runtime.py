@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.schema.ir.dims import is_static
@@ -10,33 +12,41 @@ from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.releases import latest, minimum_release, old_broadcast_rank
 
-# Release 2.14 has each of the limits below, and this one has none. Those in between are not trusted.
-UNLIMITED_FROM = "2.17.0"
+# Release 2.14 has each of the limits below, and this one has lifted most. Those in between are not trusted.
+LIFTED_IN = "2.17.0"
+# Only sums and products broadcast further there. The other kernels still abort in 2.20.
+_ARITHMETIC_RANK, _ANY_RANK_FROM = 6, "2.23.0"
 _ARITHMETIC = ("tfl.ADD", "tfl.SUB", "tfl.MUL")
 _SLOW_KERNEL_RANK = 4
+
+
+class Need(NamedTuple):
+    use: str
+    release: str = LIFTED_IN
 
 
 def minimum_runtime(model: Model) -> str:
     """It is empty if any release will do."""
     builtins = [node for node in model.nodes() if traits(node).name]
     by_version = minimum_release((node.kind, key_of(node).version) for node in builtins)
-    limited = any(map(unversioned_use, builtins)) or any(unversioned_input(value) for _, value in model.inputs())
-    return latest(by_version, UNLIMITED_FROM) if limited else by_version
+    needs = (*map(unversioned_use, builtins), *(unversioned_input(value) for _, value in model.inputs()))
+    return latest(by_version, *{need.release for need in needs if need})
 
 
-def unversioned_input(value: Value) -> str | None:
-    """What an input of the model needs from `UNLIMITED_FROM`."""
-    return "feeding uint16 from Python" if value.dtype is UINT16 else None
+def unversioned_input(value: Value) -> Need | None:
+    """What an input of the model needs of the runtime."""
+    return Need("feeding uint16 from Python") if value.dtype is UINT16 else None
 
 
-def unversioned_use(node: Node) -> str | None:
-    """What a builtin needs from `UNLIMITED_FROM`, although its version is older."""
+def unversioned_use(node: Node) -> Need | None:
+    """What a builtin needs of the runtime, although its version is older."""
     if (rank := _exceeded_rank(node)) is not None:
-        return f"broadcasting over more than {rank} dimensions"
+        early = node.op in _ARITHMETIC and node.output.rank <= _ARITHMETIC_RANK
+        return Need(f"broadcasting over more than {rank} dimensions", LIFTED_IN if early else _ANY_RANK_FROM)
     if node.op == "tfl.SUM" and node.output.dtype is INT16 and node.output.quantization:
-        return "rescaling int16"
+        return Need("rescaling int16")
     if resizes_delegated_subgraph(node):
-        return "resizing a loop or a conditional that has run"
+        return Need("resizing a loop or a conditional that has run")
     return None
 
 

@@ -20,6 +20,7 @@ from support.frames import loop
 from tflite_exporter import ConverterError
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.schema.tflite.releases import release_order
 
 pytest.importorskip("tflite_runtime")
 
@@ -42,6 +43,10 @@ def test_digits(run):
     data, result = np.load(TESTDATA / "digits.npz"), digits(runtime="2.14")
     assert result.report.target.checked_in == "tflite-runtime 2.14.0"
     assert_same(run(result, data["image"])[0], data["digit"])
+
+
+def claims_to_run(result):
+    return release_order(result.report.min_runtime) <= (2, 14, 0)
 
 
 def recurrent(**options):
@@ -76,9 +81,9 @@ def test_a_deep_broadcast_runs_or_states_a_later_release(run, op, shapes):
     y = net.op(op, *(net.input(abs(noise(*shape)) + 0.5) for shape in shapes))
     plain, suited = net.convert(y), net.convert(y, runtime="2.14")
     (expected,) = run(plain, *net.feeds.values(), package="ai_edge_litert")
-    assert suited.report.min_runtime != "2.17.0"
+    assert claims_to_run(suited)
     for result in (suited, plain):
-        for xnnpack in (True, False) if result.report.min_runtime != "2.17.0" else ():
+        for xnnpack in (True, False) if claims_to_run(result) else ():
             assert_same(run(result, *net.feeds.values(), xnnpack=xnnpack)[0], expected)
 
 

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 
-from support import Net, noise
+from support import Net, noise, written
+from support.builtins import model_of
 from support.frames import loop
 from tflite_exporter import ConverterError, inspect
+from tflite_exporter.schema.ir.dtypes import FLOAT32
+from tflite_exporter.schema.ir.graph import TensorType, Value
 from tflite_exporter.schema.tflite.releases import release_order
+from tflite_exporter.targets.releases import Release
 
 
 def deep_product(net):
@@ -42,3 +46,12 @@ def test_simplifying_does_not_move_a_broadcast_to_a_rank_that_old_kernels_lack()
     net = Net()
     result = net.convert(net.op("FloorMod", net.input(noise(1, 2, 2, 2, 2)), 1.5), verify=False)
     assert release_order(result.report.min_runtime) < (2, 14)
+
+
+def test_other_kernels_broadcast_deeply_only_in_the_latest_release():
+    x, y = Value(FLOAT32, (2, 1, 2, 1, 2)), Value(FLOAT32, (1, 2, 1, 2, 1))
+    model = model_of(lambda b, x, y: b.builtin("FLOOR_MOD", x, y, like=TensorType(FLOAT32, (2,) * 5)), x, y)
+    assert inspect(written(model)).min_runtime == "2.23.0"
+    (node,) = model.nodes()
+    assert "needs release 2.23.0" in Release("2.20").obstacle(node)
+    assert Release("2.23").obstacle(node) is None
