@@ -106,3 +106,9 @@ def test_a_long_string_that_repeats_is_refused():
     net.graph_def.node[-1].attr["value"].tensor.tensor_shape.dim.add(size=10**6)
     with pytest.raises(ConverterError, match=r"'words'.*256 MiB"):
         net.convert(net.op("GatherV2", words, net.input([0]), 0))
+
+
+def test_a_resize_whose_tables_would_be_huge_is_refused():
+    net = Net()
+    with pytest.raises(ConverterError, match=r"node 'y'.*GiB"):
+        net.convert(net.op("ResizeArea", net.input(noise(1, 2, 2, 1)), [10**9, 1], name="y"))

@@ -14,10 +14,14 @@ from tflite_exporter.operators.support.windows import ranked_shape
 from tflite_exporter.operators.tf.image import runtime_taps
 from tflite_exporter.operators.tf.image.resize import Alignment, pixel_step, resized_shape, sample_points
 from tflite_exporter.operators.tf.image.runtime_taps import TABLE_STEPS
-from tflite_exporter.schema.errors import InvalidNode, UnknownSize
+from tflite_exporter.schema.errors import InvalidNode, TooLarge, UnknownSize
 from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.limits import MAX_EVALUATED_BYTES
+
+# About what it takes to work out the taps of one pixel with the widest filter.
+_TAP_BYTES_PER_PIXEL = 512
 
 
 class _Taps(NamedTuple):
@@ -121,6 +125,8 @@ def _taps_at_run_time(
 
 def _resampler(name: str, rule: _Rule) -> None:
     def taps(axis: int, old: int, size: Array, vectors: Sequence[Array], attrs: Mapping[str, Any]) -> _Taps:
+        if (needed := _TAP_BYTES_PER_PIXEL * max(old, int(size[axis - 1]))) > MAX_EVALUATED_BYTES:
+            raise TooLarge(needed)
         pixels, weights = rule(old, int(size[axis - 1]), attrs, [vector[axis - 1] for vector in vectors])
         return _Taps(pixels.clip(0, old - 1).astype(np.int32), weights.astype(np.float32))
 
@@ -129,6 +135,8 @@ def _resampler(name: str, rule: _Rule) -> None:
         x = x.astype(np.float32, copy=False)
         for axis in (1, 2):
             pixels, weights = taps(axis, x.shape[axis], size, vectors, attrs)
+            if (needed := 4 * len(pixels) * x.shape[axis]) > MAX_EVALUATED_BYTES:
+                raise TooLarge(needed)
             matrix = np.zeros((len(pixels), x.shape[axis]), np.float32)
             np.add.at(matrix, (np.arange(len(pixels))[:, None], pixels), weights)
             x = np.moveaxis(np.tensordot(matrix, x, (1, axis)), 0, axis)
