@@ -376,6 +376,25 @@ def pictures(kit):
     return [*outputs, change.extract_patches(image, [1, 2, 2, 1], [1, 2, 2, 1], [1, 1, 1, 1], "VALID")]
 
 
+def without_path(function):
+    """Bytecode names the file that it came from."""
+    function.__code__ = function.__code__.replace(co_filename="model.py")
+    return function
+
+
+def lambdas(kit):
+    L, ids, image = kit.layers, kit.input(5, below=7, padded=True), kit.input(2, 2, 3)
+    kit.suffixes = ("keras", "h5")
+    words = L.Embedding(7, 2, mask_zero=True)(ids)
+    same, doubled = without_path(lambda x: x), without_path(lambda x, factor: x * factor)
+    results = [L.Lambda(same)(words), L.Lambda(doubled, arguments={"factor": 2})(words)]
+    results += [L.Lambda(doubled, mask=without_path(lambda x, mask: mask), arguments={"factor": 3})(words)]
+    outputs = [L.GlobalAveragePooling1D()(result) for result in results]
+    outputs += [L.Lambda(without_path(lambda x, mask: x[..., 0] * tf.cast(mask, x.dtype)), (5,))(words)]
+    preprocess = kit.keras.applications.resnet50.preprocess_input
+    return [*outputs, L.Lambda(preprocess if kit.v3 else without_path(preprocess))(image)]
+
+
 def custom_namesakes(kit):
     """The author's own code under the names of Keras's."""
 
@@ -392,4 +411,4 @@ def custom_namesakes(kit):
 
 MODELS = [activations, core, convolutions, pooling, normalization, reshaping, merging, preprocessing, attention]
 MODELS += [recurrent, wrappers, stateful, masks, nesting, sequential, custom, keras_operators, tensorflow_functions]
-MODELS += [integers, kept_masks, namesakes, named_functions, pictures, custom_namesakes]
+MODELS += [integers, kept_masks, namesakes, named_functions, pictures, lambdas, custom_namesakes]

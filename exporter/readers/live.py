@@ -15,6 +15,8 @@ import numpy as np
 
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import open_source, read_model
+from tflite_exporter.readers.keras.oracle import has_bytecode
+from tflite_exporter.readers.keras.storage import open_file
 from tflite_exporter.readers.keras_calls import call_model, input_specs
 from tflite_exporter.readers.live_oracles import function_keys, functions_oracle, keras_model_oracle, starting_state
 from tflite_exporter.readers.oracle import LiveReader
@@ -121,6 +123,9 @@ def _read_saved(keras_model: Any) -> Model:
     with contextlib.ExitStack() as cleanup:
         path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "model.keras")
         keras_model.save(path)
+        # Bytecode has only the names of its globals, and tracing sees what they are.
+        if has_bytecode(open_file(open_source(path)).config):
+            raise ConverterError("it has a function in bytecode")
         model = read_model(open_source(path)._replace(label="its file"), Selection())
         # Weights are read late, so the file must last as long as the model.
         weakref.finalize(model, cleanup.pop_all().close)

@@ -39,6 +39,8 @@ class Assembly:
         self.release = release
         self.calls = 0
         self.warnings: dict[str, None] = {}
+        # The formulas that were read from bytecode, each with the names of its layers.
+        self.formulas: dict[str, dict[str, None]] = {}
         self.initializer = SourceBuilder(Graph("initializer"))
         self.variable_names: dict[object, str] = {}
         # The runtime has no float64 arithmetic. Where Keras makes a float64 of integers, this stands in for it.

@@ -9,10 +9,11 @@ from tflite_exporter.readers.keras import functions, kinds, layers  # noqa: F401
 from tflite_exporter.readers.keras.custom import find_custom
 from tflite_exporter.readers.keras.kinds import Kind
 from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
+from tflite_exporter.readers.keras.layers.lambda_layer import obstacle
 from tflite_exporter.readers.keras.layers.registered import custom_kind
 from tflite_exporter.readers.keras.network import parse_network, run_functional, run_sequential
 from tflite_exporter.readers.keras.signatures import FUNCTIONS, operation_name, short_name
-from tflite_exporter.readers.keras.stock import function_name, is_stock_class, stock_function
+from tflite_exporter.readers.keras.stock import function_name, is_bytecode, is_stock_class, stock_function
 from tflite_exporter.readers.keras.storage import Release
 from tflite_exporter.readers.keras.values import decode, field
 from tflite_exporter.schema.errors import ConverterError
@@ -50,7 +51,7 @@ def check_known(root: Layer) -> None:
     if users:
         listing = "; ".join(f"{what} in {', '.join(dict.fromkeys(names))}" for what, names in users.items())
         raise ConverterError(
-            f"the model has custom, Lambda or unsupported layers, and code from a file is never run: {listing}. "
+            f"the model has custom or unsupported layers, and code from a file is never run: {listing}. "
             "Export a SavedModel from Keras and convert that, or define each with tflite_exporter.register_keras_layer"
         )
 
@@ -111,12 +112,20 @@ class _Parser:
         if layer.function is not None:
             return _OPERATION
         # An HDF5 file does not say where a class is from, so there the user's word counts for more than ours.
-        may_be_custom = kind is None or "module" not in stored
+        may_be_custom = kind is None or "module" not in stored or name == "Lambda"
         if may_be_custom and (custom := find_custom(layer.name if name == "Lambda" else name)):
             return custom_kind(custom)
         if kind is None:
             layer.unknown.append(f"a {name} that is not Keras's own" if name in kinds.LAYERS else name)
+        elif name == "Lambda":
+            self._check_function(layer, "function")
+            if layer.options.get("mask") is not None:
+                self._check_function(layer, "mask")
         return kind or _UNKNOWN
+
+    def _check_function(self, layer: Layer, option: str) -> None:
+        if reason := obstacle(layer.options, option, self._release):
+            layer.unknown.append(reason)
 
     def _activation_layers(self, layer: Layer) -> dict[str, Any]:
         """An activation is the name of a function, or a layer."""
@@ -127,7 +136,11 @@ class _Parser:
             name = function_name(given)
             if name is None:
                 found[key] = given
-            elif find_custom(name) is None and stock_function(given, self._release) is None:
+            elif find_custom(name) is not None:
+                continue
+            elif is_bytecode(given):
+                self._check_function(layer, key)
+            elif stock_function(given, self._release) is None:
                 layer.unknown.append(f"the activation {name}")
         return found
 

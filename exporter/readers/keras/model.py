@@ -67,6 +67,9 @@ def read_keras(source: Source, selection: Selection) -> Model:
 
     model.initializer = assembly.initializer.graph if assembly.variable_names else None
     model.files, model.warnings = file.paths, [*warnings, *assembly.warnings]
+    for formula, names in assembly.formulas.items():
+        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        model.warnings.append(f"the bytecode of layer {next(iter(names))!r}{others} was read as {formula}")
     model.origin = f"the graph that our reader built from the Keras {file.release.text} file (not Keras itself)"
     return model
 

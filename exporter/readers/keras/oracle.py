@@ -13,6 +13,7 @@ from typing import Any
 
 from tflite_exporter.base.files import write_file
 from tflite_exporter.base.selection import Selection
+from tflite_exporter.readers.keras.stock import is_bytecode
 from tflite_exporter.readers.keras.storage import open_file
 from tflite_exporter.readers.keras_calls import precision_of_policies
 from tflite_exporter.readers.live_oracles import KerasSession
@@ -52,6 +53,15 @@ def _dictionaries(config: Any) -> Iterator[dict[str, Any]]:
         pending += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
 
 
+def has_bytecode(config: Any) -> bool:
+    return any(is_bytecode(entry) or _marks_bytecode(entry) for entry in _dictionaries(config))
+
+
+def _marks_bytecode(entry: dict[str, Any]) -> bool:
+    """Keras 2 does so with a key such as `function_type`, in any layer."""
+    return any(key.endswith("_type") and value == "lambda" for key, value in entry.items())
+
+
 def code_in(config: Any) -> str | None:
     """What Keras would run or import when it loads this configuration, in words."""
     return next(filter(None, map(_code_in_entry, _dictionaries(config))), None)
@@ -60,8 +70,7 @@ def code_in(config: Any) -> str | None:
 def _code_in_entry(entry: dict[str, Any]) -> str | None:
     if str(entry.get("class_name")).rpartition(">")[2] in _CLASSES_WITH_CODE:
         return f"it has a {entry['class_name']}"
-    # Keras 2 marks bytecode with a key such as `function_type`, in any layer.
-    if any(key.endswith("_type") and value == "lambda" for key, value in entry.items()):
+    if _marks_bytecode(entry):
         return "it has bytecode"
     if entry.get("module") and str(entry["module"]).partition(".")[0] not in _OWN_PACKAGES:
         return f"it names the module {entry['module']!r}"

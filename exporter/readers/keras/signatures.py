@@ -1,7 +1,7 @@
 """The table of the functions that the reader knows, each under its names and with the parameters that it has there.
 
 A name starts with `tf.` for TensorFlow, `ops.` for `keras.ops`, `K.` for `keras.backend`, `activations.` for
-`keras.activations`, `applications.` for `keras.applications`, or `np.` for NumPy.
+`keras.activations`, or `applications.` for `keras.applications`.
 """
 
 from __future__ import annotations

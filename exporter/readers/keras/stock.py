@@ -17,6 +17,7 @@ _ALWAYS_STORED = {
     r"Dense": "units activation use_bias kernel_initializer",
     r"EinsumDense": "equation output_shape bias_axes activation",
     r"Embedding": "input_dim output_dim mask_zero embeddings_initializer",
+    r"Lambda": "function",
     r"Masking": "mask_value",
     r"(Depthwise|Separable)?Conv(olution)?\dD(Transpose)?|LocallyConnected\dD": "kernel_size strides padding use_bias",
     r"(Max|Average)Pooling\dD": "pool_size strides padding",
@@ -69,9 +70,8 @@ _ACTIVATIONS_OF_TENSORFLOW = ("leaky_relu", "log_sigmoid", "log_softmax", "relu6
 
 
 def is_stock_class(stored: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
-    """A class that is registered with Keras has `package>` before its registered name."""
     if "module" in stored:
-        return str(stored["module"]).partition(".")[0] in _PACKAGES and ">" not in str(stored.get("registered_name"))
+        return str(stored["module"]).partition(".")[0] in _PACKAGES
     rows = (keys for classes, keys in _ALWAYS_STORED.items() if re.fullmatch(classes, stored["class_name"]))
     return all(not config.keys().isdisjoint(key.split("|")) for key in next(rows, "").split())
 
@@ -84,6 +84,10 @@ def function_name(stored: Any) -> str | None:
     if kind == "function":
         return str(config.get("value") if isinstance(config, dict) else config)
     return "<lambda>" if kind == "__lambda__" else None
+
+
+def is_bytecode(stored: Any) -> bool:
+    return isinstance(stored, dict) and stored.get("class_name") == "__lambda__"
 
 
 def stock_function(stored: Any, release: Release) -> str | None:

@@ -23,7 +23,7 @@ from tflite_exporter.schema.ir.graph import Value
 # TensorFlow's operators, each with the functions that apply it.
 _UNARY = {"Neg": "tf.negative ops.negative", "Sign": "tf.sign K.sign ops.sign", "Invert": "tf.bitwise.invert"}
 _UNARY_REAL = {
-    **{op: f"tf.{op.lower()} K.{op.lower()} ops.{op.lower()} np.{op.lower()}" for op in ("Cos", "Exp", "Log", "Sin")},
+    **{op: f"tf.{op.lower()} K.{op.lower()} ops.{op.lower()}" for op in ("Cos", "Exp", "Log", "Sin")},
     **{
         op: f"tf.{op.lower()} ops.{op.lower()}"
         for op in ("Ceil", "Cosh", "Erf", "Erfc", "Expm1", "Floor", "Log1p", "Reciprocal", "Rsqrt", "Sinh", "Tan")
@@ -31,7 +31,7 @@ _UNARY_REAL = {
     **{op: f"tf.{op.lower()} ops.arc{op[1:]}" for op in ("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh")},
     **{f"Is{test}": f"tf.is_{test.lower()} ops.is{test.lower()}" for test in ("Finite", "Inf", "Nan")},
     "Rint": "tf.rint",
-    "Sqrt": "tf.sqrt ops.sqrt np.sqrt",
+    "Sqrt": "tf.sqrt ops.sqrt",
 }
 _BINARY = {
     "AddV2": "tf.add tf.__operators__.add ops.add",

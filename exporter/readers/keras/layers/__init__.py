@@ -7,6 +7,7 @@ from tflite_exporter.readers.keras.layers import (
     convolution,
     core,
     images,
+    lambda_layer,
     merging,
     normalization,
     pooling,

@@ -9,9 +9,10 @@ from tflite_exporter.readers.keras.custom import find_custom
 from tflite_exporter.readers.keras.expressions import axes_of
 from tflite_exporter.readers.keras.functions.activations import elu, leaky_relu, relu, softmax
 from tflite_exporter.readers.keras.kinds import layer
+from tflite_exporter.readers.keras.layers.lambda_layer import run_function
 from tflite_exporter.readers.keras.layers.registered import run_custom
 from tflite_exporter.readers.keras.signatures import FUNCTIONS
-from tflite_exporter.readers.keras.stock import function_name, stock_function
+from tflite_exporter.readers.keras.stock import function_name, is_bytecode, stock_function
 from tflite_exporter.readers.keras.values import Tensor
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
@@ -27,7 +28,10 @@ def activate(call: LayerCall, x: Value, given: Any, option: str = "activation") 
         return x
     if custom := find_custom(function_name(given) or ""):
         return run_custom(call, custom, [x], [], {})[0]
-    result = call.apply(FUNCTIONS[stock_function(given, call.release) or ""], [Tensor(x)], {})
+    if is_bytecode(given):
+        result = run_function(call, option, [Tensor(x)], {}, {})
+    else:
+        result = call.apply(FUNCTIONS[stock_function(given, call.release) or ""], [Tensor(x)], {})
     if type(result) is not Tensor:
         raise InvalidNode(f"its {option} does not give a tensor")
     return result.value

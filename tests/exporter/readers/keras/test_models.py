@@ -65,7 +65,7 @@ def test_choosing_inputs_and_outputs():
 
 @pytest.mark.parametrize("is_functional", [False, True])
 def test_a_model_can_end_before_an_unknown_layer(is_functional):
-    last = layer("Lambda", "last")
+    last = layer("Mine", "last")
     config = functional((dense(), "x"), (last, "dense"), output="last") if is_functional else [INPUT, dense(), last]
     model = read(hdf5_model(config, KERNEL), outputs=["dense"])
     assert evaluate(model, np.float32([[1, 10]]))[0].tolist() == [[32]]
@@ -162,7 +162,7 @@ CUSTOM = pytest.mark.parametrize(
 def test_all_custom_layers_are_named_at_once(version, name):
     with pytest.raises(ConverterError) as error:
         read(recorded(version, name))
-    for words in ("Scale in 'scale_1', 'scale'", "Lambda in 'magnitude'", "cube", "SavedModel", "register_keras_layer"):
+    for words in ("Scale in 'scale_1', 'scale'", "cube", "SavedModel", "register_keras_layer"):
         assert words in str(error.value)
 
 
