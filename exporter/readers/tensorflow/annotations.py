@@ -28,11 +28,17 @@ _FUSED_PREFIXES = ("indy_lstm_", "lstm_", "tftext:")
 _IGNORES_CONTENT = ("tf.OnesLike", "tf.Rank", "tf.Shape", "tf.ShapeN", "tf.Size", "tf.ZerosLike")
 
 
-def marked_operator(function: FunctionDef) -> Graph | None:
-    """For a function that stands for a custom operator, a graph of that operator alone."""
+def graph_of(function: FunctionDef, body: Graph) -> Graph:
+    """The body, or the operator that it only stands in for."""
     mark = _mark(function)
-    if mark.name != DETECTION and not (_CUSTOM_MARK in mark.attr and mark.attr[_CUSTOM_MARK].b):
-        return None
+    is_custom = _CUSTOM_MARK in mark.attr and mark.attr[_CUSTOM_MARK].b
+    if mark.name == DETECTION or (is_custom and not _computes(body)):
+        return _marked_operator(function, mark)
+    _check_real_body(mark.name or text_attr(function, "api_implements"), body)
+    return body
+
+
+def _marked_operator(function: FunctionDef, mark: NameAttrList) -> Graph:
     name, ends = function.signature.name, function.signature
     inputs = [Value(dtypes.from_tensorflow(argument.type), None, argument.name) for argument in ends.input_arg]
     types = [dtypes.from_tensorflow(argument.type) for argument in ends.output_arg]
@@ -53,9 +59,8 @@ def marked_operator(function: FunctionDef) -> Graph | None:
     return graph
 
 
-def check_real_body(function: FunctionDef, body: Graph) -> None:
+def _check_real_body(mark: str, body: Graph) -> None:
     """Refuse a stand-in for one of the operators that we compute from the body."""
-    mark = _mark(function).name or text_attr(function, "api_implements")
     if (mark in _FUSED or mark.startswith(_FUSED_PREFIXES)) and not _computes(body):
         raise InvalidNode(
             f"function {body.name!r} is marked as {mark!r}, but its body is a stand-in that computes nothing; "

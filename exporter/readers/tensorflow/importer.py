@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.operators.tf.control.conditionals import UNFED_PLACEHOLDER
-from tflite_exporter.readers.tensorflow.annotations import check_real_body, marked_operator, text_attr
+from tflite_exporter.readers.tensorflow.annotations import graph_of, text_attr
 from tflite_exporter.readers.tensorflow.conditions import Choice, Conditions, Facts
 from tflite_exporter.readers.tensorflow.frames import FRAME, Frame, collapse_frames
 from tflite_exporter.readers.tensorflow.multiway_switches import MULTIWAY_SWITCH, split_multiway_switches
@@ -71,15 +71,12 @@ class Library:
 
     def _import(self, name: str) -> Graph:
         function = self._for_cpu(self.functions[name])
-        if operator := marked_operator(function):
-            return operator
         feeds = {
             Endpoint(argument.name): Value(dtypes.from_tensorflow(argument.type), None, argument.name)
             for argument in function.signature.input_arg
         }
         body = import_graph(name, NodeIndex(function.node_def), self, feeds, *function_ends(function))
-        check_real_body(function, body)
-        return body
+        return graph_of(function, body)
 
 
 def import_graph(

@@ -62,8 +62,8 @@ def test_a_mark_that_does_not_fit_is_refused(mark, inputs, results, message):
         net.convert(*outputs)
 
 
-@pytest.mark.parametrize("body", ["constant", "real"])
-def test_a_fusable_function_is_a_custom_operator(body):
+@pytest.mark.parametrize("body", ["constant", "zeros", "copy"])
+def test_a_fusable_stand_in_is_a_custom_operator(body):
     net, outputs = calling(FunctionRef("my_op", {"tfl_fusable_op": True, "size": 3}), noise(2), body=body)
     with pytest.raises(ConverterError, match=r"my_op.*--allow-custom-ops"):
         net.convert(*outputs)
@@ -71,6 +71,11 @@ def test_a_fusable_function_is_a_custom_operator(body):
     assert (operator_counts(result), result.report.verification.status) == ({"my_op": 1}, "not checked")
     (operator,) = schema.ModelT.InitFromPackedBuf(result.data).subgraphs[0].operators
     assert flexbuffers.Loads(bytes(operator.customOptions)) == {"size": 3}
+
+
+def test_a_fusable_function_keeps_a_real_body():
+    net, outputs = calling(FunctionRef("my_op", {"tfl_fusable_op": True}), noise(2), body="real")
+    assert net.check(*outputs, expected=-noise(2)) == {"NEG": 1}
 
 
 FUSED = [
