@@ -168,6 +168,9 @@ def sizes_and_indices(g):
     g.op("Div", g.op("Sub", np.int64(2), height), np.int64(4))
     g.op("Range", np.int64(8), height, np.int64(1))
     g.op("Cast", g.op("Floor", g.op("Mul", g.op("Cast", g.op("Shape", x), to=1), floats(1, 1.5, 0.7))), to=7)
+    g.op("Div", g.op("Size", x), g.op("Sub", height, np.int64(11)))
+    g.op("Less", g.op("Mul", height, np.int64(2**29)), np.int64(15 * 2**28))
+    g.op("Abs", g.op("Concat", g.op("Shape", x), [last], axis=0))
     big = g.integers(2**40, 2**41, 3)
     g.op("Less", g.op("Add", big, height), np.int64(3 * 2**39))
     g.op("TopK", big, [2], largest=0, outputs=2)
@@ -278,6 +281,10 @@ def quantized(g):
     g.op("DynamicQuantizeMatMul", rows, matrix, floats(0.01, 0.02, 0.03), None, g.weight(3), domain=MS)
     operand = (g.op("QuantizeLinear", rows, 0.013, zero), 0.013, zero)
     g.op("QGemm", *operand, matrix, 0.01, signed, np.int32([500, -900, 0]), alpha=0.5, domain=MS)
+    stored_weights = g.bytes(2, 2, 8, dtype=np.int8) // 2, g.bytes(2, 2, 8, dtype=np.int8) // 2, g.weight(2, 16)
+    scales = floats(0.01, 0.02), np.int8([0, 0]), np.abs(g.weight(2, 8)) / 32, np.zeros((2, 8), np.int8)
+    both = {"hidden_size": 2, "direction": "bidirectional", "domain": MS}
+    g.op("DynamicQuantizeLSTM", g.input(3, "n", 2), *stored_weights, *[None] * 4, *scales, outputs=3, **both)
     blocks = {"K": 20, "N": 3, "block_size": 16, "bits": 4, "domain": MS}
     g.op("MatMulNBits", rows, g.bytes(3, 2, 8), g.weight(6), g.bytes(3), **blocks)
     g.op("MatMulNBits", rows, g.bytes(3, 2, 8), g.weight(6), None, None, g.weight(3), **blocks)

@@ -12,7 +12,7 @@ from tflite_exporter.operators.core.builtin import Builtin, Scale, builtin_named
 from tflite_exporter.operators.core.key import OperatorKey
 from tflite_exporter.schema.errors import UnknownSize, Unsupported
 from tflite_exporter.schema.ir import dtypes as t
-from tflite_exporter.schema.ir.dims import Dim, as_size
+from tflite_exporter.schema.ir.dims import as_size, fit_int32, have_formulas
 from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value, as_values
 from tflite_exporter.schema.keywords import check_names
@@ -99,10 +99,10 @@ class Lowerer(Builder):
 
     def prepare_inputs(self, node: Node, inputs: list[Value]) -> list[Value]:
         """Compute shape vectors afresh from what is known of them. The source's own arithmetic is then unused."""
-        if node.outputs and node.output.partial is not None and not _has_opaque(node.output):
+        if node.outputs and node.output.partial is not None and _holds_sizes(node.output):
             return inputs
         for index, value in enumerate(inputs):
-            if value.partial is not None and value.partial.ndim <= 1 and not _has_opaque(value):
+            if value.partial is not None and value.partial.ndim <= 1 and _holds_sizes(value):
                 with contextlib.suppress(UnknownSize):
                     inputs[index] = self.value(value.partial.tolist(), value.dtype)
         return inputs
@@ -135,5 +135,6 @@ def _wider(declared: Builtin, dtype: DType) -> DType:
     raise Unsupported(f"{declared.name} does not take {dtype}")
 
 
-def _has_opaque(value: Value) -> bool:
-    return any(isinstance(element, Dim) and element.opaque for element in value.known_elements() or ())
+def _holds_sizes(value: Value) -> bool:
+    """They are computed in int32, which must not overflow where the source does not."""
+    return (have_formulas if value.dtype is t.INT32 else fit_int32)(value.known_elements() or ())

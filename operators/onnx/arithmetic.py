@@ -102,6 +102,13 @@ def _min(first: Tensor, *others: Tensor) -> Tensor:
 
 @operator("Div")
 def _div(x: Tensor, y: Tensor) -> Tensor:
+    if (top := narrowed(x)) and (bottom := narrowed(y)) and not (x.is_constant and y.is_constant):
+        # The runtime cannot divide int64.
+        return _quotient(top, bottom).cast(INT64)
+    return _quotient(x, y)
+
+
+def _quotient(x: Tensor, y: Tensor) -> Tensor:
     # Integers round toward zero. Only rounding down has a formula for sizes.
     return x // y if x.dtype.is_integer and is_nonnegative(x) and is_nonnegative(y) else x / y
 

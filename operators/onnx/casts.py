@@ -81,7 +81,7 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
         result = x.cast(dtype)
         result.in_float32 = x.cast(t.FLOAT32)
         return result
-    if x.dtype.is_float and dtype in (t.INT32, t.INT64) and not x.is_constant and x.rank <= 1:
+    if x.dtype.is_float and dtype in (t.INT32, t.INT64) and not x.is_constant and len(x.known.shape or ()) <= 1:
         sizes = _scaled_sizes(x.known)
         if sizes is not None:
             return tensor(sizes if x.rank else sizes[0], dtype)

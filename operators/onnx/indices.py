@@ -8,40 +8,52 @@ import numpy as np
 
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor, where
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, at_most
+from tflite_exporter.schema.ir.dims import Dim, fit_int32, have_formulas, at_most
 from tflite_exporter.schema.ir.dtypes import INT32, INT64
+from tflite_exporter.schema.ir.graph import Value
 
 # Each element of their result is one of their first input.
 _MOVERS = ("Reshape", "ExpandDims", "Squeeze", "Transpose", "Tile", "BroadcastTo", "StridedSlice", "GatherV2")
 _SIGN_KEEPERS = tuple(f"tf.{name}" for name in (*_MOVERS, "Cast", "MaxPool"))
-_NONNEGATIVE = ("tf.ArgMax", "tf.ArgMin", "tf.Where", "tf.Relu", "tf.Relu6", "tf.NonMaxSuppressionV4")
-_MAX_STEPS = 16
+_NONNEGATIVE = ("tf.ArgMax", "tf.ArgMin", "tf.Where", "tf.Relu", "tf.Relu6", "tf.Shape", "tf.Size")
+# On sizes, which do not overflow, these keep the sign that all their inputs have.
+_SIZE_ARITHMETIC = ("tf.AddV2", "tf.Mul", "tf.FloorDiv", "tf.Prod")
+_MAX_STEPS = 32
 
 
 def is_nonnegative(x: Tensor) -> bool:
     """Whether that is certain. A size or position is taken to fit into int32."""
-    value = x.known
+    pending = [x.known]
     for _ in range(_MAX_STEPS):
-        if value.constant is not None:
-            return bool(np.all(value.array >= 0))
-        if value.partial is not None and all(at_most(0, size) for size in value.partial.flat):
+        sources = _sign_sources(pending.pop())
+        if sources is None:
+            return False
+        pending += sources
+        if not pending:
             return True
-        node = value.producer
-        if node is None:
-            break
-        if node.op == "tf.Range":
-            start, _, step = (bound.known_elements() if bound.dtype.is_integer else None for bound in node.inputs)
-            return bool(start and step and at_most(0, start[0]) and at_most(0, step[0]))
-        if node.op in _NONNEGATIVE or (node.op == "tf.TopKV2" and value is node.outputs[1]):
-            return True
-        if node.op not in _SIGN_KEEPERS or (node.op == "tf.Cast" and value.dtype.numpy.itemsize < 4):
-            break
-        value = node.inputs[0]
     return False
 
 
+def _sign_sources(value: Value) -> list[Value] | None:
+    """Values that, if none of them is negative, show that this one is not. None if nothing would."""
+    node = value.producer
+    if value.constant is not None:
+        return [] if np.all(value.array >= 0) else None
+    if value.partial is not None and all(at_most(0, size) for size in value.partial.flat):
+        return []
+    if node is None or (node.op == "tf.Cast" and value.dtype.numpy.itemsize < 4):
+        return None
+    if node.op in _NONNEGATIVE or (node.op == "tf.TopKV2" and value is node.outputs[1]):
+        return []
+    if node.op == "tf.Range":
+        return node.inputs[::2]
+    if node.op in _SIZE_ARITHMETIC and value.partial is not None and have_formulas(value.partial.flat):
+        return node.inputs
+    return node.inputs[:1] if node.op in _SIGN_KEEPERS else None
+
+
 def narrowed(x: Tensor) -> Tensor | None:
-    """An int64 tensor as int32, if that holds it for certain and costs no further cast."""
+    """An int64 tensor as int32, if it is known to hold only int32 numbers or sizes."""
     if x.dtype is not INT64:
         return None
     if x.is_constant:
@@ -51,7 +63,7 @@ def narrowed(x: Tensor) -> Tensor | None:
         source = Tensor(widening.inputs[0])
         source.trace = x.trace
         return source
-    return None
+    return x.cast(INT32) if x.known.partial is not None and fit_int32(list(x.known.partial.flat)) else None
 
 
 def as_indices(x: Tensor) -> Tensor:

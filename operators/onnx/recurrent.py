@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 from tflite_exporter.operators.onnx.activations import NAMED, activate
 from tflite_exporter.operators.onnx.indices import as_indices
 from tflite_exporter.operators.onnx.loops import repeat
-from tflite_exporter.operators.onnx.table import Floats, Strings, choose, operator
+from tflite_exporter.operators.onnx.quantization import dequantize, dynamic_quantize
+from tflite_exporter.operators.onnx.table import MICROSOFT, Floats, Strings, choose, operator
 from tflite_exporter.operators.onnx.tensor import Tensor, add_bias, full, stack, tf, where
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Size
@@ -19,6 +20,7 @@ Activation: TypeAlias = Callable[[Tensor], Tensor]
 Cell: TypeAlias = Callable[[Tensor, list[Tensor]], list[Tensor]]
 # For each direction, whether it runs backward.
 _DIRECTIONS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+_LSTM_ACTIVATIONS = ("Sigmoid", "Tanh", "Tanh")
 
 
 class _Direction(NamedTuple):
@@ -28,6 +30,10 @@ class _Direction(NamedTuple):
     recurrent_bias: Tensor | None
     activations: list[Activation]
     clip: Activation
+
+
+def _unchanged(x: Tensor) -> Tensor:
+    return x
 
 
 def _dense(x: Tensor, weights: Tensor) -> Tensor:
@@ -51,6 +57,7 @@ def _recur(
     operands: tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None],
     initial: Sequence[Tensor | None],
     splits_bias: bool = False,
+    rounded: Activation = _unchanged,
     *,
     direction: str = "forward",
     activations: Strings = (),
@@ -73,7 +80,7 @@ def _recur(
         bias, recurrent_bias = biases.take(index).split(2) if biases else (None, None)
         if bias and recurrent_bias and not splits_bias:
             bias, recurrent_bias = bias + recurrent_bias, None
-        products = add_bias(_dense(x, weights.take(index)), bias)
+        products = add_bias(_dense(rounded(x), weights.take(index)), bias)
         cell = make_cell(
             _Direction(
                 index,
@@ -177,18 +184,50 @@ def _lstm(
     input_forget: int = 0,
     **attrs: Any,
 ) -> tuple[Tensor, ...]:
-    def make_cell(d: _Direction) -> Cell:
-        gate, squash, squash_output = d.activations
-        peep = peepholes.take(d.number).split(3) if peepholes else None
+    make_cell = partial(_lstm_cell, peepholes, input_forget, _unchanged)
+    return _recur(make_cell, _LSTM_ACTIVATIONS, (x, w, r, bias, lengths), [h, c], **attrs)
 
-        def cell(products: Tensor, states: list[Tensor]) -> list[Tensor]:
-            output, memory = states
-            i, o, f, new = (products + _dense(output, d.recurrent_weights)).split(4)
-            i = gate(d.clip(i + peep[0] * memory if peep else i))
-            f = 1 - i if input_forget else gate(d.clip(f + peep[2] * memory if peep else f))
-            memory = f * memory + i * squash(d.clip(new))
-            return [gate(d.clip(o + peep[1] * memory if peep else o)) * squash_output(memory), memory]
 
-        return cell
+@operator("DynamicQuantizeLSTM", MICROSOFT, shares=_recur)
+def _quantized_lstm(
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    h: Tensor | None,
+    c: Tensor | None,
+    peepholes: Tensor | None,
+    w_scale: Tensor,
+    w_zero: Tensor,
+    r_scale: Tensor,
+    r_zero: Tensor,
+    *,
+    input_forget: int = 0,
+    **attrs: Any,
+) -> tuple[Tensor, ...]:
+    def real(stored: Tensor, *parameters: Tensor) -> Tensor:
+        scale, zero_point = (each.reshape(stored.shape[0], 1, -1) for each in parameters)
+        return dequantize(stored, scale, zero_point).transpose(0, 2, 1)
 
-    return _recur(make_cell, ("Sigmoid", "Tanh", "Tanh"), (x, w, r, bias, lengths), [h, c], **attrs)
+    def rounded(operand: Tensor) -> Tensor:
+        return dequantize(*dynamic_quantize(operand))
+
+    operands = x, real(w, w_scale, w_zero), real(r, r_scale, r_zero), bias, lengths
+    make_cell = partial(_lstm_cell, peepholes, input_forget, rounded)
+    return _recur(make_cell, _LSTM_ACTIVATIONS, operands, [h, c], rounded=rounded, **attrs)
+
+
+def _lstm_cell(peepholes: Tensor | None, input_forget: int, rounded: Activation, d: _Direction) -> Cell:
+    gate, squash, squash_output = d.activations
+    peep = peepholes.take(d.number).split(3) if peepholes else None
+
+    def cell(products: Tensor, states: list[Tensor]) -> list[Tensor]:
+        output, memory = states
+        i, o, f, new = (products + _dense(rounded(output), d.recurrent_weights)).split(4)
+        i = gate(d.clip(i + peep[0] * memory if peep else i))
+        f = 1 - i if input_forget else gate(d.clip(f + peep[2] * memory if peep else f))
+        memory = f * memory + i * squash(d.clip(new))
+        return [gate(d.clip(o + peep[1] * memory if peep else o)) * squash_output(memory), memory]
+
+    return cell

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from tflite_exporter.operators.onnx.indices import as_indices, narrowed
+from tflite_exporter.operators.onnx.indices import as_indices, is_nonnegative, narrowed
 from tflite_exporter.operators.onnx.table import Ints, check_choice, operator
 from tflite_exporter.operators.onnx.tensor import Length, Tensor, arange, tensor, tf, where
 from tflite_exporter.operators.support.shapes import normal_axis
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.constant import Constant
-from tflite_exporter.schema.ir.dims import Size, at_most, is_static, product
+from tflite_exporter.schema.ir.dims import Size, fit_int32, at_most, is_static, product
 from tflite_exporter.schema.ir.dtypes import INT32, INT64
 from tflite_exporter.schema.onnx.tensors import element_type
 
@@ -98,8 +98,8 @@ def _range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
         return arange(count, start.dtype) * delta + start
     (first,), (last,), (step,) = (bound.lengths() for bound in (start, limit, delta))
     if not isinstance(first, Tensor) and not isinstance(last, Tensor) and isinstance(step, int):
-        forward = at_most(first, last) if step > 0 else at_most(last, first)
-        if forward and all(abs(bound) < 2**31 for bound in (first, last, step) if isinstance(bound, int)):
+        forward = at_most(first, last) or (first == 0 and is_nonnegative(limit)) if step > 0 else at_most(last, first)
+        if forward and fit_int32((first, last, step)):
             return tf.Range(first, last, step).cast(start.dtype)
     if isinstance(step, int):
         return tf.Range(start, (tf.Maximum if step > 0 else tf.Minimum)(limit, start), delta)

@@ -21,6 +21,7 @@ Monomial: TypeAlias = "tuple[Symbol, ...]"
 _MAX_TERMS = 8
 _MAX_DEGREE = 8
 _MAX_DEPTH = 24
+_MAX_MULTIPLE = 2**10
 _serials = itertools.count()
 
 
@@ -194,6 +195,20 @@ def minimum(a: Size, b: Size) -> Size:
     if isinstance(bound, Dim) or not at_most(0, size):
         return Dim(opaque=True)
     return _derived("minimum", (size, int(bound)))
+
+
+def have_formulas(numbers: Iterable[Size]) -> bool:
+    """Whether each follows from the sizes of tensors."""
+    return not any(isinstance(number, Dim) and number.opaque for number in numbers)
+
+
+def fit_int32(numbers: Sequence[Size]) -> bool:
+    """Whether each is a number, a small multiple of a size, a product of sizes, or a sum of such."""
+    terms = [term for number in numbers for term in _terms(number).items()]
+    return have_formulas(numbers) and all(
+        abs(factor) <= (1 if len(monomial) > 1 else _MAX_MULTIPLE if monomial else 2**31 - 1)
+        for monomial, factor in terms
+    )
 
 
 def as_size(size: Size) -> Size:

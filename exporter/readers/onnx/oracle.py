@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 
 from tflite_exporter.base.selection import Selection
+from tflite_exporter.readers.onnx.exact_products import INTEGER_PRODUCTS, make_exact
 from tflite_exporter.readers.onnx.file import OnnxFile
 from tflite_exporter.readers.onnx.model import fed_inputs
 from tflite_exporter.readers.onnx.order import needed_nodes
-from tflite_exporter.readers.onnx.unsigned import INTEGER_PRODUCTS, make_unsigned
 from tflite_exporter.readers.oracle import NoOracle, Oracle
 from tflite_exporter.readers.source import Source
 from tflite_exporter.schema.ir.dtypes import STRING, Array, as_array
@@ -81,7 +81,7 @@ def _part(source: Source, inputs: Mapping[str, int], outputs: Sequence[str]) -> 
         part.input.add(name=name).type.tensor_type.elem_type = element_type
     for name in dict.fromkeys(outputs):
         part.output.add(name=name)
-    make_unsigned(part)
+    make_exact(part)
     graph.CopyFrom(part)
     # Older versions must list their weights among the inputs.
     model.ir_version = max(model.ir_version, 4)

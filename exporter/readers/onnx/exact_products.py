@@ -9,9 +9,11 @@ from tflite_exporter.schema.onnx.tensors import TYPE_NUMBERS
 # The positions of each quantized operand and of its zero point. None stands for the output.
 INTEGER_PRODUCTS: dict[str, list[tuple[int | None, int]]] = {
     "ConvInteger": [(0, 2), (1, 3)],
+    "DynamicQuantizeLSTM": [(1, 9), (2, 11)],
     "DynamicQuantizeMatMul": [(1, 3)],
     "MatMulInteger": [(0, 2), (1, 3)],
     "MatMulIntegerToFloat": [(0, 4), (1, 5)],
+    "MatMulNBits": [],
     "QAttention": [(0, 6), (1, 7)],
     "QGemm": [(0, 2), (3, 5), (None, 8)],
     "QLinearConv": [(0, 2), (3, 5), (None, 7)],
@@ -21,12 +23,16 @@ _SHIFT, _MIDDLE = "unsigned/shift", "unsigned/middle"
 _INT_ATTRIBUTE = 2
 
 
-def make_unsigned(graph: GraphProto) -> None:
+def make_exact(graph: GraphProto) -> None:
     """Add 128 to the int8 operands of products and to their zero points, which leaves the real numbers as they are."""
     signed = {weight.name for weight in graph.initializer if weight.data_type == TYPE_NUMBERS[INT8]}
     for name, dtype in ((_SHIFT, INT32), (_MIDDLE, UINT8)):
         graph.initializer.add(name=name, data_type=TYPE_NUMBERS[dtype], int32_data=[128])
     for number, node in enumerate(list(graph.node)):
+        for attribute in node.attribute:
+            # This lets MatMulNBits round its input too.
+            if attribute.name == "accuracy_level":
+                attribute.i = 0
         for data, zero_point in INTEGER_PRODUCTS.get(node.op_type, ()):
             names = [*node.input, *[""] * (zero_point + 1 - len(node.input))]
             if names[zero_point] not in signed and (data is None or names[data] not in signed):
