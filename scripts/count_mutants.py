@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tflite_exporter import ConverterError
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.mutants import hunt
 
@@ -35,7 +37,11 @@ def main() -> int:
     arguments = parser.parse_args()
     total, all_missed = Counter[str](), []
     for path in sorted(path for folder in arguments.folders for path in folder.rglob("case.json")):
-        exposed, missed = hunt_in(path.parent, arguments.limit)
+        try:
+            exposed, missed = hunt_in(path.parent, arguments.limit)
+        except ConverterError as error:
+            print(f"{path.parent.name}: left out, because it does not convert or run: {str(error)[:200]}")
+            continue
         print(f"{path.parent.name}: {exposed.total()} exposed", *missed, sep="\n    not failed: ", flush=True)
         total += exposed
         all_missed += missed

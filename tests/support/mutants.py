@@ -105,7 +105,7 @@ def hunt(source, calls, limit=None, **selection):
 
     Returns the counts by kind, and a sentence for each that `verify` did not fail. Of each kind, `limit` are drawn.
     """
-    data = convert(source, verify=False, **selection).data
+    data = convert(source, verify=False, allow_custom_ops=True, **selection).data
     by_kind = {}
     for kind, *fault in faults(data):
         by_kind.setdefault(kind, []).append(fault)
