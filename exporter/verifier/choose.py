@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ _MAX_WORK_FOR_SHAPES = 2**30
 _MAX_WORK_FOR_SCALES = 2**26
 _WORK_OF_NODE = 2**11
 _MIN_SCALES = 2
+# Once some inputs have run, others are dropped when they take this many times as much work, and more than the minimum.
+_MAX_WORK_FACTOR, _MIN_WORK_LIMIT = 16, 2**25
 # At another scale, a loop may never end.
 _RESCALED_SECONDS = 5.0
 
@@ -53,8 +56,10 @@ class Chooser:
             if node.op == "tf.Cast" and node.inputs[0].dtype.is_float and node.output.dtype.is_integer
         }
         self._work = 0
+        self._work_limit = math.inf
 
     def sampled(self, inputs: list[Array]) -> Choice:
+        self._work_limit = math.inf
         try:
             return self._try(inputs)[0]
         except ConverterError as error:
@@ -65,7 +70,7 @@ class Chooser:
         inputs = self._signature.graph.inputs
         poor: list[Choice] = []
         problem = "they are too large to make up"
-        self._work = 0
+        self._work, self._work_limit = 0, math.inf
         for shapes in candidate_shapes(inputs, second, self._depth):
             for recipe in RECIPES if inputs else RECIPES[:1]:
                 try:
@@ -101,11 +106,13 @@ class Chooser:
             except Unknown:
                 return
             if choice.defined:
-                yield choice._replace(telling=choice.telling and not emptied)
+                # Other integers may be sizes or strides that NumPy takes, but that no framework would.
+                floats_only = all(is_inexact(inputs[at]) for at in changed)
+                yield choice._replace(telling=choice.telling and floats_only and not emptied)
 
     def _try(self, inputs: list[Array], rescaled: Sequence[int] = ()) -> tuple[Choice, bool]:
         """Also returns whether a float tensor on the way was empty, which XNNPACK may not take."""
-        call = Invocation(self._signature, inputs, rescaled)
+        call, start = Invocation(self._signature, inputs, rescaled), self._work
         emptied, defined = False, all(map(self._fits_cast, self._signature.graph.inputs, inputs))
 
         def watch(node: Node, results: list[Any]) -> list[Any]:
@@ -113,6 +120,8 @@ class Chooser:
             self._work += _WORK_OF_NODE
             if results and isinstance(first := results[0], np.ndarray):
                 self._work += first.size
+                if self._work - start > self._work_limit:
+                    raise ConverterError("they take far more work than the first inputs")
                 if not first.size:
                     emptied = emptied or is_inexact(first)
                 elif rescaled and first.dtype.kind == "f":
@@ -124,6 +133,8 @@ class Chooser:
             expected = self._reference.evaluate(call, watch, _RESCALED_SECONDS if rescaled else EVALUATION_SECONDS)
         except OutOfTime as loop:
             raise Unknown(f"the loop {loop} runs for too long in NumPy") from None
+        if self._work_limit == math.inf:
+            self._work_limit = max(_MIN_WORK_LIMIT, _MAX_WORK_FACTOR * (self._work - start))
         # What NumPy cannot evaluate has not shown that it accepts these inputs.
         return Choice(call, expected, not any(isinstance(result, Unknown) for result in expected), defined), emptied
 

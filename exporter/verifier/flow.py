@@ -15,9 +15,10 @@ from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.schema.tflite.detection import DETECTION
 
 Fact = TypeVar("Fact")
-_SIZE_READERS = ("tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.ZerosLike", "tf.OnesLike")
+_SIZE_READERS = ("tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.TensorListLength", "tf.ZerosLike", "tf.OnesLike")
 _KEEP_ELEMENTS = ("tf.Identity", "tf.Cast", "tf.Reshape", "tf.ExpandDims", "tf.Squeeze", "tf.ReadVariableOp")
 _MAX_CHOICES = 64
+_SAMPLE_RATES = (16_000, 44_100)
 _GATHERS = ("tf.Gather", "tf.GatherV2", "tf.ResourceGather")
 
 
@@ -113,7 +114,7 @@ class Role(NamedTuple):
     # For token ids and other indices, the rows of the smallest table that they index.
     rows: int | None = None
     is_mask: bool = False
-    # For text, and for integers that are looked up in a table: the values to draw from.
+    # For the keys of lookup tables, and for sample rates: the values to draw from.
     choices: tuple[bytes | int, ...] = ()
 
 
@@ -122,6 +123,7 @@ def input_roles(signature: Signature, table_keys: Sequence[bytes | int]) -> list
     inputs = signature.graph.inputs
     rows: dict[Value, int] = {}
     looked_up: set[Value] = set()
+    sample_rates: set[Value] = set()
 
     def rule(node: Node, origins: list[Value]) -> list[Value]:
         if node.op in _KEEP_ELEMENTS:
@@ -131,6 +133,8 @@ def input_roles(signature: Signature, table_keys: Sequence[bytes | int]) -> list
             return origins[2:]
         if node.op == "tf.LookupTableFindV2":
             looked_up.add(origins[1])
+        if node.op == "tf.Mfcc":
+            sample_rates.add(origins[1])
         indices, count = _indexed(node, origins)
         if indices is not None and count:
             rows[indices] = min(count, rows.get(indices, count))
@@ -142,9 +146,8 @@ def input_roles(signature: Signature, table_keys: Sequence[bytes | int]) -> list
     for name, value in zip(signature.input_names, inputs, strict=True):
         is_mask = "mask" in name.lower() or (value.dtype.is_integer and known_sizes(value.shape) in id_shapes)
         is_key = value in looked_up or (bool(looked_up) and value.dtype is dtypes.STRING)
-        roles.append(
-            Role(rows.get(value), is_mask and value not in rows, _choices(value.dtype, table_keys) if is_key else ())
-        )
+        choices = _choices(value.dtype, table_keys) if is_key else _SAMPLE_RATES if value in sample_rates else ()
+        roles.append(Role(rows.get(value), is_mask and value not in rows, choices))
     return roles
 
 

@@ -30,6 +30,7 @@ _SMALL_INTEGERS = 10
 _WORDS = (b"a", b"the", b"1", b"0.5")
 # An input as small as this, beside a larger one, is a parameter such as a threshold.
 _MAX_PARAMETER_SIZE = 4
+_MAX_SIZES = 16
 
 
 def seeded_inputs(
@@ -84,6 +85,8 @@ def at_scale(arrays: Sequence[Array], roles: Sequence[Role], scale: str) -> list
         data = SCALES[scale](rng.random(array.shape, np.float32))
         if array.dtype.kind in "iu":
             limits = np.iinfo(array.dtype)
+            # A few integers are likely to be sizes, and large ones would take gigabytes.
+            data = np.fmod(data, _SMALL_INTEGERS) if array.size <= _MAX_SIZES else data
             data = np.clip(np.rint(data), limits.min, limits.max)
         results[index] = np.asarray(data).astype(array.dtype)
     return results
@@ -100,7 +103,7 @@ def nudged(arrays: Sequence[Array], roles: Sequence[Role]) -> list[Array]:
         if role.rows and array.dtype.kind in "iuf":
             results[index] = np.asarray(np.where(array > 0, array - 1, min(1, role.rows - 1)), array.dtype)
         elif choices := role.choices or (_WORDS if array.dtype.hasobject else ()):
-            following = dict(zip(choices, (*choices[1:], choices[0]), strict=True))
+            following = dict(zip(choices, np.roll(np.array(choices, object), -1 - index), strict=True))
             others = [following.get(item, choices[0]) for item in array.ravel().tolist()]
             results[index] = np.array(others, array.dtype).reshape(array.shape)
     return results

@@ -40,12 +40,16 @@ def bring_to_life(trials: Trials, made: Sequence[Trial]) -> None:
 class _Search:
     def __init__(self, trials: Trials, made: Sequence[Trial]) -> None:
         self._trials, self._bench, self._graph = trials, trials.bench, trials.signature.graph
-        # Other inputs cannot help an output that no reference computes.
+        declared = trials.bench.subject.entries[trials.signature.key].outputs
+        has_data = any(array.size for array in made[0].call.inputs)
+        # Other inputs cannot help an output that no reference computes, or one that is always empty.
         self._responses = {
             index: Response.STILL
             for index, record in enumerate(trials.records)
-            if trials.dependence[index] is Dependence.VALUES
+            if has_data
+            and trials.dependence[index] is Dependence.VALUES
             and (record.agreed or isinstance(made[0].expected[index], np.ndarray))
+            and 0 not in (declared[index].shape or ())
         }
         self._witnesses = flow.witnesses(self._graph)
         self._lively: set[Value] = set()
@@ -73,7 +77,9 @@ class _Search:
             telling = {index, self._witnesses[index]}.intersection(agreed)
             found = max(self._response(trial, at, others[at]) for at in telling)
             for before in earlier:
-                if index in before.agreed and before.results[index].shape == trial.results[index].shape:
+                # An output that only follows the sizes of the inputs has not responded to their values.
+                same_shape = before.results[index].shape == trial.results[index].shape
+                if index in before.agreed and (same_shape or _input_shapes(before) == _input_shapes(trial)):
                     found = max(found, min(Response.MOVED, self._response(trial, index, before.results[index])))
             self._responses[index] = max(self._responses[index], found)
             if found is Response.LIVELY:
@@ -115,7 +121,7 @@ class _Search:
             if not reference.stateful and not self._bench.subject.quantized:
                 return interpreter.run(self._nudge(trial), _NUDGED_SECONDS)
             # A model with state has been run twice already.
-            shapes = [[array.shape for array in made.call.inputs] for made in (trial, *earlier)]
+            shapes = list(map(_input_shapes, (trial, *earlier)))
             if reference.stateful and self._trials.runs == len(shapes) == 2 and shapes[0] == shapes[1]:
                 return earlier[0].expected
             return reference.evaluate(self._nudge(trial), seconds=_NUDGED_SECONDS)
@@ -127,3 +133,7 @@ class _Search:
         if not subject.quantized and self._inner_comparisons < _MAX_INNER_COMPARISONS:
             self._inner_comparisons += 1
             self._lively |= self._trials.inner.lively(trial.call, self._nudge(trial), subject.names_hold)
+
+
+def _input_shapes(trial: Trial) -> list[tuple[int, ...]]:
+    return [array.shape for array in trial.call.inputs]
