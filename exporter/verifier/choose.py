@@ -78,7 +78,8 @@ class Chooser:
                 except ConverterError as error:
                     problem = str(error)
                     continue
-                if not emptied and not any(map(_is_poor, choice.expected)):
+                computed = any(not isinstance(result, Unknown) for result in choice.expected)
+                if not emptied and not any(map(_is_poor, choice.expected)) and (computed or not poor):
                     return choice
                 poor.append(choice._replace(telling=False))
                 if len(poor) == _MAX_POOR_TRIES:

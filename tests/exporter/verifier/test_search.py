@@ -67,3 +67,16 @@ def test_a_file_that_was_calibrated_on_black_pictures_does_not_pass():
     good, bad = (net.convert(quantize="int8", calibration=data).data for data in (pixels, noise(40, 16)))
     assert verify(net.graph_def, good, sample={"x0": pixels[:1]}).status == "passed"
     assert verify(net.graph_def, bad).status == "not checked"
+
+
+def test_strides_of_zero_at_another_scale_are_no_false_alarm():
+    net = Net()
+    bounds = [net.input(np.array(numbers, np.int32)) for numbers in ([0, 0], [2, 3], [1, 1])]
+    y = net.op("StridedSlice", net.input(noise(2, 3)), *bounds, shrink_axis_mask=1)
+    assert net.convert(y).report.verification.status in ("passed", "not checked")
+
+
+def test_an_output_that_is_always_empty_needs_no_other_inputs():
+    net = Net()
+    verification = net.convert(net.op("Slice", net.input(noise(2, 3)), [0, 0], [2, 0])).report.verification
+    assert (verification.status, verification.runs) == ("passed", 1)
