@@ -12,6 +12,7 @@ from tflite_exporter.base.files import PathLike, write_file
 from tflite_exporter.base.options import Options
 from tflite_exporter.base.outputs import Outputs
 from tflite_exporter.base.progress import report_progress
+from tflite_exporter.passes.advice.random_layers import random_layer_warnings
 from tflite_exporter.passes.control_flow.loop_parameters import with_scalar_inputs
 from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatures
 from tflite_exporter.passes.foreign import admit_foreign_ops
@@ -23,6 +24,7 @@ from tflite_exporter.readers.source import Source, errors_in
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo, describe_file
 from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report
+from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier.interpreter import Subject
 from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
@@ -87,7 +89,8 @@ class _Conversion:
             self._readable, self._selection, notes = transform_for_export(
                 self._source, self._options.transforms, self._selection
             )
-        model = read_model(self._readable, self._selection)
+        with self._advice(None):
+            model = read_model(self._readable, self._selection)
         model.warnings += notes
         model.metadata.update(provenance_metadata(self._source))
         if self._deployment:
@@ -160,13 +163,26 @@ class _Conversion:
     def _lower(self, as_read: Model) -> Model:
         report_progress("Converting")
         options, deployment = self._options, self._deployment
-        model = lower_model(as_read, list(deployment.stages()) if deployment else (), self._xnnpack, self._dump)
-        admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
+        with self._advice(as_read):
+            model = lower_model(as_read, list(deployment.stages()) if deployment else (), self._xnnpack, self._dump)
+            admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
+        model.warnings += random_layer_warnings(as_read, model)
         if deployment:
             deployment.admit(model)
         if self._annotation:
             self._annotation.describe(model)
         return model
+
+    @contextlib.contextmanager
+    def _advice(self, as_read: Model | None) -> Iterator[None]:
+        try:
+            yield
+        except InternalError:
+            raise
+        except ConverterError as error:
+            from tflite_exporter.passes.advice.refusals import Advisor
+
+            raise Advisor(self._readable, self._selection, self._options).explain(error, as_read) from error
 
     def _write(self, model: Model) -> None:
         report_progress("Writing")

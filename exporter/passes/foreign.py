@@ -8,8 +8,11 @@ from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.schema.errors import ConverterError, name_nodes
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tensorflow.signatures import tensorflow_signature
 from tflite_exporter.schema.tflite.detection import DETECTION
 
+FLEX_FLAG, _CUSTOM_FLAG = "--allow-flex-ops", "--allow-custom-ops"
+_NEEDS = {FLEX_FLAG: "for an app that links the Flex delegate", _CUSTOM_FLAG: "for a runtime that has its kernel"}
 # Such nodes are left over because of another node, so they are named only if there is no such other.
 _CONSEQUENCES = ("list", "unread")
 _FROM_JAX = (
@@ -19,12 +22,24 @@ _FROM_JAX = (
 
 
 class Obstacle(NamedTuple):
-    """An operator that needs more than builtins. `flag` would let it through; it is empty if nothing would."""
+    """An operator that needs more than builtins. `flag` is empty unless the flags lead to a file that can run."""
 
     op: str
     reason: str
     nodes: tuple[str, ...]
     flag: str
+
+
+class ForeignOperators(ConverterError):
+    def __init__(self, obstacles: list[Obstacle]) -> None:
+        lines = "".join(f"\n  {describe_obstacle(obstacle)}" for obstacle in obstacles)
+        super().__init__(f"some operators cannot be converted to TFLite builtins:{lines}")
+        self.obstacles = obstacles
+
+    def without_flag(self, flag: str) -> ForeignOperators:
+        """Without one flag the model stays refused, so the other is not suggested either."""
+        is_needed = any(obstacle.flag == flag for obstacle in self.obstacles)
+        return ForeignOperators(_without_flags(self.obstacles)) if is_needed else self
 
 
 def find_obstacles(model: Model) -> list[Obstacle]:
@@ -42,13 +57,12 @@ def admit_foreign_ops(model: Model, *, allow_custom_ops: bool, allow_flex_ops: b
             node.op, node.attrs = "tfl.CUSTOM", {"key": key, "options": node.attrs}
             node.unsupported, node.effect = "", True
     if refused:
-        lines = [describe_obstacle(obstacle) for obstacle in _group(refused)]
-        raise ConverterError("some operators cannot be converted to TFLite builtins:\n  " + "\n  ".join(lines))
+        raise ForeignOperators(_group(refused))
 
 
 def describe_obstacle(obstacle: Obstacle) -> str:
-    way_out = f"{obstacle.flag} lets it through" if obstacle.flag else "Cut it off with --inputs and --outputs"
-    return f"{obstacle.op} ({name_nodes(obstacle.nodes)}): {obstacle.reason}. {way_out}."
+    way_out = f" {obstacle.flag} keeps it, {_NEEDS[obstacle.flag]}." if obstacle.flag else ""
+    return f"{obstacle.op} ({name_nodes(obstacle.nodes)}): {obstacle.reason}.{way_out}"
 
 
 def _foreign_nodes(model: Model) -> list[Node]:
@@ -69,15 +83,22 @@ def _group(nodes: list[Node]) -> list[Obstacle]:
     groups: dict[tuple[str, str, str], list[str]] = {}
     for node in [node for node in nodes if node.dialect not in _CONSEQUENCES] or nodes:
         groups.setdefault(_explain(node), []).append(node.name)
-    return [Obstacle(op, reason, tuple(names), flag) for (op, reason, flag), names in sorted(groups.items())]
+    obstacles = [Obstacle(op, reason, tuple(names), flag) for (op, reason, flag), names in sorted(groups.items())]
+    return obstacles if all(_explain(node)[2] for node in nodes) else _without_flags(obstacles)
+
+
+def _without_flags(obstacles: list[Obstacle]) -> list[Obstacle]:
+    return [obstacle._replace(flag="") for obstacle in obstacles]
 
 
 def _explain(node: Node) -> tuple[str, str, str]:
     if node.op == "tfl.CUSTOM":
-        return node.attrs["key"].name, "it is a custom operator", "--allow-custom-ops"
+        return node.attrs["key"].name, "it is a custom operator", _CUSTOM_FLAG
     if node.dialect == "list":
         return node.kind, "a list is an output, or is read by an operator that no builtin does", ""
     reason = _FROM_JAX if node.op == "tf.XlaCallModule" else node.unsupported
     key = OperatorKey.for_tensorflow_op(node.kind, allow_flex_ops=node.dialect == "tf")
-    flag = "--allow-flex-ops" if key.is_flex_op else "--allow-custom-ops"
+    # No runtime has a kernel for one of TensorFlow's own operators under its bare name.
+    is_tensorflows = node.dialect == "tf" and tensorflow_signature(node.kind) is not None
+    flag = FLEX_FLAG if key.is_flex_op else "" if is_tensorflows else _CUSTOM_FLAG
     return node.kind, reason, "" if key.is_unsupported_flex_op or _is_confined(node) else flag

@@ -7,8 +7,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tflite_exporter.base.options import Options
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.operators.core.key import OperatorKey, key_of
+from tflite_exporter.passes.advice.random_layers import random_layer_warnings
+from tflite_exporter.passes.advice.refusals import Advisor
 from tflite_exporter.passes.foreign import Obstacle, find_obstacles
 from tflite_exporter.passes.stages import lower_model
 from tflite_exporter.readers.formats import open_source, read_model
@@ -39,6 +42,8 @@ class Inspection(NamedTuple):
     source_operators: dict[str, int]
     obstacles: tuple[Obstacle, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The flags that get past the obstacles, in sentences.
+    advice: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """What `inspect --json` prints. `inputs` and `outputs` are those of the first signature."""
@@ -67,6 +72,7 @@ def inspect_source(source: Source, selection: Selection) -> Inspection:
             return _inspect_file(source, selection)
         as_read = read_model(source, selection)
         model = lower_model(as_read)
+        obstacles = find_obstacles(model)
         operators = Counter(key_of(node) for node in model.nodes() if node.op.startswith("tfl."))
         return Inspection(
             source.format,
@@ -81,8 +87,9 @@ def inspect_source(source: Source, selection: Selection) -> Inspection:
             provenance_of(source),
             {},
             dict(sorted((as_read.source_operators or Counter(node.kind for node in as_read.nodes())).items())),
-            tuple(find_obstacles(model)),
-            tuple(model.warnings),
+            tuple(obstacles),
+            (*model.warnings, *random_layer_warnings(as_read, model)),
+            tuple(Advisor(source, selection, Options()).advice(as_read, obstacles) if obstacles else ()),
         )
 
 

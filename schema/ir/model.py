@@ -29,6 +29,8 @@ class Model:
         self.aliases: dict[str, str] = {}
         # The ends whose channels the user had moved, as (signature key, "input" or "output", name).
         self.channels_last: set[tuple[str, str, str]] = set()
+        # Whether an input or output lies inside a function, where TensorFlow can neither feed nor fetch it.
+        self.is_cut_inside_functions = False
         self.metadata: dict[str, bytes] = {}
         self.description = ""
         # Whether the file calls weights what the source does, or saves those bytes.

@@ -67,4 +67,5 @@ def _rows(inspection: Inspection, is_source: bool) -> list[tuple[str, str]]:
         rows += [
             ("would not convert", text) for text in list(map(describe_obstacle, inspection.obstacles)) or ["nothing"]
         ]
+        rows += [("advice", text) for text in inspection.advice]
     return rows

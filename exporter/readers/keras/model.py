@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tflite_exporter.base.selection import Selection, plain_name
@@ -12,6 +13,7 @@ from tflite_exporter.operators.core.source_builder import SourceBuilder
 from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.keras.call import Assembly, LayerCall
 from tflite_exporter.readers.keras.config import check_known, parse_model
+from tflite_exporter.readers.keras.cutting import cut_before
 from tflite_exporter.readers.keras.layer_tree import Layer, errors_of
 from tflite_exporter.readers.keras.network import input_dtype, input_shape, with_outputs
 from tflite_exporter.readers.keras.signatures import not_understood
@@ -37,9 +39,11 @@ def read_keras(source: Source, selection: Selection) -> Model:
     root, warnings = parse_model(file.config, file.release)
     if not root.members:
         raise ConverterError(f"{root} is not a Sequential or functional model with layers; export it as a SavedModel")
-    declared = _declared_inputs(root)
     # An archive finds weights by a layer's place among all layers, those that are cut off too.
     whole = copy.copy(root)
+    if selection.inputs:
+        cut_before(root, selection.inputs, file, partial(_layer_output, source))
+    declared = _declared_inputs(root)
     chosen = None if selection.outputs is None else _cut_at(root, selection.outputs)
     check_known(root)
     assign_weights(whole, file)
@@ -72,6 +76,10 @@ def read_keras(source: Source, selection: Selection) -> Model:
         model.warnings.append(f"the bytecode of layer {next(iter(names))!r}{others} was read as {formula}")
     model.origin = f"the graph that our reader built from the Keras {file.release.text} file (not Keras itself)"
     return model
+
+
+def _layer_output(source: Source, name: str) -> Value:
+    return read_keras(source, Selection(outputs=[name])).signatures[0].graph.outputs[0]
 
 
 def _declared_inputs(root: Layer) -> list[_Input]:

@@ -8,12 +8,15 @@ from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.graph.specialise import rebuild
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import signature_of
+from tflite_exporter.readers.cutting import cut, flatten
 from tflite_exporter.readers.source import Source
 from tflite_exporter.readers.tensorflow.importer import Library, import_graph
+from tflite_exporter.readers.tensorflow.inner_tensors import inner_names, whole
 from tflite_exporter.readers.tensorflow.lean_graph import read_lean_graph
 from tflite_exporter.readers.tensorflow.node_index import PLACEHOLDERS, Endpoint, NodeIndex, node_label
 from tflite_exporter.readers.tensorflow.node_reader import declared_types, hinted_shapes
 from tflite_exporter.readers.tensorflow.resources import ResourceImporter
+from tflite_exporter.readers.tensorflow.training_graphs import likely_outputs, training_note
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.ir.dims import Shape, fresh_shape, known_sizes
 from tflite_exporter.schema.ir.graph import Value
@@ -41,6 +44,8 @@ def read_frozen(graph_def: GraphDef, selection: Selection, contents: Mapping[str
     index = reader.index
     if not index.nodes:
         raise ConverterError("the graph has no nodes; check that this is the model's file")
+    inner = inner_names(selection, index, reader.library)
+    requested, selection = selection, whole(selection, inner)
     bound = {index.lookup(name, "input"): name for name in selection.values}
     named = {index.lookup(name, "input"): name for name in selection.inputs or ()}
     if len(named) != len(selection.inputs or ()):
@@ -55,6 +60,10 @@ def read_frozen(graph_def: GraphDef, selection: Selection, contents: Mapping[str
     importer = ResourceImporter(index, reader.library)
     graph = importer.graph("main", feeds, fetches)
     model = Model([Signature(DEFAULT_SIGNATURE, graph, list(inputs.values()), output_names)])
+    if inner:
+        model.signatures, model.is_cut_inside_functions = [cut(flatten(model.signatures[0]), requested)], True
+    if requested.outputs is None and (predictions := likely_outputs(index)):
+        model.warnings.append(training_note(predictions))
     importer.fill_tables(model)
     return model
 

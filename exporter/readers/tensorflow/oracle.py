@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from tflite_exporter.base.selection import Selection
-from tflite_exporter.readers.oracle import NoOracle, Oracle
+from tflite_exporter.readers.oracle import USE_A_SAMPLE, NoOracle, Oracle
 from tflite_exporter.readers.source import SAVED_MODEL, Source
 from tflite_exporter.readers.tensorflow.protobuf import parse_message
 from tflite_exporter.readers.tensorflow.saved_model.signatures import choose_meta_graph
@@ -22,6 +22,8 @@ _TABLE_INITIALIZERS = ("InitializeTable", "LookupTableImport")
 
 
 def tensorflow_oracle(source: Source, model: Model, selection: Selection) -> Oracle | NoOracle:
+    if model.is_cut_inside_functions:
+        return NoOracle(f"TensorFlow cannot feed or fetch a tensor inside a function; {USE_A_SAMPLE}")
     if importlib.util.find_spec("tensorflow") is None:
         return NoOracle("TensorFlow is not installed; run `pip install tensorflow`")
     if source.format == SAVED_MODEL and source.folder is None:

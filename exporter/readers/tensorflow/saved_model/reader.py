@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 
-from tflite_exporter.base.selection import Selection
+from tflite_exporter.base.selection import Selection, plain_name
+from tflite_exporter.readers.cutting import cut, flatten
 from tflite_exporter.readers.source import Source
 from tflite_exporter.readers.tensorflow.frozen import FrozenGraph
+from tflite_exporter.readers.tensorflow.inner_tensors import inner_names, whole
 from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, NodeIndex
 from tflite_exporter.readers.tensorflow.protobuf import parse_message
 from tflite_exporter.readers.tensorflow.resources import (
@@ -26,6 +29,7 @@ from tflite_exporter.readers.tensorflow.saved_model.signatures import (
     INIT_SIGNATURE,
     choose_entry_points,
     choose_meta_graph,
+    serving_keys,
 )
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.constant import Constant
@@ -46,8 +50,14 @@ def read_saved_model(source: Source, selection: Selection) -> Model:
     bind_asset_names(meta_graph, graph.index)
     importer = ResourceImporter(graph.index, graph.library)
     model = Model([])
-    for key, input_names, feeds, output_names, fetches in choose_entry_points(meta_graph, graph, selection):
-        model.signatures.append(Signature(key, importer.graph(key, feeds, fetches), input_names, output_names))
+    keys = {name for found in meta_graph.signature_def.values() for name in (*found.inputs, *found.outputs)}
+    inner = inner_names(selection, graph.index, graph.library, keys)
+    signatures = (
+        Signature(key, importer.graph(key, feeds, fetches), input_names, output_names)
+        for key, input_names, feeds, output_names, fetches in choose_entry_points(meta_graph, graph, whole(selection, inner))
+    )
+    model.signatures = _cut_inside(signatures, selection, inner) if inner else list(signatures)
+    model.is_cut_inside_functions = bool(inner)
     used = handles_in(model)
     if used:
         model.initializer = importer.graph("initializer", {}, [], _init_targets(meta_graph, graph.index, used))
@@ -58,6 +68,21 @@ def read_saved_model(source: Source, selection: Selection) -> Model:
             if node.op == "tf.InitializeTableFromTextFileV2":
                 node.attrs["_read_asset"] = partial(read_asset, folder)
     return model
+
+
+def signature_keys(source: Source, tags: Sequence[str] | None) -> list[str]:
+    file = source.graph_file()
+    return serving_keys(choose_meta_graph(parse_message(SavedModel, file.read_bytes(), file.label), tags))
+
+
+def _cut_inside(signatures: Iterable[Signature], selection: Selection, inner: Iterable[str]) -> list[Signature]:
+    """Without --signature, the first one that has these tensors is cut. If none has, the first one says so."""
+    flats = map(flatten, signatures)
+    if selection.signatures:
+        return [cut(flat, selection) for flat in flats]
+    first = next(flats)
+    fitting = (flat for flat in chain([first], flats) if all(plain_name(name) in flat.tensors for name in inner))
+    return [cut(next(fitting, first), selection)]
 
 
 def _files_in(folder: str, part: str) -> list[str]:

@@ -40,15 +40,20 @@ def choose_meta_graph(saved: SavedModel, tags: Sequence[str] | None) -> MetaGrap
     raise ConverterError(f"no graph has the tags {','.join(sorted(wanted))}; give --tags one of these sets: {known}")
 
 
+def serving_keys(meta_graph: MetaGraphDef) -> list[str]:
+    """The default comes first, because code that knows nothing of signatures runs the first one."""
+    keys = [key for key in meta_graph.signature_def if key not in _NOT_SERVING]
+    return sorted(keys, key=lambda key: (key != DEFAULT_SIGNATURE, key))
+
+
 def choose_entry_points(meta_graph: MetaGraphDef, graph: FrozenGraph, selection: Selection) -> list[EntryPoint]:
-    signatures = {key: found for key, found in meta_graph.signature_def.items() if key not in _NOT_SERVING}
+    signatures = {key: meta_graph.signature_def[key] for key in serving_keys(meta_graph)}
     keys = _choose_keys(signatures, selection)
     return [_entry_point(key, signatures.get(key, SignatureDef()), graph, selection) for key in keys]
 
 
 def _choose_keys(signatures: Mapping[str, SignatureDef], selection: Selection) -> list[str]:
-    # Code that knows nothing of signatures runs the first one.
-    known = sorted(signatures, key=lambda key: (key != DEFAULT_SIGNATURE, key))
+    known = list(signatures)
     for key in selection.signatures or ():
         if key not in signatures:
             raise ConverterError(

@@ -1,0 +1,61 @@
+"""Finds the predictions in a graph that was frozen with its loss and its gradients."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+from tflite_exporter.readers.tensorflow.node_index import CONTROL, PLACEHOLDERS, NodeIndex
+
+_TRAINING_SCOPE = re.compile(r"(^|/)(gradients|gradient_tape)(_\d+)?/")
+_LOSS_NAME = re.compile(r"(^|[/_])(loss|losses|cost|xent|xentropy|cross_?entropy|mean_squared_error)($|[/_])", re.I)
+_LAYERS = ("MatMul", "BatchMatMul", "Conv2D", "Conv3D", "DepthwiseConv2dNative", "Einsum")
+# What makes a prediction of the last layer's product.
+_HEADS = ("Add", "AddV2", "BiasAdd", "Identity", "Relu", "Sigmoid", "Softmax", "Squeeze", "Tanh")
+
+
+def likely_outputs(index: NodeIndex) -> list[str]:
+    """The ends of the last layers, if the graph also has a loss or gradients. Otherwise nothing."""
+    nodes = index.nodes
+    marked = [
+        name
+        for name, node in nodes.items()
+        if _TRAINING_SCOPE.search(name) or _LOSS_NAME.search(name) or node.op.endswith("CrossEntropyWithLogits")
+    ]
+    if not marked:
+        return []
+    readers = {name: [r for r, port in found if port != CONTROL] for name, found in index.readers().items()}
+    sources = {name: [edge.node for edge in index.data_edges(name)] for name in nodes}
+    placeholders = [name for name, node in nodes.items() if node.op in PLACEHOLDERS]
+    fed = _reached(placeholders, readers)
+    training = _reached([name for name in marked if name in fed and name not in placeholders], readers)
+    layers = [name for name in nodes if name in fed and name not in training and nodes[name].op.startswith(_LAYERS)]
+    before_layers = _reached([source for name in layers for source in sources[name]], sources)
+    labelled = _reached([name for name in placeholders if name not in before_layers], readers)
+    ends = [name for name in layers if name not in before_layers] if training else []
+    return list(dict.fromkeys(_head(index, name, readers, training | labelled) for name in ends))
+
+
+def training_note(outputs: Sequence[str]) -> str:
+    return (
+        "the graph still has its loss or its gradients, and they count as outputs; "
+        f"for the predictions alone, which are likely {' and '.join(map(repr, outputs))}, add --outputs {','.join(outputs)}"
+    )
+
+
+def _reached(starts: Iterable[str], neighbours: Mapping[str, Sequence[str]]) -> set[str]:
+    pending = list(starts)
+    reached = set(pending)
+    for name in pending:
+        following = [other for other in dict.fromkeys(neighbours.get(name, ())) if other not in reached]
+        reached.update(following)
+        pending += following
+    return reached
+
+
+def _head(index: NodeIndex, name: str, readers: Mapping[str, Sequence[str]], excluded: Container[str]) -> str:
+    seen = {name}
+    while following := [r for r in readers[name] if index.op(r) in _HEADS and r not in excluded and r not in seen]:
+        name = following[0]
+        seen.add(name)
+    return name
