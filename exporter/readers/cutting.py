@@ -42,7 +42,7 @@ def flatten(signature: Signature) -> Flat:
     """A name that occurs twice is preceded by as many of the calls around it as tell the two apart."""
     source = signature.graph
     graph = Graph(source.name, map(clone_value, source.inputs))
-    found = [((value.name,), value) for value in graph.inputs]
+    found: list[tuple[tuple[str, ...], Value]] = [((value.name,), value) for value in graph.inputs]
     results_of_calls = []
     stack = [_Frame(source, iter(source), dict(zip(source.inputs, graph.inputs, strict=True)), (), None)]
 
@@ -93,7 +93,9 @@ def cut(flat: Flat, selection: Selection) -> Signature:
                 f"conditionals.{suggestion(plain_name(name), [*ends, *tensors])}"
             )
         if value.dtype in (dtypes.RESOURCE, dtypes.VARIANT):
-            raise ConverterError(f"{role} {name!r} is a variable, a table or a list; name a tensor that is read from it")
+            raise ConverterError(
+                f"{role} {name!r} is a variable, a table or a list; name a tensor that is read from it"
+            )
         return value
 
     results = dict(zip(output_names, graph.outputs, strict=True))

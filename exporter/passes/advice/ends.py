@@ -48,12 +48,13 @@ def plan_cut(signature: Signature, obstacles: Collection[Node], is_layer: Callab
 
 def _inputs_after(signature: Signature, obstacles: Sequence[Node], outputs: Sequence[Value]) -> list[str]:
     """What the outputs need of the obstacles, of what leads to them, and of the old inputs."""
-    graph: Graph = signature.graph
+    graph = signature.graph
     nodes = list(graph)
     front = _ancestors(nodes, obstacles)
     varying = _dependants(nodes, [*graph.inputs, *(value for node in obstacles for value in node.outputs)])
     names = dict(zip(graph.inputs, signature.input_names, strict=True))
-    needed, found = set(outputs), []
+    needed = set(outputs)
+    found: list[Value] = []
     for node in reversed(nodes):
         wanted = [value for value in node.outputs if value in needed]
         if node in front and all(value in varying and _is_tensor(value) for value in wanted):

@@ -14,16 +14,16 @@ _DROPOUT_SCOPE = re.compile(r"(stateless_)?dropout(_\d+)?")
 
 
 def random_layer_warnings(as_read: Model, lowered: Model) -> list[str]:
-    """A draw in a branch that is never taken does not count, and neither does a signature that is named for training."""
+    """A draw in a branch that is never taken does not count, nor does one in a signature named for training."""
     draws = {node.name for node in as_read.nodes() if _DRAWS.match(node.op)}
     served = all_graphs(signature.graph for signature in lowered.signatures if "train" not in signature.key.lower())
     layers = dict.fromkeys(_layer_of(node.name) for graph in served for node in graph if node.name in draws)
     if not layers:
         return []
     return [
-        f"random numbers are drawn on every call, in {', '.join(map(repr, layers))}. If that is dropout or augmentation, "
-        "which only training needs, export a function that calls the model with training=False (in Keras 3, add it "
-        "to a keras.export.ExportArchive), or switch it off with --set if the graph has an input for that"
+        f"random numbers are drawn on every call, in {', '.join(map(repr, layers))}. If that is dropout or "
+        "augmentation, which only training needs, export a function that calls the model with training=False "
+        "(in Keras 3, add it to a keras.export.ExportArchive)"
     ]
 
 

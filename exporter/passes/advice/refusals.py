@@ -152,7 +152,9 @@ def _cut_note(model: Model, signatures: Sequence[str], cut: Cut) -> str:
     tasks = []
     if cut.inputs:
         words += ["--inputs", ",".join(cut.inputs)]
-        tasks.append("computes " + " and ".join(f"{name} ({x.dtype}{shape_text(x.shape)})" for name, x in model.inputs()))
+        tasks.append(
+            "computes " + " and ".join(f"{name} ({x.dtype}{shape_text(x.shape)})" for name, x in model.inputs())
+        )
     if cut.outputs:
         words += ["--outputs", ",".join(cut.outputs)]
         tasks.append("takes the last steps itself")

@@ -63,7 +63,9 @@ def cut_before(root: Layer, wanted: Sequence[str], file: KerasFile, read_output:
     for name in map(plain_name, wanted):
         calls = [node for node in layers if node.name == name]
         if len(calls) > 1:
-            raise ConverterError(f"layer {name!r} is called {len(calls)} times; give --inputs a layer that is called once")
+            raise ConverterError(
+                f"layer {name!r} is called {len(calls)} times; give --inputs a layer that is called once"
+            )
         if not calls:
             continue
         front = [layers[node] for node in _with_ancestors(calls[0])]
@@ -106,7 +108,9 @@ def _makes_mask(layer: Layer) -> bool:
 
 def _recorded_type(config: Any, name: str) -> tuple[Any, str] | None:
     """Keras 3 stores the shape and type of each tensor of a functional model."""
-    pending = [entry.get("inbound_nodes") for entry in config["config"]["layers"]] if type(config["config"]) is dict else []
+    pending = (
+        [entry.get("inbound_nodes") for entry in config["config"]["layers"]] if type(config["config"]) is dict else []
+    )
     for item in pending:
         if isinstance(item, dict) and item.get("keras_history") == [name, 0, 0] and isinstance(item.get("dtype"), str):
             return decode(item.get("shape")), item["dtype"]

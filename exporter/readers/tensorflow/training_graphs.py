@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 from tflite_exporter.readers.tensorflow.node_index import CONTROL, PLACEHOLDERS, NodeIndex
@@ -39,7 +40,7 @@ def likely_outputs(index: NodeIndex) -> list[str]:
 def training_note(outputs: Sequence[str]) -> str:
     return (
         "the graph still has its loss or its gradients, and they count as outputs; "
-        f"for the predictions alone, which are likely {' and '.join(map(repr, outputs))}, add --outputs {','.join(outputs)}"
+        f"for what are likely its predictions, add --outputs {shlex.quote(','.join(outputs))}"
     )
 
 

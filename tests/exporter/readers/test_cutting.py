@@ -43,5 +43,7 @@ def test_a_cut_that_does_not_fit_is_refused(path, options, message):
 def test_the_parts_of_a_keras_file_make_up_the_whole(file, tmp_path):
     path = everyday("text", tmp_path)
     (call,) = recorded_calls(path)
-    (vectors,) = run(bytes(tflite_exporter.convert(path / file, inputs="words", outputs="embed")), np.int64(call["inputs"]["ids"]))
+    (vectors,) = run(
+        bytes(tflite_exporter.convert(path / file, inputs="words", outputs="embed")), np.int64(call["inputs"]["ids"])
+    )
     assert_same(run(bytes(tflite_exporter.convert(path / file, inputs="embed")), vectors)[0], call["outputs"]["y"])

@@ -54,7 +54,9 @@ def read_saved_model(source: Source, selection: Selection) -> Model:
     inner = inner_names(selection, graph.index, graph.library, keys)
     signatures = (
         Signature(key, importer.graph(key, feeds, fetches), input_names, output_names)
-        for key, input_names, feeds, output_names, fetches in choose_entry_points(meta_graph, graph, whole(selection, inner))
+        for key, input_names, feeds, output_names, fetches in choose_entry_points(
+            meta_graph, graph, whole(selection, inner)
+        )
     )
     model.signatures = _cut_inside(signatures, selection, inner) if inner else list(signatures)
     model.is_cut_inside_functions = bool(inner)

@@ -99,7 +99,9 @@ def test_no_flag_is_suggested_whose_file_could_not_run(ops, options):
 def trained_net(gradient):
     net = Net()
     x, labels = net.input(noise(2, 3)), net.input(noise(2, 2), name="labels")
-    logits = net.op("BiasAdd", net.op("MatMul", net.op("Relu", net.op("MatMul", x, noise(3, 3))), noise(3, 2)), [1.0, 2])
+    logits = net.op(
+        "BiasAdd", net.op("MatMul", net.op("Relu", net.op("MatMul", x, noise(3, 3))), noise(3, 2)), [1.0, 2]
+    )
     net.op("Softmax", logits, name="scores")
     loss = net.op("SoftmaxCrossEntropyWithLogits", logits, labels)
     net.op("Mean", loss, [0])
