@@ -124,6 +124,14 @@ def augmented(path):
     return [*calls, record("steady", {"x": inputs[0].tolist()}, model(inputs[0], training=False))]
 
 
+def generator(path):
+    """The low half of its counter overflows in the first call."""
+    m = tf.Module()
+    m.random = tf.random.Generator.from_state([-300, 7, 11], "philox")
+    calls = [("serving_default", {"x": x}) for x in ([ONE], [ONE, TWO])]
+    return save(m, path, calls, serving_default=(lambda x: {"y": x + m.random.normal(tf.shape(x))}, ROWS))
+
+
 def text_model():
     keras.utils.set_random_seed(3)
     words = keras.layers.TextVectorization(vocabulary=["a", "b"], output_sequence_length=3, name="words")
@@ -160,4 +168,6 @@ def decoder(path):
 
 
 if __name__ == "__main__":
-    write_archive("everyday_models.zip", [optimizer_steps, training, cudnn, miopen, augmented, text, decoder])
+    write_archive(
+        "everyday_models.zip", [optimizer_steps, training, cudnn, miopen, augmented, generator, text, decoder]
+    )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Signature
 
 _SHAPE_QUERIES = ("tf.Rank", "tf.Shape", "tf.ShapeN", "tf.Size")

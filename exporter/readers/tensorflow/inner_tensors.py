@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.tensorflow.importer import Library
@@ -24,10 +24,10 @@ def inner_names(selection: Selection, index: NodeIndex, library: Library, keys: 
     return list(filter(is_inner, unknown))
 
 
-def whole(selection: Selection, inner: Container[str]) -> Selection:
-    """What is read before the cut is made. Names of the outer graph keep their meaning."""
-    inputs, outputs = (
-        None if any(name in inner for name in names or ()) else names for names in (selection.inputs, selection.outputs)
-    )
+def whole(selection: Selection, inner: Collection[str]) -> Selection:
+    """What is read before a cut at these inner names is made."""
+    if not inner:
+        return selection
+    outputs = None if any(name in inner for name in selection.outputs or ()) else selection.outputs
     values = {name: value for name, value in selection.values.items() if name not in inner}
-    return selection._replace(inputs=inputs, outputs=outputs, values=values)
+    return selection._replace(inputs=None, outputs=outputs, values=values)

@@ -14,6 +14,7 @@ from tflite_exporter.operators.support.broadcasting import broadcasting
 from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, WIDE_NUMBERS, binary_builtin
 from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.shapes import broadcast_shape
+from tflite_exporter.operators.tf.math.integer_quotients import compare_ratios
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.ir.dims import Shape, at_most, may_equal
 from tflite_exporter.schema.ir.dtypes import BOOL, COMPLEX64, FLOAT32, INT8, INT16, STRING, Array, DType
@@ -73,7 +74,7 @@ def _predicate(
         if x.dtype is COMPLEX64:
             parts = (b.op(name, part(x), part(y))[0] for part in (b.tf.Real, b.tf.Imag))
             return b.op("LogicalAnd" if name == "Equal" else "LogicalOr", *parts)[0]
-        return None
+        return compare_ratios(b, name, x, y)
 
 
 _predicate("Equal", np.equal, "EQUAL", _EQUATABLE, (5, takes(INT16)), (3, takes(STRING)), *INT8_IS_2)

@@ -25,7 +25,8 @@ _SUMS = ("tf.Add", "tf.AddV2")
 _CHOICES = (*_EXTREMES, "tf.SelectV2")
 # The longest chain of operators that is followed.
 _MAX_DEPTH = 6
-_MAX_DENOMINATOR = 2**20
+# A constant counts as a fraction if its terms are within this, so that their products with sizes fit 32 bits.
+_MAX_TERM = 2**14
 _POWERS_OF_TWO = 2 ** np.arange(32, dtype=np.int64)
 
 
@@ -56,12 +57,14 @@ def cast_quotient(b: Builder, x: Value, dtype: DType, depth: int = _MAX_DEPTH) -
         return None
     if node.op in _CHOICES and dtype in (FLOAT32, INT32, INT64):
         # These casts keep the order of numbers.
-        options = [
-            b.cast(value, dtype) if value.constant is not None else cast_quotient(b, value, dtype, depth - 1)
-            for value in node.inputs[-2:]
-        ]
+        options = [_cast_operand(b, value, dtype, depth) for value in node.inputs[-2:]]
         fits = all(np.all(np.abs(value.array) < 2**31) for value in node.inputs[-2:] if value.constant is not None)
         return b.op(node.kind, *node.inputs[:-2], *options)[0] if all(options) and fits else None
+    if node.op == "tf.Pack":
+        parts = [_cast_operand(b, value, dtype, depth) for value in node.inputs]
+        return b.tf.Pack(*parts, axis=node.attrs.get("axis", 0)) if all(parts) else None
+    if dtype.is_integer and (margin := _as_margin(b, x)):
+        return b.cast(margin, dtype)
     if node.op in _ROUNDINGS:
         rounded = _rounded(b, node.inputs[0], node.kind)
     elif dtype is FLOAT32 and node.op != "tf.Cast" and (fraction := _as_fraction(b, x)):
@@ -69,6 +72,24 @@ def cast_quotient(b: Builder, x: Value, dtype: DType, depth: int = _MAX_DEPTH) -
     else:
         rounded = _as_integer(b, x) or (_rounded(b, x, "Truncate") if dtype.is_integer else None)
     return rounded and b.cast(rounded, dtype)
+
+
+def _cast_operand(b: Builder, x: Value, dtype: DType, depth: int) -> Value | None:
+    return b.cast(x, dtype) if x.constant is not None else cast_quotient(b, x, dtype, depth - 1)
+
+
+def compare_ratios(b: Builder, op: str, x: Value, y: Value) -> Value | None:
+    """A comparison of two float64 tensors without float64, if both are ratios of integers."""
+    first, second = (_as_ratio(b, value) if value.dtype is FLOAT64 else None for value in (x, y))
+    return _compare(b, op, first, second) if first and second and _are_small(*first, *second) else None
+
+
+def _compare(b: Builder, op: str, first: _Ratio, second: _Ratio) -> Value:
+    tf = b.tf
+    (top, bottom), (other_top, other_bottom) = ([b.cast(x, INT64) for x in ratio] for ratio in (first, second))
+    left, right = tf.Mul(top, other_bottom), tf.Mul(other_top, bottom)
+    is_reversed = tf.NotEqual(tf.Less(bottom, 0), tf.Less(other_bottom, 0))
+    return b.op(op, tf.SelectV2(is_reversed, right, left), tf.SelectV2(is_reversed, left, right))[0]
 
 
 def _as_integer(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> Value | None:
@@ -100,14 +121,17 @@ def _are_small(*integers: Value) -> bool:
 
 
 def _holds_sizes(x: Value) -> bool:
+    part = x.made_by("tf.StridedSlice")
+    if (part.inputs[0] if part else x).made_by("tf.Shape"):
+        return True
     return x.partial is not None and not any(isinstance(size, Dim) and size.opaque for size in x.partial.flat)
 
 
 def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:
-    if x.constant is not None:
-        return _constant_ratio(b, x)
     if whole := _as_integer(b, x):
         return _Ratio(whole, b.constant(1))
+    if x.constant is not None:
+        return _constant_ratio(b, x)
     node = x.producer
     if node is None or not depth:
         return None
@@ -128,10 +152,9 @@ def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:
 def _constant_ratio(b: Builder, x: Value) -> _Ratio | None:
     numbers = x.array.ravel().tolist()
     if len(numbers) > 4 or not all(map(math.isfinite, numbers)):
-        whole = _as_integer(b, x)
-        return _Ratio(whole, b.constant(1)) if whole else None
-    fractions = [Fraction(number).limit_denominator(_MAX_DENOMINATOR) for number in numbers]
-    if list(map(float, fractions)) != numbers or any(abs(fraction.numerator) >= 2**31 for fraction in fractions):
+        return None
+    fractions = [Fraction(number).limit_denominator(_MAX_TERM) for number in numbers]
+    if list(map(float, fractions)) != numbers or any(abs(fraction.numerator) > _MAX_TERM for fraction in fractions):
         return None
     parts = np.array([fraction.as_integer_ratio() for fraction in fractions], np.int32).reshape(*x.array.shape, 2)
     return _Ratio(b.constant(parts[..., 0].copy()), b.constant(parts[..., 1].copy()))
@@ -142,9 +165,7 @@ def _choose(b: Builder, op: str, first: _Ratio, second: _Ratio, takes_first: Val
         return None
     tf = b.tf
     if takes_first is None:
-        (a, c), (d, e) = ([b.cast(value, INT64) for value in ratio] for ratio in (first, second))
-        is_less = tf.NotEqual(tf.Less(tf.Mul(a, e), tf.Mul(d, c)), tf.Less(tf.Mul(c, e), 0))
-        takes_first = is_less if op == "Minimum" else tf.LogicalNot(is_less)
+        takes_first = _compare(b, "Less" if op == "Minimum" else "Greater", first, second)
     return _Ratio(
         *(tf.SelectV2(takes_first, b.cast(x, INT32), b.cast(y, INT32)) for x, y in zip(first, second, strict=True))
     )
@@ -182,19 +203,48 @@ def _rounded(b: Builder, x: Value, rounding: str) -> Value | None:
     fraction = ratio or (scaled and scaled.fraction(b))
     if not fraction:
         return None
-    # In quarters, an even number is exact, and an odd one stands for anything between its neighbours.
-    top, bottom = (b.cast(value, INT64) for value in fraction)
-    doubled = tf.Mul(top, 2)
-    halves = tf.FloorDiv(doubled, bottom)
+    halves, is_exact = _in_halves(b, fraction)
     error = _rounding_error(b, scaled, halves) if scaled else b.constant(0, INT64)
     if adds_half:
         # The sum with the number just below a half is rounded up to 1.
         error = tf.SelectV2(tf.Equal(halves, 1), 0, error)
-    quarters = tf.AddV2(tf.Mul(halves, 2), tf.SelectV2(tf.Equal(tf.Mul(halves, bottom), doubled), error, 1))
+    # In quarters, an even number is exact, and an odd one stands for anything between its neighbours.
+    quarters = tf.AddV2(tf.Mul(halves, 2), tf.SelectV2(is_exact, error, 1))
     if rounding in ("Round", "Rint"):
         # A tie goes to the even neighbour.
         return tf.FloorDiv(tf.AddV2(quarters, tf.AddV2(b.cast(tf.Equal(tf.FloorMod(quarters, 8), 6), INT64), 1)), 4)
     return _divide(b, tf.AddV2(quarters, 2) if adds_half else quarters, b.constant(4, INT64), rounding)
+
+
+def _in_halves(b: Builder, fraction: _Ratio) -> tuple[Value, Value]:
+    """Twice the fraction, rounded down, and whether that is exact."""
+    doubled, bottom = b.tf.Mul(b.cast(fraction.top, INT64), 2), b.cast(fraction.bottom, INT64)
+    return b.tf.FloorDiv(doubled, bottom), b.tf.Equal(b.tf.FloorMod(doubled, bottom), 0)
+
+
+def _as_margin(b: Builder, x: Value) -> Value | None:
+    """The whole part of `(size - size * share) / 2`, which is where `tf.image.central_crop` starts."""
+    tf, halved = b.tf, x.made_by(*_DIVISIONS)
+    rest = halved and halved.inputs[1].shape == () and halved.inputs[1].is_all(2) and halved.inputs[0].made_by("tf.Sub")
+    kept = rest and rest.inputs[1].made_by("tf.Mul")
+    if not rest or not kept or kept.inputs[0] is not rest.inputs[0] or kept.inputs[1].constant is None:
+        return None
+    scaled, share = _as_scaled(b, kept.output), kept.inputs[1].array
+    if not scaled or not _holds_sizes(scaled.factor) or not np.all((share > 0) & (share <= 1)):
+        return None
+    halves, is_exact = _in_halves(b, scaled.fraction(b))
+    left = tf.Sub(tf.Mul(b.cast(scaled.factor, INT64), 2), halves)
+    # The difference keeps the product's error only if its own digits are as fine.
+    is_fine = tf.LessEqual(left, tf.Mul(_doubled_up_to(b, b.constant(1, INT64), halves), 2))
+    falls_short = tf.LogicalAnd(tf.Greater(_rounding_error(b, scaled, halves), 0), is_fine)
+    return tf.FloorDiv(tf.Sub(left, b.cast(tf.LogicalOr(tf.LogicalNot(is_exact), falls_short), INT64)), 4)
+
+
+def _doubled_up_to(b: Builder, x: Value, limit: Value) -> Value:
+    """The largest product of `x` and a power of two that is within the limit."""
+    tf, x = b.tf, b.tf.ExpandDims(x, -1)
+    products = tf.Mul(x, _POWERS_OF_TWO)
+    return tf.Max(tf.SelectV2(tf.LessEqual(products, tf.ExpandDims(limit, -1)), products, x), [-1])
 
 
 def _divide(b: Builder, top: Value, bottom: Value, rounding: str) -> Value:
@@ -211,14 +261,8 @@ def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
         x = b.cast(x, INT64)
         return tf.Maximum(tf.Maximum(x, tf.Neg(x)), 1)
 
-    def doubled_up_to(x: Value, limit: Value) -> Value:
-        """The largest product of `x` and a power of two that is within the limit."""
-        x = tf.ExpandDims(x, -1)
-        products = tf.Mul(x, _POWERS_OF_TWO)
-        return tf.Max(tf.SelectV2(tf.LessEqual(products, tf.ExpandDims(limit, -1)), products, x), [-1])
-
     # Powers of two do not change the relative error, so the ratio is brought between 1 and 2.
-    top, bottom = (doubled_up_to(size_of(x), b.constant(2**31 - 1, INT64)) for x in scaled.ratio)
+    top, bottom = (_doubled_up_to(b, size_of(x), b.constant(2**31 - 1, INT64)) for x in scaled.ratio)
     top = tf.SelectV2(tf.Less(top, bottom), tf.Mul(top, 2), top)
     rest = tf.FloorMod(tf.Mul(tf.FloorMod(tf.Mul(top, 2**26), bottom), 2**26), bottom)
     # The rounded ratio is off by `distance` / (`top` 2^52) of itself.
@@ -227,7 +271,7 @@ def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
     grows = tf.LogicalNot(rounds_up) if scaled.divides else rounds_up
     # The result moves if that is over half the gap to the next float64. Below a power of two, that gap is halved.
     result = size_of(halves)
-    power = doubled_up_to(b.constant(1, INT64), result)
+    power = _doubled_up_to(b, b.constant(1, INT64), result)
     reach = tf.Mul(
         tf.Mul(result, distance), tf.SelectV2(tf.LogicalOr(grows, tf.NotEqual(result, power)), np.int64(2), np.int64(4))
     )

@@ -30,7 +30,7 @@ _RESERVED_BLOCKS, _TRIED_BLOCKS = 256, 5
 _TRUNCATION = 2
 
 
-def _check_algorithm(algorithm: Array) -> None:
+def check_algorithm(algorithm: Array) -> None:
     if algorithm.item() not in (_PHILOX, _AUTOMATIC):
         raise Unsupported("its algorithm is not Philox")
 
@@ -163,7 +163,7 @@ def _stream_of_seed(b: Builder, seed: Value) -> _GraphStream:
 
 
 def _stream_of_key(b: Builder, key: Value, counter: Value, algorithm: Value) -> _GraphStream:
-    _check_algorithm(algorithm.array)
+    check_algorithm(algorithm.array)
     words = b.tf.Reshape(b.tf.Bitcast(key, type=INT32), [2])
     return _GraphStream(b, words, b.tf.Slice(b.tf.Bitcast(counter, type=INT64), [0], [2]))
 
@@ -216,7 +216,7 @@ def _distribution(name: str, of_arrays: Callable[..., Array], of_values: Callabl
     def compute_from_key(
         shape: Array, key: Array, counter: Array, algorithm: Array, *bounds: Array, dtype: DType = default
     ) -> Array:
-        _check_algorithm(algorithm)
+        check_algorithm(algorithm)
         return compute(_ArrayStream(key, counter), shape, dtype, *bounds)
 
     @decomposition(name)

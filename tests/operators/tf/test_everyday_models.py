@@ -9,7 +9,7 @@ from tflite_exporter import ConverterError
 from tflite_exporter.schema.ir.dtypes import INT32
 
 
-@pytest.mark.parametrize("name", ["optimizer_steps", "training", "cudnn", "miopen", "augmented"])
+@pytest.mark.parametrize("name", ["optimizer_steps", "training", "cudnn", "miopen", "augmented", "generator"])
 def test_the_file_repeats_tensorflow_call_by_call(name, tmp_path):
     path = everyday(name, tmp_path)
     calls = recorded_calls(path)

@@ -63,3 +63,21 @@ def test_ratios_of_sizes_round_as_float64_does(formula, dtype):
     (result,) = run(net.convert(net.op("Cast", y, DstT=dtype), verify=False).data, *SIZES)
     expected = formula(lambda op, *operands: NUMPY[op](*operands), *SIZES.astype(np.float64))
     np.testing.assert_array_equal(result, expected.astype(dtype.numpy))
+
+
+def test_ratios_are_compared_exactly():
+    net = Net()
+    top, bottom = (net.op("Cast", net.input(sizes), DstT=FLOAT64) for sizes in SIZES[::-1])
+    y = net.op("GreaterEqual", net.op("RealDiv", top, bottom), np.float64(1.5))
+    (result,) = run(net.convert(y, verify=False).data, *SIZES[::-1])
+    np.testing.assert_array_equal(result, SIZES[1] / SIZES[0] >= 1.5)
+
+
+@pytest.mark.parametrize("share", [0.28, 0.56, 0.7])
+def test_the_margin_of_a_central_crop(share):
+    net = Net()
+    size = net.op("Cast", net.op("Shape", net.input(np.zeros(3, np.int8), shape=(None,))), DstT=FLOAT64)
+    margin = net.op("RealDiv", net.op("Sub", size, net.op("Mul", size, np.float64(share))), np.float64(2))
+    data = net.convert(net.op("Cast", margin, DstT=INT32), verify=False).data
+    for length in (1, 7, *range(25, 601, 25), 90, 170):
+        assert run(data, np.zeros(length, np.int8), xnnpack=False)[0] == int((length - length * share) / 2)
