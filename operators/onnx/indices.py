@@ -8,7 +8,7 @@ import numpy as np
 
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor, where
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Dim, fit_int32, have_formulas, at_most
+from tflite_exporter.schema.ir.dims import Dim, at_most, fit_int32, have_formulas
 from tflite_exporter.schema.ir.dtypes import INT32, INT64
 from tflite_exporter.schema.ir.graph import Value
 

@@ -8,7 +8,7 @@ from tflite_exporter.operators.onnx.tensor import Length, Tensor, arange, tensor
 from tflite_exporter.operators.support.shapes import normal_axis
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.constant import Constant
-from tflite_exporter.schema.ir.dims import Size, fit_int32, at_most, is_static, product
+from tflite_exporter.schema.ir.dims import Size, at_most, fit_int32, is_static, product
 from tflite_exporter.schema.ir.dtypes import INT32, INT64
 from tflite_exporter.schema.onnx.tensors import element_type
 

@@ -3,6 +3,7 @@ import pytest
 
 import tflite_exporter
 from support import assert_same, run
+from support.keras_files import hdf5_model, layer
 from support.saved_models import everyday, recorded_calls
 from tflite_exporter import ConverterError
 
@@ -47,3 +48,20 @@ def test_the_parts_of_a_keras_file_make_up_the_whole(file, tmp_path):
         bytes(tflite_exporter.convert(path / file, inputs="words", outputs="embed")), np.int64(call["inputs"]["ids"])
     )
     assert_same(run(bytes(tflite_exporter.convert(path / file, inputs="embed")), vectors)[0], call["outputs"]["y"])
+
+
+def test_a_cut_that_would_lose_a_mask_is_refused():
+    masking = layer("Masking", "hide", mask_value=0.0, batch_input_shape=[None, 2, 3])
+    data = hdf5_model([masking, layer("Activation", "act", activation="tanh"), layer("Flatten", "flat")])
+    with pytest.raises(ConverterError, match=r"would lose the mask of layer 'hide'"):
+        tflite_exporter.convert(data, inputs="act")
+
+
+def test_the_shape_after_an_unknown_layer_comes_from_the_user():
+    data = hdf5_model(
+        [layer("Mine", "mine", batch_input_shape=[None, 5]), layer("Activation", "act", activation="relu")]
+    )
+    with pytest.raises(ConverterError, match=r"shape of input 'mine'; give it with --shape"):
+        tflite_exporter.convert(data, inputs="mine")
+    result = tflite_exporter.convert(data, inputs="mine", shapes={"mine": [1, 2]})
+    assert_same(run(result.data, [[-1.0, 2.0]])[0], [[0, 2]])
