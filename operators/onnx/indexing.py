@@ -51,6 +51,10 @@ def _gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
 
 
 def _scatter(x: Tensor, coordinates: Tensor, updates: Tensor, reduction: str) -> Tensor:
+    if reduction == "mean":
+        counts = tf.TensorScatterAdd(tf.OnesLike(x), coordinates, tf.OnesLike(updates))
+        total = tf.TensorScatterAdd(x, coordinates, updates)
+        return total // counts if x.dtype.is_integer else total / counts
     if kind := choose("reduction", reduction, _SCATTERS):
         return op(f"TensorScatter{kind}", x, coordinates, updates)[0]
     depth = int(coordinates.shape[-1])

@@ -6,8 +6,9 @@ from collections import Counter
 from typing import Any
 
 from tflite_exporter.operators.onnx.activations import activate
+from tflite_exporter.operators.onnx.indices import as_indices
 from tflite_exporter.operators.onnx.table import MICROSOFT, operator
-from tflite_exporter.operators.onnx.tensor import Tensor, scaled, tf
+from tflite_exporter.operators.onnx.tensor import Tensor, add_bias, scaled, tf
 from tflite_exporter.schema.errors import InvalidNode
 
 operator("Det")(lambda x: tf.MatrixDeterminant(x))
@@ -32,8 +33,13 @@ def gemm(
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
+    opset: int = 1,
 ) -> Tensor:
-    product = scaled(tf.MatMul(x, y, transpose_a=bool(transA), transpose_b=bool(transB)), alpha)
+    if opset < 29 or x.known.shape is None or x.rank == 2:
+        product = tf.MatMul(x, y, transpose_a=bool(transA), transpose_b=bool(transB))
+    else:
+        product = _fused_matmul(x, y, transA=transA, transB=transB)
+    product = scaled(product, alpha)
     return product + scaled(bias, beta) if bias and beta else product
 
 
@@ -69,6 +75,13 @@ def _fused_matmul(
         return operand.move_axis(-1, -2) if flipped and operand.rank > 1 else operand
 
     return scaled(matmul(arranged(x, transBatchA, transA), arranged(y, transBatchB, transB)), alpha)
+
+
+@operator("GroupedMatMul")
+def _grouped_matmul(x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None, *, transB: int = 0) -> Tensor:
+    chosen = as_indices(groups)
+    products = tf.BatchMatMulV2(x[:, None, None], weights.take(chosen), adj_y=bool(transB))
+    return add_bias(products.squeeze(2), bias and bias.take(chosen))
 
 
 @operator("Einsum")

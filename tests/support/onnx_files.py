@@ -11,7 +11,7 @@ from tflite_exporter.schema.onnx.protos.model_pb2 import AttributeProto, ModelPr
 from tflite_exporter.schema.onnx.tensors import TYPE_NUMBERS
 
 _CASES = zipfile.Path(TESTDATA / "onnx/cases.zip")
-CASE_NAMES = sorted(member.stem for member in _CASES.iterdir() if member.suffix == ".onnx")
+CASE_NAMES = sorted(member.name.removesuffix(".onnx") for member in _CASES.iterdir() if member.name.endswith(".onnx"))
 
 
 def recorded_model(name):
