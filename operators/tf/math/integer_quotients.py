@@ -14,7 +14,7 @@ import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.schema.ir.dims import Dim
-from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
+from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from tflite_exporter.schema.ir.graph import Node, Value
 
 _ROUNDINGS = ("tf.Floor", "tf.Ceil", "tf.Round", "tf.Rint")
@@ -25,8 +25,8 @@ _SUMS = ("tf.Add", "tf.AddV2")
 _CHOICES = (*_EXTREMES, "tf.SelectV2")
 # The longest chain of operators that is followed.
 _MAX_DEPTH = 6
-# A constant counts as a fraction if its terms are within this, so that their products with sizes fit 32 bits.
-_MAX_TERM = 2**14
+# A constant counts as a fraction with terms up to this. That includes most float32 numbers, which are exact fractions.
+_MAX_TERM = 2**30
 _POWERS_OF_TWO = 2 ** np.arange(32, dtype=np.int64)
 
 
@@ -46,8 +46,8 @@ class _Scaled(NamedTuple):
 
     def fraction(self, b: Builder) -> _Ratio:
         """What the result would be without rounding, in int64."""
-        top, bottom = (b.cast(value, INT64) for value in (self.ratio[::-1] if self.divides else self.ratio))
-        return _Ratio(b.tf.Mul(b.cast(self.factor, INT64), top), bottom)
+        top, bottom = (_wide(b, value) for value in (self.ratio[::-1] if self.divides else self.ratio))
+        return _Ratio(b.tf.Mul(_wide(b, self.factor), top), bottom)
 
 
 def cast_quotient(b: Builder, x: Value, dtype: DType, depth: int = _MAX_DEPTH) -> Value | None:
@@ -86,7 +86,7 @@ def compare_ratios(b: Builder, op: str, x: Value, y: Value) -> Value | None:
 
 def _compare(b: Builder, op: str, first: _Ratio, second: _Ratio) -> Value:
     tf = b.tf
-    (top, bottom), (other_top, other_bottom) = ([b.cast(x, INT64) for x in ratio] for ratio in (first, second))
+    (top, bottom), (other_top, other_bottom) = ([_wide(b, x) for x in ratio] for ratio in (first, second))
     left, right = tf.Mul(top, other_bottom), tf.Mul(other_top, bottom)
     is_reversed = tf.NotEqual(tf.Less(bottom, 0), tf.Less(other_bottom, 0))
     return b.op(op, tf.SelectV2(is_reversed, right, left), tf.SelectV2(is_reversed, left, right))[0]
@@ -104,8 +104,8 @@ def _as_integer(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> Value | None:
     if node.op in (*_EXTREMES, *_SUMS, "tf.Sub", "tf.Mul"):
         left, right = (_as_integer(b, value, depth - 1) for value in node.inputs)
         if left and right and _are_small(left, right):
-            dtype = INT32 if node.op in _EXTREMES else INT64
-            return b.op(node.kind, b.cast(left, dtype), b.cast(right, dtype))[0]
+            operands = (b.cast(value, INT32) if node.op in _EXTREMES else _wide(b, value) for value in (left, right))
+            return b.op(node.kind, *operands)[0]
     elif node.op in ("tf.StridedSlice", "tf.Max", "tf.Min") and (whole := _as_integer(b, node.inputs[0], depth - 1)):
         return _with_input(b, node, whole)
     return None
@@ -153,11 +153,23 @@ def _constant_ratio(b: Builder, x: Value) -> _Ratio | None:
     numbers = x.array.ravel().tolist()
     if len(numbers) > 4 or not all(map(math.isfinite, numbers)):
         return None
-    fractions = [Fraction(number).limit_denominator(_MAX_TERM) for number in numbers]
+    fractions = [_simplest_fraction(number) for number in numbers]
     if list(map(float, fractions)) != numbers or any(abs(fraction.numerator) > _MAX_TERM for fraction in fractions):
         return None
     parts = np.array([fraction.as_integer_ratio() for fraction in fractions], np.int32).reshape(*x.array.shape, 2)
     return _Ratio(b.constant(parts[..., 0].copy()), b.constant(parts[..., 1].copy()))
+
+
+def _simplest_fraction(number: float) -> Fraction:
+    """Some fraction with large terms is as near to any number as float64 can tell, so those count only if exact."""
+    exact = Fraction(number)
+    return exact if exact.denominator <= _MAX_TERM else exact.limit_denominator(math.isqrt(_MAX_TERM))
+
+
+def _wide(b: Builder, x: Value) -> Value:
+    """`x` as int64. Arithmetic on known sizes is redone in int32, so a round trip through bits hides what is known."""
+    x = b.cast(x, INT64)
+    return x if x.partial is None else b.tf.Bitcast(b.tf.Bitcast(x, type=UINT64), type=INT64)
 
 
 def _choose(b: Builder, op: str, first: _Ratio, second: _Ratio, takes_first: Value | None = None) -> _Ratio | None:
@@ -218,7 +230,7 @@ def _rounded(b: Builder, x: Value, rounding: str) -> Value | None:
 
 def _in_halves(b: Builder, fraction: _Ratio) -> tuple[Value, Value]:
     """Twice the fraction, rounded down, and whether that is exact."""
-    doubled, bottom = b.tf.Mul(b.cast(fraction.top, INT64), 2), b.cast(fraction.bottom, INT64)
+    doubled, bottom = b.tf.Mul(_wide(b, fraction.top), 2), b.cast(fraction.bottom, INT64)
     return b.tf.FloorDiv(doubled, bottom), b.tf.Equal(b.tf.FloorMod(doubled, bottom), 0)
 
 
@@ -258,7 +270,7 @@ def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
     tf = b.tf
 
     def size_of(x: Value) -> Value:
-        x = b.cast(x, INT64)
+        x = _wide(b, x)
         return tf.Maximum(tf.Maximum(x, tf.Neg(x)), 1)
 
     # Powers of two do not change the relative error, so the ratio is brought between 1 and 2.

@@ -73,7 +73,7 @@ def test_ratios_are_compared_exactly():
     np.testing.assert_array_equal(result, SIZES[1] / SIZES[0] >= 1.5)
 
 
-@pytest.mark.parametrize("share", [0.28, 0.56, 0.7])
+@pytest.mark.parametrize("share", [0.28, 0.56, float(np.float32(0.7))])
 def test_the_margin_of_a_central_crop(share):
     net = Net()
     size = net.op("Cast", net.op("Shape", net.input(np.zeros(3, np.int8), shape=(None,))), DstT=FLOAT64)
