@@ -376,6 +376,48 @@ def pictures(kit):
     return [*outputs, change.extract_patches(image, [1, 2, 2, 1], [1, 2, 2, 1], [1, 1, 1, 1], "VALID")]
 
 
+def lookups(kit):
+    L, ids = kit.layers, kit.input(4, below=9, dtype="int64")
+    kit.suffixes = ["keras"]
+    adapted, words = L.IntegerLookup(), ["elm", "oak", "two words"]
+    adapted.adapt(np.array([7, 7, 3, 5]))
+    text = L.StringLookup(vocabulary=words, mask_token="", invert=True)(ids)
+    known = L.StringLookup(mask_token="")
+    known.adapt(np.array(["two words", "oak", "oak", "ash"]))
+    outputs = [adapted(ids), known(text), L.IntegerLookup(vocabulary=[4, 2], mask_token=1, num_oov_indices=3)(ids)]
+    outputs += [L.IntegerLookup(vocabulary=[40, 20], invert=True)(ids)]
+    modes = ("multi_hot", "count")
+    return outputs + [L.StringLookup(vocabulary=words[1:], mask_token="", output_mode=mode)(text) for mode in modes]
+
+
+def stock_layers(kit):
+    L, x, sound, stereo = kit.layers, kit.input(3), kit.input(40), kit.input(20, 2)
+    networks = kit.keras.src.applications
+    outputs = [networks.inception_resnet_v2.CustomScaleLayer(0.2)([x, L.ReLU()(x)])]
+    outputs += [networks.convnext.LayerScale(0.1, 3)(networks.convnext.StochasticDepth(0.5)(x))]
+    if not kit.v3:
+        return outputs
+    outputs += [L.MelSpectrogram(16, 5, 11, num_mel_bins=4, top_db=15)(sound)]
+    outputs += [L.MelSpectrogram(16, 4, None, "hamming", 99, 3, power_to_db=False)(sound)]
+    outputs += [L.STFTSpectrogram(mode, 6, 3)(stereo) for mode in ("log", "psd", "imag", "angle", "stft")]
+    outputs += [L.STFTSpectrogram("real", 4, padding="same", expand_dims=True)(stereo)]
+    return [*outputs, L.STFTSpectrogram("magnitude", 4, **FIRST)(L.Permute((2, 1))(stereo))]
+
+
+def optimized(kit):
+    """It needs the package tensorflow-model-optimization."""
+    if kit.v3:
+        return None
+    import tensorflow_model_optimization as tfmot
+
+    L, Sequential, image = kit.layers, kit.keras.Sequential, kit.input(4, 4, 2)
+    kit.suffixes = ["h5"]
+    layers = [L.Conv2D(3, 2), L.BatchNormalization(), L.ReLU(), L.DepthwiseConv2D(1, activation="relu"), L.Flatten()]
+    network = Sequential([kit.keras.Input((4, 4, 2)), *layers, L.Dense(2, "tanh")])
+    quantized = tfmot.quantization.keras.quantize_model(network)
+    return [quantized(image), tfmot.sparsity.keras.prune_low_magnitude(L.Dense(2))(image)]
+
+
 def without_path(function):
     """Bytecode names the file that it came from."""
     function.__code__ = function.__code__.replace(co_filename="model.py")
@@ -412,3 +454,4 @@ def custom_namesakes(kit):
 MODELS = [activations, core, convolutions, pooling, normalization, reshaping, merging, preprocessing, attention]
 MODELS += [recurrent, wrappers, stateful, masks, nesting, sequential, custom, keras_operators, tensorflow_functions]
 MODELS += [integers, kept_masks, namesakes, named_functions, pictures, lambdas, custom_namesakes]
+MODELS += [lookups, stock_layers, optimized]

@@ -1,12 +1,14 @@
 """Records small models of every layer, with the outputs that Keras 2 and Keras 3 compute for them.
 
-Run it with TensorFlow, keras and tf_keras installed. It writes keras/keras2.zip and keras/keras3.zip, which hold for
-each model NAME.h5, NAME.keras and NAME.npz. The last has `in_RUN_INDEX` and `out_RUN_INDEX` for each run.
+Run it with TensorFlow, keras, tf_keras, scipy and tensorflow-model-optimization installed.
+It writes keras/keras2.zip and keras/keras3.zip, which hold for each model
+NAME.h5, NAME.keras and NAME.npz. The last has `in_RUN_INDEX` and `out_RUN_INDEX` for each run.
 With the names of models as arguments, it records only those again.
 """
 
 import io
 import os
+import re
 import sys
 import tempfile
 import zipfile
@@ -57,9 +59,14 @@ def record(package, build, folder):
         return
     inputs = [tensor for tensor, _ in kit.examples]
     model = built if isinstance(built, package.Model) else package.Model(inputs, tf.nest.flatten(built))
-    for weight in model.weights:
+    # A vocabulary of Keras 2 is among the weights, and has no shape.
+    for weight in (weight for weight in model.weights if hasattr(weight, "shape")):
         values = kit.random.integers(-40, 41, weight.shape) / 64
-        weight.assign((abs(values) + 0.25 if "variance" in weight.name else values).astype(weight.numpy().dtype))
+        if re.search("variance|_max:|_min:", weight.name):
+            values = (abs(values) + 0.25) * (-1 if "_min:" in weight.name else 1)
+        elif weight.name.endswith("/mask:0"):
+            values = values > 0
+        weight.assign(np.asarray(values, weight.numpy().dtype))
     for layer in model.layers:
         if hasattr(layer, "finalize_state"):
             layer.finalize_state()

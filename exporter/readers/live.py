@@ -15,6 +15,7 @@ import numpy as np
 
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import open_source, read_model
+from tflite_exporter.readers.keras.custom_code import load_with_code
 from tflite_exporter.readers.keras.oracle import has_bytecode
 from tflite_exporter.readers.keras.storage import open_file
 from tflite_exporter.readers.keras_calls import call_model, input_specs
@@ -46,6 +47,23 @@ def live_source(candidate: Any) -> Source | None:
 def keras_source(keras_model: Any) -> Source:
     reader = LiveReader(partial(_read_keras_model, keras_model), partial(keras_model_oracle, keras_model))
     return Source(KERAS, "the Keras model", read=reader)
+
+
+def custom_code_source(source: Source, path: str, selection: Selection) -> Source:
+    """A Keras file whose classes the user's module defines. Keras loads it, and it is traced."""
+    keras_model = load_with_code(source, path, selection)
+
+    def read() -> Model:
+        try:
+            model = _read_traced(keras_model)
+        except ConverterError:
+            raise
+        except Exception as error:
+            raise ConverterError(f"TensorFlow cannot trace it with the classes of {path}: {error}") from error
+        model.files = [*filter(None, [source.path]), path]
+        return model
+
+    return Source(KERAS, source.label, read=LiveReader(read, partial(keras_model_oracle, keras_model)))
 
 
 def functions_source(functions: Sequence[Any], owner: Any = None) -> Source:

@@ -11,7 +11,7 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.shapes import unknown_shape
-from tflite_exporter.schema.errors import InvalidNode, TooLarge
+from tflite_exporter.schema.errors import InvalidNode, TooLarge, Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, shape_text
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
@@ -138,6 +138,16 @@ class Window(NamedTuple):
             total = total if extent >= stride else max(total, 0)
             result.append((total // 2, total - total // 2))
         return result
+
+    def check_defined_in_3d(self, spatial: Sequence[Size]) -> None:
+        """Where SAME leaves elements over, TensorFlow's CPU kernels for volumes skip half of them, and XLA none."""
+        for size, extent, stride in zip(spatial, self.extents, self.strides, strict=True):
+            most_left_over = stride - extent if isinstance(size, Dim) else (size - 1) % stride + 1 - extent
+            if self.padding == "SAME" and isinstance(most_left_over, int) and most_left_over > 1:
+                raise Unsupported(
+                    "TensorFlow's kernels disagree on where SAME puts windows that are this much smaller than their "
+                    "strides; use VALID padding"
+                )
 
     def taps(self, counts: Sequence[Size]) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
         """Each position within the window, and the slices of the padded input that it visits."""

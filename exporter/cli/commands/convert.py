@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--depfile", metavar="FILE", help="list the files that were read, for Make and Ninja")
     add("--dump", metavar="DIR", help="write a listing of the graph after each pass into this folder")
     add("--json", action="store_true", help="print the report as JSON")
+    add("--custom-code", metavar="FILE.py", help="run this module, and let Keras load the model with its classes")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
     add_source_flags(parser)
     add_quantize_flags(parser)
@@ -48,6 +49,10 @@ def run(arguments: argparse.Namespace) -> None:
     from tflite_exporter.readers.formats import open_source
 
     source = open_source(arguments.model)
+    if arguments.custom_code:
+        from tflite_exporter.readers.live import custom_code_source
+
+        source = custom_code_source(source, arguments.custom_code, selection_of(arguments))
     output = arguments.output or _default_output(arguments.model)
     options = Options(
         selection_of(arguments),

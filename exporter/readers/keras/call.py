@@ -142,7 +142,7 @@ class LayerCall:
             weight = Constant(stored.dtype, tuple(reshaped), lambda: stored.array.reshape(tuple(reshaped)))
         value = self.b.constant(weight.named(stored.name))
         value.name = value.name or weight.name
-        return value
+        return self.layer.weight_changes[name](value) if name in self.layer.weight_changes else value
 
     def with_options(self, function: Callable[..., Any], options: Mapping[str, Any], /, *args: Any, **more: Any) -> Any:
         """Call a function with the options that it names. Any other that could matter is an error."""

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from functools import partial
 
+from tflite_exporter.readers.keras.storage import architecture_beside, open_file
 from tflite_exporter.readers.source import Source
 from tflite_exporter.readers.tensorflow.fingerprint.hashes import hash_bytes
 
@@ -27,6 +28,8 @@ def _parts(source: Source) -> list[tuple[str, int]]:
     if source.path is not None and os.path.isdir(source.path):
         paths = {name: os.path.join(source.path, name) for name in os.listdir(source.path) if counts(name)}
         return sorted((name, _file_crc(path)) for name, path in paths.items() if os.path.isfile(path))
+    if source.path and os.path.isfile(architecture_beside(source.path)) and len(read := open_file(source).paths) > 1:
+        return [(os.path.splitext(path)[1], _file_crc(path)) for path in read]
     file = source.path or io.BytesIO(source.read_bytes())
     if not zipfile.is_zipfile(file):
         return [("", _file_crc(source.path) if source.path else zlib.crc32(source.read_bytes()))]

@@ -52,7 +52,8 @@ def check_known(root: Layer) -> None:
         listing = "; ".join(f"{what} in {', '.join(dict.fromkeys(names))}" for what, names in users.items())
         raise ConverterError(
             f"the model has custom or unsupported layers, and code from a file is never run: {listing}. "
-            "Export a SavedModel from Keras and convert that, or define each with tflite_exporter.register_keras_layer"
+            "Name the module that defines them with --custom-code, export a SavedModel from Keras and convert that, "
+            "or define each with tflite_exporter.register_keras_layer"
         )
 
 

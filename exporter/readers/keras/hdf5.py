@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -70,6 +71,7 @@ class Hdf5:
     def __init__(self, file: Any, data: memoryview) -> None:
         self._data = data
         self._copied_bytes = 0
+        self._other_datasets: set[str] = set()
         self.groups: dict[str, Any] = {"": h5py.h5o.open(file.id, b"/")}
         self.datasets: dict[str, Constant] = {}
         pending = [("", 0)]
@@ -82,6 +84,10 @@ class Hdf5:
             pending += [(path, depth + 1) for path in self._read_group(parent)]
 
     def dataset(self, path: str) -> Constant:
+        # To HDF5, several slashes in a row are one.
+        path = re.sub("/+", "/", path)
+        if path in self._other_datasets:
+            raise ConverterError(f"{path!r} is a vocabulary or something else than numbers; save the model as .keras")
         if path not in self.datasets:
             raise _damaged(f"it lacks the weight {path!r}")
         return self.datasets[path]
@@ -117,6 +123,8 @@ class Hdf5:
                 yield path
             elif isinstance(member, h5py.h5d.DatasetID) and (weight := self._read_dataset(path, member)):
                 self.datasets[path] = weight
+            else:
+                self._other_datasets.add(path)
 
     def _read_dataset(self, path: str, dataset: Any) -> Constant | None:
         """The numbers as float32, or None if it holds something else."""

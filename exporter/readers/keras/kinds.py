@@ -26,6 +26,7 @@ class Kind(NamedTuple):
     at inference, and `renames` gives the parameter for an option of another name. `trains` tells whether the layer
     behaves differently in training. With `passes_input`, a result that is an input unchanged is the same `Tensor`.
     With `stores_seed`, a file may have the state of a random generator for it.
+    With `names_weights`, the layer has whichever weights an HDF5 file lists under its name.
     """
 
     build: Callable[..., Any]
@@ -37,6 +38,7 @@ class Kind(NamedTuple):
     ignores: Sequence[str] = ()
     renames: Mapping[str, str] = {}
     stores_seed: bool = False
+    names_weights: bool = False
     trains: Callable[[Options], Any] = lambda options: options.get("dropout") or options.get("recurrent_dropout")
 
 

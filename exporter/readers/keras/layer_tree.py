@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from tflite_exporter.readers.keras.kinds import Kind
 from tflite_exporter.readers.keras.signatures import Function
 from tflite_exporter.schema.errors import ConverterError, InternalError, InvalidNode, at_node
 from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.graph import Value
 
 # How unpacking, indexing and arithmetic reject sizes that do not fit. Any other error is a bug.
 _MISFITS = (ArithmeticError, IndexError, MemoryError, ValueError)
@@ -58,6 +59,10 @@ class Layer:
         self.network: Network | None = None
         self.weight_names: Sequence[str] = ()
         self.weights: dict[str, Constant] = {}
+        # What a wrapper does to some of the weights before they are used.
+        self.weight_changes: dict[str, Callable[[Value], Value]] = {}
+        # The text of its vocabulary.txt, if an archive has one.
+        self.vocabulary: str | None = None
 
     def tree(self) -> list[Layer]:
         """This layer and all inside it."""

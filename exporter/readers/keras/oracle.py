@@ -7,7 +7,7 @@ import importlib.metadata
 import importlib.util
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from typing import Any
 
@@ -33,13 +33,12 @@ def keras_oracle(source: Source, model: Model, selection: Selection) -> Oracle |
     file = open_file(source)
     if code := code_in(file.config):
         return NoOracle(f"Keras would run code from the file ({code}); convert the live model, or {USE_A_SAMPLE}")
-    package = _package_for(file.release.major)
+    package = package_for(file.release.major)
     if package is None:
-        wanted = "keras" if file.release.major >= 3 else "tf-keras"
-        return NoOracle(f"Keras {file.release.major} is not installed; run `pip install tensorflow {wanted}`")
+        return NoOracle(missing_keras(file.release.major))
     entries = _dictionaries(file.config)
     policies = [entry[key] for entry in entries for key in ("dtype", "name") if isinstance(entry.get(key), str)]
-    start = partial(_load, package, source, ".keras" if file.is_archive else ".h5")
+    start = partial(_load, package, source, file.is_archive)
     return Oracle(
         f"Keras {importlib.metadata.version(package)}", start, precision_of_policies(policies), fresh_process=True
     )
@@ -62,33 +61,48 @@ def _marks_bytecode(entry: dict[str, Any]) -> bool:
     return any(key.endswith("_type") and value == "lambda" for key, value in entry.items())
 
 
-def code_in(config: Any) -> str | None:
-    """What Keras would run or import when it loads this configuration, in words."""
-    return next(filter(None, map(_code_in_entry, _dictionaries(config))), None)
+def code_in(config: Any, defined: Container[str] = ()) -> str | None:
+    """What Keras would run or import when it loads this configuration, in words. It is given what is `defined`."""
+    return next(filter(None, (_code_in_entry(entry, defined) for entry in _dictionaries(config))), None)
 
 
-def _code_in_entry(entry: dict[str, Any]) -> str | None:
+def _code_in_entry(entry: dict[str, Any], defined: Container[str]) -> str | None:
     if str(entry.get("class_name")).rpartition(">")[2] in _CLASSES_WITH_CODE:
         return f"it has a {entry['class_name']}"
     if _marks_bytecode(entry):
         return "it has bytecode"
-    if entry.get("module") and str(entry["module"]).partition(".")[0] not in _OWN_PACKAGES:
+    # Keras looks among the custom objects first, and imports the module only if it finds nothing there.
+    is_foreign = entry.get("module") and str(entry["module"]).partition(".")[0] not in _OWN_PACKAGES
+    if is_foreign and _lookup_name(entry) not in defined:
         return f"it names the module {entry['module']!r}"
     return None
 
 
-def _package_for(major: int) -> str | None:
+def _lookup_name(entry: dict[str, Any]) -> str:
+    return str(entry.get("config" if entry.get("class_name") == "function" else "registered_name"))
+
+
+def missing_keras(major: int) -> str:
+    return f"Keras {major} is not installed; run `pip install tensorflow {'keras' if major >= 3 else 'tf-keras'}`"
+
+
+def package_for(major: int) -> str | None:
     """Only the generation that wrote a file is a reference for it, because some layers have changed since."""
     installed = (name for name in ("tf_keras", "keras") if importlib.util.find_spec(name))
     return next((name for name in installed if importlib.metadata.version(name).startswith(f"{major}.")), None)
 
 
-def _load(package: str, source: Source, suffix: str) -> KerasSession:
-    load_model = partial(importlib.import_module(package).models.load_model, compile=False)
+def _load(package: str, source: Source, is_archive: bool) -> KerasSession:
+    return KerasSession(load_file(package, source, is_archive, {}))
+
+
+def load_file(package: str, source: Source, is_archive: bool, custom_objects: dict[str, Any]) -> Any:
+    models = importlib.import_module(package).models
+    load_model = partial(models.load_model, custom_objects=custom_objects, compile=False)
     if source.path and os.path.isdir(source.path):
-        return KerasSession(load_model(source.path))
+        return load_model(source.path)
     # Keras goes by a file's name, where we go by its content.
     with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, f"model{suffix}")
+        path = os.path.join(folder, "model.keras" if is_archive else "model.h5")
         write_file(path, source.read_bytes())
-        return KerasSession(load_model(path))
+        return load_model(path)

@@ -10,7 +10,7 @@ from tflite_exporter.readers.keras.signatures import FUNCTIONS, short_name
 from tflite_exporter.readers.keras.storage import Release
 from tflite_exporter.readers.keras.values import field
 
-_PACKAGES = ("keras", "keras_core", "tensorflow", "tf_keras")
+_PACKAGES = ("keras", "keras_core", "tensorflow", "tensorflow_model_optimization", "tf_keras")
 _RECURRENT = "return_sequences go_backwards stateful"
 # The options that every release stores for a class. An HDF5 file has no other sign of whose class it is.
 _ALWAYS_STORED = {
@@ -18,6 +18,7 @@ _ALWAYS_STORED = {
     r"EinsumDense": "equation output_shape bias_axes activation",
     r"Embedding": "input_dim output_dim mask_zero embeddings_initializer",
     r"Lambda": "function",
+    r"LayerScale": "init_values projection_dim",
     r"Masking": "mask_value",
     r"(Depthwise|Separable)?Conv(olution)?\dD(Transpose)?|LocallyConnected\dD": "kernel_size strides padding use_bias",
     r"(Max|Average)Pooling\dD": "pool_size strides padding",

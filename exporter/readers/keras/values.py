@@ -117,12 +117,16 @@ def decode(stored: Any, depth: int = 0) -> Any:
         items = content.get("value") if isinstance(content, dict) else content
         return decode(stored.get("items", items), depth + 1)
     if tag in ("__numpy__", "__tensor__"):
+        if field(content, "dtype", str).startswith(("str", "bytes", "object")):
+            return decode(field(content, "value"), depth + 1)
         dtype = dtypes.from_name(field(content, "dtype", str))
         try:
             array = np.array(field(content, "value"), dtype.numpy)
         except TypeError as error:
             raise InvalidNode(f"an array in it holds other things than {dtype}") from error
         return array if array.ndim else array.item()
+    if tag == "__bytes__":
+        return field(content, "value", str)
     if tag == "__ellipsis__":
         return Ellipsis
     bounds = field(stored, "config", dict) if tag == "__slice__" else stored

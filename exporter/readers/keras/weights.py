@@ -40,7 +40,9 @@ def _mismatch(layer: Layer, expected: list[str], found: int) -> LayerError:
 
 
 def _holds_state(layer: Layer) -> bool:
-    return any(inner.weight_names or inner.kind.weights is None for inner in layer.tree())
+    return any(
+        inner.weight_names or inner.kind.weights is None or "Lookup" in inner.class_name for inner in layer.tree()
+    )
 
 
 def _ambiguous(layer: Layer) -> LayerError:
@@ -63,6 +65,7 @@ class _Archive:
 
     def __init__(self, file: KerasFile) -> None:
         self._weights = file.weights
+        self._vocabularies = file.vocabularies
         self._keras3 = file.release.major >= 3
         self._met: dict[tuple[str, str], list[Layer]] = {}
         self._entries: dict[str, list[str]] = {}
@@ -77,6 +80,7 @@ class _Archive:
             layer.members, layer.network = first.members, first.network
             return
         prefix = "" if path == "" else f"{path}/"
+        layer.vocabulary = self._vocabularies.get(path or "")
         self._assign_own(layer, prefix)
         for name, part in layer.parts.items():
             self.assign(part, prefix + name)
@@ -86,6 +90,8 @@ class _Archive:
         namesakes.append(layer)
 
     def _assign_own(self, layer: Layer, prefix: str) -> None:
+        if layer.kind.names_weights:
+            raise LayerError(f"{layer}: a .keras file does not name its weights; save the model as .h5")
         if layer.kind.weights is None:
             owners = sorted(owner for owner in self._weights if f"{owner}/".startswith(prefix))
             found = [weight for owner in owners for _, weight in self._weights[owner]]
@@ -145,6 +151,13 @@ def _assign_from_list(layer: Layer, entries: Entries, keras3: bool) -> None:
             f"{adapted}: it has a low-rank adaptation, which Keras merges into the kernel only in a .keras file; "
             "save the model with model.save('model.keras')"
         )
+    for wrapper in (inner for inner in layer.tree() if inner.kind.names_weights):
+        own = [entry for entry in entries if entry[0].split("/")[-2:-1] == [wrapper.name]]
+        # A wrapper that built its layer has that layer's weights under its name too.
+        inner_names = {_stem(name) for inner in wrapper.tree() for name in inner.weight_names}
+        own = [entry for entry in own if _stem(entry[0]) not in inner_names]
+        wrapper.weights = {name.rpartition("/")[2].partition(":")[0]: weight for name, weight in own}
+        entries = [entry for entry in entries if entry not in own]
     owners = [inner for inner in layer.tree() if inner.kind.weights is None or inner.weight_names]
     for custom in [owner for owner in owners if owner.kind.weights is None]:
         own = entries if len(owners) == 1 else [entry for entry in entries if custom.name in entry[0].split("/")[:-1]]

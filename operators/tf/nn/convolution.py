@@ -195,7 +195,9 @@ def _lower_conv_3d(b: Lowerer, x: Value, weights: Value, **attrs: Any) -> Value:
     groups = count_groups(ranked_shape(x, 5)[4], shape)
     if groups > 1:
         return _group_by_group(b, "Conv3D", x, weights, groups, attrs)
-    options = window_options(Window.of(shape[:3], attrs))
+    window = Window.of(shape[:3], attrs)
+    window.check_defined_in_3d(ranked_shape(x, 5)[1:4])
+    options = window_options(window)
     return b.builtin("CONV_3D", x, b.cast(weights, FLOAT32), _zero_bias(b, shape[4]), **options)
 
 

@@ -168,6 +168,7 @@ def _pool_3d(name: str, pool_2d: str) -> None:
 
         x = window.layout.enter(b, with_rank(b, x, 5))
         batch, *spatial, channels = x.dims
+        window.check_defined_in_3d(spatial)
         depth, height, width = window.output(spatial)
         x = pool(b.tf.Reshape(x, [batch * spatial[0], *spatial[1:], channels]), window.sizes[1:], window.strides[1:])
         x = b.tf.Reshape(x, [batch, spatial[0], height * width, channels])

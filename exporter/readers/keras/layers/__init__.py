@@ -2,14 +2,18 @@
 
 from tflite_exporter.readers.keras.layers import (
     activations,
+    applications,
     attention,
+    audio,
     cells,
     convolution,
     core,
     images,
     lambda_layer,
+    lookups,
     merging,
     normalization,
+    optimization,
     pooling,
     preprocessing,
     raw_nodes,

@@ -67,7 +67,7 @@ def _normalization(
     return _masked_in_keras3(call, y)
 
 
-def _encoded(call: LayerCall, indices: Value, mode: str, depth: int, sparse: bool) -> Value:
+def encoded(call: LayerCall, indices: Value, mode: str, depth: int, sparse: bool) -> Value:
     if sparse:
         raise not_understood("a sparse output")
     reduction = choice("output_mode", mode, {"one_hot": None, "multi_hot": "Max", "binary": "Max", "count": "Sum"})
@@ -82,7 +82,7 @@ def _encoded(call: LayerCall, indices: Value, mode: str, depth: int, sparse: boo
 def _category_encoding(
     call: LayerCall, inputs: Value, *, num_tokens: int, output_mode: str = "multi_hot", sparse: bool = False
 ) -> Value:
-    return _encoded(call, call.b.cast(inputs, dtypes.INT32), output_mode, num_tokens, sparse)
+    return encoded(call, call.b.cast(inputs, dtypes.INT32), output_mode, num_tokens, sparse)
 
 
 @layer("Discretization", casts="none", ignores=["epsilon", "num_bins"])
@@ -93,7 +93,7 @@ def _discretization(
     passed = call.tf.GreaterEqual(call.tf.ExpandDims(call.b.cast(inputs, dtypes.FLOAT32), -1), boundaries)
     bins = call.tf.Sum(call.b.cast(passed, dtypes.INT32), [inputs.rank])
     if output_mode != "int":
-        return _encoded(call, bins, output_mode, len(boundaries) + 1, sparse)
+        return encoded(call, bins, output_mode, len(boundaries) + 1, sparse)
     return call.b.cast(bins, dtypes.INT32 if call.keras3 or call.layer.policy == "int32" else dtypes.INT64)
 
 

@@ -1,3 +1,4 @@
+import io
 import json
 import zipfile
 
@@ -121,6 +122,38 @@ def test_a_file_of_weights_is_named_as_such(contents):
     refused(contents["model.weights.h5"], "only weights")
     refused(edited_hdf5(dense(), lambda file: file.attrs.pop("model_config")), "only weights")
     refused(edited_hdf5(b"", lambda file: file.create_dataset("table", data=[1])), "not a Keras model")
+
+
+def test_weight_names_with_two_slashes():
+    assert_is_dense(hdf5_model(DENSE, {"dense": {"dense//kernel:0": np.float32([[2], [3]])}}))
+
+
+def test_weights_beside_their_architecture_in_keras_3(tmp_path, contents):
+    (tmp_path / "net.weights.h5").write_bytes(contents["model.weights.h5"])
+    refused(tmp_path / "net.weights.h5", r"put model.to_json\(\) beside it as net.json")
+    (tmp_path / "net.json").write_bytes(contents["config.json"])
+    assert_is_sequential(tmp_path / "net.weights.h5")
+    assert str(tmp_path / "net.json") in read(tmp_path / "net.weights.h5").files
+
+
+def test_weights_beside_their_architecture_in_keras_2(tmp_path):
+    with h5py.File(io.BytesIO(recorded(2, "sequential.h5"))) as whole, h5py.File(tmp_path / "net.h5", "w") as file:
+        (tmp_path / "net.json").write_text(whole.attrs["model_config"])
+        file.attrs.update(whole["model_weights"].attrs)
+        for name, group in whole["model_weights"].items():
+            whole.copy(group, file, name)
+    assert_is_sequential(tmp_path / "net.h5", version=2)
+
+
+def test_weights_in_shards(contents):
+    """A shard may end within a layer."""
+    whole, moved = contents.pop("model.weights.h5"), "layers/dense/vars/0"
+    with h5py.File(io.BytesIO(whole)) as file:
+        kernel = file[moved][()]
+    contents["model_00000.weights.h5"] = edited_hdf5(whole, lambda file: file.pop(moved))
+    refused(zipped(contents), "needs 2 weights")
+    contents["model_00001.weights.h5"] = edited_hdf5(b"", lambda file: file.create_dataset(moved, data=kernel))
+    assert_is_sequential(zipped(contents))
 
 
 @pytest.mark.parametrize("kind", ["link", "soft link", "storage", "virtual"])

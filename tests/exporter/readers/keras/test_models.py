@@ -135,6 +135,14 @@ def test_augmentation_that_is_called_in_training(version, is_refused):
         assert evaluate(read(data), np.float32([[1, 2]]))[0].tolist() == [[1, 2]]
 
 
+def test_a_volume_that_tensorflows_kernels_pool_in_different_ways():
+    options = {"pool_size": 1, "strides": 3, "padding": "same"}
+    volumes = [layer("MaxPooling3D", "y", **options, batch_input_shape=[1, 1, size, 1, 1]) for size in (2, 3)]
+    assert tflite_exporter.convert(hdf5_model(volumes[:1])).report.verification.status == "passed"
+    with pytest.raises(ConverterError, match="kernels disagree"):
+        tflite_exporter.convert(hdf5_model(volumes[1:]))
+
+
 def test_a_cycle():
     config = functional((layer("ReLU", "a"), "b"), (layer("ReLU", "b"), "a"), output="a")
     refused(hdf5_model(config), "depends on its own output")
@@ -162,7 +170,7 @@ CUSTOM = pytest.mark.parametrize(
 def test_all_custom_layers_are_named_at_once(version, name):
     with pytest.raises(ConverterError) as error:
         read(recorded(version, name))
-    for words in ("Scale in 'scale_1', 'scale'", "cube", "SavedModel", "register_keras_layer"):
+    for words in ("Scale in 'scale_1', 'scale'", "cube", "--custom-code", "SavedModel", "register_keras_layer"):
         assert words in str(error.value)
 
 
