@@ -327,7 +327,9 @@ def kept_masks(kit):
         first, second = L.ReLU()(words), L.ReLU()(words)
         results += [L.Dense(2)(L.Dense(2)(L.MultiHeadAttention(1, 2)(first, first))), second]
         results += [kit.keras.ops.swapaxes(words, 1, 1)]
-    return [*(L.GlobalAveragePooling1D()(result) for result in results), results[3]]
+    query = L.Dense(2)(words)
+    _, scores = L.MultiHeadAttention(1, 2)(query, query, use_causal_mask=True, return_attention_scores=True)
+    return [*(L.GlobalAveragePooling1D()(result) for result in results), results[3], L.Softmax()(scores)]
 
 
 def namesakes(kit):

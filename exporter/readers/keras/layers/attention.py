@@ -79,11 +79,11 @@ def _single_head(
     y = tf.BatchMatMulV2(weights, value)
     if query_mask is not None:
         y = tf.Mul(y, call.b.cast(tf.ExpandDims(query_mask, -1), dtypes.FLOAT32))
-    return _results(Tensor(y, query_mask), weights, return_attention_scores)
+    return _results(Tensor(y, query_mask), Tensor(weights), return_attention_scores)
 
 
-def _results(output: Tensor, scores: Value, return_attention_scores: bool) -> list[Tensor]:
-    return [output, Tensor(scores)] if return_attention_scores else [output]
+def _results(output: Tensor, scores: Tensor, return_attention_scores: bool) -> list[Tensor]:
+    return [output, scores] if return_attention_scores else [output]
 
 
 def _projection_weights(options: Options) -> Sequence[str]:
@@ -170,4 +170,6 @@ def _multi_head(
     if use_gate:
         y = tf.Mul(y, tf.Sigmoid(_projected(call, "gate", query, 1, [num_heads, value_dim])))
     y = _projected(call, "output", y, 2, listed(output_shape or query.dims[-1]))
-    return _results(Tensor(y, output_mask), weights, return_attention_scores)
+    # The Softmax layer inside leaves its mask on the scores.
+    scores_mask = allowed and expand_to_rank(call, allowed, weights.rank, 0)
+    return _results(Tensor(y, output_mask), Tensor(weights, scores_mask), return_attention_scores)

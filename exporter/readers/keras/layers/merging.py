@@ -82,6 +82,9 @@ def _concatenate(call: LayerCall, inputs: Any, *, axis: int = -1) -> Tensor:
         return Tensor(values[0], masks[0])
     axis = axis_of(axis, values[0].rank)
     y = tf.ConcatV2(*values, axis)
+    # A mask may cover the features too, as that of attention scores does.
+    over_features = tf.Any if call.keras3 else tf.All
+    masks = [over_features(mask, [-1]) if mask and mask.rank == y.rank else mask for mask in masks]
     known = [mask for mask in masks if mask is not None]
     if not known:
         return Tensor(y)
