@@ -16,7 +16,7 @@ from tflite_exporter.readers.keras.values import (
     field,
     map_leaves,
 )
-from tflite_exporter.schema.errors import Unsupported
+from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.graph import Value
 
