@@ -7,7 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from tflite_exporter.base.quantization import IO_TYPES, MODES, Settings
-from tflite_exporter.cli.terminal import byte_text
+from tflite_exporter.base.text import byte_text
 from tflite_exporter.schema.errors import ConverterError
 
 if TYPE_CHECKING:

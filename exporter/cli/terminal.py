@@ -1,10 +1,12 @@
-"""Printing. Names come from model files, so control characters in them are shown and not obeyed."""
+"""Printing, to streams that may be closed, full or unable to encode a name."""
 
 from __future__ import annotations
 
 import os
 import sys
 from typing import Any, TextIO
+
+from tflite_exporter.base.text import printable
 
 
 class PrintError(Exception):
@@ -31,9 +33,8 @@ def write(text: str, file: TextIO | None = None) -> None:
 
 def show(text: str, file: TextIO | None = None) -> None:
     file = file or sys.stdout
-    shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
     encoding = file.encoding or "utf-8"
-    write(shown.encode(encoding, "backslashreplace").decode(encoding) + "\n", file)
+    write(printable(text).encode(encoding, "backslashreplace").decode(encoding) + "\n", file)
 
 
 def show_rows(rows: list[tuple[str, str]]) -> None:
@@ -49,10 +50,3 @@ def show_json(content: Any) -> None:
     import json
 
     write(json.dumps(content, indent=2) + "\n")
-
-
-def byte_text(count: int) -> str:
-    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if count >= size:
-            return f"{count / size:.1f} {unit}"
-    return f"{count} bytes"

@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,19 +22,40 @@ TOO_LARGE = "the model is too large to run here"
 _LARGE_ELEMENTS = 2**22
 
 
+def open_interpreter(
+    path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = "ai_edge_litert", threads: int = 1
+) -> Any:
+    module = importlib.import_module(f"{package}.interpreter")
+    resolvers = module.OpResolverType
+    return module.Interpreter(
+        # The interpreter takes paths as UTF-8, and on Windows opens them in the local code page.
+        **({"model_path": path} if path.isascii() else {"model_content": Path(path).read_bytes()}),
+        num_threads=threads,
+        experimental_op_resolver_type=resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_preserve_all_tensors=keep_tensors,
+    )
+
+
+def resize_inputs(wrapper: Any, signature: SignatureInfo, shapes: Sequence[Sequence[int]]) -> None:
+    for info, shape in zip(signature.inputs, shapes, strict=True):
+        if tuple(wrapper.TensorSize(info.tensor, signature.subgraph)) != tuple(shape):
+            wrapper.ResizeInputTensor(info.tensor, np.array(shape, np.int32), False, signature.subgraph)
+
+
+def set_inputs(wrapper: Any, signature: SignatureInfo, inputs: Sequence[Array]) -> None:
+    for info, array in zip(signature.inputs, inputs, strict=True):
+        if array.size:
+            # The interpreter would copy the address of a lone bytes object, and not its content.
+            lone_string = array.dtype.hasobject and not array.ndim
+            wrapper.SetTensor(info.tensor, array.astype("S") if lone_string else array, signature.subgraph)
+
+
 class Runner:
     def __init__(
         self, path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = "ai_edge_litert"
     ) -> None:
         """`keep_tensors` lets `tensors` read intermediate results."""
-        module = importlib.import_module(f"{package}.interpreter")
-        resolvers = module.OpResolverType
-        self._interpreter = module.Interpreter(
-            # The interpreter takes paths as UTF-8, and on Windows opens them in the local code page.
-            **({"model_path": path} if path.isascii() else {"model_content": Path(path).read_bytes()}),
-            experimental_op_resolver_type=resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-            experimental_preserve_all_tensors=keep_tensors,
-        )
+        self._interpreter = open_interpreter(path, xnnpack, keep_tensors, package)
         # The public methods reach only the first subgraph, or fail on an empty output.
         self._wrapper = self._interpreter._interpreter
         self._detections = parse_file(path, detection_results)
@@ -55,9 +77,7 @@ class Runner:
         too_large = MemoryError(f"{TOO_LARGE}: tensor {name!r} takes {largest / 2**30:.1f} GiB")
         if largest > MAX_EVALUATED_BYTES + COPIES_OF_GIVEN * (self._file_bytes + 8 * sum(map(math.prod, shapes))):
             raise too_large
-        for info, shape in zip(signature.inputs, shapes, strict=True):
-            if tuple(self._wrapper.TensorSize(info.tensor, signature.subgraph)) != tuple(shape):
-                self._wrapper.ResizeInputTensor(info.tensor, np.array(shape, np.int32), False, signature.subgraph)
+        resize_inputs(self._wrapper, signature, shapes)
         try:
             # Release 2.14 applies XNNPACK only when no subgraph is named, as in an app's `allocate_tensors`.
             self._wrapper.AllocateTensors(*[signature.subgraph] if signature.subgraph else [])
@@ -69,11 +89,7 @@ class Runner:
 
     def run(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
         self.allocate(signature, [array.shape for array in inputs])
-        for info, array in zip(signature.inputs, inputs, strict=True):
-            if array.size:
-                # The interpreter would copy the address of a lone bytes object, and not its content.
-                lone_string = array.dtype.hasobject and not array.ndim
-                self._wrapper.SetTensor(info.tensor, array.astype("S") if lone_string else array, signature.subgraph)
+        set_inputs(self._wrapper, signature, inputs)
         self._wrapper.Invoke(signature.subgraph)
         return [self.tensor(signature.subgraph, info.tensor or 0) for info in signature.outputs]
 
@@ -108,3 +124,12 @@ class Runner:
         """Those of these tensors that the subgraph has, as the last run left them."""
         indices = {self._wrapper.TensorName(i, subgraph): i for i in range(self._wrapper.NumTensors(subgraph))}
         return {name: self.tensor(subgraph, index) for name, index in indices.items() if name in names}
+
+    def shapes(self, subgraph: int) -> list[tuple[int, ...]]:
+        """That of each tensor, as the last run left it."""
+        count = self._wrapper.NumTensors(subgraph)
+        return [tuple(self._wrapper.TensorSize(index, subgraph).tolist()) for index in range(count)]
+
+    def reset_layers(self) -> None:
+        """Clear the state that fused recurrent layers keep between runs. Resource variables keep their values."""
+        self._interpreter.reset_all_variables()

@@ -8,12 +8,13 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from tflite_exporter.base.text import byte_text
 from tflite_exporter.cli.metadata_flags import add_metadata_flags
 from tflite_exporter.cli.progress import progress_bar
 from tflite_exporter.cli.quantize_flags import add_quantize_flags, quantization_rows, settings_of
 from tflite_exporter.cli.source_flags import add_reference_flags, add_source_flags, selection_of
 from tflite_exporter.cli.target_flags import add_target_flags, target_rows
-from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
+from tflite_exporter.cli.terminal import show, show_json, show_rows
 
 if TYPE_CHECKING:
     from tflite_exporter.reports.result import Report

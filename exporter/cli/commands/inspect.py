@@ -6,8 +6,9 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
+from tflite_exporter.base.text import byte_text
 from tflite_exporter.cli.source_flags import add_source_flags, selection_of
-from tflite_exporter.cli.terminal import byte_text, show, show_json, show_rows
+from tflite_exporter.cli.terminal import show, show_json, show_rows
 
 if TYPE_CHECKING:
     from tflite_exporter.reports.inspection import Inspection
