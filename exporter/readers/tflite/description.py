@@ -115,6 +115,9 @@ class Parser:
         tables = [tensor.Quantization() for subgraph in self.subgraphs for tensor in self.items(subgraph, "Tensors")]
         return any(table is not None and table.ScaleLength() for table in tables)
 
+    def buffer_sizes(self) -> list[int]:
+        return [len(self._span(buffer)) for buffer in self.items(self._model, "Buffers")]
+
     def items(self, table: Any, field: str) -> list[Any]:
         count = getattr(table, f"{field}Length")()
         self._items_left -= count
