@@ -9,6 +9,8 @@ from tflite_exporter.version import VERSION as __version__
 if TYPE_CHECKING:
     from tflite_exporter import fingerprint, lite, mangling, transforms
     from tflite_exporter.api import convert, verify
+    from tflite_exporter.inference.benchmark import Benchmark, benchmark
+    from tflite_exporter.inference.run import Run, run
     from tflite_exporter.operators.core.key import OperatorKey
     from tflite_exporter.operators.core.user import register_lowering
     from tflite_exporter.readers.keras.custom import register_keras_layer
@@ -17,13 +19,16 @@ if TYPE_CHECKING:
     from tflite_exporter.verifier.verdict import Verification
 
 __all__ = [
+    "Benchmark",
     "Conversion",
     "ConverterError",
     "Inspection",
     "OperatorKey",
     "Report",
+    "Run",
     "Verification",
     "__version__",
+    "benchmark",
     "convert",
     "fingerprint",
     "inspect",
@@ -31,21 +36,26 @@ __all__ = [
     "mangling",
     "register_keras_layer",
     "register_lowering",
+    "run",
     "transforms",
     "verify",
 ]
 
 # Imported on first use, so that `--help` and wrong usage answer at once.
 _MODULES = {
+    "Benchmark": "inference.benchmark",
     "Conversion": "reports.result",
     "Inspection": "reports.inspection",
     "OperatorKey": "operators.core.key",
     "Report": "reports.result",
+    "Run": "inference.run",
     "Verification": "verifier.verdict",
+    "benchmark": "inference.benchmark",
     "convert": "api",
     "inspect": "reports.inspection",
     "register_keras_layer": "readers.keras.custom",
     "register_lowering": "operators.core.user",
+    "run": "inference.run",
     "verify": "api",
 }
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tflite_exporter.base.files import PathLike
 from tflite_exporter.base.options import Options
-from tflite_exporter.base.quantization import Settings, type_name
+from tflite_exporter.base.quantization import Settings, number_list, type_name
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.pipeline import convert_to_file
 from tflite_exporter.readers.formats import open_source
@@ -62,8 +62,8 @@ def convert(
         input_type=type_name(io_type),
         output_type=type_name(io_type),
         keep_float=keep_float,
-        mean=_numbers(mean),
-        std=_numbers(std),
+        mean=number_list(mean),
+        std=number_list(std),
         integer_only=integer_only,
         per_channel_dense=not per_tensor_dense,
         min_snr=min_snr,
@@ -124,7 +124,3 @@ def _open(source: Any) -> Source:
     from tflite_exporter.readers.live import live_source
 
     return live_source(source) or open_source(source)
-
-
-def _numbers(numbers: float | Sequence[float] | None) -> list[float] | None:
-    return None if numbers is None else list(numbers) if isinstance(numbers, Iterable) else [numbers]

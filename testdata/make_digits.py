@@ -1,7 +1,7 @@
 """Train the small digit classifier of the README, and record TensorFlow's outputs for it.
 
-Needs tensorflow-cpu and scikit-learn. The data is "Optical Recognition of Handwritten Digits" by E. Alpaydin and
-C. Kaynak (UCI Machine Learning Repository, CC BY 4.0), as scikit-learn ships it.
+Needs tensorflow-cpu, scikit-learn and Pillow. The data is "Optical Recognition of Handwritten Digits" by E. Alpaydin
+and C. Kaynak (UCI Machine Learning Repository, CC BY 4.0), as scikit-learn ships it.
 """
 
 from pathlib import Path
@@ -10,11 +10,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
+from PIL import Image
 from sklearn.datasets import load_digits
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 HERE = Path(__file__).parent
 HELD_OUT = 200
+NAMES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 
 def build():
@@ -41,6 +43,13 @@ def freeze(model):
     return tf.compat.v1.graph_util.extract_sub_graph(graph_def, ["digit"])
 
 
+def write_examples(images, labels):
+    """The names of the classes, and the first held-out seven as a picture."""
+    (HERE / "digit_labels.txt").write_text("\n".join(NAMES) + "\n")
+    pixels = np.rint(255 * images[labels == 7][0, :, :, 0]).astype(np.uint8)
+    Image.fromarray(pixels).resize((64, 64), Image.Resampling.NEAREST).save(HERE / "seven.png", optimize=True)
+
+
 def main():
     keras.utils.set_random_seed(0)
     digits = load_digits()
@@ -54,6 +63,7 @@ def main():
     print(f"accuracy on {HELD_OUT} held-out images: {np.mean(scores.argmax(1) == labels):.3f}")
     (HERE / "digits.pb").write_bytes(freeze(model).SerializeToString())
     np.savez_compressed(HERE / "digits.npz", image=images, label=labels.astype(np.uint8), digit=scores)
+    write_examples(images, labels)
 
 
 if __name__ == "__main__":

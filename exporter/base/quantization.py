@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tflite_exporter.base.files import PathLike
@@ -79,3 +79,8 @@ class Settings(NamedTuple):
 def type_name(dtype: Any) -> str:
     """The name of a type of NumPy or TensorFlow, which may be given as that name."""
     return str(getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype))
+
+
+def number_list(numbers: float | Sequence[float] | None) -> list[float] | None:
+    """A mean or a std of the Python API, which is one number or several."""
+    return None if numbers is None else list(numbers) if isinstance(numbers, Iterable) else [numbers]

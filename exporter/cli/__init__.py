@@ -20,6 +20,8 @@ _COMMANDS = {
     "convert": "convert an ONNX, TensorFlow or Keras model to a verified .tflite",
     "verify": "check that a .tflite file, from any converter, computes what its source does",
     "inspect": "show what is in a source or a .tflite file",
+    "run": "run a .tflite file on pictures or arrays",
+    "benchmark": "time .tflite files on this machine, and compare them",
     "transform": "rewrite a GraphDef, as the Graph Transform Tool does",
     "fingerprint": "compute, check or write the fingerprint of a SavedModel or GraphDef",
     "ops": "list the operators that .tflite files use, for a selective build",

@@ -37,13 +37,13 @@ def show(text: str, file: TextIO | None = None) -> None:
     write(printable(text).encode(encoding, "backslashreplace").decode(encoding) + "\n", file)
 
 
-def show_rows(rows: list[tuple[str, str]]) -> None:
-    """Labels and their texts, one line each. A label that repeats is shown once."""
+def show_rows(rows: list[tuple[str, str]], repeat_labels: bool = False) -> None:
+    """Labels and their texts, one line each. By default, a label that repeats is shown once."""
     width = max((len(label) for label, _ in rows), default=0)
     previous = None
     for label, text in rows:
         show(f"  {'' if label == previous else label:{width}}  {text}".replace("\n", "\\n"))
-        previous = label
+        previous = None if repeat_labels else label
 
 
 def show_json(content: Any) -> None:

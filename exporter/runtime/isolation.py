@@ -16,6 +16,8 @@ Target = TypeVar("Target")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 DEFAULT_SECONDS = 240.0
+# How the error starts when the limit is reached.
+NO_ANSWER = "it gave no answer"
 
 
 class InterpreterError(ConverterError):
@@ -75,7 +77,7 @@ class Isolated(Generic[Target]):
         try:
             failure, result = self._process.read_reply()
         except (EOFError, pickle.UnpicklingError):
-            failure = f"it gave no answer in {self.seconds:g} seconds" if self._timed_out else "its process aborted"
+            failure = f"{NO_ANSWER} in {self.seconds:g} seconds" if self._timed_out else "its process aborted"
         finally:
             watchdog.cancel()
             watchdog.join()

@@ -115,5 +115,5 @@ def _image_layout(path: str, sizes: Sequence[int | None], value: Value) -> tuple
         if first in _IMAGE_MODES or (first is None and len(sizes) == 3):
             return middle, last, first or 1, True
     raise ConverterError(
-        f"{path}: an image does not fit an input of shape {shape_text(value.shape)}; calibrate with .npy or .npz files"
+        f"{path}: an image does not fit an input of shape {shape_text(value.shape)}; give .npy or .npz files"
     )

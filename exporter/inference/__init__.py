@@ -1,0 +1,1 @@
+"""Runs and times finished .tflite files."""
