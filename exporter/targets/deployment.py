@@ -20,6 +20,8 @@ from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.targets import gpu
 from tflite_exporter.targets.micro import kernels as micro
 from tflite_exporter.targets.micro.arena import estimate_arena
+from tflite_exporter.targets.micro.order import order_for_memory
+from tflite_exporter.targets.micro.softmax import protect_softmax
 from tflite_exporter.targets.releases import Release
 from tflite_exporter.targets.report import Fallback, TargetReport
 
@@ -77,7 +79,8 @@ class Deployment:
                 + "\nCut them off with --inputs and --outputs"
                 + (", or name a later --runtime" if self._release else "")
             )
-        return self._release is not None and self._release.label_versions(model)
+        changes = [protect_softmax(model), order_for_memory(model)] if self._target == "micro" else []
+        return any([*changes, self._release is not None and self._release.label_versions(model)])
 
     def report(self, model: Model) -> TargetReport:
         return TargetReport(

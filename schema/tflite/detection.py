@@ -8,8 +8,14 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Node
 
 DETECTION = "TFLite_Detection_PostProcess"
+
+
+def is_detection(node: Node) -> bool:
+    """For a lowered node."""
+    return node.op == "tfl.CUSTOM" and node.attrs["key"].custom_code == DETECTION
 
 
 def detection_of_row(options: Mapping[str, Any]) -> Array:

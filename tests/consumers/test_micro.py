@@ -3,8 +3,20 @@
 import numpy as np
 import pytest
 
-from support import TESTDATA, assert_same, run
-from support.devices import AWKWARD, QUANTIZABLE, awkward, digits, mobile_net, public_model, quantized, snr
+from support import TESTDATA, Net, assert_same, noise, run
+from support.detectors import ANCHORS, DETECTION, OPTIONS
+from support.devices import (
+    AWKWARD,
+    QUANTIZABLE,
+    awkward,
+    branches,
+    digits,
+    mobile_net,
+    public_model,
+    quantized,
+    snr,
+    softmax,
+)
 
 micro = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
 
@@ -50,4 +62,39 @@ def test_mlperf_tiny_runs_in_little_less_than_the_estimated_arena(name):
     # Micro has the reference kernels. XNNPACK rounds otherwise, which can move a result as far as quantization does.
     assert snr(run_micro(result, inputs[:1]), run(result.data, inputs[:1], reference=True)[0]) > 25
     with pytest.raises(RuntimeError, match="allocate"):
-        run_micro(result, inputs[:1], share=0.8)
+        run_micro(result, inputs[:1], share=0.9)
+
+
+@pytest.mark.parametrize(("classes", "spread"), [(511, 4), (512, 4), (4095, 4), (4096, 4), (10, 1e-9), (600, 1e-9)])
+def test_softmax_survives_tied_classes_and_tiny_logits(classes, spread):
+    result, logits = softmax(classes, spread)
+    for row in (0 * logits[:1], logits[:1]):
+        np.testing.assert_allclose(run_micro(result, row), np.exp(row) / np.exp(row).sum(), atol=0.02)
+
+
+def test_reordered_branches_run_in_the_estimated_arena():
+    result, example = branches(target="micro")
+    assert_same(run_micro(result, example), run(branches()[0].data, example)[0])
+
+
+@pytest.mark.parametrize("mode", [None, "int8", "int16x8"])
+def test_the_estimate_holds_where_records_outweigh_tensors(mode):
+    net = Net()
+    y = net.input(noise(1, 2, 2))
+    for _ in range(12):
+        y = net.op("Elu", net.op("BatchMatMulV2", y, net.op("Mean", y, [0]), adj_x=True))
+        y = net.op("Softmax", y)
+    y = net.op("MatMul", net.op("Reshape", y, [1, 4]), noise(4, 1500))
+    result = net.convert(y, target="micro", quantize=mode, calibration=mode and noise(4, 2, 2))
+    assert snr(run_micro(result, noise(1, 2, 2)), run(result.data, noise(1, 2, 2))[0]) > 25
+
+
+def test_the_estimate_holds_the_scratch_space_of_detection():
+    net = Net()
+    anchors = np.tile(ANCHORS, (20, 1))
+    boxes = net.input(noise(1, len(anchors), 4))
+    net.op(DETECTION, boxes, net.op("Sigmoid", boxes), anchors, name="detect", **OPTIONS)
+    result = net.convert(*(f"detect:{port}" for port in range(4)), target="micro")
+    assert_same(run_micro(result, net.feeds[boxes]), run(result.data, net.feeds[boxes])[0])
+    with pytest.raises(RuntimeError, match="allocate"):
+        run_micro(result, net.feeds[boxes], share=0.95)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.devices import mobile_net, public_model
+from support.devices import mobile_net, public_model, softmax
 from tflite_exporter.readers.tflite.description import describe_file
 
 pytest.importorskip("ethosu.vela")
@@ -13,9 +13,10 @@ pytest.importorskip("ethosu.vela")
 OPTIONS = {"target": "micro", "quantize": "int8", "io_type": "int8"}
 
 
-@pytest.mark.parametrize("name", ["mobile_net", "mlperf_keyword_spotting", "mlperf_resnet"])
+@pytest.mark.parametrize("name", ["mobile_net", "softmax", "mlperf_keyword_spotting", "mlperf_resnet"])
 def test_the_whole_model_goes_on_the_npu(tmp_path, name):
-    result = (mobile_net(**OPTIONS) if name == "mobile_net" else public_model(name, **OPTIONS))[0]
+    made_here = {"mobile_net": lambda: mobile_net(**OPTIONS), "softmax": lambda: softmax(1000, 4, io_type="int8")}
+    result = (made_here[name]() if name in made_here else public_model(name, **OPTIONS))[0]
     result.save(tmp_path / "model.tflite")
     command = [sys.executable, "-m", "ethosu.vela", "model.tflite", "--accelerator-config", "ethos-u55-128"]
     subprocess.run(command, cwd=tmp_path, check=True)

@@ -238,3 +238,22 @@ def quantized(name, mode, **options):
     net, example = Net(), 4 * IMAGE
     output = QUANTIZABLE[name](net, net.input(example))
     return net.convert(output, quantize=mode, calibration=example, verify=False, **options), example
+
+
+def branches(count=4, **options):
+    """Each branch widens the input and narrows it again. The source widens all before it narrows any."""
+    net = Net()
+    x = net.input(noise(8, 4))
+    wide = [net.op("Sin", net.op("MatMul", x, noise(4, 256, seed=seed))) for seed in range(count)]
+    # Read first, this makes a depth-first order of the source start all branches too.
+    corners = net.op("AddN", *(net.op("Slice", y, [0, 0], [8, 2]) for y in wide))
+    narrow = [net.op("MatMul", y, noise(256, 2)) for y in wide]
+    return net.convert(net.op("AddN", corners, *narrow), **options), noise(8, 4)
+
+
+def softmax(classes, spread, **options):
+    """In int8, calibrated on logits of this size."""
+    net = Net()
+    y = net.op("Softmax", net.input(noise(1, classes)))
+    logits = spread * noise(8, classes)
+    return net.convert(y, target="micro", quantize="int8", calibration=logits, min_snr=-150, **options), logits

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.schema.ir.graph import Graph, Node
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.schema.tflite.detection import DETECTION, detection_of_row
+from tflite_exporter.schema.tflite.detection import detection_of_row, is_detection
 
 
 def clear_stale_detections(model: Model) -> None:
     signatures = [signature.graph for signature in model.signatures]
     for graph in model.graphs():
         for node in graph:
-            if node.op == "tfl.CUSTOM" and key_of(node).name == DETECTION:
+            if is_detection(node):
                 _clear(graph, node, app_has_count=graph in signatures and node.outputs[-1] in graph.outputs)
 
 

@@ -1,110 +1,87 @@
-"""Estimates the tensor arena that TFLite Micro needs, by planning memory as its allocator does.
+"""Estimates the tensor arena that TFLite Micro needs.
 
-The sizes of its records are those of the reference kernels on a 64-bit machine. They are smaller with 32 bits.
+The plan of the tensors is exact. The allocator's records are upper bounds, for the reference kernels on a 64-bit
+machine. They are smaller with 32 bits.
 """
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
-
 from tflite_exporter.operators.core.builtin import traits
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16
-from tflite_exporter.schema.ir.graph import Graph, Node, Value
+from tflite_exporter.schema.ir.dtypes import INT16
+from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.targets.micro.planner import aligned, buffers_of, planned_bytes, scratch_bytes, tensor_bytes
 
-_ALIGNMENT = 16
-_INTERPRETER_BYTES = 1024
+_INTERPRETER_BYTES = 768
+_GRAPH_BYTES = 48
 _TENSOR_BYTES = 24
+# The record of an input, an output, or an operand while its kernel prepares.
 _FULL_TENSOR_BYTES = 128
+_SCRATCH_HANDLE_BYTES = 8
+_VARIABLE_BYTES = 48
 _OPERATOR_BYTES = 208
-_CHANNEL_BYTES = 8
+_LARGER_OPERATORS = {"BATCH_MATMUL": 304, "ELU": 336, "UNIDIRECTIONAL_SEQUENCE_LSTM": 880}
+_INT16_SOFTMAX_TABLES = 2080
+_INT_BYTES = 4
 # While it prepares and plans, the allocator keeps its notes where the tensors will be.
-_PLANNING_BYTES = 80
-_ZERO_POINT_BYTES = 4
-_INT16_SOFTMAX_TABLES = 2064
-_ACCUMULATING = ("TRANSPOSE_CONV", "MEAN", "SUM")
-
-
-class _Buffer(NamedTuple):
-    size: int
-    first: int
-    last: int
+_SCRATCH_REQUEST_BYTES, _SPARE_SCRATCH_REQUESTS = 16, 12
+_LIFETIME_BYTES = 32
+_PLANNED_BUFFER_BYTES = 40
 
 
 def estimate_arena(model: Model) -> int:
-    """In bytes. A subgraph runs while the tensors of its caller are alive, so their plans are added."""
-    total = _INTERPRETER_BYTES
-    for graph in model.graphs():
-        tensors = graph.values()
-        notes = max([len(tensors) * _PLANNING_BYTES, *map(_while_preparing, graph)])
-        total += max(_planned(_buffers(graph)), notes) + len(tensors) * _TENSOR_BYTES
-        total += (len(graph.inputs) + len(graph.outputs)) * _FULL_TENSOR_BYTES + sum(map(_persistent, graph))
-    return _aligned(total)
+    """In bytes."""
+    graphs, nodes = model.graphs(), list(model.nodes())
+    main, buffers = graphs[0], buffers_of(graphs[0])
+    tensors = [value for graph in graphs for value in graph.values() if value.role != "absent"]
+    tensor_count = len(tensors) + sum(len(node.intermediates) for node in nodes)
+    scratch_count = sum(len(scratch_bytes(node)) for node in nodes)
+    planning = (tensor_count + scratch_count) * _LIFETIME_BYTES + len(buffers) * _PLANNED_BUFFER_BYTES
+    notes = max([planning, *map(_while_preparing, nodes)])
+    notes += (scratch_count + _SPARE_SCRATCH_REQUESTS) * _SCRATCH_REQUEST_BYTES
+    lasting = (
+        _INTERPRETER_BYTES
+        + len(graphs) * _GRAPH_BYTES
+        + tensor_count * _TENSOR_BYTES
+        + scratch_count * _SCRATCH_HANDLE_BYTES
+        + (len(main.inputs) + len(main.outputs)) * _FULL_TENSOR_BYTES
+        + sum(tensor_bytes(value) for value in tensors if value.role == "variable")
+        + sum(_VARIABLE_BYTES + size for size in _resource_variables(nodes).values())
+        + sum(map(_persistent, nodes))
+    )
+    return aligned(lasting + max(planned_bytes(buffers), notes))
 
 
-def _aligned(size: int) -> int:
-    return -(-size // _ALIGNMENT) * _ALIGNMENT
-
-
-def _elements(value: Value) -> int:
-    return math.prod(map(int, value.dims))
-
-
-def _size(value: Value) -> int:
-    return _aligned(_elements(value) * value.dtype.numpy.itemsize)
+def _resource_variables(nodes: list[Node]) -> dict[object, int]:
+    """The size of each, by its name."""
+    assignments = (node.inputs for node in nodes if node.kind == "ASSIGN_VARIABLE")
+    return {
+        handle.producer.attrs["shared_name"] if handle.producer else handle: tensor_bytes(content)
+        for handle, content in assignments
+    }
 
 
 def _while_preparing(node: Node) -> int:
-    values = (*node.inputs, *node.outputs)
+    """Some kernels ask for each operand twice, and get a copy of its zero points each time."""
+    values = [value for value in (*node.inputs, *node.outputs) if value.role != "absent"]
     zero_points = sum(len(value.quantization.zero_points) for value in values if value.quantization)
-    return len(values) * _FULL_TENSOR_BYTES + zero_points * _ZERO_POINT_BYTES
+    requests = 1 if node.kind == "FULLY_CONNECTED" else 2
+    return requests * (len(values) * _FULL_TENSOR_BYTES + zero_points * _INT_BYTES)
 
 
 def _persistent(node: Node) -> int:
     """What a kernel keeps for as long as the interpreter lives."""
     declared = traits(node)
-    size = _OPERATOR_BYTES
+    size = _LARGER_OPERATORS.get(node.kind, _OPERATOR_BYTES)
     if node.kind == "BATCH_MATMUL":
         # It keeps transposed copies of its operands.
-        size += sum(map(_size, node.inputs))
-    elif node.kind == "ASSIGN_VARIABLE":
-        size += _size(node.inputs[1])
-    elif node.kind == "SOFTMAX" and node.output.dtype is INT16:
+        size += tensor_bytes(node.inputs[0]) if node.attrs["adj_x"] else 0
+        size += 0 if node.attrs["adj_y"] else tensor_bytes(node.inputs[1])
+    elif node.kind == "SOFTMAX" and node.inputs[0].dtype is INT16:
         size += _INT16_SOFTMAX_TABLES
     elif declared.weights and declared.weights.channel_axis is not None:
         weights = node.inputs[declared.weights.position]
         if node.kind != "FULLY_CONNECTED" or (weights.quantization and len(weights.quantization.scales) > 1):
-            size += _aligned(int(weights.dims[declared.weights.channel_axis]) * _CHANNEL_BYTES)
+            # A multiplier and a shift for each channel.
+            size += 2 * aligned(int(weights.dims[declared.weights.channel_axis]) * _INT_BYTES)
     return size
-
-
-def _buffers(graph: Graph) -> list[_Buffer]:
-    steps = {node: step for step, node in enumerate((*graph, graph.end), 1)}
-    births = [(value, 0) for value in graph.inputs] + [(value, steps[node]) for node in graph for value in node.outputs]
-    buffers = [
-        _Buffer(_size(value), birth, max((steps.get(user, birth) for user, _ in value.uses), default=birth))
-        for value, birth in births
-    ]
-    for node in graph:
-        if node.kind in _ACCUMULATING and node.output.dtype is not FLOAT32:
-            width = 8 if node.output.dtype is INT16 else 4
-            buffers.append(_Buffer(_aligned(_elements(node.output) * width), steps[node], steps[node]))
-    return buffers
-
-
-def _planned(buffers: list[_Buffer]) -> int:
-    """The largest buffer goes first, and each takes the lowest gap that is free during its life."""
-    taken: dict[int, list[tuple[int, int]]] = {}
-    height = 0
-    for buffer in sorted(buffers, key=lambda buffer: (-buffer.size, -buffer.first)):
-        life = [taken.setdefault(step, []) for step in range(buffer.first, buffer.last + 1)]
-        offset = 0
-        for start, stop in sorted({span for spans in life for span in spans}):
-            if start - offset >= buffer.size:
-                break
-            offset = max(offset, stop)
-        for spans in life:
-            spans.append((offset, offset + buffer.size))
-        height = max(height, offset + buffer.size)
-    return height

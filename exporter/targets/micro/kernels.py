@@ -11,6 +11,7 @@ from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, STRING, UINT8
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.targets.micro.softmax import MAX_SUM
 
 _MAX_RANK = 6
 _CASTS = ("int8", "int16", "int32", "uint32", "float32")
@@ -185,6 +186,8 @@ def _option_obstacle(node: Node) -> str | None:
         return "its kernel has no ellipsis or new axes"
     if node.kind == "DEQUANTIZE" and len(getattr(node.inputs[0].quantization, "scales", ())) > 1:
         return "its kernel has no scale for each channel"
+    if node.kind in ("SOFTMAX", "LOG_SOFTMAX") and result is INT8 and int(node.output.dims[-1]) >= MAX_SUM:
+        return f"its int8 kernel overflows from {MAX_SUM} classes on"
     lacking = (
         (node.kind == "CAST" and str(result) not in _CASTS)
         or (node.kind in ("ARG_MAX", "ARG_MIN") and result is not INT32)
