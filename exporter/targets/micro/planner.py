@@ -106,7 +106,7 @@ def planned_bytes(buffers: list[Buffer]) -> int:
     """The largest buffer goes first, of equal ones the later, and takes the lowest gap that is free in its life."""
     taken: dict[int, list[tuple[int, int]]] = {}
     height = 0
-    for buffer in sorted(buffers[::-1], key=lambda buffer: -buffer.size):
+    for _, buffer in sorted(enumerate(buffers), key=lambda item: (item[1].size, item[0]), reverse=True):
         life = [taken.setdefault(step, []) for step in range(buffer.first, buffer.last + 1)]
         offset = 0
         for start, stop in sorted({span for spans in life for span in spans}):
