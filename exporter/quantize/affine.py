@@ -28,10 +28,8 @@ def span_of(quantization: Quantization, dtype: DType) -> Range:
 
 
 def to_integers(real: Array, scale: float, zero_point: int, dtype: DType) -> Array:
-    limits = np.iinfo(dtype.numpy)
-    steps = np.nan_to_num(np.rint(real.astype(np.float64) / scale) + zero_point)
-    return np.asarray(steps.clip(limits.min, limits.max), dtype.numpy)
+    return Quantization((scale,), (zero_point,)).quantize(real, dtype)
 
 
 def to_real(stored: Array, scale: float, zero_point: int) -> Array:
-    return np.asarray((stored.astype(np.float32) - zero_point) * np.float32(scale))
+    return Quantization((scale,), (zero_point,)).dequantize(stored)

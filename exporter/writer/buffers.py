@@ -12,6 +12,7 @@ from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import LARGE, Constant
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.tflite import bindings
+from tflite_exporter.schema.tflite.stored import Encoded
 from tflite_exporter.schema.tflite.table_builder import TableBuilder
 
 # A flatbuffer cannot pass 2 GiB. Above this, large constants are addressed from the start of the file instead.
@@ -36,6 +37,8 @@ class Buffers:
 
     def index(self, content: bytes | Constant) -> int:
         """Equal small contents get one index now. Large ones are compared when they are written."""
+        if isinstance(content, Encoded):
+            content = content.content
         if isinstance(content, Constant) and (content.size < LARGE or content.dtype is dtypes.STRING):
             content = _pack_strings(content.array) if content.dtype is dtypes.STRING else content.array.tobytes()
         if content not in self._indices:

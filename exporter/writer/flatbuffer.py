@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, BinaryIO
@@ -9,13 +10,14 @@ from typing import Any, BinaryIO
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.ir.dims import Dim, is_static, shape_text
+from tflite_exporter.schema.ir.dims import Dim, initial_sizes, is_static, shape_text
 from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.schema.limits import MAX_ELEMENTS
 from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.schema.tflite.options import encode_option, option_defaults
 from tflite_exporter.schema.tflite.releases import MINIMUM_ENTRY, latest
+from tflite_exporter.schema.tflite.stored import OPAQUE, Encoded
 from tflite_exporter.schema.tflite.table_builder import TableBuilder
 from tflite_exporter.writer.buffers import Buffers
 from tflite_exporter.writer.minimum_runtime import minimum_runtime
@@ -31,17 +33,25 @@ def write_model(model: Model, path: str) -> None:
         _Writer(model).write(file)
 
 
-def tensor_names(graph: Graph, signature: Signature | None, names_weights: bool) -> dict[Value, str]:
+def tensor_names(graph: Graph, signature: Signature | None, model: Model) -> dict[Value, str]:
     """Every tensor of a graph in the order of the file, with a name that no other has."""
+    values = [value for value in graph.values() if value.role != "absent"]
+    values += [x for v in values if isinstance(v.constant, Encoded) for x in v.constant.detail_tensors.values()]
     wanted: dict[Value, str] = {}
-    if signature is not None:
+    if model.stored:
+        # The tensors of a .tflite source keep their names, by which apps may know them.
+        named = (v for v in (*graph.inputs, *graph.outputs, *values) if v.name and v.constant is None)
+        wanted = {value: name for name, value in {v.name: v for v in reversed(list(named))}.items()}
+    elif signature is not None:
         labelled = zip((*graph.inputs, *graph.outputs), (*signature.input_names, *signature.output_names), strict=True)
         for value, label in labelled:
             wanted.setdefault(value, label)
     taken = set(wanted.values())
     names = {}
-    for index, value in enumerate(value for value in graph.values() if value.role != "absent"):
-        own = value.name if value.constant is None else names_weights and (value.source_name or _place_name(value))
+    for index, value in enumerate(dict.fromkeys(values)):
+        own = value.name
+        if value.constant is not None:
+            own = (value.source_name or _place_name(value)) if model.names_weights else ""
         name = wanted.get(value) or own or f"t{index}"
         while value not in wanted and name in taken:
             name = f"{name};{index}"
@@ -52,6 +62,8 @@ def tensor_names(graph: Graph, signature: Signature | None, names_weights: bool)
 
 def _place_name(constant: Value) -> str:
     """Weights that the source does not have, such as a bias of zeros, are called after their layer."""
+    if not constant.uses:
+        return ""
     node, position = next(iter(constant.uses))
     layer = traits(node).weights
     role = layer and {layer.position: "weights", layer.bias: "bias"}.get(position)
@@ -66,6 +78,10 @@ def _check_size(value: Value) -> None:
             f"{place} a tensor of shape {shape_text(value.shape)}, past TFLite's limit of 2^31 - 1 elements; "
             "make it smaller, or cut it off with --inputs and --outputs"
         )
+
+
+def _table_name(table: Any) -> str:
+    return type(table).__name__.removesuffix("T")
 
 
 class _Writer:
@@ -84,7 +100,7 @@ class _Writer:
         signatures = {signature.graph: signature for signature in self._model.signatures}
         subgraphs, signature_defs, alias_defs = [], [], []
         for graph in self._graphs:
-            names = tensor_names(graph, signatures.get(graph), self._model.names_weights)
+            names = tensor_names(graph, signatures.get(graph), self._model)
             indices = {value: index for index, value in enumerate(names)}
             subgraphs.append(self._subgraph(graph, names, indices))
             if graph in signatures:
@@ -142,7 +158,7 @@ class _Writer:
         )
 
     def _subgraph(self, graph: Graph, names: dict[Value, str], indices: dict[Value, int]) -> int:
-        tensors = [self._tensor(value, name) for value, name in names.items()]
+        tensors = [self._tensor(value, name, indices) for value, name in names.items()]
         operators = [self._operator(node, indices, tensors) for node in graph]
         return self._builder.table(
             "SubGraph",
@@ -153,27 +169,44 @@ class _Writer:
             Name=self._builder.string(graph.name),
         )
 
-    def _tensor(self, value: Value, name: str) -> int:
+    def _tensor(self, value: Value, name: str, indices: dict[Value, int]) -> int:
         sizes = value.shape or ()
         _check_size(value)
         builder = self._builder
         buffer = 0 if value.constant is None else self._buffers.index(value.constant)
+        tables = {"Quantization": value.quantization and self._quantization(value.quantization)}
         tensor = builder.table(
             "Tensor",
-            Shape=builder.vector("i", [1 if type(size) is Dim else size for size in sizes]),
+            Shape=builder.vector("i", initial_sizes(sizes)),
             Type=value.dtype.tflite,
             Buffer=buffer,
             Name=builder.string(name),
-            Quantization=value.quantization and self._quantization(value.quantization),
             ShapeSignature=None
             if is_static(sizes)
             else builder.vector("i", [-1 if type(n) is Dim else n for n in sizes]),
             IsVariable=value.role == "variable",
             HasRank=value.shape is not None,
+            **tables | (self._encoding(value.constant, indices) if isinstance(value.constant, Encoded) else {}),
         )
         if buffer:
             self._buffers.note_reference(buffer, builder.field_offset("Buffer"))
         return tensor
+
+    def _encoding(self, constant: Encoded, indices: dict[Value, int]) -> dict[str, int]:
+        """The fields of a tensor that say how its bytes are to be read."""
+        fields = {"Sparsity": constant.sparsity.Pack(self._builder)} if constant.sparsity else {}
+        if constant.details:
+            places = {field: indices[value] for field, value in constant.detail_tensors.items()}
+            kind = getattr(self._schema.QuantizationDetails, _table_name(constant.details))
+            details = self._pack(constant.details, places)
+            fields["Quantization"] = self._builder.table("QuantizationParameters", DetailsType=kind, Details=details)
+        return fields
+
+    def _pack(self, table: Any, changes: dict[str, Any]) -> int:
+        """Write an object of LiteRT's bindings, with some of its fields changed."""
+        changed = copy.copy(table)
+        vars(changed).update(changes)
+        return int(changed.Pack(self._builder))
 
     def _quantization(self, quantization: Quantization) -> int:
         if quantization not in self._shared:
@@ -188,13 +221,22 @@ class _Writer:
     def _operator(self, node: Node, indices: dict[Value, int], tensors: list[int]) -> int:
         """The node's intermediates are added to `tensors`."""
         key = self._keys[node]
-        inputs = [-1 if value.role == "absent" else indices[value] for value in node.inputs]
+        inputs, outputs = (
+            [-1 if value.role == "absent" else indices[value] for value in values]
+            for values in (node.inputs, node.outputs)
+        )
         intermediates = range(len(tensors), len(tensors) + len(node.intermediates))
         tensors += [
-            self._tensor(inner.new(), f"t{index}")
+            self._tensor(inner.new(), f"t{index}", indices)
             for inner, index in zip(node.intermediates, intermediates, strict=True)
         ]
-        if key.custom_code:
+        if node.dialect == OPAQUE:
+            options = self._opaque_options(node)
+        elif "payload" in node.attrs:
+            # The kernel of an accelerator may use the bytes in place.
+            self._builder.Prep(bindings.ALIGNMENT, len(node.attrs["payload"]))
+            options = {"CustomOptions": self._builder.CreateByteVector(node.attrs["payload"])}
+        elif key.custom_code:
             from tflite_exporter.writer.payloads import custom_payload
 
             payload = custom_payload(key, node.attrs["options"], len(inputs))
@@ -207,7 +249,7 @@ class _Writer:
             "Operator",
             OpcodeIndex=self._codes[key],
             Inputs=self._builder.vector("i", inputs),
-            Outputs=self._builder.vector("i", [indices[value] for value in node.outputs]),
+            Outputs=self._builder.vector("i", outputs),
             Intermediates=self._builder.vector("i", intermediates) if intermediates else None,
             **options,
         )
@@ -219,8 +261,22 @@ class _Writer:
         key = (table, *fields.items())
         if key not in self._shared:
             self._shared[key] = self._builder.table(table, **fields)
+        return self._options_fields(table, self._shared[key])
+
+    def _opaque_options(self, node: Node) -> dict[str, int]:
+        table = node.attrs["table"]
+        if table is None:
+            return {}
+        numbers = {
+            field: self._graphs[called] if isinstance(called, Graph) else [self._graphs[graph] for graph in called]
+            for field, called in node.attrs.items()
+            if field in vars(table)
+        }
+        return self._options_fields(_table_name(table), self._pack(table, numbers))
+
+    def _options_fields(self, table: str, offset: int) -> dict[str, int]:
         union = "BuiltinOptions" if hasattr(self._schema.BuiltinOptions, table) else "BuiltinOptions2"
-        return {union: self._shared[key], f"{union}Type": getattr(getattr(self._schema, union), table)}
+        return {union: offset, f"{union}Type": getattr(getattr(self._schema, union), table)}
 
     def _option(self, option: Any) -> Any:
         if isinstance(option, str):

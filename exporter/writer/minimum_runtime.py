@@ -11,6 +11,7 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16, UINT16
 from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.releases import latest, minimum_release, old_broadcast_rank
+from tflite_exporter.schema.tflite.stored import OPAQUE
 
 # Release 2.14 has each of the limits below, and this one has lifted most. Those in between are not trusted.
 LIFTED_IN = "2.17.0"
@@ -28,7 +29,8 @@ class Need(NamedTuple):
 def minimum_runtime(model: Model) -> str:
     """It is empty if any release will do."""
     builtins = [node for node in model.nodes() if traits(node).name]
-    by_version = minimum_release((node.kind, key_of(node).version) for node in builtins)
+    opaque = [node for node in model.nodes() if node.dialect == OPAQUE]
+    by_version = minimum_release((node.kind, key_of(node).version) for node in (*builtins, *opaque))
     needs = (*map(unversioned_use, builtins), *(unversioned_input(value) for _, value in model.inputs()))
     return latest(by_version, *{need.release for need in needs if need})
 

@@ -8,6 +8,7 @@ from tflite_exporter.operators.core.builtin import builtin_named
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.tensorflow.signatures import flex_ops
 from tflite_exporter.schema.tflite import bindings
+from tflite_exporter.schema.tflite.stored import OPAQUE
 
 FLEX_PREFIX = "Flex"
 _CONTROL_FLOW = ("Switch", "Merge", "Enter", "Exit", "NextIteration")
@@ -54,7 +55,7 @@ class OperatorKey:
 
 def key_of(node: Node) -> OperatorKey:
     """The key of a lowered node."""
-    if node.op == "tfl.CUSTOM":
+    if node.op == "tfl.CUSTOM" or node.dialect == OPAQUE:
         key: OperatorKey = node.attrs["key"]
         return key
     return OperatorKey.for_builtin(node.kind, node.version or builtin_named(node.kind).version(node))

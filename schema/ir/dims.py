@@ -36,11 +36,13 @@ class Symbol(NamedTuple):
 class Dim:
     """A polynomial in symbols. An opaque one stands for any integer, such as an element of a tensor, not a size."""
 
-    __slots__ = ("_hash", "opaque", "terms")
+    __slots__ = ("_hash", "initial", "opaque", "terms")
 
     def __init__(self, *, opaque: bool = False, terms: dict[Monomial, int] | None = None) -> None:
         self.terms = terms or {(Symbol("free", (next(_serials),)),): 1}
         self.opaque = opaque
+        # The size that a tensor of the file has until it is resized.
+        self.initial = 1
         self._hash = hash(frozenset(self.terms.items()))
 
     @property
@@ -282,6 +284,17 @@ def _operands(size: Size, kind: str) -> tuple[Any, ...]:
 def fresh_shape(sizes: Iterable[int | None] | None) -> Shape | None:
     """A shape with a new symbol wherever a size is None or negative."""
     return None if sizes is None else tuple(Dim() if size is None or size < 0 else size for size in sizes)
+
+
+def resizable(initial: int) -> Dim:
+    """A new symbol for a size of a .tflite file."""
+    size = Dim()
+    size.initial = initial
+    return size
+
+
+def initial_sizes(shape: Shape) -> tuple[int, ...]:
+    return tuple(size.initial if isinstance(size, Dim) else size for size in shape)
 
 
 def known_sizes(shape: Sequence[Size] | None) -> tuple[int | None, ...] | None:

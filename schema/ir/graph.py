@@ -20,6 +20,17 @@ class Quantization(NamedTuple):
     zero_points: tuple[int, ...]
     axis: int = 0
 
+    def dequantize(self, stored: Array) -> Array:
+        shape = [-1 if axis == self.axis else 1 for axis in range(stored.ndim)] if len(self.scales) > 1 else []
+        scales, zero_points = (np.array(part, np.float32).reshape(shape) for part in (self.scales, self.zero_points))
+        return np.asarray((stored.astype(np.float32) - zero_points) * scales)
+
+    def quantize(self, real: Array, dtype: DType) -> Array:
+        """For a tensor with one scale."""
+        limits = np.iinfo(dtype.numpy)
+        steps = np.nan_to_num(np.rint(real.astype(np.float64) / self.scales[0]) + self.zero_points[0])
+        return np.asarray(steps.clip(limits.min, limits.max), dtype.numpy)
+
 
 class TensorType(NamedTuple):
     dtype: DType
@@ -34,8 +45,9 @@ class Value:
     """A tensor: a graph input, a constant or a node's output.
 
     `name` is that of the source tensor with the same content, or empty. `partial` is the content of a small integer
-    tensor as an object array of integers and `Dim`s, when some of it is known. Two roles mark inputs of builtins that
-    nothing computes: an optional one that is "absent", and a "variable" in which the builtin keeps its state.
+    tensor as an object array of integers and `Dim`s, when some of it is known. Roles mark inputs of builtins that
+    nothing computes: an optional one that is "absent", a "variable" in which the builtin keeps its state, and the
+    "scratch" memory of a custom operator.
     """
 
     __slots__ = ("constant", "dtype", "name", "partial", "producer", "quantization", "role", "shape", "uses")
@@ -49,7 +61,7 @@ class Value:
         self.uses: dict[tuple[Node, int], None] = {}
         self.constant: Constant | None = None
         self.partial: Array | None = None
-        self.role: Literal["absent", "variable"] | None = None
+        self.role: Literal["absent", "variable", "scratch"] | None = None
 
     @staticmethod
     def of(constant: Constant, name: str = "", quantization: Quantization | None = None) -> Value:
@@ -130,7 +142,7 @@ class Node:
     effect = False
     # A cast that only serves a builtin's types. The source does not ask for its rounding.
     incidental = False
-    # The version under which an older runtime knows this builtin, if that is another.
+    # The version that a .tflite source gives this builtin, or under which an older runtime knows it.
     version = 0
     # The types of the tensors inside a quantized recurrent builtin.
     intermediates: Sequence[TensorType] = ()

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
+
+if TYPE_CHECKING:
+    from tflite_exporter.schema.tflite.stored import StoredModel
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -41,6 +44,8 @@ class Model:
         self.warnings: list[str] = []
         # How often the source has each operator, where the graph as read spells them in other ones.
         self.source_operators: dict[str, int] = {}
+        # The source, if that is a .tflite file. The graph as read is then made of builtins already.
+        self.stored: StoredModel | None = None
 
     def graphs(self) -> list[Graph]:
         """Every graph: those of the signatures first, in their order."""

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from tflite_exporter.graph.prune import remove_unused
 from tflite_exporter.quantize.affine import to_integers
 from tflite_exporter.schema.ir.clone import Cloner
@@ -21,6 +24,12 @@ class Rewriter(Cloner):
         model = self.clone_model(self._source)
         remove_unused(model.nodes())
         return model
+
+    def replace(self, node: Node, inputs: Sequence[Value], outputs: Sequence[Value] = (), **changes: Any) -> None:
+        super().replace(node, inputs, outputs, **changes)
+        # The version that a .tflite source gives a builtin holds only for the types that it has there.
+        if [value.dtype for value in inputs] != [value.dtype for value in node.inputs]:
+            self.nodes[node].version = 0
 
     def operand(self, value: Value) -> Value:
         """The value in the type that it has in the source."""

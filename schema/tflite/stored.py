@@ -1,0 +1,56 @@
+"""What the graph keeps of a .tflite source besides operators and tensors."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dtypes import Array, DType
+from tflite_exporter.schema.ir.graph import Value
+
+# The dialect of a builtin that no pass may change, because we do not know it, or not in this form. Its attributes are
+# its `key`, its options `table` as an object of LiteRT's bindings, and those fields of the table that hold subgraphs.
+OPAQUE = "opaque"
+
+
+class Encoded(Constant):
+    """A constant whose bytes in the file are not simply its elements: it is sparse, packed or quantized in blocks."""
+
+    __slots__ = ("content", "detail_tensors", "details", "sparsity")
+
+    def __init__(self, dtype: DType, shape: tuple[int, ...], decode: Callable[[], Array], content: Constant) -> None:
+        """`content` holds the bytes in the file."""
+        super().__init__(dtype, shape, decode)
+        self.content = content
+        # Objects of LiteRT's bindings: its SparsityParameters, and the details of its quantization.
+        self.sparsity: Any = None
+        self.details: Any = None
+        # The tensors that the details refer to, by field. No operator reads them.
+        self.detail_tensors: Mapping[str, Value] = {}
+
+    @property
+    def byte_count(self) -> int:
+        return self.content.byte_count
+
+
+class Part(NamedTuple):
+    """Where a signature lies in the source. Tensors and operators are given by their places in the subgraph."""
+
+    subgraph: int
+    # The signature's inputs, and then those that --set has made constant, whose values are in `fixed`.
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    fixed: tuple[Array, ...] = ()
+    # The operators that are left after a cut.
+    operators: tuple[int, ...] | None = None
+
+
+class StoredModel(NamedTuple):
+    data: bytes | mmap.mmap
+    path: str | None
+    # By signature key.
+    parts: Mapping[str, Part]
+    # The files in the zip archive that follows the model, such as labels.
+    packed_files: Mapping[str, bytes]
