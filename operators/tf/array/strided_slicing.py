@@ -64,6 +64,8 @@ def numpy_index(begin: Array, end: Array, strides: Array, attrs: Mapping[str, An
         from_start, to_end, ellipsis, new_axis, shrink = _flags(attrs, position)
         if ellipsis or new_axis:
             index.append(... if ellipsis else None)
+        elif step == 0:
+            raise InvalidNode(f"stride {position} is 0")
         else:
             index.append(start if shrink else slice(None if from_start else start, None if to_end else stop, step))
     return tuple(index) if ... in index else (*index, ...)
