@@ -35,6 +35,8 @@ class Stage(NamedTuple):
     run: Callable[[Model], Model | None]
     # For a workaround, the runtime that needs it.
     needed_by: str | None = None
+    # For a target's stage: it works on TensorFlow's operators, right after they are specialised.
+    is_early: bool = False
 
 
 RECOGNISE = Rules(Builder, activations.RULES, attention.RULES, dilation.RULES, merged_axes.RULES)
@@ -65,7 +67,9 @@ def lower_model(
 ) -> Model:
     """A new model of builtins; `source` stays as it is. Nodes that no builtin does are marked `unsupported`."""
     model = source
-    for stage in (*LOWERING, *for_target, *LAST):
+    early = [stage for stage in for_target if stage.is_early]
+    late = [stage for stage in for_target if not stage.is_early]
+    for stage in (LOWERING[0], *early, *LOWERING[1:], *late, *LAST):
         if xnnpack or stage.needed_by != XNNPACK:
             model = stage.run(model) or model
             finish_stage(stage.name, model, observer)

@@ -8,6 +8,7 @@ from functools import partial
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.passes.expansions.expand import expand
+from tflite_exporter.passes.spectra.make_real import make_spectra_real
 from tflite_exporter.passes.stages import Stage
 from tflite_exporter.passes.workarounds.resized_subgraphs import keep_subgraphs_resizable
 from tflite_exporter.quantize import kernels
@@ -53,7 +54,9 @@ class Deployment:
                 value.shape = (1, *value.shape[1:])
 
     def stages(self) -> Iterator[Stage]:
-        """The expansions of a lowered model in float, before it is verified."""
+        """The expansions of a model in float, before it is verified."""
+        if self._target == "micro":
+            yield Stage("make-spectra-real", make_spectra_real, is_early=True)
         if self._release and not self._release.resizes_subgraphs:
             yield Stage("keep-subgraphs-resizable", keep_subgraphs_resizable)
         if self._target == "gpu":

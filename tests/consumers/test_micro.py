@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from support import TESTDATA, Net, assert_same, noise, run
+from support.audio import mfcc, mfcc_net, tones
 from support.detectors import ANCHORS, DETECTION, OPTIONS
 from support.devices import (
     AWKWARD,
+    PUBLIC,
     QUANTIZABLE,
     awkward,
     branches,
@@ -17,6 +19,7 @@ from support.devices import (
     snr,
     softmax,
 )
+from tflite_exporter import convert
 
 micro = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
 
@@ -98,3 +101,21 @@ def test_the_estimate_holds_the_scratch_space_of_detection():
     assert_same(run_micro(result, net.feeds[boxes]), run(result.data, net.feeds[boxes])[0])
     with pytest.raises(RuntimeError, match="allocate"):
         run_micro(result, net.feeds[boxes], share=0.95)
+
+
+@pytest.mark.parametrize(("mode", "least"), [(None, 80), ("int8", 25)])
+def test_mfccs(mode, least):
+    net, y = mfcc_net(480, 512)
+    result = net.convert(y, target="micro", quantize=mode, calibration=mode and tones(4))
+    assert snr(run_micro(result, tones(4)[:1]), mfcc(tones(4)[:1], 480, 512)) > least
+
+
+def test_the_trained_classifier_of_tones():
+    folder = PUBLIC.parent / "trained/tones"
+    if not folder.is_dir():
+        pytest.skip("the trained models are not at hand")
+    exact = convert(folder / "saved_model").data
+    result = convert(folder / "saved_model", target="micro", quantize="int8", calibration=folder / "calibration.npz")
+    waves = np.load(folder / "evaluation.npz")["x"][:10, None]
+    assert result.report.target.arena_bytes < 120_000
+    assert snr(np.array([run_micro(result, x) for x in waves]), np.array([run(exact, x)[0] for x in waves])) > 35

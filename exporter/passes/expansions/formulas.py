@@ -150,6 +150,15 @@ def _power_by_products(b: Lowerer, node: Node) -> Replacement:
     return None if exponent.item() % 1 else functools.reduce(b.tf.Mul, [x] * int(exponent.item()))
 
 
+@RULES.on("tfl.POW")
+def _fractional_power_by_logarithm(b: Lowerer, node: Node) -> Replacement:
+    """With such exponents, both give NaN for a negative base, and the same limit for 0."""
+    x, exponents = node.inputs
+    if x.dtype is not FLOAT32 or not np.all(np.isfinite(exponents.array)) or not np.all(exponents.array % 1):
+        return None
+    return b.tf.Exp(b.tf.Mul(b.tf.Log(x), exponents))
+
+
 @RULES.on("tfl.ADD_N")
 def _add_in_turn(b: Lowerer, node: Node) -> Replacement:
     return functools.reduce(b.tf.AddV2, node.inputs)

@@ -118,6 +118,20 @@ def _merge_unpadded_axes(b: Lowerer, node: Node) -> Replacement:
     return _at_lower_rank(b, node, runs, merge_axes(b, x, runs), amounts, *filler)
 
 
+@RULES.on("tfl.STRIDED_SLICE")
+def _add_new_axes_afterwards(b: Lowerer, node: Node) -> Replacement:
+    x, *bounds = node.inputs
+    new_axes = node.attrs["new_axis_mask"]
+    if not new_axes or node.attrs["ellipsis_mask"]:
+        return None
+    kept = [entry for entry in range(len(bounds[0].ints())) if not new_axes >> entry & 1]
+    masks = {
+        mask: sum((node.attrs[mask] >> entry & 1) << place for place, entry in enumerate(kept))
+        for mask in ("begin_mask", "end_mask", "shrink_axis_mask")
+    }
+    return reshaped(b, b.tf.StridedSlice(x, *(vector.array[kept] for vector in bounds), **masks), node.output)
+
+
 @RULES.on("tfl.SLICE", "tfl.STRIDED_SLICE")
 def _merge_whole_axes(b: Lowerer, node: Node) -> Replacement:
     """The result has no masks, and no bounds that count from the end, except to step down to the first element."""

@@ -14,6 +14,7 @@ from tflite_exporter.passes.matching import has_activation
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import covering, span_of
 from tflite_exporter.quantize.calibration.statistics import Spread
+from tflite_exporter.quantize.plan.front_end import front_end
 from tflite_exporter.quantize.report import FloatOperator
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir.dtypes import FLOAT32, DType
@@ -50,6 +51,7 @@ class Plan:
         self._spreads = spreads
         self._given = _given_ranges(model, settings, dtype)
         self._sizes = _size_arithmetic(model)
+        self._front_end = set() if settings.integer_only else front_end(model)
         self._reasons = {node: self._obstacle(node) for node in model.nodes() if _computes_in_float(node)}
         if not settings.integer_only:
             self._keep_formulas_whole()
@@ -110,6 +112,8 @@ class Plan:
             return kernels.KEPT
         if node in self._sizes:
             return "it computes with the sizes of tensors"
+        if node in self._front_end:
+            return "it is part of an audio front end"
         if kernels.compares(node) and not self._settings.integer_only:
             return "its integer kernel is inexact"
         lacks = self._settings.lacks_kernel

@@ -14,7 +14,7 @@ from tflite_exporter.schema.ir.dims import Dim, Shape, Size, fresh_shape
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
 
-_SMALLEST_ENERGY = 1e-12
+SMALLEST_ENERGY = 1e-12
 
 
 @shape_rule("DecodeWav")
@@ -24,6 +24,10 @@ def _decode_wav_shapes(contents: Value, *, desired_channels: int = -1, desired_s
 
 def _fft_length(window_size: int) -> int:
     return 1 << (window_size - 1).bit_length()
+
+
+def hann_window(size: int) -> Array:
+    return np.asarray(np.sin(np.pi * np.arange(size) / size) ** 2)
 
 
 @shape_rule("AudioSpectrogram")
@@ -39,8 +43,8 @@ def _spectrogram_shape(audio: Value, *, window_size: int, stride: int) -> Shape:
 def _spectrogram(audio: Array, *, window_size: int, stride: int, magnitude_squared: bool = False) -> Array:
     offsets = np.arange(window_size)
     frames = audio.T[:, np.arange(0, len(audio) - window_size + 1, stride)[:, None] + offsets]
-    hann = np.sin(np.pi * offsets / window_size) ** 2
-    return np.asarray(np.abs(np.fft.rfft(frames * hann, _fft_length(window_size))) ** (2 if magnitude_squared else 1))
+    magnitudes = np.abs(np.fft.rfft(frames * hann_window(window_size), _fft_length(window_size)))
+    return np.asarray(magnitudes ** (2 if magnitude_squared else 1))
 
 
 @lowering("AudioSpectrogram")
@@ -83,15 +87,20 @@ def _mel_filters(bins: int, rate: int, bands: int, lowest: float, highest: float
     return np.asarray(filters)
 
 
+def mfcc_matrices(bins: int, rate: int, attrs: dict[str, Any]) -> tuple[Array, Array]:
+    """The mel filters, and the cosine transform that follows the logarithm."""
+    highest, lowest, bands, coefficients = read_attributes(_Mfcc, attrs)
+    if rate <= 0 or coefficients > bands:
+        raise InvalidNode("it needs a positive sample rate, and no more coefficients than filterbank channels")
+    cosines = np.cos(np.outer(np.arange(bands) + 0.5, np.arange(coefficients)) * np.pi / bands)
+    return _mel_filters(bins, rate, bands, lowest, highest), cosines * np.sqrt(2 / bands)
+
+
 @kernel("Mfcc")
 def _mfcc(spectrogram: Array, rate: Array, **attrs: Any) -> Array:
-    highest, lowest, bands, coefficients = read_attributes(_Mfcc, attrs)
-    if rate.item() <= 0 or coefficients > bands:
-        raise InvalidNode("it needs a positive sample rate, and no more coefficients than filterbank channels")
-    filters = _mel_filters(spectrogram.shape[-1], rate.item(), bands, lowest, highest)
-    energies = np.maximum(np.sqrt(spectrogram.astype(np.float64)) @ filters, _SMALLEST_ENERGY)
-    cosines = np.cos(np.outer(np.arange(bands) + 0.5, np.arange(coefficients)) * np.pi / bands)
-    return np.asarray(np.log(energies) @ cosines * np.sqrt(2 / bands))
+    filters, cosines = mfcc_matrices(spectrogram.shape[-1], rate.item(), attrs)
+    energies = np.maximum(np.sqrt(spectrogram.astype(np.float64)) @ filters, SMALLEST_ENERGY)
+    return np.asarray(np.log(energies) @ cosines)
 
 
 @lowering("Mfcc")

@@ -8,7 +8,8 @@ import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import NO_OUTPUTS, Builtin, declare
-from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.core.registry import declare_signature, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.shapes import same_shape, unknown_shape
 from tflite_exporter.operators.tf.math.complex_parts import Parts, join, minus, plus, split
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
@@ -52,6 +53,31 @@ def _cropped(b: Builder, x: Value, sizes: Sequence[int]) -> Value:
     return b.tf.Slice(x, [0] * x.rank, [-1] * (x.rank - count) + list(sizes))
 
 
+def dft_matrices(samples: int, length: int, bins: int) -> tuple[Array, Array]:
+    """The products of a signal with these are the real and imaginary parts of its transform."""
+    angles = np.outer(np.arange(samples), np.arange(bins)) % length * (2 * np.pi / length)
+    return np.cos(angles), -np.sin(angles)
+
+
+# What `_spectrum` computes, by matrices. It stays one node until it is lowered, so that a target can factor it.
+declare_signature("composite.RealDft", "x:T | real:T imag:T | T length:int bins:int")
+shape_rule("composite.RealDft")(lambda x, *, bins: [(*x.dims[:-1], bins)] * 2)
+
+
+@kernel("composite.RealDft")
+def _real_dft(x: Array, *, length: int, bins: int) -> tuple[Array, Array]:
+    spectrum = np.fft.fft(x.astype(np.float64), length)[..., :bins]
+    return spectrum.real, spectrum.imag
+
+
+@lowering("composite.RealDft")
+def _lower_real_dft(b: Lowerer, x: Value, *, length: int, bins: int) -> list[Value]:
+    samples = int(x.dims[-1])
+    rows = b.tf.Reshape(x, [-1, samples])
+    products = (b.tf.MatMul(rows, b.constant(wave, FLOAT32)) for wave in dft_matrices(samples, length, bins))
+    return [b.tf.Reshape(product, [*x.dims[:-1], bins]) for product in products]
+
+
 def _spectrum(b: Builder, x: Value | None, length: int, bins: int) -> Parts:
     """The first bins of the transform of a real signal along its last axis, which is padded to `length`."""
     if x is None:
@@ -60,10 +86,7 @@ def _spectrum(b: Builder, x: Value | None, length: int, bins: int) -> Parts:
     if not _is_fast(length):
         if given * bins > _MAX_MATRIX_ELEMENTS:
             raise Unsupported(f"a transform of length {length} is too long, as it is not a power of two")
-        angles = np.outer(np.arange(given), np.arange(bins)) % length * (2 * np.pi / length)
-        rows = b.tf.Reshape(x, [-1, given])
-        products = (b.tf.MatMul(rows, b.constant(wave, FLOAT32)) for wave in (np.cos(angles), -np.sin(angles)))
-        return Parts(*(b.tf.Reshape(product, [*x.dims[:-1], bins]) for product in products))
+        return Parts(*b.op("composite.RealDft", x, length=length, bins=bins))
     if given < length:
         x = b.tf.Pad(x, [[0, 0]] * (x.rank - 1) + [[0, length - given]])
     half = b.tf.RFFT(x, [length])
@@ -98,6 +121,12 @@ def _transform_axes(b: Builder, z: Parts, lengths: Sequence[int], last: int, inv
     for offset, length in enumerate(reversed(lengths)):
         z = _transform(b, z, last - offset, length)
     return Parts(z.imag, z.real) if inverse else z
+
+
+def real_transform_by_matrices(b: Builder, x: Value, lengths: Sequence[int]) -> Value:
+    """The transform over the last axes, of which the very last does not go to the runtime's FFT."""
+    halves = b.op("composite.RealDft", _cropped(b, x, lengths), length=lengths[-1], bins=_halved(lengths)[-1])
+    return join(b, _transform_axes(b, Parts(*halves), lengths[:-1], -2, inverse=False))
 
 
 def _complex_transform(name: str, axes: int, inverse: bool) -> None:

@@ -1,0 +1,1 @@
+"""Spectra in real arithmetic, for TFLite Micro, which has no complex numbers and no Fourier transform."""
