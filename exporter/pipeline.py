@@ -147,7 +147,7 @@ class _Conversion:
     def _quantize(
         self, job: Job, model: Model, sample: Sample, of_float_model: Verification
     ) -> tuple[Model, QuantizationReport, Verification]:
-        from tflite_exporter.quantize.outcome import check_snr, verdict_on
+        from tflite_exporter.quantize.evaluation.outcome import check_snr, verdict_on
         from tflite_exporter.reports.page import render_page
 
         model, report, measurements, warnings = job.run(model, self._path, sample.inputs)

@@ -11,13 +11,14 @@ from typing import NamedTuple
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import AUTOMATIC, Settings
 from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
-from tflite_exporter.quantize import kernels, outcome
+from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.samples import Sample, read_samples, store_sample
 from tflite_exporter.quantize.calibration.seeded import seeded_samples
 from tflite_exporter.quantize.calibration.statistics import Statistics, observe
-from tflite_exporter.quantize.causes import advice_on_ranges
+from tflite_exporter.quantize.evaluation import outcome
+from tflite_exporter.quantize.evaluation.causes import advice_on_ranges
+from tflite_exporter.quantize.evaluation.measure import Tally, compare_layers, compare_outputs
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
-from tflite_exporter.quantize.measure import Tally, compare_layers, compare_outputs
 from tflite_exporter.quantize.modes import Candidate, Quantizer, Refinement, has_learnt_ranges
 from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.runtime.isolation import InterpreterError

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.samples import Sample
-from tflite_exporter.quantize.measure import Tally, decibels
+from tflite_exporter.quantize.evaluation.measure import Tally, decibels
 from tflite_exporter.quantize.report import POOR_SNR, OutputError, QuantizationReport
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.graph import Graph, Value

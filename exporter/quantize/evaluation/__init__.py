@@ -1,0 +1,1 @@
+"""What quantization cost: measured against the float model, and judged."""
