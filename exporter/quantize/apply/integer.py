@@ -56,7 +56,7 @@ class IntegerRewriter(Rewriter):
         value = graph.outputs[index]
         if graph in self._receivers:
             return self._passed(value, self._receivers[graph][index])
-        if graph not in self._entries or value.dtype is not FLOAT32 or self._output_type is FLOAT32:
+        if graph not in self._entries or not self._plan.is_integer_output(value):
             return self.operand(value)
         return self.quantized(value, self._output_type, _for_type(self._range(value), self._output_type))
 

@@ -13,6 +13,7 @@ from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import span_of, to_integers, to_real
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, entries_of, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.quantize.detections import DetectionPairing
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
 from tflite_exporter.readers.tflite.description import SignatureInfo
@@ -22,6 +23,7 @@ from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Quantization
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.detection import is_detection
 
 
 class Tally(NamedTuple):
@@ -92,11 +94,14 @@ class _OutputComparer:
     def __init__(self, float_path: str, path: str, xnnpack: bool) -> None:
         self._exact, self._exact_entries = Runner(float_path, xnnpack), entries_of(float_path)
         self._quantized, self._entries = Runner(path, xnnpack), entries_of(path)
+        self._detections = DetectionPairing(float_path)
 
     def compare(self, sample: Sample) -> list[Tally]:
         inputs, entry = sample.load(), self._entries[sample.signature]
-        exact = self._exact.run(self._exact_entries[sample.signature], inputs)
-        return list(map(tally, exact, self._quantized.run_real(entry, inputs)))
+        exact_entry = self._exact_entries[sample.signature]
+        exact = self._exact.run(exact_entry, inputs)
+        got = self._detections.reordered(exact_entry, exact, self._quantized.run_real(entry, inputs))
+        return list(map(tally, exact, got))
 
 
 def compare_layers(
@@ -107,7 +112,7 @@ def compare_layers(
         (old, new)
         for node, clone in candidate.rewriter.nodes.items()
         for old, new in zip(node.outputs, clone.outputs, strict=True)
-        if old.dtype is FLOAT32 and clone.in_graph
+        if old.dtype is FLOAT32 and clone.in_graph and not is_detection(node)
     ]
     exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float", xnnpack)
     probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path, xnnpack=False)

@@ -20,6 +20,7 @@ from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir.dtypes import FLOAT32, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.detection import is_detection
 
 _MAX_LISTED = 8
 _MAX_COARSENING = 4
@@ -51,6 +52,7 @@ class Plan:
         self._spreads = spreads
         self._given = _given_ranges(model, settings, dtype)
         self._sizes = _size_arithmetic(model)
+        self._detections = _after_detection(model)
         self._front_end = set() if settings.integer_only else front_end(model)
         self._reasons = {node: self._obstacle(node) for node in model.nodes() if _computes_in_float(node)}
         if not settings.integer_only:
@@ -68,6 +70,11 @@ class Plan:
 
     def float_operators(self) -> list[FloatOperator]:
         return [FloatOperator(node.name, node.kind, reason) for node, reason in self._reasons.items() if reason]
+
+    def is_integer_output(self, value: Value) -> bool:
+        """Whether an output of the model takes the user's integer type."""
+        wanted = self._settings.output_type != "float32"
+        return wanted and value.dtype is FLOAT32 and value.producer not in self._detections
 
     def group(self, value: Value) -> Group:
         if value not in self.groups:
@@ -112,6 +119,8 @@ class Plan:
             return kernels.KEPT
         if node in self._sizes:
             return "it computes with the sizes of tensors"
+        if node in self._detections and not is_detection(node):
+            return "it computes with detections"
         if node in self._front_end:
             return "it is part of an audio front end"
         if kernels.compares(node) and not self._settings.integer_only:
@@ -222,7 +231,7 @@ class Plan:
     def _integer_ends(self) -> Iterator[Value]:
         for signature in self.model.signatures:
             inputs = signature.graph.inputs if self._settings.input_type != "float32" else ()
-            outputs = signature.graph.outputs if self._settings.output_type != "float32" else ()
+            outputs = filter(self.is_integer_output, signature.graph.outputs)
             yield from (value for value in (*inputs, *outputs) if value.dtype is FLOAT32 and value.constant is None)
 
     def _check(self) -> None:
@@ -257,6 +266,15 @@ def _size_arithmetic(model: Model) -> set[Node]:
     for node in model.nodes():
         makers = [value.producer for value in kernels.data_inputs(node) if value.constant is None]
         if makers and all(maker in found or (maker and maker.kind == "SHAPE") for maker in makers):
+            found.add(node)
+    return found
+
+
+def _after_detection(model: Model) -> set[Node]:
+    """Detection operators and what follows them, up to the next layer. Class numbers and counts must stay exact."""
+    found: set[Node] = set()
+    for node in model.nodes():
+        if is_detection(node) or (not traits(node).weights and any(x.producer in found for x in node.inputs)):
             found.add(node)
     return found
 
