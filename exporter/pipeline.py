@@ -122,7 +122,7 @@ class _Conversion:
                 warnings = validate(self._path, description, self._package)
         warnings += [*verification.warnings, *framework_warnings(verification, self._options.against_framework)]
         if self._annotation:
-            warnings += self._annotation.finish(self._path, description.signatures[0])
+            warnings += self._annotation.finish(self._path, model, description.signatures[0])
         return Report(
             self._source.format,
             description.signatures,

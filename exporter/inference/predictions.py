@@ -11,8 +11,9 @@ import numpy as np
 from tflite_exporter.inference.model_file import ModelFile
 from tflite_exporter.readers.tflite.description import parse_file
 from tflite_exporter.readers.tflite.end_metadata import (
-    BOUNDARIES,
     CENTER,
+    DETECTOR_OUTPUTS,
+    OPERATOR_BOXES,
     UPPER_LEFT,
     BoxFormat,
     EndMetadata,
@@ -23,9 +24,6 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.tflite.detection import DETECTION
-
-# The detection operator gives top, left, bottom, right.
-_OPERATOR_BOXES = BoxFormat(BOUNDARIES, (1, 0, 3, 2))
 
 
 class Guess(NamedTuple):
@@ -142,14 +140,14 @@ def _detection_operator(model: ModelFile) -> _Detector | None:
     for operator in parse_file(model.path, read_wiring)[model.signature.subgraph].operators:
         if operator.name == DETECTION and len(operator.outputs) == 4 and places.keys() >= set(operator.outputs[:3]):
             boxes, classes, scores = (places[tensor] for tensor in operator.outputs[:3])
-            return _Detector(boxes, classes, scores, None, _OPERATOR_BOXES)
+            return _Detector(boxes, classes, scores, None, OPERATOR_BOXES)
     return None
 
 
 def _described_detector(metadata: Sequence[EndMetadata]) -> _Detector | None:
-    """The names are those by which MediaPipe and the Task Library find the outputs."""
     places = {end.name: place for place, end in enumerate(metadata)}
+    _, classes, scores, count = map(places.get, DETECTOR_OUTPUTS)
     for place, end in enumerate(metadata):
-        if end.boxes and sorted(end.boxes.order) == [0, 1, 2, 3] and {"category", "score"} <= places.keys():
-            return _Detector(place, places["category"], places["score"], places.get("number of detections"), end.boxes)
+        if end.boxes and sorted(end.boxes.order) == [0, 1, 2, 3] and classes is not None and scores is not None:
+            return _Detector(place, classes, scores, count, end.boxes)
     return None

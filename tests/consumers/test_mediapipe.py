@@ -1,9 +1,10 @@
-"""MediaPipe's ImageClassifier reads our metadata."""
+"""MediaPipe's ImageClassifier and ObjectDetector read our metadata."""
 
 import numpy as np
 import pytest
 
-from support.colors import calibration_images, color_net, expected_scores
+from support.colors import UNFIT_FOR_MEDIAPIPE, calibration_images, color_net, expected_scores
+from support.detectors import COLORS, color_detector, quarters
 
 mediapipe = pytest.importorskip("mediapipe")
 vision = pytest.importorskip("mediapipe.tasks.python.vision")
@@ -53,6 +54,33 @@ def test_channels_that_differ_are_warned_of(tmp_path):
     assert "MediaPipe refuses" in result.report.warnings[0]
     with pytest.raises(NotImplementedError, match="Per-channel"):
         classify(result, tmp_path)
+
+
+def detect(result, folder):
+    """In an image whose top right quarter is blue, and whose bottom left quarter is a darker red."""
+    result.save(folder / "m.tflite")
+    pixels = np.zeros((100, 200, 3), np.uint8)
+    pixels[:50, 100:, 2], pixels[50:, :100, 0] = 255, 230
+    with vision.ObjectDetector.create_from_model_path(str(folder / "m.tflite")) as detector:
+        found = detector.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, pixels)).detections
+    return {x.categories[0].category_name: list(vars(x.bounding_box).values()) for x in found}
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)])
+@pytest.mark.parametrize("io_type", [None, "float32", "uint8"])
+def test_a_detector_finds_known_boxes(io_type, order, tmp_path):
+    net, outputs = color_detector()
+    options = {"quantize": "int8", "calibration": quarters(20), "io_type": io_type} if io_type else {}
+    result = net.convert(*(outputs[port] for port in order), labels=COLORS, std=255, **options)
+    expected = {"blue": [110, 12.5, 80, 25], "red": [10, 62.5, 80, 25]}
+    assert detect(result, tmp_path) == {name: pytest.approx(box, abs=1.5) for name, box in expected.items()}
+    assert not result.report.warnings
+
+
+@pytest.mark.parametrize("words", UNFIT_FOR_MEDIAPIPE)
+def test_what_is_warned_of_is_refused(words, tmp_path):
+    with pytest.raises((ValueError, RuntimeError, NotImplementedError)):
+        (detect if "detector" in words else classify)(UNFIT_FOR_MEDIAPIPE[words](), tmp_path)
 
 
 def test_labels_alone_are_enough(tmp_path):

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from tflite_exporter.readers.tflite.description import text_of
 from tflite_exporter.schema.errors import ConverterError
 
-_ENTRY = "TFLITE_METADATA"
+ENTRY = "TFLITE_METADATA"
 # Members of the schema's enumerations and unions.
-_BOUNDING_BOX_PROPERTIES = 3
-_NORMALIZATION_OPTIONS = 1
-_TENSOR_AXIS_LABELS, _TENSOR_VALUE_LABELS = 2, 3
+FEATURE_PROPERTIES, IMAGE_PROPERTIES, BOUNDING_BOX_PROPERTIES = 1, 2, 3
+NORMALIZATION_OPTIONS = 1
+TENSOR_AXIS_LABELS, TENSOR_VALUE_LABELS = 2, 3
 BOUNDARIES, UPPER_LEFT, CENTER = 1, 2, 3
 _MAX_LABEL_BYTES = 2**26
 
@@ -25,6 +25,12 @@ class BoxFormat(NamedTuple):
 
     form: int
     order: tuple[int, ...]
+
+
+# The detection operator gives top, left, bottom, right.
+OPERATOR_BOXES = BoxFormat(BOUNDARIES, (1, 0, 3, 2))
+# The names by which MediaPipe and the Task Library find a detector's outputs, in the order of that operator's.
+DETECTOR_OUTPUTS = ("location", "category", "score", "number of detections")
 
 
 class EndMetadata(NamedTuple):
@@ -49,10 +55,10 @@ class Metadata(NamedTuple):
 
 
 def read_metadata(entries: Mapping[str, bytes]) -> Metadata:
-    if _ENTRY not in entries:
+    if ENTRY not in entries:
         return Metadata()
     try:
-        model = _Table.at(entries[_ENTRY], 0)
+        model = _Table.at(entries[ENTRY], 0)
         ends = [tuple(map(_end, first.tables(slot))) for first in model.tables(3)[:1] for slot in (2, 3)]
         return Metadata(model.text(0), model.text(1), *ends)
     except struct.error as error:
@@ -72,16 +78,14 @@ def _end(tensor: _Table) -> EndMetadata:
     """The slots are the places of the fields in the tables of TFLite's metadata schema."""
     end = EndMetadata(tensor.text(0))
     for step in tensor.tables(4):
-        if step.byte(0) == _NORMALIZATION_OPTIONS and (options := step.table(1)):
+        if step.byte(0) == NORMALIZATION_OPTIONS and (options := step.table(1)):
             end = end._replace(mean=options.numbers(0, "f"), std=options.numbers(1, "f"))
     # Later files of the same type are translations.
     files = {file.byte(2): file.text(0) for file in reversed(tensor.tables(6))}
     content = tensor.table(3)
-    if content and content.byte(0) == _BOUNDING_BOX_PROPERTIES and (boxes := content.table(1)):
+    if content and content.byte(0) == BOUNDING_BOX_PROPERTIES and (boxes := content.table(1)):
         end = end._replace(boxes=BoxFormat(boxes.byte(1), boxes.numbers(0, "I") or (0, 1, 2, 3)))
-    return end._replace(
-        axis_labels=files.get(_TENSOR_AXIS_LABELS, ""), value_labels=files.get(_TENSOR_VALUE_LABELS, "")
-    )
+    return end._replace(axis_labels=files.get(TENSOR_AXIS_LABELS, ""), value_labels=files.get(TENSOR_VALUE_LABELS, ""))
 
 
 class _Table(NamedTuple):

@@ -9,12 +9,15 @@ import numpy as np
 from tflite_exporter.base.files import PathLike
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.readers.tflite.description import SignatureInfo
+from tflite_exporter.readers.tflite.end_metadata import ENTRY
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.writer.metadata.encoding import ENTRY, GRAYSCALE, RGB, Normalization, TensorMetadata, encode
+from tflite_exporter.writer.metadata.detector import Detector, find_detector
+from tflite_exporter.writer.metadata.encoding import GRAYSCALE, RGB, Normalization, TensorMetadata, encode
 from tflite_exporter.writer.metadata.labels import PACKED_NAME, pack_labels, read_labels
+from tflite_exporter.writer.metadata.mediapipe import mediapipe_warnings
 
 _COLOR_SPACES: dict[object, int] = {1: GRAYSCALE, 3: RGB}
 _PIXEL_ENDS = np.array([[0.0], [255.0]])
@@ -54,19 +57,16 @@ class Annotation:
         for position in self._normalized_inputs(signature):
             name, value = inputs[position].name, signature.graph.inputs[position]
             inputs[position] = inputs[position]._replace(normalization=self._normalization(name, value))
-        labelled = self._labelled_outputs(signature)
-        outputs = [
-            TensorMetadata(name, label_file=PACKED_NAME if value in labelled else None)
-            for name, value in zip(signature.output_names, signature.graph.outputs, strict=True)
-        ]
-        model.metadata[ENTRY] = encode(self._description, inputs, outputs)
+        model.metadata[ENTRY] = encode(self._description, inputs, self._outputs(signature))
         self._images = [position for position, x in enumerate(inputs) if x.color_space and x.normalization]
 
-    def finish(self, path: str, signature: SignatureInfo) -> list[str]:
-        """Pack the labels into the finished file. Returns warnings."""
+    def finish(self, path: str, model: Model, signature: SignatureInfo) -> list[str]:
+        """Pack the labels into the finished file, which holds `model`. Returns warnings."""
+        warnings = list(self._warnings(signature))
         if self._labels is not None:
             pack_labels(self._labels, path)
-        return list(self._warnings(signature))
+            warnings += mediapipe_warnings(model)
+        return warnings
 
     def _normalized_inputs(self, signature: Signature) -> list[int]:
         if self._normalized:
@@ -90,9 +90,28 @@ class Annotation:
             raise ConverterError("--mean and --std differ in length; give one number, or one for each channel")
         return Normalization(*(numbers * (count // len(numbers)) for numbers in (self._mean, self._std)))
 
-    def _labelled_outputs(self, signature: Signature) -> list[Value]:
+    def _outputs(self, signature: Signature) -> list[TensorMetadata]:
+        detector = find_detector(signature.graph)
+        labelled = self._labelled_outputs(signature, detector)
+        return [
+            detector.output(position, self._labels is not None)
+            if detector and position in detector.ports
+            else TensorMetadata(name, axis_labels=PACKED_NAME if value in labelled else None)
+            for position, (name, value) in enumerate(zip(signature.output_names, signature.graph.outputs, strict=True))
+        ]
+
+    def _labelled_outputs(self, signature: Signature, detector: Detector | None) -> list[Value]:
+        """Those whose last axis the labels name."""
         if self._labels is None:
             return []
+        if detector and detector.gives_classes:
+            detector.check_labels(self._labels)
+            return []
+        if detector:
+            raise ConverterError(
+                "labels name the classes of the detection operator, but no output holds those as it gives them; "
+                "name its four results with --outputs, or leave out --labels"
+            )
         count, outputs = len(self._labels), signature.graph.outputs
         if fitting := [value for value in outputs if value.shape and value.shape[-1] == count]:
             return fitting

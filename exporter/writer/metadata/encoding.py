@@ -8,13 +8,19 @@ from typing import NamedTuple
 import flatbuffers
 import numpy as np
 
-ENTRY = "TFLITE_METADATA"
+from tflite_exporter.readers.tflite.end_metadata import (
+    BOUNDING_BOX_PROPERTIES,
+    FEATURE_PROPERTIES,
+    IMAGE_PROPERTIES,
+    NORMALIZATION_OPTIONS,
+    TENSOR_AXIS_LABELS,
+    TENSOR_VALUE_LABELS,
+    BoxFormat,
+)
+
 _IDENTIFIER = b"M001"
 _PARSER_VERSION = "1.0.0"
-# Members of the schema's enumerations and unions.
-_FEATURE_PROPERTIES, _IMAGE_PROPERTIES = 1, 2
-_NORMALIZATION_OPTIONS = 1
-_TENSOR_AXIS_LABELS = 2
+# The schema's color spaces.
 RGB, GRAYSCALE = 1, 2
 
 
@@ -29,7 +35,10 @@ class TensorMetadata(NamedTuple):
     name: str
     color_space: int | None = None
     normalization: Normalization | None = None
-    label_file: str | None = None
+    # The packed file that names the entries of its last axis, or the one that names the numbers in it.
+    axis_labels: str | None = None
+    value_labels: str | None = None
+    boxes: BoxFormat | None = None
 
 
 class _Byte(int):
@@ -49,17 +58,22 @@ class _Encoder:
         self._builder = flatbuffers.Builder()
 
     def tensor(self, tensor: TensorMetadata) -> int:
-        if tensor.color_space is None:
-            content = self.table(_Byte(_FEATURE_PROPERTIES), self.table())
-        else:
-            content = self.table(_Byte(_IMAGE_PROPERTIES), self.table(_Byte(tensor.color_space)))
-        steps = files = None
+        content, steps = self._content(tensor), None
         if tensor.normalization is not None:
             numbers = [self._builder.CreateNumpyVector(np.array(part, np.float32)) for part in tensor.normalization]
-            steps = self.tables([self.table(_Byte(_NORMALIZATION_OPTIONS), self.table(*numbers))])
-        if tensor.label_file is not None:
-            files = self.tables([self.table(tensor.label_file, None, _Byte(_TENSOR_AXIS_LABELS))])
-        return self.table(tensor.name, None, None, content, steps, None, files)
+            steps = self.tables([self.table(_Byte(NORMALIZATION_OPTIONS), self.table(*numbers))])
+        labels = ((tensor.axis_labels, TENSOR_AXIS_LABELS), (tensor.value_labels, TENSOR_VALUE_LABELS))
+        files = [self.table(name, None, _Byte(kind)) for name, kind in labels if name]
+        return self.table(tensor.name, None, None, content, steps, None, self.tables(files) if files else None)
+
+    def _content(self, tensor: TensorMetadata) -> int:
+        if tensor.boxes is not None:
+            # The coordinates are fractions of the image, which is the default.
+            order = self._builder.CreateNumpyVector(np.array(tensor.boxes.order, np.uint32))
+            return self.table(_Byte(BOUNDING_BOX_PROPERTIES), self.table(order, _Byte(tensor.boxes.form)))
+        if tensor.color_space is not None:
+            return self.table(_Byte(IMAGE_PROPERTIES), self.table(_Byte(tensor.color_space)))
+        return self.table(_Byte(FEATURE_PROPERTIES), self.table())
 
     def table(self, *fields: str | int | None) -> int:
         builder = self._builder

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support import Net, assert_same, noise, run
-from support.colors import calibration_images, color_net
+from support.colors import UNFIT_FOR_MEDIAPIPE, calibration_images, color_net
 from tflite_exporter import ConverterError
 from tflite_exporter.cli import main
 from tflite_exporter.readers.tflite.description import describe
@@ -109,3 +109,9 @@ def test_a_uint8_input_stands_for_the_normalization(mean, warned):
     assert entry_of(result.data)
     assert any("copies pixels" in warning for warning in result.report.warnings) == warned
     assert ((image.scale, image.zero_point) == (pytest.approx(1 / 50), 100)) != warned
+
+
+@pytest.mark.parametrize("words", UNFIT_FOR_MEDIAPIPE)
+def test_what_mediapipe_refuses_is_warned_of(words):
+    warnings = UNFIT_FOR_MEDIAPIPE[words]().report.warnings
+    assert any(warning.startswith("MediaPipe refuses") and words in warning for warning in warnings)
