@@ -27,6 +27,8 @@ _COMMANDS = {
     "ops": "list the operators that .tflite files use, for a selective build",
     "tflite_convert": "convert with the flags of TensorFlow's tool",
 }
+# These take any number of files, which may stand before, between and after the flags.
+_LISTS_OF_FILES = ("benchmark", "ops", "run")
 _INTERRUPTED = 130
 # Each of these gets the clean-up of Ctrl-C, where the system has it.
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
@@ -80,6 +82,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.set_defaults(run=module.run, usage_error=command.error)
     try:
+        if words and words[0] in _LISTS_OF_FILES:
+            return commands.choices[words[0]].parse_intermixed_args(words[1:])
         return parser.parse_args(with_optional_values(words))
     finally:
         # The help and the version are printed by argparse.

@@ -16,7 +16,8 @@ from tflite_exporter.inference.model_file import ModelFile, open_model
 from tflite_exporter.inference.stopwatch import Stopwatch
 from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.reports.result import plain
-from tflite_exporter.runtime.isolation import FreshlyIsolated, InterpreterError
+from tflite_exporter.runtime.isolation import FreshlyIsolated, InterpreterError, Isolated
+from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.verifier.runnable import seeded_run
@@ -93,9 +94,9 @@ class _Contestant:
         self._latencies: list[float] = []
         self.warnings: list[str] = []
         with file.errors(_ADVICE):
-            with seeded_run(file.path, file.signature) as (_, inputs):
+            with seeded_run(file.path, file.signature) as (runner, inputs):
                 self._shapes = [array.shape for array in inputs]
-            self._delegation = self._find_delegation()
+                self._delegation = self._find_delegation(runner)
             # A fork would share this process's memory, and hide some of the model's.
             self._watch = cleanup.enter_context(FreshlyIsolated(Stopwatch, file.signature, inputs))
             self._load_seconds = self._watch.call(Stopwatch.load, file.path, threads)
@@ -133,9 +134,9 @@ class _Contestant:
             self._delegation,
         )
 
-    def _find_delegation(self) -> Delegation | None:
+    def _find_delegation(self, runner: Isolated[Runner]) -> Delegation | None:
         try:
-            return find_delegation(self._file.path, self._file.signature, self._shapes)
+            return find_delegation(self._file.path, self._file.signature, runner)
         except InterpreterError as error:
             self.warnings.append(f"{self._file.label}: what XNNPACK leaves out is not known, because: {error}")
             return None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tflite_exporter.readers.tflite.description import SignatureInfo, parse_file
 from tflite_exporter.readers.tflite.wiring import Subgraph, reachable, read_wiring
 from tflite_exporter.runtime.isolation import Isolated
-from tflite_exporter.runtime.runner import resize_inputs
+from tflite_exporter.runtime.runner import Runner, resize_inputs
 from tflite_exporter.schema.tflite import bindings
 
 # Where the directory of the schema's Model table keeps the place of its subgraphs.
@@ -33,15 +33,18 @@ class _Partition(NamedTuple):
     outputs: list[int]
 
 
-def find_delegation(path: str, signature: SignatureInfo, shapes: Sequence[Sequence[int]]) -> Delegation:
+def find_delegation(path: str, signature: SignatureInfo, runner: Isolated[Runner]) -> Delegation:
+    """`runner` has just run the signature, and so knows the sizes that its loops and branches are given."""
     subgraphs = parse_file(path, read_wiring)
     delegated = partition_count = 0
     left_out: Counter[str] = Counter()
     with Isolated(Path, path) as child:
         for number in reachable(subgraphs, [signature.subgraph]):
             subgraph = subgraphs[number]
-            resized = (signature._replace(subgraph=0), shapes) if number == signature.subgraph else None
-            partitions = child.call(_partitions, number, len(subgraph.operators), resized)
+            shapes = runner.call(Runner.shapes, number, len(subgraph.tensors))
+            entry = SignatureInfo("", tuple(subgraph.tensors[tensor].info for tensor in subgraph.inputs), ())
+            input_shapes = [shapes[tensor] for tensor in subgraph.inputs]
+            partitions = child.call(_partitions, number, len(subgraph.operators), entry, input_shapes)
             inside = _inside(subgraph, partitions)
             delegated, partition_count = delegated + len(inside), partition_count + len(partitions)
             left_out.update(operator.name for step, operator in enumerate(subgraph.operators) if step not in inside)
@@ -49,14 +52,13 @@ def find_delegation(path: str, signature: SignatureInfo, shapes: Sequence[Sequen
 
 
 def _partitions(
-    path: Path, number: int, operator_count: int, resized: tuple[SignatureInfo, Sequence[Sequence[int]]] | None
+    path: Path, number: int, operator_count: int, entry: SignatureInfo, shapes: Sequence[Sequence[int]]
 ) -> list[_Partition]:
     """In the child process. The interpreter adds a node for each partition, after those of the file."""
     from ai_edge_litert.interpreter import Interpreter
 
     interpreter = Interpreter(model_content=_with_first_subgraph(path.read_bytes(), number))
-    if resized:
-        resize_inputs(interpreter._interpreter, *resized)
+    resize_inputs(interpreter._interpreter, entry, shapes)
     interpreter.allocate_tensors()
     wrapper = interpreter._interpreter
     nodes = range(operator_count, wrapper.NumNodes())

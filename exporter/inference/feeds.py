@@ -93,6 +93,8 @@ class Feed:
             return self._quantized(array, info.scale, info.zero_point or 0)
         with np.errstate(all="ignore"):
             converted = dtypes.as_array(array, dtype)
+        if dtype.is_float and np.isnan(converted).any():
+            self._warn(f"input {info.name!r} is given NaN, which layers may turn into ordinary numbers")
         if converted.dtype.kind in "biu" and not np.array_equal(converted, array):
             raise ConverterError(f"{mismatch}, which cannot hold its values; give values of that type")
         return converted
@@ -112,6 +114,9 @@ class Feed:
 
     def _split(self, array: Array, subject: str) -> list[Array]:
         wanted = self._info.shape
+        if wanted and len(wanted) == 4 and wanted[3] == 1 and array.ndim < 4 and array.shape[-2:] == wanted[1:3]:
+            # Grey pictures are mostly saved without their channel.
+            array = array if _fits(array.shape, wanted[1:]) else array[..., None]
         if wanted is None or _fits(array.shape, wanted):
             return [array]
         if _fits((1, *array.shape), wanted):

@@ -30,7 +30,7 @@ def assign_inputs(arguments: Sequence[Any], names: Sequence[str]) -> list[list[G
     """What each input gets. Unnamed arguments fill, in order, the inputs that are left. A lone input takes them all."""
     found: list[list[Given]] = [[] for _ in names]
     places = {plain_name(name): place for place, name in enumerate(names)}
-    unnamed: list[Given] = []
+    unnamed: list[Given] = found[0] if len(names) == 1 else []
     for argument in arguments:
         if isinstance(argument, Mapping):
             for name, item in argument.items():
@@ -53,9 +53,7 @@ def assign_inputs(arguments: Sequence[Any], names: Sequence[str]) -> list[list[G
                 f"{os.fspath(argument)} has the arrays {', '.join(content)}, but the inputs are "
                 f"{', '.join(names) or 'none'}; save each array under its input's name"
             )
-    if len(names) == 1:
-        found[0] += unnamed
-    else:
+    if len(names) != 1:
         _fill_in_order(found, unnamed, names)
     if missing := [name for name, items in zip(names, found, strict=True) if not items]:
         raise ConverterError(f"nothing is given for {', '.join(map(repr, missing))}; add {missing[0]}=FILE")
@@ -93,6 +91,10 @@ def _read(item: Any) -> dict[str, Given]:
         except (TypeError, ValueError, RuntimeError) as error:
             raise ConverterError(f"an input is neither a path nor an array ({error}); give a NumPy array") from error
     path = os.fsdecode(item)
+    if not path:
+        raise ConverterError("an input's path is empty; give FILE or NAME=FILE")
+    if os.path.isdir(path):
+        raise ConverterError(f"{path}: this is a folder; give the files in it, as in {os.path.join(path, '*.jpg')}")
     with file_errors(path), open(path, "rb") as file:
         head = file.read(len(_NPY_MAGIC))
         if head == _NPY_MAGIC:

@@ -125,9 +125,8 @@ class Runner:
         indices = {self._wrapper.TensorName(i, subgraph): i for i in range(self._wrapper.NumTensors(subgraph))}
         return {name: self.tensor(subgraph, index) for name, index in indices.items() if name in names}
 
-    def shapes(self, subgraph: int) -> list[tuple[int, ...]]:
-        """That of each tensor, as the last run left it."""
-        count = self._wrapper.NumTensors(subgraph)
+    def shapes(self, subgraph: int, count: int) -> list[tuple[int, ...]]:
+        """Those of the file's `count` tensors, as the last run left them. The kernels' own may have none."""
         return [tuple(self._wrapper.TensorSize(index, subgraph).tolist()) for index in range(count)]
 
     def reset_layers(self) -> None:

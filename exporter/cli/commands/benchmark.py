@@ -71,14 +71,13 @@ def _rows(timing: Timing, threads: int, first: Timing | None) -> list[tuple[str,
 
 
 def _delegation_texts(delegation: Delegation | None) -> list[str]:
-    from tflite_exporter.cli.summary import counts_text
-
     if delegation is None:
         return []
     total = delegation.delegated + sum(delegation.left_out.values())
     runs = f"runs {delegation.delegated} of {counted(total, 'operator')}"
     runs += f", in {counted(delegation.partitions, 'partition')}" if delegation.partitions else ""
-    return [runs, f"leaves out {counts_text(delegation.left_out)}"] if delegation.left_out else [runs]
+    left_out = ", ".join(f"{count} {name}" for name, count in delegation.left_out.items())
+    return [runs, f"leaves out {left_out}"] if left_out else [runs]
 
 
 def _time_text(milliseconds: float) -> str:

@@ -20,9 +20,7 @@ _SHOWN_ROWS = 10
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL.tflite")
-    inputs = add("inputs", nargs="+", metavar="INPUT", help="a picture, .npy or .npz, by position or as NAME=FILE")
-    # A model may have no inputs. With nargs="*", argparse would not take any after a flag.
-    inputs.required, inputs.default = False, []
+    add("inputs", nargs="*", default=[], metavar="INPUT", help="a picture, .npy or .npz, by position or as NAME=FILE")
     add("-o", "--output", metavar="FILE.npz", help="save the outputs under their names")
     add("--signature", metavar="KEY", help="default: serving_default, or else the first")
     add("--mean", type=numbers, metavar="M[,M,M]", help="the model takes (pixel - mean) / std; default: its metadata")

@@ -54,7 +54,7 @@ def test_files_take_turns_and_get_ratios(model, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("tflite_exporter.inference.benchmark.FreshlyIsolated", Scripted)
     monkeypatch.chdir(tmp_path)
     model.save("a.tflite"), split_in_two("other").save("b.tflite")
-    words = ["benchmark", "a.tflite", "b.tflite", "--seconds", "1e-9", "--shape", "2,7,4", "--threads", "2"]
+    words = ["benchmark", "a.tflite", "--seconds", "1e-9", "b.tflite", "--shape", "2,7,4", "--threads", "2"]
     assert main([*words, "--json"]) == 0
     assert "".join("ab"[turn is not turns[0]] for turn in turns) == "abba" * 5
     shown = json.loads(capsys.readouterr().out)
@@ -65,7 +65,7 @@ def test_files_take_turns_and_get_ratios(model, tmp_path, monkeypatch, capsys):
     assert main(words) == 0
     text = capsys.readouterr().out
     assert "median 16.5 ms, 90th percentile 27.3 ms, in 10 runs on 2 threads" in text and "3.00x the latency" in text
-    assert "runs 3 of 4 operators, in 2 partitions" in text and "leaves out 1: 1 CUMSUM" in text
+    assert "runs 3 of 4 operators, in 2 partitions" in text and "leaves out 1 CUMSUM" in text
 
 
 def test_guessed_and_unlike_sizes_are_warnings(model, forked):

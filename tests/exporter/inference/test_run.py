@@ -90,10 +90,23 @@ def test_the_digit_classifier_gives_tensorflows_outputs():
     assert result.predictions[0].guesses[0].label == "seven"
 
 
+def test_grey_pictures_need_no_channel_axis_and_keep_their_order():
+    model, recorded = convert(TESTDATA / "digits.pb", verify=False), np.load(TESTDATA / "digits.npz")
+    grey = recorded["image"][..., 0]
+    result = run(model, grey[0], {"image": grey[1:9]}, grey[9])
+    np.testing.assert_allclose(result.outputs["digit"], recorded["digit"][:10], atol=1e-5)
+
+
+def test_nan_is_a_warning_and_a_folder_is_refused(labelled, folder):
+    assert "is given NaN" in run(labelled, np.full((4, 4, 3), np.nan)).warnings[0]
+    with pytest.raises(ConverterError, match="this is a folder; give the files in it"):
+        run(labelled, folder)
+
+
 def test_several_files_and_rows_run_in_turn(labelled, capsys):
     labelled.save("m.tflite")
     np.save("a=b.npy", np.broadcast_to(np.eye(3)[np.arange(12) % 3, None, None], (12, 4, 4, 3)))
-    assert main(["run", "m.tflite", "--top", "1", "green.PNG", "a=b.npy", "-o", "out.npz"]) == 0
+    assert main(["run", "m.tflite", "green.PNG", "--top", "1", "a=b.npy", "-o", "out.npz"]) == 0
     assert np.load("out.npz")["scores"].argmax(1).tolist() == [1, *[0, 1, 2] * 4]
     lines = capsys.readouterr().out.splitlines()
     assert lines[:4] == ["green.PNG", r"   0.5756  green \x1b[2J", "a=b.npy, row 0", "   0.5761  red"]
