@@ -67,7 +67,6 @@ def convert(
         integer_only=integer_only,
         per_channel_dense=not per_tensor_dense,
         min_snr=min_snr,
-        report=report,
     )
     options = Options(
         selection,
@@ -84,6 +83,7 @@ def convert(
         description=description,
         dump=dump,
         against_framework=against_framework,
+        report=report,
     )
     return convert_with(source, options)
 

@@ -47,17 +47,22 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
         draft = outputs.reserve(output)
         depfile = None if options.depfile is None else outputs.reserve(options.depfile)
         c_array = _c_array(options.c_array, outputs)
-        if options.quantization.report is not None:
-            outputs.note(options.quantization.report)
+        page = None if options.report is None else outputs.reserve(options.report)
         conversion = _Conversion(source, draft, options)
         with errors_in(source.label):
             as_read = conversion.read()
             read = [source.path, *as_read.files, options.sample, options.labels]
             outputs.spare([*read, options.quantization.calibration])
-            report = conversion.convert(as_read)
+            model, report = conversion.convert(as_read)
         if c_array:
             warnings = c_array.write(draft, report.operators, report.target)
             report = report._replace(warnings=(*report.warnings, *warnings))
+        if page:
+            from tflite_exporter.reports.page.render import Findings, render_page
+
+            findings = Findings.of_conversion(source, model, report)
+            with errors_in(source.label):
+                write_file(page, render_page(draft, findings))
         if depfile:
             from tflite_exporter.reports.depfile import depfile_bytes
 
@@ -99,7 +104,8 @@ class _Conversion:
         finish_stage("read", model, self._dump)
         return model
 
-    def convert(self, as_read: Model) -> Report:
+    def convert(self, as_read: Model) -> tuple[Model, Report]:
+        """Returns the model as it was written, too."""
         with contextlib.ExitStack() as cleanup:
             job = self._quantization_job(as_read, cleanup)
             model = self._lower(as_read)
@@ -123,7 +129,7 @@ class _Conversion:
         warnings += [*verification.warnings, *framework_warnings(verification, self._options.against_framework)]
         if self._annotation:
             warnings += self._annotation.finish(self._path, model, description.signatures[0])
-        return Report(
+        return model, Report(
             self._source.format,
             description.signatures,
             description.operators,
@@ -148,17 +154,26 @@ class _Conversion:
         self, job: Job, model: Model, sample: Sample, of_float_model: Verification
     ) -> tuple[Model, QuantizationReport, Verification]:
         from tflite_exporter.quantize.evaluation.outcome import check_snr, verdict_on
-        from tflite_exporter.reports.page import render_page
 
         model, report, measurements, warnings = job.run(model, self._path, sample.inputs)
         model.warnings += warnings
         finish_stage("quantize", model, self._dump)
-        # The page comes first, because it explains a failure.
-        if self._settings.report is not None:
-            page = render_page(report, os.path.getsize(self._path), warnings)
-            write_file(self._settings.report, page.encode(errors="backslashreplace"))
-        check_snr(measurements, self._settings.min_snr)
+        try:
+            check_snr(measurements, self._settings.min_snr)
+        except ConverterError as error:
+            self._explain_noise(error, model, report)
+            raise
         return model, report, verdict_on(measurements, of_float_model, model)
+
+    def _explain_noise(self, error: ConverterError, model: Model, report: QuantizationReport) -> None:
+        """The page is written although the conversion fails, because it shows which layers are to blame."""
+        if self._options.report is None:
+            return
+        from tflite_exporter.reports.page.render import Findings, render_page
+
+        signatures = self._describe(model).signatures
+        findings = Findings(self._source, signatures, model.warnings, model, failure=str(error), quantization=report)
+        write_file(self._options.report, render_page(self._path, findings))
 
     def _lower(self, as_read: Model) -> Model:
         report_progress("Converting")

@@ -26,3 +26,4 @@ class Options(NamedTuple):
     depfile: PathLike | None = None
     dump: PathLike | None = None
     against_framework: bool = False
+    report: PathLike | None = None

@@ -19,14 +19,10 @@ class Outputs(contextlib.ExitStack):
 
     def reserve(self, path: PathLike) -> str:
         """Returns the draft. Reserve early, so that a place that cannot be written fails before the work."""
-        self.note(path)
-        return self.enter_context(replacing(path))
-
-    def note(self, path: PathLike) -> None:
-        """For an output that is written elsewhere."""
         if any(_is_same(path, other) for other in self._paths):
             raise ConverterError(f"{os.fspath(path)}: two outputs would be written there; name another file for one")
         self._paths.append(os.fspath(path))
+        return self.enter_context(replacing(path))
 
     def spare(self, inputs: Iterable[object]) -> None:
         """Refuse to replace any of these that is a path."""

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from tflite_exporter.base.files import PathLike
 from tflite_exporter.schema.errors import ConverterError
 
 if TYPE_CHECKING:
@@ -39,7 +38,6 @@ class Settings(NamedTuple):
     input_ranges: Mapping[str, Range] = {}
     default_range: Range | None = None
     min_snr: float | None = None
-    report: PathLike | None = None
     # Whether the model may be run with XNNPACK, to calibrate and measure it.
     xnnpack: bool = True
     # Why the device cannot run a node on this integer type, if it cannot.
@@ -48,8 +46,8 @@ class Settings(NamedTuple):
     def check(self) -> None:
         """Refuse settings that contradict each other."""
         if self.mode is None:
-            if any(given is not None for given in (self.calibration, self.keep_float, self.min_snr, self.report)):
-                raise ConverterError("--calibration, --keep-float, --min-snr and --report need a --quantize mode")
+            if any(given is not None for given in (self.calibration, self.keep_float, self.min_snr)):
+                raise ConverterError("--calibration, --keep-float and --min-snr need a --quantize mode")
         elif self.mode not in (*MODES, AUTOMATIC):
             raise ConverterError(f"{self.mode!r} is not a quantization mode; the modes are {', '.join(MODES)}")
         self._check_types()

@@ -25,7 +25,6 @@ def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
     add("--integer-only", action="store_true", help="fail if an operator has to stay float")
     add("--per-tensor-dense", action="store_true", help="one scale for each dense layer, for older runtimes")
     add("--min-snr", type=float, metavar="DB", help="fail if an output's signal-to-noise ratio is lower")
-    add("--report", metavar="FILE.html", help="write a page with each layer's error and size")
 
 
 def numbers(text: str) -> list[float]:
@@ -44,7 +43,6 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
         integer_only=arguments.integer_only,
         per_channel_dense=not arguments.per_tensor_dense,
         min_snr=arguments.min_snr,
-        report=arguments.report,
     )
     try:
         settings.check()

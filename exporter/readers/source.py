@@ -46,6 +46,13 @@ class Source(NamedTuple):
         return memoryview(map_file(self.path or "", mmap.ACCESS_COPY))
 
 
+def model_name(path: str) -> str:
+    """That of its file or folder. A file or folder called saved_model takes the name of the folder that it is in."""
+    folder, name = os.path.split(os.path.abspath(path))
+    stem = name if os.path.isdir(path) else os.path.splitext(name)[0]
+    return os.path.basename(folder) if stem == "saved_model" else stem
+
+
 def map_file(path: str, access: int = mmap.ACCESS_READ) -> mmap.mmap | bytes:
     with file_errors(path), open(path, "rb") as file:
         return mmap.mmap(file.fileno(), 0, access=access) if os.fstat(file.fileno()).st_size else b""

@@ -141,5 +141,5 @@ def _on_integers(node: Node, dtype: DType) -> Node:
 
 def _fallbacks(model: Model) -> Iterator[Fallback]:
     for node in model.nodes():
-        if reason := gpu.obstacle(node) or gpu.reader_obstacle(node):
+        if reason := gpu.fallback_reason(node):
             yield Fallback(node.name, key_of(node).name, reason)

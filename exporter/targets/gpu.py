@@ -63,13 +63,18 @@ def obstacle(node: Node) -> str | None:
     return version_obstacle(node) or next(_broken_limits(node), None)
 
 
+def fallback_reason(node: Node) -> str | None:
+    """Why a node of a finished graph runs on the CPU, if it does."""
+    return obstacle(node) or _reader_obstacle(node)
+
+
 def version_obstacle(node: Node) -> str | None:
     if node.kind in _MAX_VERSIONS and key_of(node).version > _MAX_VERSIONS[node.kind]:
         return f"the GPU delegate takes it up to version {_MAX_VERSIONS[node.kind]}"
     return None
 
 
-def reader_obstacle(node: Node) -> str | None:
+def _reader_obstacle(node: Node) -> str | None:
     """A limit on what reads the node's result, which therefore shows only in a finished graph."""
     if node.kind not in _COMPARISONS:
         return None

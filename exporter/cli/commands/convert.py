@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -31,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-verify", action="store_true", help="only load the result; do not run and compare it")
     add("--depfile", metavar="FILE", help="list the files that were read, for Make and Ninja")
     add("--dump", metavar="DIR", help="write a listing of the graph after each pass into this folder")
+    add("--report", metavar="FILE.html", help="write a page with the verdict, the graph and the cost of each layer")
     add("--json", action="store_true", help="print the report as JSON")
     add("--custom-code", metavar="FILE.py", help="run this module, and let Keras load the model with its classes")
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
@@ -48,13 +48,14 @@ def run(arguments: argparse.Namespace) -> None:
     from tflite_exporter.base.options import Options
     from tflite_exporter.pipeline import convert_to_file
     from tflite_exporter.readers.formats import open_source
+    from tflite_exporter.readers.source import model_name
 
     source = open_source(arguments.model)
     if arguments.custom_code:
         from tflite_exporter.readers.live import custom_code_source
 
         source = custom_code_source(source, arguments.custom_code, selection_of(arguments))
-    output = arguments.output or _default_output(arguments.model)
+    output = arguments.output or f"{model_name(arguments.model)}.tflite"
     options = Options(
         selection_of(arguments),
         arguments.allow_custom_ops,
@@ -71,6 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
         depfile=arguments.depfile,
         dump=arguments.dump,
         against_framework=arguments.against_framework,
+        report=arguments.report,
     )
     with progress_bar(not arguments.quiet):
         report = convert_to_file(source, output, options)
@@ -80,12 +82,6 @@ def run(arguments: argparse.Namespace) -> None:
         show_json({"output": output, **report.to_dict()})
     elif not arguments.quiet:
         _show_report(output, report)
-
-
-def _default_output(model: str) -> str:
-    folder, name = os.path.split(os.path.abspath(model))
-    stem = name if os.path.isdir(model) else os.path.splitext(name)[0]
-    return (os.path.basename(folder) if stem == "saved_model" else stem) + ".tflite"
 
 
 def _show_report(output: str, report: Report) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .tflite file, or any source that convert takes")
+    parser.add_argument("--report", metavar="FILE.html", help="write a page with the graph and the cost of each layer")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print the summary as JSON")
     add("--text", action="store_true", help="list every operator, with its tensors and attributes")
@@ -33,10 +34,12 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.text:
         from tflite_exporter.reports.listing import list_graphs
 
+        if arguments.report is not None:
+            inspect_source(source, selection, arguments.report)
         for line in list_graphs(source, selection):
             show(line.replace("\n", "\\n"))
         return
-    inspection = inspect_source(source, selection)
+    inspection = inspect_source(source, selection, arguments.report)
     for warning in inspection.warnings:
         show(f"warning: {warning}", sys.stderr)
     if arguments.json:

@@ -64,7 +64,7 @@ def test_a_collapse_is_a_warning_that_names_its_layer(tmp_path):
     assert "poor result" in warning
     assert report.quantization.worst_layers()[0].name == "narrow"
     page = (tmp_path / "r.html").read_text()
-    assert (page.count("<svg"), "poor result" in page, "&lt;b&gt;wide" in page) == (2, True, True)
+    assert ("Signal to noise by layer" in page, "poor result" in page, "&lt;b&gt;wide" in page) == (True, True, True)
     assert not any(text in page for text in ("<b>", "<script", "http"))
 
 
