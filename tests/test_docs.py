@@ -31,6 +31,14 @@ def test_the_readme_links_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
+def test_the_readmes_commands_on_the_digit_classifier_work(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    readme = PAGES[0].read_text(encoding="utf-8")
+    for command in re.findall(r"^tflite-exporter (.* testdata/.*)", readme, re.MULTILINE):
+        assert main([str(ROOT / word) if word.startswith("testdata/") else word for word in command.split()]) == 0
+    assert re.search(r"0\.99\d+  seven\n", capsys.readouterr().out) and (tmp_path / "digits.html").exists()
+
+
 def test_every_public_name_is_documented():
     page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     assert [name for name in tflite_exporter.__all__ if f"`{name}" not in page] == []
