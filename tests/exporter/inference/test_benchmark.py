@@ -116,3 +116,15 @@ def test_the_delegate_is_followed_into_a_loop(forked):
     y = loop(net, count, x, lambda i, x, enter: net.op("Sin", net.op("Cumsum", net.op("Tanh", x), enter(1))))
     delegation = benchmark(net.convert(y, verify=False), seconds=0.001).models[0].delegation
     assert {"WHILE", "CUMSUM"} <= delegation.left_out.keys() and "TANH" not in delegation.left_out
+
+
+def test_a_loop_is_asked_with_the_sizes_that_it_runs_on(forked):
+    """Its body does not take the single row that the file has in place of the unknown size."""
+    net = Net()
+    count, x = net.input(np.int32(3)), net.input(noise(2, 4), shape=[None, 4])
+
+    def step(i, x, enter):
+        return net.op("Reshape", net.op("Softmax", net.op("Reshape", x, enter([-1, 8]))), enter([-1, 4]))
+
+    result = benchmark(net.convert(loop(net, count, x, step), verify=False), shapes={x: [2, 4]}, seconds=0.001)
+    assert not result.warnings and "WHILE" in result.models[0].delegation.left_out
