@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tflite_exporter.readers.tflite.description import SignatureInfo
-from tflite_exporter.readers.tflite.wiring import Subgraph, reachable
+from tflite_exporter.readers.tflite.wiring import Subgraph, Tensor, reachable
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.dims import shape_text
@@ -29,7 +29,7 @@ def concrete_sizes(path: str, subgraphs: Sequence[Subgraph], signatures: Sequenc
     notes = []
     for signature in {signature.subgraph: signature for signature in reversed(signatures)}.values():
         numbers = reachable(subgraphs, [signature.subgraph])
-        if not any(None in (tensor.info.shape or ()) for number in numbers for tensor in subgraphs[number].tensors):
+        if not any(_is_unknown(tensor) for number in numbers for tensor in subgraphs[number].tensors):
             continue
         try:
             with seeded_run(path, signature, xnnpack=False, seconds=_SECONDS) as (runner, inputs):
@@ -43,3 +43,8 @@ def concrete_sizes(path: str, subgraphs: Sequence[Subgraph], signatures: Sequenc
         chosen = [f"{info.name} as {shape_text(array.shape)}" for info, array in pairs if info.shape != array.shape]
         notes.append(f"Counted with {', '.join(chosen) or 'the sizes of one run on seeded inputs'}.")
     return Sizes(shapes, list(dict.fromkeys(reversed(notes))))
+
+
+def _is_unknown(tensor: Tensor) -> bool:
+    """Older files do not tell a scalar from a tensor of unknown rank, but a constant's rank is always known."""
+    return not tensor.stored_bytes and (tensor.info.shape is None or None in tensor.info.shape)

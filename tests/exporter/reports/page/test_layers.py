@@ -55,6 +55,12 @@ def test_a_loops_body_has_the_sizes_of_a_run_and_holds_its_callers_tensors(layer
     assert by_name["FULLY_CONNECTED"].live_bytes >= by_name["WHILE"].live_bytes + 2 * 32 * 4 * 4
 
 
+def test_sizes_that_cannot_be_found_are_noted(layers_of):
+    net = Net()
+    _, (note,) = layers_of(net.convert(net.op("Cholesky", net.input(noise(3, 3))), allow_flex_ops=True, verify=False))
+    assert note.startswith("Unknown sizes count as 1") and "custom or Flex operators" in note
+
+
 LSTM = [(2, 7, 3), *[(5, 3)] * 4, *[(5, 5)] * 4, *[None] * 3, *[(5,)] * 4, None, None, (2, 5), (2, 5)]
 
 
