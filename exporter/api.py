@@ -42,6 +42,7 @@ def convert(
     keep_float: str | None = None,
     integer_only: bool = False,
     per_tensor_dense: bool = False,
+    block_size: int | None = None,
     min_snr: float | None = None,
     report: PathLike | None = None,
     runtime: str | None = None,
@@ -66,6 +67,7 @@ def convert(
         std=number_list(std),
         integer_only=integer_only,
         per_channel_dense=not per_tensor_dense,
+        block_size=block_size,
         min_snr=min_snr,
     )
     options = Options(

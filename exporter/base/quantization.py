@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tflite_exporter.schema.errors import ConverterError
@@ -13,10 +14,13 @@ if TYPE_CHECKING:
     from tflite_exporter.schema.ir.dtypes import DType
     from tflite_exporter.schema.ir.graph import Node
 
-MODES = ("float16", "dynamic", "int8", "int16x8")
+MODES = ("float16", "dynamic", "int8", "int16x8", "int4")
 IO_TYPES = ("float32", "int8", "uint8", "int16")
 # `Optimize.DEFAULT` with no data: int8 for a graph that learnt its ranges in training, and otherwise dynamic.
 AUTOMATIC = "automatic"
+# XNNPACK takes int4 weights only in blocks whose size is a multiple of this.
+BLOCK_MULTIPLE = 32
+DEFAULT_BLOCK_SIZE = 32
 _INTEGER_IO = {"int8": ("int8", "uint8"), AUTOMATIC: ("int8", "uint8"), "int16x8": ("int16",)}
 
 Range: TypeAlias = tuple[float, float]
@@ -38,6 +42,8 @@ class Settings(NamedTuple):
     input_ranges: Mapping[str, Range] = {}
     default_range: Range | None = None
     min_snr: float | None = None
+    # How many int4 weights share a scale, if not the default. 0 is all those of an output channel.
+    block_size: int | None = None
     # Whether the model may be run with XNNPACK, to calibrate and measure it.
     xnnpack: bool = True
     # Why the device cannot run a node on this integer type, if it cannot.
@@ -51,6 +57,7 @@ class Settings(NamedTuple):
         elif self.mode not in (*MODES, AUTOMATIC):
             raise ConverterError(f"{self.mode!r} is not a quantization mode; the modes are {', '.join(MODES)}")
         self._check_types()
+        self._check_block_size()
         if not all(map(math.isfinite, (*(self.mean or ()), *(self.std or ())))) or 0 in (self.std or ()):
             raise ConverterError("--mean and --std must be finite, and --std cannot be 0")
         if self.min_snr is not None and math.isnan(self.min_snr):
@@ -62,6 +69,17 @@ class Settings(NamedTuple):
             re.compile(self.keep_float or "")
         except re.error as error:
             raise ConverterError(f"--keep-float {self.keep_float!r} is not a regular expression: {error}") from error
+
+    def _check_block_size(self) -> None:
+        if self.block_size is None:
+            return
+        if self.mode != "int4":
+            raise ConverterError("--block-size needs --quantize int4")
+        if not isinstance(self.block_size, Integral) or self.block_size < 0 or self.block_size % BLOCK_MULTIPLE:
+            raise ConverterError(
+                f"--block-size {self.block_size!r} cannot run fast; give a multiple of {BLOCK_MULTIPLE}, "
+                "or 0 for one scale for each channel"
+            )
 
     def _check_types(self) -> None:
         if self.integer_only and self.mode not in _INTEGER_IO:

@@ -6,7 +6,7 @@ import argparse
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from tflite_exporter.base.quantization import IO_TYPES, MODES, Settings
+from tflite_exporter.base.quantization import BLOCK_MULTIPLE, DEFAULT_BLOCK_SIZE, IO_TYPES, MODES, Settings
 from tflite_exporter.base.text import byte_text
 from tflite_exporter.schema.errors import ConverterError
 
@@ -24,6 +24,8 @@ def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
     add("--keep-float", metavar="REGEX", help="do not quantize layers whose name or operator matches")
     add("--integer-only", action="store_true", help="fail if an operator has to stay float")
     add("--per-tensor-dense", action="store_true", help="one scale for each dense layer, for older runtimes")
+    sizes = f"a multiple of {BLOCK_MULTIPLE}, or 0 for a whole channel; default: {DEFAULT_BLOCK_SIZE}"
+    add("--block-size", type=int, metavar="N", help=f"how many int4 weights share a scale: {sizes}")
     add("--min-snr", type=float, metavar="DB", help="fail if an output's signal-to-noise ratio is lower")
 
 
@@ -42,6 +44,7 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
         std=arguments.std,
         integer_only=arguments.integer_only,
         per_channel_dense=not arguments.per_tensor_dense,
+        block_size=arguments.block_size,
         min_snr=arguments.min_snr,
     )
     try:

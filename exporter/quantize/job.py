@@ -71,6 +71,7 @@ class Job:
         if self._samples and settings.mode != "float16":
             statistics = observe(model, self._samples, held_out, settings, self._probe_path)
         quantizer = Quantizer(model, settings, statistics)
+        warnings += quantizer.warnings
         own = [
             store_sample(self._samples_path, index, _SAMPLE, sample[signature.key])
             for index, signature in enumerate(model.signatures)

@@ -15,6 +15,8 @@ from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 # XNNPACK refuses to rescale by 256 or more, and the interpreter's own ADD aborts further on.
 _MAX_RESCALE = 128
 ACTIVATION_TYPES = {"int8": INT8, "int16x8": INT16}
+# In the modes with float activations, smaller tensors stay float. They save little, and are often the most sensitive.
+MIN_DYNAMIC_WEIGHTS = 1024
 KEPT = "--keep-float matches it"
 
 

@@ -9,18 +9,26 @@ from typing import NamedTuple
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.equalize import channel_gains
+from tflite_exporter.quantize.apply.int4 import Int4Rewriter, Int4Weights
 from tflite_exporter.quantize.apply.integer import IntegerRewriter
 from tflite_exporter.quantize.apply.layers import Layers
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.weights_only import DynamicRewriter, HalfRewriter, dynamic_layers
 from tflite_exporter.quantize.calibration.statistics import Statistics
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
+from tflite_exporter.quantize.plan.int4 import int4_block_sizes
 from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.quantize.plan.ranges import choose_ranges, saturating
+from tflite_exporter.quantize.plan.tables import tied_layers
 from tflite_exporter.quantize.report import FloatOperator
 from tflite_exporter.schema.ir.dtypes import INT8, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model
+
+_NO_INT4 = (
+    "no weights became int4, which is for large dense layers and embeddings whose width is a multiple of 32; "
+    "with --block-size 0, any even width will do"
+)
 
 
 class Refinement(enum.Enum):
@@ -43,13 +51,19 @@ class Quantizer:
         self._spreads = statistics.spreads
         dtype = ACTIVATION_TYPES.get(settings.mode or "")
         self._plan = Plan(model, settings, dtype, self._spreads) if dtype else None
-        dynamic = dynamic_layers(model, settings) if settings.mode == "dynamic" else []
+        dynamic = dynamic_layers(model, settings) if settings.mode in ("dynamic", "int4") else []
+        block_sizes = int4_block_sizes(model, dynamic, settings) if settings.mode == "int4" else {}
+        self.warnings = [_NO_INT4] if settings.mode == "int4" and not block_sizes else []
+        self._int4 = Int4Weights(block_sizes, statistics.moments)
+        dynamic = [node for node in dynamic if node not in block_sizes]
         nodes = self._plan.nodes if self._plan else dynamic
         self._layers = Layers(nodes, statistics.patches, settings.per_channel_dense)
         self._gains: Mapping[Value, Array] = {}
         if self._plan and dtype is INT8 and not has_learnt_ranges(model):
-            self._gains = channel_gains(self._plan, self._spreads, self._layers.unshared())
-        possible = (bool(self._spreads), bool(self._gains), any(node in self._layers for node in statistics.patches))
+            unshared = self._layers.unshared().difference(tied_layers(nodes, nodes).values())
+            self._gains = channel_gains(self._plan, self._spreads, unshared)
+        can_compensate = bool(statistics.moments) or any(node in self._layers for node in statistics.patches)
+        possible = (bool(self._spreads), bool(self._gains), can_compensate)
         self.refinements = [refinement for refinement, can in zip(Refinement, possible, strict=True) if can]
 
     def build(self, refinements: Collection[Refinement]) -> Candidate:
@@ -60,6 +74,8 @@ class Quantizer:
             weight_scales = self._layers.largest_scales(compensate, gains)
             ranges = choose_ranges(self._plan, self._spreads, gains, Refinement.RANGES in refinements, weight_scales)
             rewriter = IntegerRewriter(self._plan, self._settings, ranges, self._layers, gains, compensate)
+        elif self._settings.mode == "int4":
+            rewriter = Int4Rewriter(self._model, self._settings, self._layers, self._int4, compensate)
         elif self._settings.mode == "dynamic":
             rewriter = DynamicRewriter(self._model, self._settings, self._layers, compensate)
         else:

@@ -93,8 +93,11 @@ class Deployment:
         )
 
     def _suited(self, settings: Settings) -> Settings:
-        if self._target == "micro" and settings.mode in ("dynamic", "float16"):
+        if self._target == "micro" and settings.mode in ("dynamic", "float16", "int4"):
             raise ConverterError(f"TFLite Micro cannot run {settings.mode} quantization; use --quantize int8")
+        if settings.mode == "int4" and (self._target == "gpu" or (self._release and not self._release.has_int4)):
+            device = f"release {self._release.name}" if self._release and not self._target else "the GPU delegate"
+            raise ConverterError(f"{device} cannot run int4 weights; use --quantize dynamic")
         too_new = self._release is not None and not self._release.has_per_channel_dense
         # With float activations, a scale for each channel takes a version that the GPU delegate refuses.
         too_new |= self._target == "gpu" and settings.mode == "dynamic"

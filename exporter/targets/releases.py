@@ -9,7 +9,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.releases import first_releases, release_order
-from tflite_exporter.writer.minimum_runtime import LIFTED_IN, unversioned_input, unversioned_use
+from tflite_exporter.writer.minimum_runtime import INT4_FROM, LIFTED_IN, unversioned_input, unversioned_use
 
 # These versions announce a choice of bias type for int16 activations. The 64-bit bias that we write is older.
 _EARLIER_VERSIONS = {("CONV_2D", 8): 4, ("FULLY_CONNECTED", 11): 7, ("TRANSPOSE_CONV", 5): 3}
@@ -36,6 +36,10 @@ class Release:
     @property
     def has_per_channel_dense(self) -> bool:
         return self._has(*_PER_CHANNEL_DENSE)
+
+    @property
+    def has_int4(self) -> bool:
+        return self._order >= release_order(INT4_FROM)
 
     @property
     def resizes_subgraphs(self) -> bool:

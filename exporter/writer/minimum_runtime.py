@@ -7,9 +7,10 @@ from typing import NamedTuple
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.schema.ir.dims import is_static
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16, UINT16
+from tflite_exporter.schema.ir.dtypes import FLOAT32, INT4, INT16, UINT16
 from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.int4 import is_blockwise
 from tflite_exporter.schema.tflite.releases import latest, minimum_release, old_broadcast_rank
 from tflite_exporter.schema.tflite.stored import OPAQUE
 
@@ -19,6 +20,8 @@ LIFTED_IN = "2.17.0"
 _ARITHMETIC_RANK, _ANY_RANK_FROM = 6, "2.23.0"
 _ARITHMETIC = ("tfl.ADD", "tfl.SUB", "tfl.MUL")
 _SLOW_KERNEL_RANK = 4
+# Earlier releases load these layers and compute garbage: XNNPACK for blocks, and the builtin kernel for channels.
+INT4_FROM, _INT4_CHANNELS_FROM = "2.21.0", "2.23.0"
 
 
 class Need(NamedTuple):
@@ -47,6 +50,11 @@ def unversioned_use(node: Node) -> Need | None:
         return Need(f"broadcasting over more than {rank} dimensions", LIFTED_IN if early else _ANY_RANK_FROM)
     if node.op == "tfl.SUM" and node.output.dtype is INT16 and node.output.quantization:
         return Need("rescaling int16")
+    if len(node.inputs) > 1 and node.inputs[1].dtype is INT4 and node.outputs[0].dtype is FLOAT32:
+        if is_blockwise(node.inputs[1]):
+            return Need("int4 in blocks", INT4_FROM)
+        if traits(node).weights:
+            return Need("int4 with a scale for each channel", _INT4_CHANNELS_FROM)
     if resizes_delegated_subgraph(node):
         return Need("resizing a loop or a conditional that has run")
     return None

@@ -21,7 +21,8 @@ from tflite_exporter.schema.ir import dtypes as t
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Size, product
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, UINT8, Array
-from tflite_exporter.schema.onnx.tensors import element_type, unpack_bits
+from tflite_exporter.schema.onnx.tensors import element_type
+from tflite_exporter.schema.packed_bits import unpack_bits
 
 # Each element of their result is one of their first input, so they take quantized tensors as they are.
 MOVERS = ("DepthToSpace", "Flatten", "Gather", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")

@@ -12,6 +12,7 @@ from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.limits import MAX_RANK
 from tflite_exporter.schema.onnx.protos.model_pb2 import TensorProto
+from tflite_exporter.schema.packed_bits import unpack_bits
 from tflite_exporter.schema.tensorflow.tensors import checked_byte_count
 
 ELEMENT_TYPES = {
@@ -85,13 +86,6 @@ def decode_tensor(proto: TensorProto, content: memoryview | None = None) -> Cons
         return np.require(data != 0 if dtype is t.BOOL else data.view(dtype.numpy), requirements="A").reshape(shape)
 
     return Constant(dtype, shape, load).named(proto.name)
-
-
-def unpack_bits(data: Array, bits: int, signed: bool = False) -> Array:
-    """The numbers in the bytes along the last axis, lowest bits first."""
-    raised = data[..., None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    numbers: Array = raised.view(np.int8 if signed else np.uint8) >> (8 - bits)
-    return numbers.reshape(*data.shape[:-1], data.shape[-1] * 8 // bits)
 
 
 def decode_sparse(values: Constant, indices: Constant, shape: tuple[int, ...]) -> Constant:

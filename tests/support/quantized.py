@@ -47,7 +47,9 @@ class Tensor:
         self.axis = quantization.quantizedDimension
         self.grid = (self.scales, self.zero_points)
         data = model.buffers[tensor.buffer].data
-        self.array = None if data is None else data.view(self.type).reshape(tensor.shape)
+        self.buffer = tensor.buffer
+        self.block_size = quantization.details.blockSize if quantization.details else None
+        self.array = None if data is None or self.type == "int4" else data.view(self.type).reshape(tensor.shape)
 
 
 def operators(data, name=None):

@@ -10,9 +10,11 @@ from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.builtin import Weights, traits
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers
+from tflite_exporter.quantize.apply.lookups import build_tied_lookup
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.quantize.plan.ranges import constant_quantization
+from tflite_exporter.quantize.plan.tables import tied_layers
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.clone import clone_value
 from tflite_exporter.schema.ir.constant import Constant
@@ -37,6 +39,7 @@ class IntegerRewriter(Rewriter):
         self._layers = layers
         self._gains = gains
         self._compensate = compensate
+        self._tied = tied_layers(plan.nodes, layers)
         self._input_type, self._output_type = map(dtypes.from_name, (settings.input_type, settings.output_type))
         self._entries = {signature.graph for signature in plan.model.signatures}
         # The tensors that receive each subgraph's results. A condition's result has none.
@@ -61,7 +64,10 @@ class IntegerRewriter(Rewriter):
         return self.quantized(value, self._output_type, _for_type(self._range(value), self._output_type))
 
     def build_node(self, node: Node) -> None:
-        if node in self._plan.nodes:
+        if node in self._tied:
+            layer = self._layers.stored(self._tied[node], self._compensate, {})
+            build_tied_lookup(self, node, layer, self._result(node.output, True))
+        elif node in self._plan.nodes:
             self._build_integer(node)
         elif traits(node).subgraphs:
             graphs = node.subgraphs()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -39,14 +39,17 @@ class Layers:
         self._rounded: dict[object, Rounded] = {}
         by_content: dict[object, list[Node]] = {}
         for node, places in self._places.items():
-            array = np.ascontiguousarray(node.inputs[places.position].array)
+            array = node.inputs[places.position].array
             window = patch_shape_of(node)
-            key = (node.op, array.shape, window and window.width, hashlib.sha256(array.data).digest())
+            key = (node.op, array.shape, window and window.width, content_digest(array))
             self._sharing[node] = by_content.setdefault(key, [])
             self._sharing[node].append(node)
 
     def __contains__(self, node: Node) -> bool:
         return node in self._places
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._places)
 
     def unshared(self) -> set[Node]:
         """The layers whose weights no other has, and that have a scale for each channel."""
@@ -91,6 +94,10 @@ class Layers:
             patches = None if patches is None else patches * gain
         has_bias = all(_constant_bias(other, self._places[other]) is not None for other in self._sharing[node])
         return round_weights(rows, self._per_channel(node), patches, has_bias, taps, least)
+
+
+def content_digest(array: Array) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(array).data).digest()
 
 
 def weight_rows(node: Node, places: Weights) -> tuple[Array, int]:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflite_exporter.graph.prune import remove_unused
+from tflite_exporter.operators.core.builtin import builtin_named
 from tflite_exporter.quantize.affine import to_integers
 from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT32, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.options import option_defaults
 
 
 class Rewriter(Cloner):
@@ -30,6 +32,11 @@ class Rewriter(Cloner):
         # The version that a .tflite source gives a builtin holds only for the types that it has there.
         if [value.dtype for value in inputs] != [value.dtype for value in node.inputs]:
             self.nodes[node].version = 0
+
+    def append(self, builtin: str, inputs: Sequence[Value], output: Value, name: str) -> Node:
+        """Add a builtin with its default options."""
+        attrs = dict(option_defaults(builtin_named(builtin).options))
+        return self.graph.append(Node(f"tfl.{builtin}", inputs, [output], attrs, name))
 
     def operand(self, value: Value) -> Value:
         """The value in the type that it has in the source."""

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflite_exporter.quantize.apply.gptq import MIN_PATCHES, compensated
 from tflite_exporter.schema.ir.dtypes import Array
 
 LIMIT = 127
 # Errors are passed on only within this many columns, which keeps the cost linear in the size of a layer.
 _SPAN = 1024
-_BLOCK = 32
-_MIN_PATCHES = 8
 _GRID_TOLERANCE = 1e-3
 # How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
 _WINDOW_WEIGHT, _ROW_WEIGHT = 2.0, 0.3
@@ -44,13 +43,13 @@ def round_weights(
     shift = np.zeros(len(rows), np.float32)
     if learnt is not None:
         return Rounded(_nearest(steps).astype(np.int8), scales, shift)
-    if patches is None or patches.shape[1] < _MIN_PATCHES:
+    if patches is None or patches.shape[1] < MIN_PATCHES:
         return Rounded(balanced(steps, taps, _nearest).astype(np.int8), scales, shift)
     steps = steps.reshape(len(patches), -1, rows.shape[1])
     mean = patches.mean(1, keepdims=True)
     varying = patches - mean if has_bias else patches
     spans = np.array_split(np.arange(rows.shape[1]), -(-rows.shape[1] // _SPAN))
-    parts = [_compensated(steps[..., s[0] : s[-1] + 1], varying[..., s[0] : s[-1] + 1]) for s in spans]
+    parts = [_compensated_steps(steps[..., s[0] : s[-1] + 1], varying[..., s[0] : s[-1] + 1]) for s in spans]
     integers = np.concatenate(parts, axis=-1)
     if has_bias:
         shift = ((steps - integers) * mean).sum(-1).reshape(-1) * scales
@@ -95,32 +94,10 @@ def _nearest(steps: Array) -> Array:
     return nearest
 
 
-def _compensated(steps: Array, patches: Array) -> Array:
-    """Round column by column, and let the later columns make up for the error so far (Frantar et al., GPTQ).
-
-    With the inputs' covariance as L L^T, the error is the length of (steps - integers) L. L is triangular, so going
-    from the last column to the first, each can cancel one more component of that.
-    """
-    _, count, width = patches.shape
+def _compensated_steps(steps: Array, patches: Array) -> Array:
     patches = patches / np.maximum(np.abs(patches).max((1, 2), keepdims=True), 1e-30)
-    covariance = (patches.transpose(0, 2, 1) @ patches).astype(np.float64)
-    powers = covariance.diagonal(axis1=1, axis2=2)
-    # The fewer the patches, the less their covariance says about other inputs.
-    damping = (0.003 + 0.2 * width / count) * (powers + powers.mean(1, keepdims=True)) / 2 + 1e-12
-    order = np.argsort(powers.sum(0), kind="stable")
-    covariance[:, range(width), range(width)] += damping
-    factor = np.linalg.cholesky(covariance[:, order][:, :, order])
-    factor = (factor / factor.diagonal(axis1=1, axis2=2)[:, None, :]).astype(np.float32)
-    exact = np.ascontiguousarray(steps[..., order].transpose(0, 2, 1), np.float32)
-    errors = np.zeros_like(exact)
-    for stop in range(width, 0, -_BLOCK):
-        start = max(stop - _BLOCK, 0)
-        aims = exact[:, start:stop] + factor[:, stop:, start:stop].transpose(0, 2, 1) @ errors[:, stop:]
-        for column in range(stop - 1, start - 1, -1):
-            # Not a matrix product, for which BLAS would wake its threads thousands of times.
-            owed = np.einsum("gc,gcr->gr", factor[:, column + 1 : stop, column], errors[:, column + 1 : stop])
-            errors[:, column] = exact[:, column] - _nearest(aims[:, column - start] + owed)
-    return _nearest(exact - errors).transpose(0, 2, 1)[..., np.argsort(order)]
+    covariance = patches.transpose(0, 2, 1) @ patches
+    return _nearest(compensated(steps, covariance, patches.shape[1], lambda aims, _: _nearest(aims)))
 
 
 def _learnt_scales(rows: Array, peaks: Array, per_channel: bool) -> Array | None:

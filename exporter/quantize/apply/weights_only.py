@@ -8,10 +8,13 @@ from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.builtin import Product, traits
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
+from tflite_exporter.quantize.apply.lookups import build_tied_lookup
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.rounding import balanced
 from tflite_exporter.quantize.patches import product_of
 from tflite_exporter.quantize.plan.ranges import constant_quantization
+from tflite_exporter.quantize.plan.tables import tied_layers
+from tflite_exporter.schema.ir.clone import clone_value
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT16, FLOAT32, INT8, Array
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -19,8 +22,6 @@ from tflite_exporter.schema.ir.model import Model
 
 # Below this, a DEQUANTIZE takes more space than it saves.
 _MIN_HALVED = 48
-# Smaller tensors save little, and are often the most sensitive.
-_MIN_DYNAMIC = 1024
 
 
 def _is_weights(value: Value, least_size: int) -> bool:
@@ -32,6 +33,7 @@ class HalfRewriter(Rewriter):
         super().__init__(source)
         self._keep_float = settings.keep_float
         self._halves: dict[Value, Value] = {}
+        self._tied = tied_layers(source.nodes(), source.nodes())
 
     def build_node(self, node: Node) -> None:
         # A custom operator may need its constants to be constant.
@@ -41,6 +43,8 @@ class HalfRewriter(Rewriter):
     def _halved(self, node: Node, value: Value) -> Value:
         if not _is_weights(value, _MIN_HALVED) or not _fits_half(value):
             return self.operand(value)
+        if node in self._tied:
+            return self._halved(self._tied[node], self._tied[node].inputs[1])
         if value not in self._halves:
             self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.source_name)
         return self.converted(self._halves[value], FLOAT32, None)
@@ -76,7 +80,7 @@ def dynamic_layers(model: Model, settings: Settings) -> list[Node]:
 
 
 def _is_large(value: Value) -> bool:
-    return _is_weights(value, _MIN_DYNAMIC) and bool(np.isfinite(value.array).all())
+    return _is_weights(value, kernels.MIN_DYNAMIC_WEIGHTS) and bool(np.isfinite(value.array).all())
 
 
 class DynamicRewriter(Rewriter):
@@ -85,12 +89,16 @@ class DynamicRewriter(Rewriter):
         self._keep_float = settings.keep_float
         self._layers = layers
         self._compensate = compensate
+        self._tied = tied_layers(source.nodes(), layers)
 
     def build_node(self, node: Node) -> None:
         if node in self._layers:
             self._build_layer(node)
         elif kernels.is_kept_float(node, self._keep_float):
             super().build_node(node)
+        elif node in self._tied:
+            layer = self._layers.stored(self._tied[node], self._compensate, {})
+            build_tied_lookup(self, node, layer, clone_value(node.output))
         elif node.kind in ("GATHER", "GATHER_ND") and _is_large(node.inputs[0]):
             # Only the rows that are looked up become float again.
             table = self._per_tensor(node.inputs[0])

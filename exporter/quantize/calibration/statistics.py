@@ -9,10 +9,12 @@ import numpy as np
 
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import Settings
+from tflite_exporter.operators.core.builtin import Product
+from tflite_exporter.quantize.calibration.moments import Moments, gather_moments
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
-from tflite_exporter.quantize.patches import PatchShape, patch_shape_of
+from tflite_exporter.quantize.patches import PatchShape, patch_shape_of, product_of
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
@@ -43,6 +45,8 @@ class Statistics(NamedTuple):
     spreads: Mapping[Value, Spread] = {}
     # A random choice of what each layer multiplies by its weights.
     patches: Mapping[Node, Array] = {}
+    # Of all that dense layers multiply by their weights. Rounding to int4 needs more than a random choice.
+    moments: Mapping[Value, Moments] = {}
 
 
 def observe(
@@ -64,9 +68,11 @@ def observe(
             except InterpreterError as error:
                 raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
         spreads, patches = observer.call(_Observer.results)
+    dense = [node for node, _ in layers if settings.mode == "int4" and product_of(node) is Product.DENSE]
     return Statistics(
         {value: spread for value, spread in zip(values, spreads, strict=True) if spread is not None},
         {node: rows for (node, _), rows in zip(layers, patches, strict=True) if len(rows) and np.isfinite(rows).all()},
+        moments=gather_moments(model, dense, [x for x in samples if x not in held_out], path, settings.xnnpack),
     )
 
 

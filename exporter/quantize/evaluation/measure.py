@@ -24,6 +24,7 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Quantization
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.detection import is_detection
+from tflite_exporter.schema.tflite.int4 import is_blockwise
 
 
 class Tally(NamedTuple):
@@ -115,7 +116,9 @@ def compare_layers(
         if old.dtype is FLOAT32 and clone.in_graph and not is_detection(node)
     ]
     exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float", xnnpack)
-    probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path, xnnpack=False)
+    # Its own kernel for int4 in blocks is a hundred times slower.
+    delegated = xnnpack and any(is_blockwise(value) for node in candidate.model.nodes() for value in node.inputs)
+    probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path, delegated)
     forms = [_Form(new.quantization, candidate.gains.get(old), old in candidate.saturating) for old, new in pairs]
     with Isolated(_LayerComparer, exact, probe, forms) as comparer:
         for sample in samples:
@@ -138,7 +141,7 @@ def compare_layers(
 def _constant_bytes(node: Node) -> int:
     """Those of real numbers, in whatever form they are stored."""
     stored = [made.inputs[0] if (made := value.made_by("tfl.DEQUANTIZE")) else value for value in node.inputs]
-    constants = [value.constant for value in stored if value.dtype.is_float or value.quantization]
+    constants = [x.constant for x in stored if x.dtype.is_float or x.quantization or is_blockwise(x)]
     return sum(constant.byte_count for constant in constants if constant is not None)
 
 

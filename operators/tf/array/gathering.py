@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.builtin import declare, option, takes
+from tflite_exporter.operators.core.builtin import Builtin, declare, option, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import (
     FIRST_INPUT,
@@ -19,12 +19,13 @@ from tflite_exporter.operators.core.registry import (
     lowering,
     shape_rule,
 )
+from tflite_exporter.operators.support.declarations import SECOND_INPUT, has_channel_scales
 from tflite_exporter.operators.support.movement import NUMBERS, check_indices, move, move_by_position, mover
 from tflite_exporter.operators.support.permuting import without
 from tflite_exporter.operators.support.shapes import normal_axis
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, unify
-from tflite_exporter.schema.ir.dtypes import BOOL, INT8, INT16, INT32, INT64, STRING, Array
+from tflite_exporter.schema.ir.dtypes import BOOL, INT4, INT8, INT16, INT32, INT64, STRING, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
 declare(
@@ -39,6 +40,12 @@ declare(
         "GatherNdOptions",
         (*NUMBERS, BOOL, STRING),
         [(5, takes(BOOL)), (4, takes(INT16, index=1)), (3, takes(INT16)), (2, takes(STRING))],
+    ),
+    # Its inputs are a vector of indices and then the table. It dequantizes the rows that it looks up.
+    Builtin(
+        "EMBEDDING_LOOKUP",
+        data=SECOND_INPUT,
+        versions=[(4, takes(INT4, index=1)), (4, has_channel_scales(0)), (3, takes(INT8, index=1))],
     ),
 )
 

@@ -25,6 +25,8 @@ declare(
         "FullyConnectedOptions",
         Weights(1, 2, 0, Product.DENSE),
         (13, typed(INT16, INT4, INT16)),
+        # Under an earlier version, release 2.14 would load it and compute garbage.
+        (12, typed(FLOAT32, INT4, FLOAT32)),
         (12, both(HYBRID, has_channel_scales(0))),
         (11, typed(INT16, INT8, INT16)),
         (7, typed(INT16, INT16, INT16)),
