@@ -30,7 +30,9 @@ def compensated(weights: Array, covariance: Array, count: int, nearest: Callable
         for column in range(stop - 1, start - 1, -1):
             # Not a matrix product, for which BLAS would wake its threads thousands of times.
             owed = np.einsum("gc,gcr->gr", factor[:, column + 1 : stop, column], errors[:, column + 1 : stop])
-            errors[:, column] = exact[:, column] - nearest(aims[:, column - start] + owed, order[column])
+            chosen = nearest(aims[:, column - start] + owed, order[column])
+            # A pruned weight stays zero.
+            errors[:, column] = np.where(exact[:, column], exact[:, column] - chosen, 0)
     exact -= errors
     rounded: Array = exact[:, np.argsort(order)].transpose(0, 2, 1)
     return rounded

@@ -1,8 +1,12 @@
-"""Rounds a layer's weights to int8 so that its output changes as little as possible."""
+"""Rounds a layer's weights to int8 so that its output changes as little as possible.
+
+A weight of zero stays zero, so that a pruned layer stays pruned.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -65,11 +69,17 @@ def balanced(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array
     if rows.size > _MAX_BALANCED:
         return nearest(rows)
     aims = exact = rows.reshape(len(rows), taps, -1)
+    if not exact.all():
+        nearest = partial(_keeping_zeros, nearest, exact == 0)
     if taps > 1:
         aims = aims + _offsets(exact, aims, (1,), _WINDOW_WEIGHT, nearest)
     if exact.shape[2] > 1:
         aims = aims + _offsets(exact, aims, (1, 2), _ROW_WEIGHT, nearest)
     return nearest(aims).reshape(rows.shape)
+
+
+def _keeping_zeros(nearest: Callable[[Array], Array], zeros: Array, aims: Array) -> Array:
+    return np.where(zeros, 0, nearest(aims))
 
 
 def _offsets(
