@@ -45,6 +45,7 @@ def convert(
     block_size: int | None = None,
     min_snr: float | None = None,
     report: PathLike | None = None,
+    sparse: bool = False,
     runtime: str | None = None,
     target: str | None = None,
     c_array: PathLike | None = None,
@@ -69,6 +70,7 @@ def convert(
         per_channel_dense=not per_tensor_dense,
         block_size=block_size,
         min_snr=min_snr,
+        sparse=sparse,
     )
     options = Options(
         selection,

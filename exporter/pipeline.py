@@ -127,6 +127,8 @@ class _Conversion:
                 description = self._describe(model)
                 warnings = validate(self._path, description, self._package)
         warnings += [*verification.warnings, *framework_warnings(verification, self._options.against_framework)]
+        if self._settings.sparse and all(key.name != "DENSIFY" for key in description.operators):
+            warnings.append("no weights have enough zeros to be smaller in sparse form; prune the model first")
         if self._annotation:
             warnings += self._annotation.finish(self._path, model, description.signatures[0])
         return model, Report(
@@ -201,7 +203,7 @@ class _Conversion:
 
     def _write(self, model: Model) -> None:
         report_progress("Writing")
-        write_model(model, self._path)
+        write_model(model, self._path, self._settings.sparse)
 
     def _describe(self, model: Model) -> Description:
         """In the file, the aliases of a signature come after all others."""

@@ -44,6 +44,8 @@ class Settings(NamedTuple):
     min_snr: float | None = None
     # How many int4 weights share a scale, if not the default. 0 is all those of an output channel.
     block_size: int | None = None
+    # Whether pruned weights are stored without their zeros. This needs no mode.
+    sparse: bool = False
     # Whether the model may be run with XNNPACK, to calibrate and measure it.
     xnnpack: bool = True
     # Why the device cannot run a node on this integer type, if it cannot.

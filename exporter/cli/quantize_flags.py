@@ -27,6 +27,7 @@ def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
     sizes = f"a multiple of {BLOCK_MULTIPLE}, or 0 for a whole channel; default: {DEFAULT_BLOCK_SIZE}"
     add("--block-size", type=int, metavar="N", help=f"how many int4 weights share a scale: {sizes}")
     add("--min-snr", type=float, metavar="DB", help="fail if an output's signal-to-noise ratio is lower")
+    add("--sparse", action="store_true", help="store pruned weights without their zeros, in float or in any mode")
 
 
 def numbers(text: str) -> list[float]:
@@ -46,6 +47,7 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
         per_channel_dense=not arguments.per_tensor_dense,
         block_size=arguments.block_size,
         min_snr=arguments.min_snr,
+        sparse=arguments.sparse,
     )
     try:
         settings.check()

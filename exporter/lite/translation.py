@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _BUILTINS, _FLEX, _INT8 = OpsSet.TFLITE_BUILTINS.name, OpsSet.SELECT_TF_OPS.name, OpsSet.TFLITE_BUILTINS_INT8.name
 _INT16 = OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8.name
 _GOALS = (Optimize.DEFAULT.name, Optimize.OPTIMIZE_FOR_SIZE.name, Optimize.OPTIMIZE_FOR_LATENCY.name)
+_SPARSITY = Optimize.EXPERIMENTAL_SPARSITY.name
 _BYTE_TYPES = ("int8", "uint8")
 
 
@@ -33,7 +34,8 @@ class Translation:
         spec = converter.target_spec
         if not hasattr(spec, "supported_ops") or not hasattr(spec, "supported_types"):
             raise ConverterError(f"target_spec has the wrong form: it is {spec!r}; give a TargetSpec")
-        self._optimized = bool(_names("optimizations", converter.optimizations, _GOALS))
+        goals = _names("optimizations", converter.optimizations, (*_GOALS, _SPARSITY))
+        self._optimized, self._sparse = bool(goals - {_SPARSITY}), _SPARSITY in goals
         self._sets = _names("supported_ops", spec.supported_ops, (_BUILTINS, _FLEX, _INT8, _INT16)) or {_BUILTINS}
         self._types = _names("supported_types", spec.supported_types, ("float32", "float16", "int8"))
         self._data = getattr(converter.representative_dataset, "input_gen", converter.representative_dataset)
@@ -59,6 +61,7 @@ class Translation:
             input_ranges=self._input_ranges() if self._by_ranges else {},
             default_range=self._default_range() if self._by_ranges else None,
             min_snr=self._min_snr(),
+            sparse=self._sparse,
         )
         return Options(
             converter._selection, bool(converter.allow_custom_ops), _FLEX in self._sets, quantization=settings

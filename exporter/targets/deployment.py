@@ -98,6 +98,8 @@ class Deployment:
         if settings.mode == "int4" and (self._target == "gpu" or (self._release and not self._release.has_int4)):
             device = f"release {self._release.name}" if self._release and not self._target else "the GPU delegate"
             raise ConverterError(f"{device} cannot run int4 weights; use --quantize dynamic")
+        if settings.sparse and (reason := self._sparse_obstacle(settings.mode)):
+            raise ConverterError(f"{reason}; leave out --sparse")
         too_new = self._release is not None and not self._release.has_per_channel_dense
         # With float activations, a scale for each channel takes a version that the GPU delegate refuses.
         too_new |= self._target == "gpu" and settings.mode == "dynamic"
@@ -105,6 +107,15 @@ class Deployment:
         return settings._replace(
             per_channel_dense=per_channel, xnnpack=self.uses_xnnpack, lacks_kernel=self._lacks_integer_kernel
         )
+
+    def _sparse_obstacle(self, mode: str | None) -> str | None:
+        if self._target == "micro":
+            return "TFLite Micro cannot read sparse weights"
+        if self._target == "gpu" and mode not in (None, "float16"):
+            return "the GPU delegate reads sparse weights only in float32 and float16"
+        if self._release and not self._release.has_sparse_weights:
+            return f"--runtime {self._release.name} is too old for sparse weights"
+        return None
 
     def _refusal(self, node: Node) -> str | None:
         if self._release and (reason := self._release.obstacle(node)):

@@ -42,6 +42,11 @@ class Release:
         return self._order >= release_order(INT4_FROM)
 
     @property
+    def has_sparse_weights(self) -> bool:
+        """DENSIFY is older, but dynamic quantization needs a DEQUANTIZE with a scale for each channel after it."""
+        return self._has("DEQUANTIZE", 5)
+
+    @property
     def resizes_subgraphs(self) -> bool:
         return self._order >= release_order(LIFTED_IN)
 

@@ -27,8 +27,12 @@ _LAST_DEPRECATED_CODE = 127
 _OUTSIDE_FROM = "2.14.0"
 
 
-def write_model(model: Model, path: str) -> None:
-    """The same model always gives the same bytes."""
+def write_model(model: Model, path: str, sparse: bool = False) -> None:
+    """The same model always gives the same bytes. `sparse` leaves out the zeros of pruned weights."""
+    if sparse:
+        from tflite_exporter.writer.sparse_weights import with_sparse_weights
+
+        model = with_sparse_weights(model)
     with open(path, "w+b") as file:
         _Writer(model).write(file)
 
@@ -93,7 +97,7 @@ class _Writer:
         self._graphs = {graph: index for index, graph in enumerate(model.graphs())}
         self._keys = {node: key_of(node) for graph in self._graphs for node in graph}
         self._codes = {key: index for index, key in enumerate(sorted(set(self._keys.values())))}
-        # Equal options and quantization tables are written once.
+        # Equal tables of options, quantization and sparsity are written once.
         self._shared: dict[object, int] = {}
 
     def write(self, file: BinaryIO) -> None:
@@ -194,7 +198,9 @@ class _Writer:
 
     def _encoding(self, constant: Encoded, indices: dict[Value, int]) -> dict[str, int]:
         """The fields of a tensor that say how its bytes are to be read."""
-        fields = {"Sparsity": constant.sparsity.Pack(self._builder)} if constant.sparsity else {}
+        if constant.sparsity and constant not in self._shared:
+            self._shared[constant] = constant.sparsity.Pack(self._builder)
+        fields = {"Sparsity": self._shared[constant]} if constant.sparsity else {}
         if constant.details:
             places = {field: indices[value] for field, value in constant.detail_tensors.items()}
             kind = getattr(self._schema.QuantizationDetails, _table_name(constant.details))

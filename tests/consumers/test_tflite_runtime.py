@@ -17,6 +17,7 @@ from support.devices import (
     snr,
 )
 from support.frames import loop
+from support.pruned import LAYERS, convert_pruned
 from tflite_exporter import ConverterError
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
@@ -43,6 +44,15 @@ def test_digits(run):
     data, result = np.load(TESTDATA / "digits.npz"), digits(runtime="2.14")
     assert result.report.target.checked_in == "tflite-runtime 2.14.0"
     assert_same(run(result, data["image"])[0], data["digit"])
+
+
+@pytest.mark.parametrize("mode", [None, "float16", "dynamic", "int8"])
+@pytest.mark.parametrize("layer", LAYERS)
+def test_sparse_weights(layer, mode, run):
+    result, batch = convert_pruned(layer, mode, sparse=True, runtime="2.14", verify=False)
+    (expected,) = run(result, batch, package="ai_edge_litert", xnnpack=False)
+    for package in ("tflite_runtime", "ai_edge_litert"):
+        assert snr(run(result, batch, package=package)[0], expected) > 30
 
 
 def claims_to_run(result):

@@ -39,6 +39,7 @@ declare(
         "DEQUANTIZE",
         versions=[(3, takes(INT16, FLOAT16)), (5, lambda node: _per_channel(node.inputs[0])), (2, takes(INT8))],
     ),
+    Builtin("DENSIFY", types=(FLOAT32, FLOAT16, INT8)),
 )
 shape_rule("Dequantize")(same_shape)
 

@@ -61,7 +61,7 @@ def test_what_has_no_effect_gets_a_notice(attributes, notice):
         ({"_experimental_sparsify_model": True}, "no attribute"),
         ({"unfold_batchmatmul": True}, "unfold_batchmatmul = True is not supported"),
         ({"output_format": lite.constants.GRAPHVIZ_DOT}, "only .tflite"),
-        ({"optimizations": [lite.Optimize.EXPERIMENTAL_SPARSITY]}, "cannot have EXPERIMENTAL_SPARSITY"),
+        ({"optimizations": ["FASTEST"]}, "cannot have FASTEST"),
         ({"target_ops": [lite.OpsSet.EXPERIMENTAL_STABLEHLO_OPS]}, "cannot have EXPERIMENTAL_STABLEHLO_OPS"),
         ({"target_ops": [lite.OpsSet.TFLITE_BUILTINS_INT8]}, "representative_dataset"),
         ({"target_spec": lite.TargetSpec(experimental_select_user_tf_ops=["Mine"])}, "not supported"),
