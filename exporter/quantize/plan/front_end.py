@@ -32,7 +32,8 @@ def front_end(model: Model) -> set[Node]:
 
 
 def _is_power(node: Node) -> bool:
-    if node.kind == "ADD":
+    # The product of a number and its conjugate subtracts a negated square.
+    if node.kind in ("ADD", "SUB"):
         return all(map(_is_square, node.inputs))
     if node.kind == "SUM" and _is_square(x := node.inputs[0]) and x.shape and node.inputs[1].constant:
         return [x.shape[axis] for axis in node.inputs[1].ints()] == [2]
@@ -41,7 +42,16 @@ def _is_power(node: Node) -> bool:
 
 def _is_square(value: Value) -> bool:
     node = value.made_by("tfl.SQUARE", "tfl.MUL")
-    return node is not None and node.inputs[0] is node.inputs[-1]
+    return node is not None and _unscaled(node.inputs[0]) is _unscaled(node.inputs[-1])
+
+
+def _unscaled(value: Value) -> Value:
+    """Before any reshapes and constant factors."""
+    while (node := value.producer) and (
+        traits(node).reshapes or node.kind == "NEG" or (node.kind == "MUL" and node.inputs[1].constant)
+    ):
+        value = node.inputs[0]
+    return value
 
 
 def _transforms(node: Node) -> bool:

@@ -28,6 +28,15 @@ def test_a_transform_by_convolution_is_found_and_the_network_is_quantized():
     assert snr(run(result.data, tones(4)[:1])[0], log_mel(tones(4)[:1], 64, 64) @ weights) > 25
 
 
+@pytest.mark.parametrize("target", [None, "micro"])
+def test_a_product_with_the_conjugate_is_a_power_spectrum(target):
+    net = Net()
+    z = net.op("RFFT", net.input(tones(1)[:, :256]), [256])
+    y = net.op("Log", net.op("Real", net.op("Mul", z, net.op("Conj", z))))
+    result = net.convert(y, quantize="int8", calibration=tones(4)[:, :256], target=target, verify=False)
+    assert kept(result)[-2:] == ["SUB", "LOG"]
+
+
 def test_a_distance_is_no_spectrum():
     net = Net()
     x = net.input(noise(1, 8))
