@@ -97,6 +97,7 @@ class _Conversion:
         with self._advice(None):
             model = read_model(self._readable, self._selection)
         model.warnings += notes
+        model.sparse_weights = self._settings.sparse
         model.metadata.update(provenance_metadata(self._source))
         if self._deployment:
             self._deployment.prepare(model)
@@ -203,7 +204,7 @@ class _Conversion:
 
     def _write(self, model: Model) -> None:
         report_progress("Writing")
-        write_model(model, self._path, self._settings.sparse)
+        write_model(model, self._path)
 
     def _describe(self, model: Model) -> Description:
         """In the file, the aliases of a signature come after all others."""

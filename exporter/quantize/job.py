@@ -157,7 +157,7 @@ class Job:
         return kept, best, tallies
 
     def _try(self, candidate: Candidate, samples: Sequence[Sample], path: str) -> list[list[Tally]]:
-        write_model(candidate.model, path, self._settings.sparse)
+        write_model(candidate.model, path)
         return compare_outputs(self._float_path, path, samples, self._settings.xnnpack) if samples else []
 
 

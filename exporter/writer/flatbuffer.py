@@ -27,9 +27,9 @@ _LAST_DEPRECATED_CODE = 127
 _OUTSIDE_FROM = "2.14.0"
 
 
-def write_model(model: Model, path: str, sparse: bool = False) -> None:
-    """The same model always gives the same bytes. `sparse` leaves out the zeros of pruned weights."""
-    if sparse:
+def write_model(model: Model, path: str) -> None:
+    """The same model always gives the same bytes."""
+    if model.sparse_weights:
         from tflite_exporter.writer.sparse_weights import with_sparse_weights
 
         model = with_sparse_weights(model)

@@ -38,6 +38,8 @@ class Model:
         self.description = ""
         # Whether the file calls weights what the source does, or saves those bytes.
         self.names_weights = True
+        # Whether the file stores pruned weights without their zeros.
+        self.sparse_weights = False
         # What the verifier compares with, in words, and the files that the model was read from.
         self.origin = "the graph as read"
         self.files: list[str] = []
