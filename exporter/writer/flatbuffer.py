@@ -29,12 +29,17 @@ _OUTSIDE_FROM = "2.14.0"
 
 def write_model(model: Model, path: str) -> None:
     """The same model always gives the same bytes."""
-    if model.sparse_weights:
-        from tflite_exporter.writer.sparse_weights import with_sparse_weights
-
-        model = with_sparse_weights(model)
     with open(path, "w+b") as file:
-        _Writer(model).write(file)
+        _Writer(as_written(model)).write(file)
+
+
+def as_written(model: Model) -> Model:
+    """The model whose graphs and nodes are those of the file, in its order."""
+    if not model.sparse_weights:
+        return model
+    from tflite_exporter.writer.sparse_weights import with_sparse_weights
+
+    return with_sparse_weights(model)
 
 
 def tensor_names(graph: Graph, signature: Signature | None, model: Model) -> dict[Value, str]:

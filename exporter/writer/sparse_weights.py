@@ -27,12 +27,19 @@ _MAX_RANK = 6
 
 def with_sparse_weights(model: Model) -> Model:
     """A copy; `model` stays as it is."""
-    return _Sparsifier().clone_model(model)
+    return _Sparsifier(model).clone_model(model)
 
 
 class _Sparsifier(Cloner):
-    def __init__(self) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
+        # Contents that the file holds in full anyway, such as the table of a tied embedding.
+        self._needed_dense = {
+            _digest(value.constant)
+            for node in model.nodes()
+            for position, value in enumerate(node.inputs)
+            if value.constant and _can_be_sparse(value.constant) and position != _weights_position(node)
+        }
         # By content, so that the file holds the indices of shared weights once.
         self._forms: dict[object, Encoded | None] = {}
         self._restored: dict[object, Value] = {}
@@ -49,12 +56,12 @@ class _Sparsifier(Cloner):
     def _restore(self, weights: Value, shape: tuple[int, ...] | None = None) -> Value | None:
         """The result of a DENSIFY that gives these weights, perhaps in another shape. None if they stay dense."""
         constant = weights.constant
-        if constant is None or isinstance(constant, Encoded) or constant.dtype not in builtin_named("DENSIFY").types:
+        if constant is None or not _can_be_sparse(constant) or (digest := _digest(constant)) in self._needed_dense:
             return None
-        array = constant.array.reshape(shape or constant.shape)
-        content = (constant.dtype, array.shape, hashlib.sha256(array.tobytes()).digest())
+        shape = shape or constant.shape
+        content = (constant.dtype, shape, digest)
         if content not in self._forms:
-            self._forms[content] = sparse_form(Constant.of(array, constant.dtype))
+            self._forms[content] = sparse_form(Constant(constant.dtype, shape, lambda: constant.array.reshape(shape)))
         if (form := self._forms[content]) is None:
             return None
         key = (self.graph, form, weights.quantization)
@@ -82,7 +89,8 @@ class _Sparsifier(Cloner):
         pixels = self._reshaped(x, Value(INT8, (rows, 1, 1, depth), "", x.quantization))
         options = {"stride_h": 1, "stride_w": 1, "fused_activation_function": node.attrs["fused_activation_function"]}
         operands = [pixels, weights, *(bias or [_zero_bias(x, weights)])]
-        result = self._append("CONV_2D", operands, Value(INT8, (rows, 1, 1, units), "", y.quantization), **options)
+        result = Value(INT8, (rows, 1, 1, units), "", y.quantization)
+        self._append("CONV_2D", operands, result, node.name, **options)
         self.values[node.output] = self._reshaped(result, y)
         return True
 
@@ -90,9 +98,17 @@ class _Sparsifier(Cloner):
         sizes = [size if isinstance(size, int) else -1 for size in result.dims]
         return self._append("RESHAPE", [x, Value.of(Constant.of(sizes, INT32))], result)
 
-    def _append(self, name: str, inputs: Sequence[Value], result: Value, **options: object) -> Value:
-        attrs = {**option_defaults(builtin_named(name).options), **options}
-        return self.graph.append(Node(f"tfl.{name}", inputs, [result], attrs)).output
+    def _append(self, builtin: str, inputs: Sequence[Value], result: Value, name: str = "", **options: object) -> Value:
+        attrs = option_defaults(builtin_named(builtin).options) | options
+        return self.graph.append(Node(f"tfl.{builtin}", inputs, [result], attrs, name)).output
+
+
+def _can_be_sparse(constant: Constant) -> bool:
+    return not isinstance(constant, Encoded) and constant.dtype in builtin_named("DENSIFY").types
+
+
+def _digest(constant: Constant) -> bytes:
+    return hashlib.sha256(constant.array.tobytes()).digest()
 
 
 def _weights_position(node: Node) -> int | None:

@@ -31,6 +31,7 @@ from tflite_exporter.targets import gpu
 from tflite_exporter.targets.report import TargetReport
 from tflite_exporter.verifier.verdict import Verification
 from tflite_exporter.version import VERSION
+from tflite_exporter.writer.flatbuffer import as_written
 
 # The charts and the totals cover all layers. A browser grows slow if it has to draw and list more than these.
 _MAX_DRAWN_LAYERS = 5000
@@ -157,13 +158,12 @@ def _caveats(signatures: Sequence[SignatureInfo], layers: Sequence[Layer]) -> It
 
 
 def _remarks(findings: Findings) -> dict[tuple[int, int], Remark]:
-    """The writer keeps the order of the model's graphs and nodes."""
     for_gpu = findings.target is not None and findings.target.cpu_fallbacks is not None
     in_float = findings.quantization.float_operators if findings.quantization else ()
     float_reasons = {(entry.name, entry.operator): entry.reason for entry in in_float}
     refusals = {name: obstacle.reason for obstacle in findings.obstacles for name in obstacle.nodes}
     remarks = {}
-    for number, graph in enumerate(findings.model.graphs() if findings.model else ()):
+    for number, graph in enumerate(as_written(findings.model).graphs() if findings.model else ()):
         for step, node in enumerate(graph):
             is_float = not any(value.quantization for value in node.outputs)
             reasons = {

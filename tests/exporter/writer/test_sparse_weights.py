@@ -91,6 +91,14 @@ def test_the_flag_and_the_optimization_give_one_verified_file(tmp_path):
     assert converter.report.size < 256 * 256 + 2000
 
 
+@pytest.mark.parametrize("mode", [None, "dynamic"])
+def test_a_tied_table_is_not_stored_twice(mode):
+    net = Net()
+    table = net.const(pruned(100, 64))
+    y = net.op("MatMul", net.op("GatherV2", table, net.input([1, 2]), 0), table, transpose_b=True)
+    assert len({net.convert(y, quantize=mode, sparse=wanted, verify=False).data for wanted in (False, True)}) == 1
+
+
 def test_weights_without_zeros_are_warned_of():
     net = Net()
     result = net.convert(net.op("MatMul", net.input(noise(1, 64)), noise(64, 64)), sparse=True, verify=False)
