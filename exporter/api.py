@@ -36,6 +36,7 @@ def convert(
     against_framework: bool = False,
     quantize: str | None = None,
     calibration: Any = None,
+    evaluate: Any = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     io_type: Any = "float32",
@@ -71,6 +72,7 @@ def convert(
         block_size=block_size,
         min_snr=min_snr,
         sparse=sparse,
+        evaluation=evaluate,
     )
     options = Options(
         selection,

@@ -49,10 +49,11 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
         c_array = _c_array(options.c_array, outputs)
         page = None if options.report is None else outputs.reserve(options.report)
         conversion = _Conversion(source, draft, options)
+        data = options.quantization.calibration, options.quantization.evaluation
         with errors_in(source.label):
             as_read = conversion.read()
             read = [source.path, *as_read.files, options.sample, options.labels]
-            outputs.spare([*read, options.quantization.calibration])
+            outputs.spare([*read, *data])
             model, report = conversion.convert(as_read)
         if c_array:
             warnings = c_array.write(draft, report.operators, report.target)
@@ -67,7 +68,7 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
             from tflite_exporter.reports.depfile import depfile_bytes
 
             with open(depfile, "wb") as file:
-                file.write(depfile_bytes(output, read, options.quantization.calibration))
+                file.write(depfile_bytes(output, read, *data))
     return report
 
 

@@ -6,6 +6,7 @@ os.environ["TFLITE_EXPORTER_CHECK"] = "1"
 
 import pytest
 
+from tflite_exporter.quantize import job
 from tflite_exporter.schema.errors import InternalError
 
 
@@ -20,6 +21,7 @@ def pytest_configure(config):
         # A process with a second thread is never forked.
         threading.Thread(target=threading.Event().wait, daemon=True).start()
     config.addinivalue_line("markers", "provokes_internal_error: the test breaks the converter on purpose")
+    config.addinivalue_line("markers", "cross_validates: quantization treats small models as it does outside tests")
 
 
 @pytest.fixture(autouse=True)
@@ -34,3 +36,10 @@ def no_internal_errors(request, monkeypatch):
     monkeypatch.setattr(InternalError, "__init__", record)
     yield
     assert bool(raised) == bool(request.node.get_closest_marker("provokes_internal_error")), raised
+
+
+@pytest.fixture(autouse=True)
+def quick_quantization(request, monkeypatch):
+    """Every model counts as large, so only one fold is measured. That takes half the time."""
+    if not request.node.get_closest_marker("cross_validates"):
+        monkeypatch.setattr(job, "_SMALL_MODEL", 0)

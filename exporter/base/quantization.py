@@ -46,6 +46,9 @@ class Settings(NamedTuple):
     block_size: int | None = None
     # Whether pruned weights are stored without their zeros. This needs no mode.
     sparse: bool = False
+    # Data in the forms of `calibration`, only to measure the result. Its class folders may be among `class_names`.
+    evaluation: Any = None
+    class_names: Sequence[str] = ()
     # Whether the model may be run with XNNPACK, to calibrate and measure it.
     xnnpack: bool = True
     # Why the device cannot run a node on this integer type, if it cannot.
@@ -54,8 +57,8 @@ class Settings(NamedTuple):
     def check(self) -> None:
         """Refuse settings that contradict each other."""
         if self.mode is None:
-            if any(given is not None for given in (self.calibration, self.keep_float, self.min_snr)):
-                raise ConverterError("--calibration, --keep-float and --min-snr need a --quantize mode")
+            if any(given is not None for given in (self.calibration, self.evaluation, self.keep_float, self.min_snr)):
+                raise ConverterError("--calibration, --evaluate, --keep-float and --min-snr need a --quantize mode")
         elif self.mode not in (*MODES, AUTOMATIC):
             raise ConverterError(f"{self.mode!r} is not a quantization mode; the modes are {', '.join(MODES)}")
         self._check_types()

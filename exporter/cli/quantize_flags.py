@@ -18,6 +18,7 @@ def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("quantization").add_argument
     add("--quantize", choices=MODES, help="int8 and int16x8 need --calibration, or ranges learnt in training")
     add("--calibration", metavar="PATH", help="typical inputs: an .npy, an .npz, or a folder of those or of images")
+    add("--evaluate", metavar="PATH", help="other data in those forms, perhaps with labels, to measure the result")
     add("--mean", type=numbers, metavar="M[,M,M]", help="the model takes (pixel - mean) / std; default: 0")
     add("--std", type=numbers, metavar="S[,S,S]", help="default: 1, which leaves pixels from 0 to 255")
     add("--io-type", choices=IO_TYPES, default="float32", help="the type of float inputs and outputs")
@@ -48,6 +49,7 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
         block_size=arguments.block_size,
         min_snr=arguments.min_snr,
         sparse=arguments.sparse,
+        evaluation=arguments.evaluate,
     )
     try:
         settings.check()
@@ -63,6 +65,7 @@ def quantization_rows(report: QuantizationReport | None) -> list[tuple[str, str]
     rows += [("quantization", f"with {', '.join(report.methods)}")] if report.methods else []
     rows += [("signal to noise", f"{output.name}: {output.figures}") for output in report.outputs]
     rows += [("signal to noise", f"on {report.measured_on}")] if report.outputs else []
+    rows += [("accuracy", f"{entry.output}: {entry.figures}") for entry in report.accuracy]
     rows += [("worst layers", f"{x.name} ({x.operator}): {x.own_snr:.1f} dB") for x in report.worst_layers()]
     left = Counter((entry.operator, entry.reason) for entry in report.float_operators)
     return rows + [("left in float", f"{count} {operator}: {reason}") for (operator, reason), count in left.items()]

@@ -9,7 +9,7 @@ import numpy as np
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.inference.given import Given
 from tflite_exporter.quantize.affine import to_integers
-from tflite_exporter.quantize.calibration.sample_files import read_image
+from tflite_exporter.quantize.calibration.sample_files import normalized_pixels, read_image
 from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.readers.tflite.end_metadata import EndMetadata
 from tflite_exporter.schema.errors import ConverterError
@@ -67,17 +67,8 @@ class Feed:
         normalization = self._normalization
         if not normalization or array.dtype != np.uint8 or (self._dtype is UINT8 and not self._is_overridden):
             return array
-        mean, std = (np.array(x, np.float32) for x in (normalization.mean or [0], normalization.std or [1]))
-        counts = {mean.size, std.size} - {1}
-        if counts - set(array.shape[-1:]):
-            if len(counts) > 1 or counts - set(array.shape[-3:-2]):
-                raise ConverterError(
-                    f"the mean and std do not fit pixels of shape {shape_text(array.shape)}; "
-                    "give --mean and --std one number, or one for each channel"
-                )
-            mean, std = mean[:, None, None], std[:, None, None]
         self.was_normalized = True
-        real: Array = ((array - mean) / std).reshape(array.shape)
+        real = normalized_pixels(array, normalization)
         return real if self._is_real else np.rint(real)
 
     def _typed(self, array: Array, subject: str) -> Array:

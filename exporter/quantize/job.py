@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,27 +9,32 @@ from typing import NamedTuple
 
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import AUTOMATIC, Settings
+from tflite_exporter.base.selection import plain_name
 from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.calibration.samples import Sample, read_samples, store_sample
+from tflite_exporter.quantize.calibration.samples import Data, Sample, read_data, store_sample
 from tflite_exporter.quantize.calibration.seeded import seeded_samples
-from tflite_exporter.quantize.calibration.statistics import Statistics, observe
 from tflite_exporter.quantize.evaluation import outcome
+from tflite_exporter.quantize.evaluation.accuracy import accuracies
 from tflite_exporter.quantize.evaluation.causes import advice_on_ranges
-from tflite_exporter.quantize.evaluation.measure import Tally, compare_layers, compare_outputs
+from tflite_exporter.quantize.evaluation.folds import Calibration, Fold, by_signature, calibrate, samples_of
+from tflite_exporter.quantize.evaluation.measure import compare_layers
+from tflite_exporter.quantize.evaluation.trials import Trials
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
-from tflite_exporter.quantize.modes import Candidate, Quantizer, Refinement, has_learnt_ranges
-from tflite_exporter.quantize.report import QuantizationReport
+from tflite_exporter.quantize.modes import Quantizer, Recipe, has_learnt_ranges
+from tflite_exporter.quantize.report import OutputError, QuantizationReport
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.writer.flatbuffer import write_model
 
-_HELD_OUT_SHARE = 5
-_MAX_HELD_OUT = 100
+# A job is cross-validated if the float model and the calibration data take no more bytes than this.
+_SMALL_MODEL, _SMALL_DATA = 2**23, 2**25
+_PIXEL_RANGE = (0.0, 255.0)
 _LAYER_SAMPLES = 3
+_CHOOSING_FOLDS = 2
 _SAMPLE, _SEEDED = "the sample", "seeded inputs"
+_TOO_FEW = "all the calibration samples, which are too few to set any aside, so the figure is optimistic"
 _NEEDS_DATA = (
     "integer quantization needs the range of each tensor, and the model has learnt none; "
     "give typical inputs with --calibration (in lite, representative_dataset), or use --quantize dynamic. "
@@ -45,16 +49,33 @@ class Result(NamedTuple):
     warnings: list[str]
 
 
+class _Test(NamedTuple):
+    """Inputs on which the result is measured."""
+
+    inputs: str
+    samples: Sequence[Sample]
+    # If the file has learnt from the samples, the quantizers that have not.
+    folds: Sequence[Fold] = ()
+
+
 class Job:
     def __init__(self, source: Model, settings: Settings, folder: str) -> None:
-        """Reads and checks the calibration data. `folder` is for scratch files."""
-        self._settings = settings
+        """Reads and checks the user's data. `folder` is for scratch files."""
         self._float_path, self._samples_path, self._probe_path = (
             os.path.join(folder, name) for name in ("float.tflite", "samples", "probe.tflite")
         )
-        self._samples: list[Sample] = []
+        calibration = Data()
         if settings.calibration is not None:
-            self._samples = read_samples(source, settings, self._samples_path)
+            calibration = read_data(source, settings, self._samples_path)
+        self._samples = calibration.samples
+        self._is_data_small = not self._samples or os.path.getsize(self._samples_path) <= _SMALL_DATA
+        self._evaluation = Data()
+        if settings.evaluation is not None:
+            self._evaluation = read_data(source, settings, self._samples_path, is_evaluation=True)
+        # The caller will feed a uint8 input the same bytes that it gave as data.
+        given = set(map(plain_name, settings.input_ranges))
+        pixels = dict.fromkeys(sorted({*calibration.raw_pixels, *self._evaluation.raw_pixels} - given), _PIXEL_RANGE)
+        self._settings = settings._replace(input_ranges={**pixels, **settings.input_ranges})
 
     def run(self, model: Model, path: str, sample: Mapping[str, list[Array]]) -> Result:
         """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up.
@@ -66,49 +87,44 @@ class Job:
         warnings = list(self._early_warnings(model))
         if settings.mode in ACTIVATION_TYPES:
             (INT8_EXPANSIONS if settings.mode == "int8" else INT16_EXPANSIONS).apply(model)
-        held_out = _held_out(self._samples)
-        statistics = Statistics()
-        if self._samples and settings.mode != "float16":
-            statistics = observe(model, self._samples, held_out, settings, self._probe_path)
-        quantizer = Quantizer(model, settings, statistics)
+        is_small = self._is_data_small and os.path.getsize(path) <= _SMALL_MODEL
+        calibration = calibrate(model, self._samples, settings, self._probe_path, is_small)
+        quantizer, tests = calibration.quantizer, self._tests(model, calibration, sample)
+        trials = Trials(self._float_path, path, settings.xnnpack)
         warnings += quantizer.warnings
-        own = [
-            store_sample(self._samples_path, index, _SAMPLE, sample[signature.key])
-            for index, signature in enumerate(model.signatures)
-            if signature.key in sample
-        ]
-        samples, measured_on = self._measuring_samples(model, held_out, own)
         try:
-            kept, best, tallies = self._choose(quantizer, samples, path, compare=bool(held_out))
-            runs = [(measured_on, samples, tallies)]
-            if own and samples is not own:
-                runs.append((_SAMPLE, own, compare_outputs(self._float_path, path, own, settings.xnnpack)))
+            recipe = _choose_refinements(calibration, trials)
+            errors = [_errors(model, quantizer, test, trials, recipe) for test in tests]
+            evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
+            best = trials.write(quantizer, recipe)
             report_progress("Measuring layers")
-            few = _first_of_each_signature(samples)
+            few = [sample for group in by_signature(tests[0].samples) for sample in group[:_LAYER_SAMPLES]]
             layers = compare_layers(model, best, few, self._probe_path, settings.xnnpack) if few else []
         except InterpreterError as error:
             raise ConverterError(
                 f"the interpreter cannot run the {settings.mode} model: {error}. "
                 "Exempt that operator with --keep-float, or use another mode"
             ) from error
+        accuracy, doubts = accuracies(model, self._evaluation, evaluated)
         report = QuantizationReport(
             settings.mode or "",
             os.path.getsize(self._float_path),
-            tuple(refinement.value for refinement in kept),
-            measured_on,
-            tuple(outcome.output_errors(model, samples, tallies)),
+            tuple(refinement.value for refinement in recipe.refinements),
+            tests[0].inputs,
+            tuple(errors[0]),
             tuple(layers),
             tuple(quantizer.float_operators()),
+            tuple(accuracy),
         )
         measurements = []
-        for inputs, used, found in runs:
-            errors, is_users_data = outcome.output_errors(model, used, found), inputs != _SEEDED
-            poor = is_users_data and settings.mode in ACTIVATION_TYPES and any(map(outcome.is_poor, errors))
+        for (inputs, used, _), found in zip(tests, errors, strict=True):
+            is_users_data = inputs != _SEEDED
+            poor = is_users_data and settings.mode in ACTIVATION_TYPES and any(map(outcome.is_poor, found))
             cause = advice_on_ranges(model, settings, self._samples, used) if poor else None
             measurements.append(
-                outcome.Measurement(inputs, errors, is_users_data, cause or outcome.advice_on_layers(report))
+                outcome.Measurement(inputs, found, is_users_data, cause or outcome.advice_on_layers(report))
             )
-        return Result(best.model, report, measurements, [*warnings, *outcome.warnings_of(measurements)])
+        return Result(best.model, report, measurements, [*warnings, *doubts, *outcome.warnings_of(measurements)])
 
     def _settled(self, model: Model) -> Settings:
         settings = self._settings
@@ -128,52 +144,48 @@ class Job:
         for index, signature in enumerate(model.signatures):
             if fed and index not in fed:
                 yield f"the calibration data has no samples for the signature {signature.key!r}"
+        known = {sample.digest for sample in self._samples}
+        if repeated := sum(sample.digest in known for sample in self._evaluation.samples):
+            yield (
+                f"{repeated} of the {len(self._evaluation.samples)} evaluation samples are calibration samples too, "
+                "which flatters the figures; evaluate on other data"
+            )
 
-    def _measuring_samples(self, model: Model, held_out: list[Sample], own: list[Sample]) -> tuple[list[Sample], str]:
-        if held_out:
-            return held_out, f"{len(held_out)} of the {len(self._samples)} calibration samples"
-        if self._samples:
-            return self._samples, "all the calibration samples, which are too few to set any aside"
-        if own:
-            return own, _SAMPLE
-        return seeded_samples(model, self._settings, self._float_path, self._samples_path), _SEEDED
-
-    def _choose(
-        self, quantizer: Quantizer, samples: Sequence[Sample], path: str, compare: bool
-    ) -> tuple[list[Refinement], Candidate, list[list[Tally]]]:
-        """Start with every refinement, and drop each that does harm. Without samples to show that, use none."""
-        kept = quantizer.refinements if compare else []
-        best = written = quantizer.build(kept)
-        tallies = self._try(best, samples, path)
-        for done, refinement in enumerate(kept):
-            report_progress("Comparing methods", done, len(quantizer.refinements))
-            fewer = [other for other in kept if other is not refinement]
-            written = quantizer.build(fewer)
-            found = self._try(written, samples, path)
-            if outcome.is_clearly_better(samples, found, tallies):
-                kept, best, tallies = fewer, written, found
-        if written is not best:
-            self._try(best, [], path)
-        return kept, best, tallies
-
-    def _try(self, candidate: Candidate, samples: Sequence[Sample], path: str) -> list[list[Tally]]:
-        write_model(candidate.model, path)
-        return compare_outputs(self._float_path, path, samples, self._settings.xnnpack) if samples else []
+    def _tests(self, model: Model, calibration: Calibration, sample: Mapping[str, list[Array]]) -> list[_Test]:
+        """The report has the figures of the first."""
+        tests = []
+        if evaluation := self._evaluation.samples:
+            tests.append(_Test(f"the {len(evaluation)} evaluation sample{'s' * (len(evaluation) > 1)}", evaluation))
+        if {x.signature for x in self._samples} - {x.signature for x in evaluation}:
+            unseen = samples_of(calibration.folds)
+            tests.append(_Test(calibration.measured_on or _TOO_FEW, unseen or self._samples, calibration.folds))
+        own = [
+            store_sample(self._samples_path, index, _SAMPLE, sample[signature.key])
+            for index, signature in enumerate(model.signatures)
+            if signature.key in sample
+        ]
+        tests += [_Test(_SAMPLE, own)] if own else []
+        return tests or [_Test(_SEEDED, seeded_samples(model, self._settings, self._float_path, self._samples_path))]
 
 
-def _by_signature(samples: Sequence[Sample]) -> list[list[Sample]]:
-    ordered = sorted(samples, key=lambda sample: sample.signature)
-    return [list(group) for _, group in itertools.groupby(ordered, lambda sample: sample.signature)]
+def _choose_refinements(calibration: Calibration, trials: Trials) -> Recipe:
+    """Start with every refinement, and drop each that does harm. Without samples to show that, use none."""
+    folds, possible = calibration.folds[:_CHOOSING_FOLDS], calibration.quantizer.refinements
+    best = Recipe(tuple(possible) if folds else ())
+    for done, refinement in enumerate(best.refinements):
+        report_progress("Comparing methods", done, len(possible))
+        tallies = trials.measure(folds, best)
+        fewer = Recipe(tuple(other for other in best.refinements if other is not refinement))
+        if outcome.is_clearly_better(samples_of(folds), trials.measure(folds, fewer), tallies):
+            best = fewer
+    return best
 
 
-def _held_out(samples: Sequence[Sample]) -> list[Sample]:
-    """Spread evenly, since data is often sorted by class. Every signature needs some."""
-    groups = _by_signature(samples)
-    if any(len(group) < _HELD_OUT_SHARE for group in groups):
-        return []
-    steps = [max(_HELD_OUT_SHARE, -(-len(group) // _MAX_HELD_OUT)) for group in groups]
-    return [sample for group, step in zip(groups, steps, strict=True) for sample in group[step - 1 :: step]]
-
-
-def _first_of_each_signature(samples: Sequence[Sample]) -> list[Sample]:
-    return [sample for group in _by_signature(samples) for sample in group[:_LAYER_SAMPLES]]
+def _errors(model: Model, quantizer: Quantizer, test: _Test, trials: Trials, recipe: Recipe) -> list[OutputError]:
+    """Cross-validation runs other models than the file, so the file is run too, and the worse figure counts."""
+    report_progress("Measuring")
+    errors = outcome.output_errors(model, test.samples, trials.measure([Fold(quantizer, test.samples)], recipe))
+    if not test.folds:
+        return errors
+    unseen = outcome.output_errors(model, test.samples, trials.measure(test.folds, recipe))
+    return list(map(outcome.worse_of, unseen, errors))

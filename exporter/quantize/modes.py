@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from tflite_exporter.quantize.apply.integer import IntegerRewriter
 from tflite_exporter.quantize.apply.layers import Layers
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.weights_only import DynamicRewriter, HalfRewriter, dynamic_layers
-from tflite_exporter.quantize.calibration.statistics import Statistics
+from tflite_exporter.quantize.calibration.statistics import Spread, Statistics
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.plan.int4 import int4_block_sizes
 from tflite_exporter.quantize.plan.plan import Plan
@@ -35,6 +36,12 @@ class Refinement(enum.Enum):
     RANGES = "ranges chosen by error"
     EQUALIZATION = "equalized channels"
     COMPENSATION = "compensated rounding and bias correction"
+
+
+class Recipe(NamedTuple):
+    """The choices that are made by measuring."""
+
+    refinements: tuple[Refinement, ...] = ()
 
 
 class Candidate(NamedTuple):
@@ -66,7 +73,15 @@ class Quantizer:
         possible = (bool(self._spreads), bool(self._gains), can_compensate)
         self.refinements = [refinement for refinement, can in zip(Refinement, possible, strict=True) if can]
 
-    def build(self, refinements: Collection[Refinement]) -> Candidate:
+    def with_ranges(self, spreads: Mapping[Value, Spread]) -> Quantizer:
+        """One that takes its ranges from other statistics, and shares the weights that this one has rounded."""
+        other = copy.copy(self)
+        other._spreads = spreads
+        other._plan = self._plan and Plan(self._model, self._settings, self._plan.dtype, spreads)
+        return other
+
+    def build(self, recipe: Recipe) -> Candidate:
+        refinements = recipe.refinements
         gains = self._gains if Refinement.EQUALIZATION in refinements else {}
         compensate = Refinement.COMPENSATION in refinements
         rewriter: Rewriter

@@ -17,11 +17,28 @@ class OutputError(NamedTuple):
     top1_agreement: float | None = None
     # The largest difference, relative to the output's largest magnitude.
     max_error: float = 0.0
+    # The 90% confidence interval of `snr`, if there were samples enough.
+    snr_interval: tuple[float, float] | None = None
 
     @property
     def figures(self) -> str:
         snr = [] if self.snr is None else ["no noise" if self.snr >= MAX_SNR else f"{self.snr:.1f} dB"]
+        if snr and self.snr_interval is not None:
+            snr = [f"{snr[0]} (90% interval {self.snr_interval[0]:.1f} to {self.snr_interval[1]:.1f})"]
         return ", ".join(snr + ([] if self.top1_agreement is None else [f"top-1 agreement {self.top1_agreement:.1%}"]))
+
+
+class Accuracy(NamedTuple):
+    """The share of labels that an output gets right, in float and quantized."""
+
+    output: str
+    before: float
+    after: float
+    labels: int
+
+    @property
+    def figures(self) -> str:
+        return f"{self.before:.2%} in float, {self.after:.2%} quantized, of {self.labels} labels"
 
 
 class LayerError(NamedTuple):
@@ -51,6 +68,8 @@ class QuantizationReport(NamedTuple):
     outputs: tuple[OutputError, ...]
     layers: tuple[LayerError, ...]
     float_operators: tuple[FloatOperator, ...]
+    # On evaluation data with labels, one for each signature.
+    accuracy: tuple[Accuracy, ...] = ()
 
     def worst_layers(self, count: int = 3) -> list[LayerError]:
         """The layers that add the most noise."""

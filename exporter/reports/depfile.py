@@ -15,11 +15,11 @@ _UNSPELLABLE = re.compile(r"[\t\n\r;=|\\]")
 _NEEDS_BACKSLASH = re.compile(r"[ #:]")
 
 
-def depfile_bytes(output: PathLike, files: Iterable[object], calibration: object = None) -> bytes:
-    """Of `files` and `calibration`, only paths count. They are written as they were given."""
+def depfile_bytes(output: PathLike, files: Iterable[object], *data: object) -> bytes:
+    """Only paths count, and are written as they were given. Those in `data` may be folders of samples."""
     paths = [path for path in map(_path, files) if path and not os.path.isdir(path)]
-    if data := _path(calibration):
-        paths += _calibration_paths(data, os.path.realpath(output))
+    for path in filter(None, map(_path, data)):
+        paths += _sample_paths(path, os.path.realpath(output))
     names = list(dict.fromkeys(map(_spelling, paths)))
     rule = " \\\n  ".join([f"{_spelling(os.fspath(output))}:", *names])
     # With an empty rule, Make takes a file that is gone for a change. A name with % would be a pattern there.
@@ -30,7 +30,7 @@ def _path(given: object) -> str | None:
     return os.fsdecode(given) if isinstance(given, str | os.PathLike) else None
 
 
-def _calibration_paths(path: str, output: str) -> Iterator[str]:
+def _sample_paths(path: str, output: str) -> Iterator[str]:
     """A folder changes when a sample is added. One that holds the output would change with every build."""
     yield from list_files(path)
     for folder, folders, _ in os.walk(path):

@@ -46,7 +46,7 @@ def list_files(path: str) -> list[str]:
         found += [os.path.join(folder, name) for name in sorted(names) if not name.startswith(".")]
     found = [file for file in found if file.lower().endswith((*ARRAY_SUFFIXES, *IMAGE_SUFFIXES))]
     if not found:
-        raise ConverterError(f"{path}: the folder has no .npy, .npz or image files; put calibration samples in it")
+        raise ConverterError(f"{path}: the folder has no .npy, .npz or image files; put samples in it")
     return found
 
 
@@ -62,7 +62,7 @@ def open_arrays(path: str) -> Iterator[dict[str, StoredArray | Array]]:
             archive = stack.enter_context(zipfile.ZipFile(file))
             yield {n.removesuffix(".npy"): _stored(stack.enter_context(archive.open(n))) for n in archive.namelist()}
     except OSError as error:
-        raise ConverterError(f"{path}: {error.strerror or error}; check the path of the calibration data") from error
+        raise ConverterError(f"{path}: {error.strerror or error}; check the path of the data") from error
     except (EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise ConverterError(
             f"{path}: this is not a whole .npy or .npz file of plain arrays ({error}); "
@@ -105,6 +105,20 @@ def read_image(path: str, value: Value, settings: Settings) -> Array:
     pixels = pixels.transpose(2, 0, 1) if channels_first else pixels
     gray_batch = len(sizes) == 3 and channels == 1 and sizes[2] != 1
     return pixels.reshape(1, *pixels.squeeze(0 if channels_first else 2).shape) if gray_batch else pixels
+
+
+def normalized_pixels(pixels: Array, settings: Settings) -> Array:
+    """(pixel - mean) / std, for an array whose channels come last, or else before the height and width."""
+    mean, std = (np.array(x, np.float64) for x in (settings.mean or [0], settings.std or [1]))
+    counts = {mean.size, std.size} - {1}
+    if counts - set(pixels.shape[-1:]):
+        if len(counts) > 1 or counts - set(pixels.shape[-3:-2]):
+            raise ConverterError(
+                f"the mean and std do not fit pixels of shape {shape_text(pixels.shape)}; "
+                "give --mean and --std one number, or one for each channel"
+            )
+        mean, std = mean[:, None, None], std[:, None, None]
+    return np.asarray((pixels - mean) / std, np.float32).reshape(pixels.shape)
 
 
 def _image_layout(path: str, sizes: Sequence[int | None], value: Value) -> tuple[int | None, int | None, int, bool]:

@@ -50,9 +50,12 @@ class Statistics(NamedTuple):
 
 
 def observe(
-    model: Model, samples: Sequence[Sample], held_out: Sequence[Sample], settings: Settings, path: str
+    model: Model, samples: Sequence[Sample], held_out: Sequence[Sample], settings: Settings, path: str, share: float
 ) -> Statistics:
-    """Samples that are `held_out` give no patches. Only modes with integer activations gather ranges."""
+    """Samples that are `held_out` give no patches. Only modes with integer activations gather ranges.
+
+    These samples may take this `share` of the memory that all have.
+    """
     made = [v for graph in model.graphs() for v in (*graph.inputs, *(v for node in graph for v in node.outputs))]
     layers = [(node, window) for node in model.nodes() if (window := patch_shape_of(node))]
     layers = [(node, window) for node, window in layers if node.inputs[0].dtype is FLOAT32]
@@ -60,7 +63,7 @@ def observe(
     watched = {v: number for number, v in enumerate(dict.fromkeys([*values, *(n.inputs[0] for n, _ in layers)]))}
     tensors = [(_channels(value), any(node.kind == "SOFTMAX" for node, _ in value.uses)) for value in values]
     windows = [(watched[node.inputs[0]], window) for node, window in layers]
-    with Isolated(_Observer, write_probe(model, watched, path, settings.xnnpack), tensors, windows) as observer:
+    with Isolated(_Observer, write_probe(model, watched, path, settings.xnnpack), tensors, windows, share) as observer:
         for done, sample in enumerate(samples):
             report_progress("Calibrating", done, len(samples))
             try:
@@ -149,12 +152,16 @@ class _Tensor:
 class _Observer:
     """Lives in the interpreter's process."""
 
-    def __init__(self, file: ProbeFile, tensors: list[tuple[int, bool]], windows: list[tuple[int, PatchShape]]) -> None:
+    def __init__(
+        self, file: ProbeFile, tensors: list[tuple[int, bool]], windows: list[tuple[int, PatchShape]], share: float
+    ) -> None:
         self._probe = Probe(file)
         rng = np.random.default_rng(0)
-        self._tensors = [_Tensor(*tensor, _share(_VALUE_BUDGET, len(tensors)), rng) for tensor in tensors]
+        self._tensors = [_Tensor(*tensor, int(share * _share(_VALUE_BUDGET, len(tensors))), rng) for tensor in tensors]
         elements = _share(_PATCH_BUDGET, len(windows))
-        self._layers = [_Reservoir(window, min(elements // window.width, _MAX_PATCHES), rng) for _, window in windows]
+        self._layers = [
+            _Reservoir(window, int(share * min(elements // window.width, _MAX_PATCHES)), rng) for _, window in windows
+        ]
         self._readers: dict[int, list[_Reservoir]] = {}
         for (number, _), layer in zip(windows, self._layers, strict=True):
             self._readers.setdefault(number, []).append(layer)

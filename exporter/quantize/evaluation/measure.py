@@ -27,6 +27,18 @@ from tflite_exporter.schema.tflite.detection import is_detection
 from tflite_exporter.schema.tflite.int4 import is_blockwise
 
 
+class Choices(NamedTuple):
+    """For each label of a sample, the class that the float model and the quantized one choose, or their lone score."""
+
+    values: Array
+    # The scores for one label. It is 0 where the output is the number of a class itself.
+    width: int
+
+    @property
+    def class_count(self) -> int:
+        return 2 if self.width == 1 else self.width
+
+
 class Tally(NamedTuple):
     """Sums of squares, and the rows whose largest element is the same. For integers, equal elements count instead."""
 
@@ -37,6 +49,8 @@ class Tally(NamedTuple):
     # The largest difference, and the largest exact magnitude.
     max_error: float = 0.0
     max_size: float = 0.0
+    # For one sample with labels, if the output has the shape to be compared with them.
+    choices: Choices | None = None
 
     def plus(self, other: Tally) -> Tally:
         sums = self.signal + other.signal, self.noise + other.noise, self.agreeing + other.agreeing
@@ -67,6 +81,16 @@ def tally(exact: Array, got: Array, is_output: bool = True) -> Tally:
         return Tally(signal, noise)
     same = exact.argmax(-1) == got.argmax(-1) if exact.ndim else np.zeros(0, bool)
     return Tally(signal, noise, int(same.sum()), same.size, _largest(got - exact), _largest(exact))
+
+
+def _choices(exact: Array, got: Array, count: int) -> Choices | None:
+    if not count or not exact.size or exact.shape != got.shape or exact.dtype.kind not in "biuf":
+        return None
+    both = np.stack([exact, got])
+    if exact.size == count:
+        return Choices(both.reshape(2, count), 1 if exact.dtype.kind == "f" else 0)
+    width = max(exact.shape[1:], default=exact.size)
+    return Choices(both.reshape(2, count, width).argmax(-1), width) if exact.size == count * width else None
 
 
 def _largest(x: Array) -> float:
@@ -102,7 +126,8 @@ class _OutputComparer:
         exact_entry = self._exact_entries[sample.signature]
         exact = self._exact.run(exact_entry, inputs)
         got = self._detections.reordered(exact_entry, exact, self._quantized.run_real(entry, inputs))
-        return list(map(tally, exact, got))
+        pairs = zip(exact, got, strict=True)
+        return [tally(*pair)._replace(choices=_choices(*pair, len(sample.labels))) for pair in pairs]
 
 
 def compare_layers(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.quantize.evaluation.interval import snr_interval
 from tflite_exporter.quantize.evaluation.measure import Tally, decibels
 from tflite_exporter.quantize.report import POOR_SNR, OutputError, QuantizationReport
 from tflite_exporter.schema.errors import ConverterError
@@ -39,7 +40,8 @@ class Measurement(NamedTuple):
 
 def output_errors(model: Model, samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> list[OutputError]:
     errors = []
-    for (index, position), total in _totals(samples, tallies).items():
+    for (index, position), parts in _by_output(samples, tallies).items():
+        total = functools.reduce(Tally.plus, parts)
         signature = model.signatures[index]
         value = signature.graph.outputs[position]
         real = value.dtype.is_float or value.dtype.is_complex
@@ -50,16 +52,21 @@ def output_errors(model: Model, samples: Sequence[Sample], tallies: Sequence[Seq
                 decibels(total.relative_noise) if real else None,
                 total.agreeing / total.rows if chooses else None,
                 total.max_error / total.max_size if total.max_size else 0.0,
+                snr_interval(parts),
             )
         )
     return errors
+
+
+def worse_of(first: OutputError, second: OutputError) -> OutputError:
+    return min(first, second, key=lambda output: (output.snr or 0, output.top1_agreement or 0))
 
 
 def is_clearly_better(
     samples: Sequence[Sample], new: Sequence[Sequence[Tally]], old: Sequence[Sequence[Tally]]
 ) -> bool:
     """Each output counts in proportion to its own signal."""
-    totals = _totals(samples, old)
+    totals = {key: functools.reduce(Tally.plus, parts) for key, parts in _by_output(samples, old).items()}
 
     def losses(tallies: Sequence[Sequence[Tally]]) -> Iterator[float]:
         for sample, found in zip(samples, tallies, strict=True):
@@ -77,12 +84,19 @@ def is_clearly_better(
     return decibels(sum(before)) < min(POOR_SNR, decibels(sum(after)) - 6)
 
 
-def _totals(samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> dict[tuple[int, int], Tally]:
+def _by_output(samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> dict[tuple[int, int], list[Tally]]:
     parts: dict[tuple[int, int], list[Tally]] = {}
     for sample, found in zip(samples, tallies, strict=True):
         for position, part in enumerate(found):
             parts.setdefault((sample.signature, position), []).append(part)
-    return {key: functools.reduce(Tally.plus, parts[key]) for key in sorted(parts)}
+    return {key: parts[key] for key in sorted(parts)}
+
+
+def origin_of(value: Value) -> Value:
+    """The tensor whose elements this one only passes on."""
+    while value.producer and (kernels.shares_scale(value.producer) or value.producer.kind.endswith("QUANTIZE")):
+        value = (kernels.data_inputs(value.producer))[0]
+    return value
 
 
 def _is_classifier(value: Value, graph: Graph) -> bool:
@@ -90,8 +104,7 @@ def _is_classifier(value: Value, graph: Graph) -> bool:
     shape = value.shape or ()
     if not shape or shape[-1] == 1:
         return False
-    while value.producer and (kernels.shares_scale(value.producer) or value.producer.kind.endswith("QUANTIZE")):
-        value = (kernels.data_inputs(value.producer))[0]
+    value = origin_of(value)
     if value.made_by("tfl.SOFTMAX", "tfl.LOG_SOFTMAX"):
         return True
     new_width = all((other.shape or ())[-1:] != shape[-1:] for other in graph.inputs)

@@ -40,6 +40,7 @@ class Annotation:
 
     def quantization(self, model: Model, settings: Settings) -> Settings:
         """Libraries copy pixels straight into a uint8 input, so its quantization has to be the normalization."""
+        settings = settings._replace(class_names=self._labels or ())
         if not self._normalized or settings.input_type != "uint8" or self._per_channel:
             return settings
         signature = model.signatures[0]

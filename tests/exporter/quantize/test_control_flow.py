@@ -44,6 +44,17 @@ def test_a_branch_that_no_sample_takes_stays_float():
     assert {entry.reason for entry in result.report.quantization.float_operators} == {"no range is known for it"}
 
 
+@pytest.mark.parametrize("is_small", [False, pytest.param(True, marks=pytest.mark.cross_validates)])
+def test_a_branch_that_one_sample_takes_is_quantized_in_every_fold(is_small):
+    graph_def, names, runs = recorded("cond_with_weights-v2")
+    common, rare = runs[0][0], runs[1][0]
+    data = [rare, *({name: x * np.float32(1 + step / 99) for name, x in common.items()} for step in range(4))]
+    report = convert(graph_def, **names, quantize="int8", calibration=data, integer_only=True).report
+    assert report.quantization.measured_on.endswith("cross-validated" if is_small else "set aside")
+    assert not report.quantization.float_operators
+
+
+@pytest.mark.cross_validates
 def test_each_signature_is_calibrated_on_its_own_samples(tmp_path):
     path, keys = unpack("shared_weights", tmp_path), ["serving_default", "linear"]
     data = [
@@ -51,7 +62,7 @@ def test_each_signature_is_calibrated_on_its_own_samples(tmp_path):
         for key, name, size in zip(keys, ("x", "rows"), (1, 100), strict=True)
         for row in noise(20, 3)
     ]
-    result = convert(path, signatures=keys, quantize="int8", calibration=data, io_type="int8")
+    result = convert(path, signatures=keys, quantize="int8", calibration=data, evaluate=data, io_type="int8")
     first, second = (signature.inputs[0].scale for signature in result.report.signatures)
     assert second == pytest.approx(100 * first)
     assert {output.name: output.snr > 30 for output in result.report.quantization.outputs} == dict.fromkeys(
@@ -67,6 +78,6 @@ def test_twin_signatures_are_quantized_once(tmp_path):
     (given,) = convert(path).report.inputs
     rows = noise(6, *(size or 3 for size in given.shape[1:]))
     for mode, data in (("float16", None), ("int8", [("serve", [row[None]]) for row in rows])):
-        result = convert(path, signatures=["serving_default", "serve"], quantize=mode, calibration=data)
+        result = convert(path, signatures=["serving_default", "serve"], quantize=mode, calibration=data, evaluate=data)
         assert set(Interpreter(model_content=result.data).get_signature_list()) == {"serve", "serving_default"}
         assert [output.snr > 20 for output in result.report.quantization.outputs] == [True]

@@ -46,8 +46,7 @@ def test_refinements_beat_plain_quantization_on_unseen_inputs(model):
 
 def test_the_reported_figures_are_those_of_the_file(model):
     net, y, exact = model
-    result = net.convert(y, quantize="int8", calibration=pictures(50))
-    held_out = pictures(50)[4::5]
+    result = net.convert(y, quantize="int8", calibration=pictures(50), evaluate=(held_out := pictures(10, seed=2)))
     (wanted,), (got,) = run(exact, held_out), run(result.data, held_out)
     (output,) = result.report.quantization.outputs
     assert output.snr == pytest.approx(snr(wanted, got), abs=0.05)

@@ -89,3 +89,17 @@ def test_bad_files_are_named(name, tmp_path):
     path.write_bytes(path.read_bytes()[: -30 if "cut" in name else None])
     with pytest.raises(ConverterError, match=name):
         input_ranges(path, (1, 2, 2, 3) if name.endswith("png") else (1, 4))
+
+
+def test_pictures_give_the_same_file_as_images_bytes_and_floats(tmp_path):
+    pixels = np.random.default_rng(0).integers(20, 200, (12, 4, 4, 3), np.uint8)
+    for number, picture in enumerate(pixels):
+        Image.fromarray(picture).save(tmp_path / f"{number}.png")
+    net = Net()
+    net.op("Tanh", net.input(noise(1, 4, 4, 3)))
+    scaling = {"mean": [64, 96, 128], "std": 128}
+    forms = (tmp_path, pixels, (pixels - np.float32(scaling["mean"])) / 128)
+    results = [net.convert(quantize="int8", calibration=form, **scaling) for form in forms]
+    assert len({(result.data, result.report.quantization) for result in results}) == 1
+    (given,) = net.convert(quantize="int8", calibration=pixels, io_type="uint8", min_snr=-99).report.inputs
+    assert (given.scale, given.zero_point) == (1, 0)

@@ -1,0 +1,103 @@
+"""Calibrates so that the result can be measured on samples that had no part in it.
+
+A small job is cross-validated: each fifth of the samples measures a quantizer that has learnt from the other four, and
+the file learns from all. A large job measures only one fifth, and keeps the weights that were rounded without it.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tflite_exporter.base.quantization import Settings
+from tflite_exporter.quantize.calibration.merging import merge_statistics
+from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.quantize.calibration.statistics import Statistics, observe
+from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
+from tflite_exporter.quantize.modes import Quantizer
+from tflite_exporter.schema.ir.model import Model
+
+_FOLDS = 5
+# For one signature in one fold.
+_MAX_MEASURED = 100
+# What int4 learns from the data is too large to keep for each fold.
+_CROSS_VALIDATED = ("dynamic", *ACTIVATION_TYPES)
+
+
+class Fold(NamedTuple):
+    quantizer: Quantizer
+    # Samples that the quantizer has not learnt from.
+    unseen: Sequence[Sample]
+
+
+class Calibration(NamedTuple):
+    # That of the file.
+    quantizer: Quantizer
+    # There are none without data, or with too little.
+    folds: Sequence[Fold] = ()
+    # What the folds measure, in words.
+    measured_on: str = ""
+
+
+def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path: str, is_small: bool) -> Calibration:
+    """`path` is for a scratch file."""
+    groups = by_signature(_shuffled(model, samples))
+    samples = _joined(groups)
+
+    def observed(part: Sequence[Sample], with_patches: bool = True) -> Statistics:
+        return observe(model, part, () if with_patches else part, settings, path, len(part) / len(samples))
+
+    if not samples:
+        return Calibration(Quantizer(model, settings, Statistics()))
+    if settings.mode == "float16":
+        quantizer, unseen = Quantizer(model, settings, Statistics()), _few(samples)
+        return Calibration(quantizer, [Fold(quantizer, unseen)], _share_text(unseen, samples))
+    if any(len(group) < _FOLDS for group in groups):
+        return Calibration(Quantizer(model, settings, observed(samples)))
+    if is_small and settings.mode in _CROSS_VALIDATED:
+        parts = [
+            _joined([group[len(group) * at // _FOLDS : len(group) * (at + 1) // _FOLDS] for group in groups])
+            for at in range(_FOLDS)
+        ]
+        whole, others = merge_statistics([observed(part) for part in parts])
+        folds = [Fold(Quantizer(model, settings, x), _few(part)) for x, part in zip(others, parts, strict=True)]
+        text = _share_text(samples_of(folds), samples)
+        return Calibration(Quantizer(model, settings, whole), folds, f"{text}, cross-validated")
+    cuts = [len(group) - min(len(group) // _FOLDS, _MAX_MEASURED) for group in groups]
+    unseen = _joined([group[cut:] for group, cut in zip(groups, cuts, strict=True)])
+    most = observed(_joined([group[:cut] for group, cut in zip(groups, cuts, strict=True)]))
+    text = f"{_share_text(unseen, samples)}, set aside"
+    if settings.mode not in ACTIVATION_TYPES:
+        quantizer = Quantizer(model, settings, most)
+        return Calibration(quantizer, [Fold(quantizer, unseen)], text)
+    whole, (_, most) = merge_statistics([most, observed(unseen, with_patches=False)])
+    quantizer = Quantizer(model, settings, most)
+    return Calibration(quantizer.with_ranges(whole.spreads), [Fold(quantizer, unseen)], text)
+
+
+def samples_of(folds: Sequence[Fold]) -> list[Sample]:
+    return _joined([fold.unseen for fold in folds])
+
+
+def by_signature(samples: Sequence[Sample]) -> list[list[Sample]]:
+    ordered = sorted(samples, key=lambda sample: sample.signature)
+    return [list(group) for _, group in itertools.groupby(ordered, lambda sample: sample.signature)]
+
+
+def _shuffled(model: Model, samples: Sequence[Sample]) -> Sequence[Sample]:
+    """By content, so that the given order does not matter, and copies of a sample fall into the same fold."""
+    keeps_state = any(node.kind == "ASSIGN_VARIABLE" for node in model.nodes())
+    return samples if keeps_state else sorted(samples, key=lambda sample: sample.digest)
+
+
+def _joined(groups: Sequence[Sequence[Sample]]) -> list[Sample]:
+    return [sample for group in groups for sample in group]
+
+
+def _few(samples: Sequence[Sample]) -> list[Sample]:
+    return _joined([group[:_MAX_MEASURED] for group in by_signature(samples)])
+
+
+def _share_text(part: Sequence[Sample], samples: Sequence[Sample]) -> str:
+    return f"{'' if len(part) == len(samples) else f'{len(part)} of '}the {len(samples)} calibration samples"
