@@ -22,7 +22,10 @@ def runs_in(path, arena):
     if (child := os.fork()) == 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         try:
-            runtime.Interpreter.from_file(path, arena_size=arena).invoke()
+            interpreter = runtime.Interpreter.from_file(path, arena_size=arena)
+            for position, details in enumerate(Interpreter(path).get_input_details()):
+                interpreter.set_input(np.zeros(details["shape"], details["dtype"]), position)
+            interpreter.invoke()
             os._exit(0)
         finally:
             os._exit(1)
