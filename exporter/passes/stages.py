@@ -16,6 +16,7 @@ from tflite_exporter.passes.control_flow.resources import connect_resources
 from tflite_exporter.passes.layout.apply import choose_layouts
 from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
+from tflite_exporter.passes.workarounds.empty_results import protect_empty_results
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.shared_buffers import protect_shared_buffers
 from tflite_exporter.passes.workarounds.stale_detections import clear_stale_detections
@@ -57,6 +58,7 @@ LOWERING = (
 # Any rewrite could undo these, so they follow those of a target.
 LAST = (
     Stage("protect-subgraph-results", protect_subgraph_results, LITERT),
+    Stage("protect-empty-results", protect_empty_results, LITERT),
     Stage("protect-shared-buffers", protect_shared_buffers, LITERT),
     Stage("separate-reads", separate_reads, XNNPACK),
 )

@@ -40,6 +40,7 @@ class Lowerer(Builder):
         super().__init__(graph)
         # The inferred outputs of the operator that is being lowered or rewritten.
         self.expected: Sequence[Value] = ()
+        self._is_filling = False
 
     def move_before(self, node: Node) -> None:
         super().move_before(node)
@@ -89,8 +90,10 @@ class Lowerer(Builder):
         operator = registry.find(registry.full_name(name))
         if operator is None or operator.lowering is None:
             raise Unsupported(f"no builtin does {name.rpartition('.')[2]} with these inputs and attributes")
-        outer, self.expected = self.expected, outputs
         self.sizes.note(inputs)
+        if not operator.effect and (empty := self._empty_results(inputs, outputs)):
+            return empty
+        outer, self.expected = self.expected, outputs
         try:
             results = operator.lowering(attrs, self, *inputs)
         finally:
@@ -106,6 +109,19 @@ class Lowerer(Builder):
                 with contextlib.suppress(UnknownSize):
                     inputs[index] = self.value(value.partial.tolist(), value.dtype)
         return inputs
+
+    def _empty_results(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> list[Value]:
+        """The outputs, if they are empty at every size. Some kernels refuse such tensors, or divide by their sizes."""
+        if self._is_filling or not any(map(_is_always_empty, inputs)) or not all(map(_is_always_empty, outputs)):
+            return []
+        # Filling may itself take operators on empty tensors.
+        self._is_filling = True
+        try:
+            return [self.tf.Fill(list(value.dims), self.constant(0, value.dtype)) for value in outputs]
+        except Unsupported:
+            return []
+        finally:
+            self._is_filling = False
 
     def _builtin_inputs(self, declared: Builtin, inputs: Sequence[Any]) -> list[Value]:
         """Plain numbers among the data take the type of the data."""
@@ -133,6 +149,10 @@ def _wider(declared: Builtin, dtype: DType) -> DType:
         if candidate in declared.types:
             return candidate
     raise Unsupported(f"{declared.name} does not take {dtype}")
+
+
+def _is_always_empty(value: Value) -> bool:
+    return 0 in (value.shape or ()) and not value.dtype.numpy.hasobject
 
 
 def _holds_sizes(value: Value) -> bool:

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from support import Net, run
+
+
+def test_a_search_that_finds_nothing_can_be_read():
+    net = Net()
+    found = net.op("Where", net.input(np.zeros((2, 3), bool)))
+    unique = net.op("Unique", net.op("Reshape", found, [-1]))
+    repeated = net.op("Tile", unique, net.op("Shape", unique))
+    results = run(net.convert(found, unique, repeated).data, np.zeros((2, 3), bool))
+    assert [result.shape for result in results] == [(0, 2), (0,), (0,)]
+
+
+def test_an_empty_range_can_be_read():
+    net = Net()
+    assert run(net.convert(net.op("Range", net.input(3), 3, 1)).data, 3)[0].shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("op", "attrs"),
+    [("Softmax", {}), ("LogSoftmax", {}), ("MaxPool", {"ksize": (1, 2, 2, 1), "strides": (1,) * 4, "padding": "SAME"})],
+)
+def test_no_kernel_runs_on_a_tensor_that_is_always_empty(op, attrs):
+    net, x = Net(), np.zeros((3, 2, 2, 0), np.float32)
+    y = net.op(op, net.input(x, shape=(None, 2, 2, 0)), **attrs)
+    assert run(net.convert(y).data, x)[0].shape == x.shape
