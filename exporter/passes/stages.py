@@ -14,8 +14,9 @@ from tflite_exporter.passes.control_flow.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.control_flow.loop_parameters import specialise
 from tflite_exporter.passes.control_flow.resources import connect_resources
 from tflite_exporter.passes.layout.apply import choose_layouts
-from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes
+from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes, norms
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
+from tflite_exporter.passes.tied_weights import tie_weights
 from tflite_exporter.passes.workarounds.empty_results import protect_empty_results
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.shared_buffers import protect_shared_buffers
@@ -40,7 +41,7 @@ class Stage(NamedTuple):
     is_early: bool = False
 
 
-RECOGNISE = Rules(Builder, activations.RULES, attention.RULES, dilation.RULES, merged_axes.RULES)
+RECOGNISE = Rules(Builder, activations.RULES, attention.RULES, dilation.RULES, norms.RULES, merged_axes.RULES)
 SIMPLIFY = Rules(Lowerer, layout.RULES, weights.RULES, arithmetic.RULES, clamps.MERGE)
 LOWERING = (
     Stage("specialise", specialise),
@@ -49,6 +50,7 @@ LOWERING = (
     Stage("fill-lists-in-blocks", fill_lists_in_blocks),
     Stage("lower", lambda model: rebuild_model(model, Lowerer)),
     Stage("connect-resources", connect_resources),
+    Stage("tie-weights", tie_weights),
     Stage("simplify", SIMPLIFY.apply),
     # Late, because nothing folds into an operator that has an activation.
     Stage("fuse-activations", Rules(Lowerer, layout.RULES, clamps.FUSE).apply),

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from tflite_exporter.base.quantization import Settings
+from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.equalize import channel_gains
 from tflite_exporter.quantize.apply.int4 import Int4Rewriter, Int4Weights
@@ -20,7 +21,6 @@ from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.plan.int4 import int4_block_sizes
 from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.quantize.plan.ranges import choose_ranges, saturating
-from tflite_exporter.quantize.plan.tables import tied_layers
 from tflite_exporter.quantize.report import FloatOperator
 from tflite_exporter.schema.ir.dtypes import INT8, Array
 from tflite_exporter.schema.ir.graph import Value

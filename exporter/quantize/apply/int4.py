@@ -10,11 +10,11 @@ import numpy as np
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.passes.tied_weights import table_of
 from tflite_exporter.quantize.apply.int4_rounding import round_to_int4
 from tflite_exporter.quantize.apply.layers import Layers, content_digest
 from tflite_exporter.quantize.apply.weights_only import DynamicRewriter
 from tflite_exporter.quantize.calibration.moments import Moments
-from tflite_exporter.quantize.plan.tables import table_of
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value

@@ -8,13 +8,13 @@ import numpy as np
 
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.builtin import Weights, traits
+from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers
 from tflite_exporter.quantize.apply.lookups import build_tied_lookup
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.quantize.plan.ranges import constant_quantization
-from tflite_exporter.quantize.plan.tables import tied_layers
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.clone import clone_value
 from tflite_exporter.schema.ir.constant import Constant

@@ -6,6 +6,7 @@ import numpy as np
 
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.builtin import Product, traits
+from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
 from tflite_exporter.quantize.apply.lookups import build_tied_lookup
@@ -13,7 +14,6 @@ from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.rounding import balanced
 from tflite_exporter.quantize.patches import product_of
 from tflite_exporter.quantize.plan.ranges import constant_quantization
-from tflite_exporter.quantize.plan.tables import tied_layers
 from tflite_exporter.schema.ir.clone import clone_value
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT16, FLOAT32, INT8, Array

@@ -15,6 +15,8 @@ def tied_model(copied):
     shared = net.op("Identity", table)
     x = net.op("GatherV2", shared, net.input(TOKENS[0], shape=(1, None)), 0)
     x = net.op("BatchMatMulV2", x, noise(WIDTH, WIDTH, seed=2) / 8)
+    # It would fold into the output layer, were that not shared.
+    x = net.op("Mul", net.op("Tanh", x), np.linspace(1, 2, WIDTH, dtype=np.float32))
     return net, net.op("BatchMatMulV2", x, table.T.copy() if copied else shared, adj_y=not copied)
 
 
@@ -22,6 +24,7 @@ def tied_model(copied):
 @pytest.mark.parametrize(
     ("options", "table_bytes", "least_snr"),
     [
+        ({}, 4, 100),
         ({"quantize": "float16"}, 2, 60),
         ({"quantize": "dynamic"}, 1, 35),
         ({"quantize": "dynamic", "per_tensor_dense": True}, 1, 28),

@@ -6,10 +6,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import Product
-from tflite_exporter.quantize.patches import product_of
+from tflite_exporter.operators.core.builtin import Product, traits
 from tflite_exporter.schema.ir.dtypes import FLOAT32
 from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.ir.model import Model
+
+
+def tie_weights(model: Model) -> None:
+    """Make the table and the weights one tensor, so that no rewrite folds anything into one of the two."""
+    for graph in model.graphs():
+        for lookup, layer in tied_layers(graph, graph).items():
+            layer.inputs[1].replace_uses(lookup.inputs[0])
 
 
 def table_of(node: Node) -> Value | None:
@@ -22,7 +29,7 @@ def table_of(node: Node) -> Value | None:
 
 def tied_layers(lookups: Iterable[Node], layers: Iterable[Node]) -> dict[Node, Node]:
     """For each of `lookups` whose table is also the weights of one of `layers`, that layer."""
-    dense = [node for node in layers if product_of(node) is Product.DENSE and node.inputs[1].constant is not None]
+    dense = [node for node in layers if _is_dense(node) and node.inputs[1].constant is not None]
     tied = {}
     for lookup in lookups:
         table = table_of(lookup)
@@ -32,6 +39,15 @@ def tied_layers(lookups: Iterable[Node], layers: Iterable[Node]) -> dict[Node, N
 
 
 def have_equal_content(first: Value, second: Value) -> bool:
+    """For two constant matrices."""
     if first.constant is second.constant:
         return True
-    return first.shape == second.shape and np.array_equal(first.array, second.array)
+    if first.shape != second.shape:
+        return False
+    one, other = first.array, second.array
+    return np.array_equal(one[:1], other[:1]) and np.array_equal(one, other)
+
+
+def _is_dense(node: Node) -> bool:
+    weights = traits(node).weights
+    return weights is not None and weights.product is Product.DENSE
