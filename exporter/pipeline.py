@@ -25,7 +25,7 @@ from tflite_exporter.readers.tflite.description import Description, SignatureInf
 from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report
 from tflite_exporter.schema.errors import ConverterError, InternalError
-from tflite_exporter.schema.ir.model import Model, Signature
+from tflite_exporter.schema.ir.model import Goal, Model, Signature
 from tflite_exporter.verifier.interpreter import Subject
 from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
 from tflite_exporter.verifier.validate import validate
@@ -100,6 +100,8 @@ class _Conversion:
         model.warnings += notes
         model.sparse_weights = self._settings.sparse
         model.metadata.update(provenance_metadata(self._source))
+        settings, options = self._settings, self._options
+        model.goal = Goal(settings.likely_mode, settings.integer_only, options.target == "micro", options.runtime)
         if self._deployment:
             self._deployment.prepare(model)
         merge_duplicate_signatures(model)

@@ -38,6 +38,8 @@ class Settings(NamedTuple):
     std: Sequence[float] | None = None
     integer_only: bool = False
     per_channel_dense: bool = True
+    # Whether the device keeps a multiplier in scarce memory for each scale of a dense layer.
+    scales_cost_memory: bool = False
     # Real ranges that replace calibration: for inputs by name, and for every tensor that has no other.
     input_ranges: Mapping[str, Range] = {}
     default_range: Range | None = None
@@ -53,6 +55,14 @@ class Settings(NamedTuple):
     xnnpack: bool = True
     # Why the device cannot run a node on this integer type, if it cannot.
     lacks_kernel: Callable[[Node, DType], str | None] | None = None
+
+    @property
+    def likely_mode(self) -> str | None:
+        """The mode, as far as it can be told before the model shows whether it has learnt ranges."""
+        if self.mode != AUTOMATIC:
+            return self.mode
+        has_ranges = self.calibration is not None or self.default_range is not None
+        return "int8" if has_ranges or {self.input_type, self.output_type} != {"float32"} else "dynamic"
 
     def check(self) -> None:
         """Refuse settings that contradict each other."""

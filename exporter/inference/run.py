@@ -21,6 +21,7 @@ from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.tflite.state import STATEFUL_ENTRY
 from tflite_exporter.writer.metadata.labels import read_labels
 
 
@@ -65,9 +66,11 @@ def run(
         # Each holds one array or picture for every input. Only a lone input can have several.
         groups = list(zip(*assign_inputs(inputs, [info.name for info in entry.inputs]), strict=True)) or [()]
         runs, predictions = [], []
+        # The interpreter resets its first subgraph alone.
+        resets = entry.subgraph == 0 and STATEFUL_ENTRY not in file.description.metadata
         with Isolated(Runner, file.path) as runner:
             for group in groups:
-                results = [runner.call(_run_example, entry, batch) for batch in _batches(feeds, group, entry)]
+                results = [runner.call(_run_example, entry, batch, resets) for batch in _batches(feeds, group, entry)]
                 predictions += predictor.predict(_joined(results, entry), group[0].path if group else "")
                 runs += results
         if (mean is not None or std is not None) and not any(feed.was_normalized for feed in feeds):
@@ -81,11 +84,10 @@ def run(
     return Run(outputs, tuple(predictions), tuple(dict.fromkeys(warnings)))
 
 
-def _run_example(runner: Runner, entry: SignatureInfo, inputs: list[Array]) -> list[Array]:
+def _run_example(runner: Runner, entry: SignatureInfo, inputs: list[Array], resets: bool) -> list[Array]:
     """In the child process. TensorFlow's fused LSTMs would otherwise carry one example's state into the next."""
     outputs = runner.run_real(entry, inputs)
-    # The interpreter resets its first subgraph alone.
-    if entry.subgraph == 0:
+    if resets:
         runner.reset_layers()
     return outputs
 

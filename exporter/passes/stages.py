@@ -13,8 +13,13 @@ from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.control_flow.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.control_flow.loop_parameters import specialise
 from tflite_exporter.passes.control_flow.resources import connect_resources
+from tflite_exporter.passes.control_flow.unobserved_variables import drop_unobserved_variables
 from tflite_exporter.passes.layout.apply import choose_layouts
 from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes, norms
+from tflite_exporter.passes.recurrent.fuse import fuse_lstms
+from tflite_exporter.passes.recurrent.projections import place_projections
+from tflite_exporter.passes.recurrent.single_step import inline_single_steps
+from tflite_exporter.passes.recurrent.trim import trim_loops
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.tied_weights import tie_weights
 from tflite_exporter.passes.workarounds.empty_results import protect_empty_results
@@ -46,6 +51,11 @@ SIMPLIFY = Rules(Lowerer, layout.RULES, weights.RULES, arithmetic.RULES, clamps.
 LOWERING = (
     Stage("specialise", specialise),
     Stage("recognise", RECOGNISE.apply),
+    Stage("drop-unobserved-variables", drop_unobserved_variables),
+    Stage("trim-loops", trim_loops),
+    Stage("fuse-lstms", fuse_lstms),
+    Stage("inline-single-steps", inline_single_steps),
+    Stage("place-projections", place_projections),
     Stage("layout", choose_layouts),
     Stage("fill-lists-in-blocks", fill_lists_in_blocks),
     Stage("lower", lambda model: rebuild_model(model, Lowerer)),

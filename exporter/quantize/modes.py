@@ -55,6 +55,7 @@ class Quantizer:
     def __init__(self, model: Model, settings: Settings, statistics: Statistics) -> None:
         self._model = model
         self._settings = settings
+        self._statistics = statistics
         self._spreads = statistics.spreads
         dtype = ACTIVATION_TYPES.get(settings.mode or "")
         self._plan = Plan(model, settings, dtype, self._spreads) if dtype else None
@@ -64,12 +65,13 @@ class Quantizer:
         self._int4 = Int4Weights(block_sizes, statistics.moments)
         dynamic = [node for node in dynamic if node not in block_sizes]
         nodes = self._plan.nodes if self._plan else dynamic
-        self._layers = Layers(nodes, statistics.patches, settings.per_channel_dense)
+        merges_scales = settings.scales_cost_memory and not has_learnt_ranges(model)
+        self._layers = Layers(nodes, statistics.patches, settings.per_channel_dense, merges_scales)
         self._gains: Mapping[Value, Array] = {}
         if self._plan and dtype is INT8 and not has_learnt_ranges(model):
             unshared = self._layers.unshared().difference(tied_layers(nodes, nodes).values())
             self._gains = channel_gains(self._plan, self._spreads, unshared)
-        can_compensate = bool(statistics.moments) or any(node in self._layers for node in statistics.patches)
+        can_compensate = bool(statistics.moments) or any(node in statistics.patches for node in nodes)
         possible = (bool(self._spreads), bool(self._gains), can_compensate)
         self.refinements = [refinement for refinement, can in zip(Refinement, possible, strict=True) if can]
 
@@ -88,7 +90,9 @@ class Quantizer:
         if self._plan is not None:
             weight_scales = self._layers.largest_scales(compensate, gains)
             ranges = choose_ranges(self._plan, self._spreads, gains, Refinement.RANGES in refinements, weight_scales)
-            rewriter = IntegerRewriter(self._plan, self._settings, ranges, self._layers, gains, compensate)
+            rewriter = IntegerRewriter(
+                self._plan, self._settings, ranges, self._layers, self._statistics, gains, compensate
+            )
         elif self._settings.mode == "int4":
             rewriter = Int4Rewriter(self._model, self._settings, self._layers, self._int4, compensate)
         elif self._settings.mode == "dynamic":

@@ -105,7 +105,10 @@ class Deployment:
         too_new |= self._target == "gpu" and settings.mode == "dynamic"
         per_channel = settings.per_channel_dense and not too_new
         return settings._replace(
-            per_channel_dense=per_channel, xnnpack=self.uses_xnnpack, lacks_kernel=self._lacks_integer_kernel
+            per_channel_dense=per_channel,
+            scales_cost_memory=self._target == "micro",
+            xnnpack=self.uses_xnnpack,
+            lacks_kernel=self._lacks_integer_kernel,
         )
 
     def _sparse_obstacle(self, mode: str | None) -> str | None:

@@ -230,17 +230,15 @@ class _Writer:
         return self._shared[quantization]
 
     def _operator(self, node: Node, indices: dict[Value, int], tensors: list[int]) -> int:
-        """The node's intermediates are added to `tensors`."""
+        """The node's intermediates are added to `tensors`. They hold nothing, so equal ones are one tensor."""
         key = self._keys[node]
         inputs, outputs = (
             [-1 if value.role == "absent" else indices[value] for value in values]
             for values in (node.inputs, node.outputs)
         )
-        intermediates = range(len(tensors), len(tensors) + len(node.intermediates))
-        tensors += [
-            self._tensor(inner.new(), f"t{index}", indices)
-            for inner, index in zip(node.intermediates, intermediates, strict=True)
-        ]
+        written = {inner: index for index, inner in enumerate(dict.fromkeys(node.intermediates), len(tensors))}
+        tensors += [self._tensor(inner.new(), f"t{index}", indices) for inner, index in written.items()]
+        intermediates = [written[inner] for inner in node.intermediates]
         if node.dialect == OPAQUE:
             options = self._opaque_options(node)
         elif "payload" in node.attrs:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tflite_exporter.operators.composites.lstm import LSTM, LSTM_TESTED_FROM, starts_state
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.schema.ir.dims import is_static
@@ -55,6 +56,8 @@ def unversioned_use(node: Node) -> Need | None:
             return Need("int4 in blocks", INT4_FROM)
         if traits(node).weights:
             return Need("int4 with a scale for each channel", _INT4_CHANNELS_FROM)
+    if starts_state(node) or (node.op == LSTM and node.output.quantization):
+        return Need("this use of the fused LSTM", LSTM_TESTED_FROM)
     if resizes_delegated_subgraph(node):
         return Need("resizing a loop or a conditional that has run")
     return None

@@ -76,11 +76,17 @@ def _recur(
         raise InvalidNode("its activations, hidden_size and direction do not fit its weights")
     limits = None if lengths is None or _covers_all(lengths, steps) else as_indices(lengths)[:, None]
 
+    def in_order(sequence: Tensor, index: int) -> Tensor:
+        return tf.ReverseV2(sequence, [0]) if backward[index] and steps != 1 else sequence
+
+    def row(sequence: Tensor, number: Tensor) -> Tensor:
+        return sequence.squeeze(0) if steps == 1 else sequence.take(number)
+
     def run(index: int) -> list[Tensor]:
         bias, recurrent_bias = biases.take(index).split(2) if biases else (None, None)
         if bias and recurrent_bias and not splits_bias:
             bias, recurrent_bias = bias + recurrent_bias, None
-        products = add_bias(_dense(rounded(x), weights.take(index)), bias)
+        products = add_bias(_dense(rounded(in_order(x, index)), weights.take(index)), bias)
         cell = make_cell(
             _Direction(
                 index,
@@ -91,13 +97,14 @@ def _recur(
             )
         )
 
+        masks = limits and in_order(tf.Range(0, steps, 1), index)[:, None, None] < limits
+
         def step(number: Tensor, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-            time = -number + (steps - 1) if backward[index] else number
-            following = cell(products.squeeze(0) if steps == 1 else products.take(time), states)
-            if limits is None:
+            following = cell(row(products, number), states)
+            if masks is None:
                 return following, following[:1]
             # Past the end of a sequence, the states stay and the output is zero.
-            inside = time < limits
+            inside = row(masks, number)
             kept = [where(inside, new, old) for new, old in zip(following, states, strict=True)]
             return kept, [where(inside, following[0], 0)]
 
@@ -109,8 +116,7 @@ def _recur(
         ]
         states, (y,) = repeat(step, starts, steps)
         states = [where(limits > 0, state, 0) for state in states] if limits else states
-        y = y.reshape(steps, batch, units)
-        return [tf.ReverseV2(y, [0]) if backward[index] and steps != 1 else y, *states]
+        return [in_order(y.reshape(steps, batch, units), index), *states]
 
     outputs, *states = zip(*map(run, range(len(backward))), strict=True)
     y = stack(outputs, 1)

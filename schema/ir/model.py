@@ -23,6 +23,17 @@ class Signature(NamedTuple):
     output_names: list[str]
 
 
+class Goal(NamedTuple):
+    """What a conversion is for, as far as that decides between equivalent forms of a model."""
+
+    # The mode of quantization that follows lowering, and whether it may leave anything in float.
+    quantization: str | None = None
+    integer_only: bool = False
+    is_micro: bool = False
+    # The oldest release that must run the result, if one was named.
+    release: str | None = None
+
+
 class Model:
     def __init__(self, signatures: list[Signature], initializer: Graph | None = None) -> None:
         """`initializer` has no inputs or outputs. It runs once, and fills variables and tables."""
@@ -40,6 +51,7 @@ class Model:
         self.names_weights = True
         # Whether the file stores pruned weights without their zeros.
         self.sparse_weights = False
+        self.goal = Goal()
         # What the verifier compares with, in words, and the files that the model was read from.
         self.origin = "the graph as read"
         self.files: list[str] = []

@@ -19,6 +19,7 @@ from support.devices import (
     snr,
     softmax,
 )
+from support.recurrent import FUSING, LOOPING, converted, least_snr
 from tflite_exporter import convert
 
 micro = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
@@ -119,3 +120,19 @@ def test_the_trained_classifier_of_tones():
     waves = np.load(folder / "evaluation.npz")["x"][:10, None]
     assert result.report.target.arena_bytes < 120_000
     assert snr(np.array([run_micro(result, x) for x in waves]), np.array([run(exact, x)[0] for x in waves])) > 35
+
+
+@pytest.mark.parametrize(("mode", "least"), [(None, 100), ("int8", 20)])
+@pytest.mark.parametrize("name", [*FUSING, "mask", "stateful gru"])
+def test_recurrent_layers_are_right_on_every_call(name, mode, least):
+    make = LOOPING.get(name) or FUSING[name][0]
+    result, calls = converted(make(), target="micro", quantize=mode, verify=False)
+    interpreter = micro.Interpreter.from_bytes(result.data, arena_size=result.report.target.arena_bytes)
+
+    def call(inputs):
+        for index, x in enumerate(inputs):
+            interpreter.set_input(x, index)
+        interpreter.invoke()
+        return [interpreter.get_output(index) for index in range(len(result.report.outputs))]
+
+    assert least_snr(call, calls) > least

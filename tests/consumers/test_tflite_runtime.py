@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import TESTDATA, Net, assert_same, noise
+from support import TESTDATA, Net, assert_same, noise, operator_counts
 from support.detectors import ANCHORS, DETECTION, OPTIONS
 from support.devices import (
     AWKWARD,
@@ -18,6 +18,7 @@ from support.devices import (
 )
 from support.frames import loop
 from support.pruned import LAYERS, convert_pruned
+from support.recurrent import FUSED, FUSING, converted, least_snr
 from tflite_exporter import ConverterError
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
@@ -162,3 +163,14 @@ def test_a_quantized_published_model(run, name, mode):
     new = [run(result, *inputs, package="ai_edge_litert", xnnpack=xnnpack)[0] for xnnpack in (True, False)]
     old = run(result, *inputs)[0]
     assert max(snr(old, expected) for expected in new) > 20
+
+
+@pytest.mark.parametrize(("mode", "least"), [(None, 100), ("dynamic", 30), ("int8", 20)])
+@pytest.mark.parametrize("name", ["stacked batch", "stateful", "both ways", "given state"])
+def test_fused_lstms_are_right_on_every_call(tmp_path, name, mode, least):
+    options = {"runtime": "2.14", "quantize": mode, "integer_only": mode == "int8", "verify": False}
+    result, calls = converted(FUSING[name][0](), **options)
+    assert FUSED in operator_counts(result)
+    result.save(tmp_path / "model.tflite")
+    with Isolated(Runner, str(tmp_path / "model.tflite"), True, False, "tflite_runtime") as runner:
+        assert least_snr(lambda inputs: runner.call(Runner.run, result.report.signatures[0], inputs), calls) > least

@@ -41,6 +41,7 @@ def measured_snr(float_data, data, *inputs):
 class Tensor:
     def __init__(self, model, tensor):
         self.type = TYPES[tensor.type]
+        self.shape = () if tensor.shape is None else tuple(tensor.shape)
         quantization = tensor.quantization or schema.QuantizationParametersT()
         self.scales = [] if quantization.scale is None else quantization.scale.tolist()
         self.zero_points = [] if quantization.zeroPoint is None else quantization.zeroPoint.tolist()

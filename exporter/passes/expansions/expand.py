@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from tflite_exporter.graph.rewrite import Replacement, Rules
+from tflite_exporter.operators.composites.lstm import starts_state
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.expansions import formulas, movements, products, ranks
 from tflite_exporter.passes.matching import reshaped
@@ -53,7 +54,8 @@ class _Expander(Lowerer):
 
     def must_replace(self, node: Node) -> bool:
         # Reshapes to a high rank are let through, because most of them merge with their neighbours.
-        return node.op != "tfl.RESHAPE" and self._obstacle(node) is not None
+        # No other builtin is known to write the state of an LSTM in every runtime.
+        return node.op != "tfl.RESHAPE" and not starts_state(node) and self._obstacle(node) is not None
 
     def emit(
         self, op: str, inputs: Sequence[Value], outputs: Sequence[Value], attrs: dict[str, Any], *, pure: bool

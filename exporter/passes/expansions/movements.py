@@ -7,7 +7,7 @@ import math
 from tflite_exporter.graph.rewrite import Replacement, Rules
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.matching import remake, reshaped, sizes, with_shape
-from tflite_exporter.schema.ir.dtypes import INT32
+from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT32
 from tflite_exporter.schema.ir.graph import Node
 
 RULES = Rules(Lowerer)
@@ -74,3 +74,22 @@ def _gather_by_vector(b: Lowerer, node: Node) -> Replacement:
     shape = sizes(x)
     shape[node.attrs["axis"]] = sizes(vector)[0]
     return reshaped(b, remake(b, node, x, vector, like=with_shape(x, tuple(shape))), node.output)
+
+
+@RULES.on("tfl.GATHER")
+def _gather_one_by_slicing(b: Lowerer, node: Node) -> Replacement:
+    """A loop reads the current step of its mask like this."""
+    x, index = node.inputs
+    axis = node.attrs["axis"] % x.rank
+    if index.rank or node.attrs["batch_dims"]:
+        return None
+    begin = [b.cast(index, INT32) if other == axis else 0 for other in range(x.rank)]
+    shape = [1 if other == axis else size for other, size in enumerate(sizes(x))]
+    return reshaped(b, b.builtin("SLICE", x, begin, shape, like=with_shape(x, tuple(shape))), node.output)
+
+
+@RULES.on("tfl.TRANSPOSE")
+def _transpose_truth_as_numbers(b: Lowerer, node: Node) -> Replacement:
+    """The mask of a recurrent layer is transposed like its input."""
+    x, order = node.inputs
+    return b.cast(b.tf.Transpose(b.cast(x, FLOAT32), order), BOOL) if x.dtype is BOOL else None

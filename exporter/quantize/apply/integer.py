@@ -7,12 +7,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from tflite_exporter.base.quantization import Settings
+from tflite_exporter.operators.composites.lstm import CELL_STATE, LSTM, OUTPUT_STATE, starts_state
 from tflite_exporter.operators.core.builtin import Weights, traits
 from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.apply import lstm
 from tflite_exporter.quantize.apply.layers import Layers
 from tflite_exporter.quantize.apply.lookups import build_tied_lookup
 from tflite_exporter.quantize.apply.rewriter import Rewriter
+from tflite_exporter.quantize.calibration.statistics import Statistics
 from tflite_exporter.quantize.plan.plan import Plan
 from tflite_exporter.quantize.plan.ranges import constant_quantization
 from tflite_exporter.schema.ir import dtypes
@@ -29,6 +32,7 @@ class IntegerRewriter(Rewriter):
         settings: Settings,
         ranges: Mapping[Value, Quantization],
         layers: Layers,
+        statistics: Statistics,
         gains: Mapping[Value, Array],
         compensate: bool,
     ) -> None:
@@ -37,6 +41,7 @@ class IntegerRewriter(Rewriter):
         self._dtype = plan.dtype
         self._ranges = ranges
         self._layers = layers
+        self._statistics = statistics
         self._gains = gains
         self._compensate = compensate
         self._tied = tied_layers(plan.nodes, layers)
@@ -68,7 +73,10 @@ class IntegerRewriter(Rewriter):
             layer = self._layers.stored(self._tied[node], self._compensate, {})
             build_tied_lookup(self, node, layer, self._result(node.output, True))
         elif node in self._plan.nodes:
-            self._build_integer(node)
+            (self._build_lstm if node.op == LSTM else self._build_integer)(node)
+        elif starts_state(node) and any(user in self._plan.nodes for user, _ in node.output.uses):
+            # It is built with its LSTM, which decides on the scale.
+            return
         elif traits(node).subgraphs:
             graphs = node.subgraphs()
             passed = node.inputs[len(node.inputs) - len(graphs[1].inputs) :]
@@ -107,6 +115,25 @@ class IntegerRewriter(Rewriter):
             [self._result(value, value in results) for value in node.outputs],
             **options,
         )
+
+    def _build_lstm(self, node: Node) -> None:
+        x, y = self._integer_operand(node, 0), self._ranges[node.output]
+        patches = self._statistics.patches.get(node) if self._compensate else None
+        assert x.quantization is not None
+        inputs = {0: x, **lstm.integer_weights(node, x.quantization.scales[0], patches)}
+        cell = lstm.cell_quantization(self._statistics.spreads.get(node.inputs[CELL_STATE]))
+        for position, dtype, quantization in ((OUTPUT_STATE, self._dtype, y), (CELL_STATE, INT16, cell)):
+            state = inputs[position] = clone_value(node.inputs[position])
+            state.dtype, state.quantization = dtype, quantization
+            if writer := node.inputs[position].producer:
+                start, shape = writer.inputs
+                # QUANTIZE does not take int8 to int16, so a computed state goes by way of float.
+                through_float = dtype is INT16 and start.constant is None
+                source = self.operand(start) if through_float else self.quantized(start, dtype, quantization)
+                self.replace(writer, [self.converted(source, dtype, quantization), self.operand(shape)], [state])
+        operands = [inputs.get(at) or self.operand(value) for at, value in enumerate(node.inputs)]
+        self.replace(node, operands, [self._result(node.output, integer=True)])
+        self.nodes[node].intermediates = lstm.intermediates(y)
 
     def _integer_operand(self, node: Node, position: int) -> Value:
         value, declared = node.inputs[position], traits(node)

@@ -18,7 +18,7 @@ from tflite_exporter.schema.ir.dtypes import INT8, INT32, INT64, Array, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 
 # These leave the accumulator room for the sum of products. The 64-bit kernels use only 48 bits.
-_BIAS_LIMITS = {INT32: 2.0**30, INT64: 2.0**46}
+BIAS_LIMITS = {INT32: 2.0**30, INT64: 2.0**46}
 
 
 class StoredLayer(NamedTuple):
@@ -31,9 +31,13 @@ class StoredLayer(NamedTuple):
 class Layers:
     """Layers with equal weights are rounded together, so that the file holds those weights once."""
 
-    def __init__(self, nodes: Iterable[Node], patches: Mapping[Node, Array], per_channel_dense: bool) -> None:
+    def __init__(
+        self, nodes: Iterable[Node], patches: Mapping[Node, Array], per_channel_dense: bool, merges_scales: bool = False
+    ) -> None:
+        """With `merges_scales`, a dense layer gets one scale if no channel loses a whole bit by that."""
         self._patches = patches
         self._per_channel_dense = per_channel_dense
+        self._merges_scales = merges_scales
         self._places = {node: places for node in nodes if (places := kernels.weights_of(node))}
         self._sharing: dict[Node, list[Node]] = {}
         self._rounded: dict[object, Rounded] = {}
@@ -61,15 +65,17 @@ class Layers:
         """`bias_step` is the input's scale and the bias's type. Scales grow where that bias would overflow."""
         places = self._places[node]
         before, after = gains.get(kernels.data_inputs(node)[0]), gains.get(node.output)
-        key = (self._sharing[node][0], compensate, before is not None)
+        # A gain is a factor for each channel's scale.
+        may_merge = self._merges_scales and node.kind == "FULLY_CONNECTED" and after is None
+        key = (self._sharing[node][0], compensate, before is not None, may_merge)
         if key not in self._rounded:
-            self._rounded[key] = self._round(node, compensate, before, 0.0)
+            self._rounded[key] = self._round(node, compensate, before, 0.0, may_merge)
         rounded, bias = self._rounded[key], _constant_bias(node, places)
         gain = np.float32(1) if after is None else after
         if bias is not None and bias_step is not None:
-            least = np.abs(bias) * gain / (bias_step[0] * _BIAS_LIMITS[bias_step[1]])
+            least = np.abs(bias) * gain / (bias_step[0] * BIAS_LIMITS[bias_step[1]])
             if np.any(least > rounded.scales * gain):
-                rounded = self._round(node, compensate, before, least / gain)
+                rounded = self._round(node, compensate, before, least / gain, may_merge=False)
         integers, axis = from_rows(rounded.integers, node, places), places.channel_axis or 0
         scales = (rounded.scales * gain).tolist()
         quantization = Quantization(tuple(scales), (0,) * len(scales), axis if len(scales) > 1 else 0)
@@ -83,7 +89,9 @@ class Layers:
     def _per_channel(self, node: Node) -> bool:
         return self._per_channel_dense or node.kind != "FULLY_CONNECTED"
 
-    def _round(self, node: Node, compensate: bool, before: Array | None, least: Array | float) -> Rounded:
+    def _round(
+        self, node: Node, compensate: bool, before: Array | None, least: Array | float, may_merge: bool
+    ) -> Rounded:
         places, window = self._places[node], patch_shape_of(node)
         rows, taps = weight_rows(node, places)
         seen = [self._patches[other] for other in self._sharing[node] if other in self._patches and compensate]
@@ -93,7 +101,13 @@ class Layers:
             rows = (rows.reshape(len(gain), -1, rows.shape[1]) / gain).reshape(rows.shape)
             patches = None if patches is None else patches * gain
         has_bias = all(_constant_bias(other, self._places[other]) is not None for other in self._sharing[node])
-        return round_weights(rows, self._per_channel(node), patches, has_bias, taps, least)
+        per_channel = self._per_channel(node) and not (may_merge and _has_even_rows(rows))
+        return round_weights(rows, per_channel, patches, has_bias, taps, least)
+
+
+def _has_even_rows(rows: Array) -> bool:
+    peaks = np.abs(rows).max(1)
+    return bool(peaks.max() < 2 * peaks.min())
 
 
 def content_digest(array: Array) -> bytes:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.base.quantization import Settings
+from tflite_exporter.operators.composites.lstm import INPUT_WEIGHTS, LSTM, RECURRENT_WEIGHTS
 from tflite_exporter.operators.core.builtin import Product, traits
 from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
 from tflite_exporter.quantize.apply.lookups import build_tied_lookup
+from tflite_exporter.quantize.apply.lstm import hybrid_weights
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.rounding import balanced
 from tflite_exporter.quantize.patches import product_of
@@ -83,6 +85,12 @@ def _is_large(value: Value) -> bool:
     return _is_weights(value, kernels.MIN_DYNAMIC_WEIGHTS) and bool(np.isfinite(value.array).all())
 
 
+def _has_large_matrices(lstm: Node) -> bool:
+    """They become int8 together, or not at all."""
+    count = sum(lstm.inputs[at].array.size for at in (*INPUT_WEIGHTS, *RECURRENT_WEIGHTS))
+    return count >= kernels.MIN_DYNAMIC_WEIGHTS
+
+
 class DynamicRewriter(Rewriter):
     def __init__(self, source: Model, settings: Settings, layers: Layers, compensate: bool) -> None:
         super().__init__(source)
@@ -99,6 +107,10 @@ class DynamicRewriter(Rewriter):
         elif node in self._tied:
             layer = self._layers.stored(self._tied[node], self._compensate, {})
             build_tied_lookup(self, node, layer, clone_value(node.output))
+        elif node.op == LSTM and _has_large_matrices(node):
+            stored = hybrid_weights(node)
+            inputs = [stored.get(at) or self.operand(value) for at, value in enumerate(node.inputs)]
+            self.replace(node, inputs, (), asymmetric_quantize_inputs=True)
         elif node.kind in ("GATHER", "GATHER_ND") and _is_large(node.inputs[0]):
             # Only the rows that are looked up become float again.
             table = self._per_tensor(node.inputs[0])

@@ -9,7 +9,9 @@ import numpy as np
 
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import Settings
+from tflite_exporter.operators.composites.lstm import CELL_STATE, LSTM
 from tflite_exporter.operators.core.builtin import Product
+from tflite_exporter.quantize.calibration.lstm_insides import Lstm, LstmInsides
 from tflite_exporter.quantize.calibration.moments import Moments, gather_moments
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
@@ -59,11 +61,18 @@ def observe(
     made = [v for graph in model.graphs() for v in (*graph.inputs, *(v for node in graph for v in node.outputs))]
     layers = [(node, window) for node in model.nodes() if (window := patch_shape_of(node))]
     layers = [(node, window) for node, window in layers if node.inputs[0].dtype is FLOAT32]
-    values = [value for value in made if value.dtype is FLOAT32] if settings.mode in ACTIVATION_TYPES else []
+    made = [value for value in made if value.dtype is FLOAT32 and value.role is None]
+    lstms = [node for node in model.nodes() if node.op == LSTM and settings.mode == "int8"]
+    values = [*made, *(node.inputs[CELL_STATE] for node in lstms)] if settings.mode in ACTIVATION_TYPES else []
     watched = {v: number for number, v in enumerate(dict.fromkeys([*values, *(n.inputs[0] for n, _ in layers)]))}
     tensors = [(_channels(value), any(node.kind == "SOFTMAX" for node, _ in value.uses)) for value in values]
     windows = [(watched[node.inputs[0]], window) for node, window in layers]
-    with Isolated(_Observer, write_probe(model, watched, path, settings.xnnpack), tensors, windows, share) as observer:
+    insides = [Lstm.of(node, watched, factors) for factors, node in enumerate(lstms, len(watched))]
+    for node, lstm in zip(lstms, insides, strict=True):
+        layers.append((node, PatchShape(lstm.weights.shape[1])))
+        windows.append((lstm.factors, layers[-1][1]))
+    probe = write_probe(model, {v: number for v, number in watched.items() if v.role is None}, path, settings.xnnpack)
+    with Isolated(_Observer, probe, tensors, windows, insides, share) as observer:
         for done, sample in enumerate(samples):
             report_progress("Calibrating", done, len(samples))
             try:
@@ -153,8 +162,14 @@ class _Observer:
     """Lives in the interpreter's process."""
 
     def __init__(
-        self, file: ProbeFile, tensors: list[tuple[int, bool]], windows: list[tuple[int, PatchShape]], share: float
+        self,
+        file: ProbeFile,
+        tensors: list[tuple[int, bool]],
+        windows: list[tuple[int, PatchShape]],
+        lstms: list[Lstm],
+        share: float,
     ) -> None:
+        self._lstms = LstmInsides(lstms)
         self._probe = Probe(file)
         rng = np.random.default_rng(0)
         self._tensors = [_Tensor(*tensor, int(share * _share(_VALUE_BUDGET, len(tensors))), rng) for tensor in tensors]
@@ -167,7 +182,7 @@ class _Observer:
             self._readers.setdefault(number, []).append(layer)
 
     def observe(self, sample: Sample, with_patches: bool, progress: float) -> None:
-        for number, x in self._probe.tensors(sample.signature, sample.load()):
+        for number, x in self._lstms.among(self._probe.tensors(sample.signature, sample.load())):
             if x.size and number < len(self._tensors):
                 self._tensors[number].add(x, progress)
             for layer in self._readers.get(number, ()) if with_patches and x.size else ():

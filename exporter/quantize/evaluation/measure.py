@@ -138,7 +138,7 @@ def compare_layers(
         (old, new)
         for node, clone in candidate.rewriter.nodes.items()
         for old, new in zip(node.outputs, clone.outputs, strict=True)
-        if old.dtype is FLOAT32 and clone.in_graph and not is_detection(node)
+        if old.dtype is FLOAT32 and old.role is None and clone.in_graph and not is_detection(node)
     ]
     exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float", xnnpack)
     # Its own kernel for int4 in blocks is a hundred times slower.

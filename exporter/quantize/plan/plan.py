@@ -9,6 +9,7 @@ import numpy as np
 
 from tflite_exporter.base.quantization import Range, Settings
 from tflite_exporter.base.selection import plain_name
+from tflite_exporter.operators.composites.lstm import LSTM, OUTPUT_STATE, first_state, starts_state
 from tflite_exporter.operators.core.builtin import builtin_named, traits
 from tflite_exporter.passes.matching import has_activation
 from tflite_exporter.quantize import kernels
@@ -146,6 +147,8 @@ class Plan:
             if kernels.shares_scale(node):
                 sources, bounds = kernels.data_inputs(node), node.kind in ("MAXIMUM", "MINIMUM")
                 self._join(sources, kernels.data_outputs(node), bounds, self._too_fine(sources))
+            elif node.op == LSTM and (start := first_state(node, OUTPUT_STATE)):
+                self.group(node.output).covers += self._seen_range(start)
         self._slots = [slot for slot in self._slots if self._is_carried(slot)]
         self.carried = {value for slot in self._slots for value in slot.sinks}
         for slot in self._slots:
@@ -154,6 +157,12 @@ class Plan:
             self.group(value)
         for group in dict.fromkeys(self.groups.values()):
             group.pinned = group.pinned or self._learnt_later(group)
+
+    def _seen_range(self, value: Value) -> list[Range]:
+        if value.constant is not None:
+            return [(float(value.array.min()), float(value.array.max()))]
+        spread = self._spreads.get(value)
+        return [] if spread is None else [(float(spread.lows.min()), float(spread.highs.max()))]
 
     def _too_fine(self, sources: Sequence[Value]) -> dict[Value, Range]:
         """A tensor that is also read elsewhere is rescaled, rather than given a much coarser scale."""
@@ -257,7 +266,11 @@ class Plan:
 def _computes_in_float(node: Node) -> bool:
     """Converting, storing and handing on to a subgraph do not count."""
     passes_on = traits(node).subgraphs or node.kind in ("QUANTIZE", "DEQUANTIZE", "READ_VARIABLE", "ASSIGN_VARIABLE")
-    return not passes_on and any(value.dtype.is_float for value in (*node.inputs, *node.outputs))
+    return (
+        not passes_on
+        and not starts_state(node)
+        and any(value.dtype.is_float for value in (*node.inputs, *node.outputs))
+    )
 
 
 def _size_arithmetic(model: Model) -> set[Node]:

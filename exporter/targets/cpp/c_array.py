@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from tflite_exporter.base.files import PathLike
 from tflite_exporter.base.outputs import Outputs
 from tflite_exporter.operators.core.key import OperatorKey
+from tflite_exporter.readers.tflite.description import parse_file
+from tflite_exporter.readers.tflite.variables import variable_count
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.tflite.detection import DETECTION
 from tflite_exporter.targets.cpp.text import BANNER, custom_registration, identifier, literal
@@ -41,7 +43,8 @@ class CArray:
         problem = f"TFLite Micro has no {', '.join(lacking)}; convert with --target micro"
         resolver = [f"#error {literal(problem)}"] if lacking else self._resolver(keys)
         arena_bytes = target.arena_bytes if target else None
-        texts = (self._source(model_path), self._header(arena_bytes), self._guarded("RESOLVER_H", resolver))
+        header = self._header(arena_bytes, parse_file(model_path, variable_count))
+        texts = (self._source(model_path), header, self._guarded("RESOLVER_H", resolver))
         for draft, lines in zip(self._drafts, texts, strict=True):
             with open(draft, "w", encoding="utf-8", newline="\n") as file:
                 file.writelines(f"{line}\n" for line in lines)
@@ -55,12 +58,15 @@ class CArray:
                 yield " " + "".join(map(_HEX.__getitem__, row))
         yield from ("};", f"const size_t {self._name}_size = sizeof({self._name}_data);")
 
-    def _header(self, arena_bytes: int | None) -> list[str]:
+    def _header(self, arena_bytes: int | None, variables: int) -> list[str]:
         lines = [
             "#include <stddef.h>",
             "",
             f"alignas(16) extern const unsigned char {self._name}_data[];",
             f"extern const size_t {self._name}_size;",
+            "",
+            "// Unless this is 0, the interpreter needs a MicroResourceVariables with room for as many.",
+            f"constexpr int {self._name}_variable_count = {variables};",
         ]
         if arena_bytes is not None:
             lines += [

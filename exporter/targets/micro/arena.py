@@ -34,7 +34,7 @@ def estimate_arena(model: Model) -> int:
     graphs, nodes = model.graphs(), list(model.nodes())
     main, buffers = graphs[0], buffers_of(graphs[0])
     tensors = [value for graph in graphs for value in graph.values() if value.role != "absent"]
-    tensor_count = len(tensors) + sum(len(node.intermediates) for node in nodes)
+    tensor_count = len(tensors) + sum(len(set(node.intermediates)) for node in nodes)
     scratch_count = sum(len(scratch_bytes(node)) for node in nodes)
     planning = (tensor_count + scratch_count) * _LIFETIME_BYTES + len(buffers) * _PLANNED_BUFFER_BYTES
     notes = max([planning, *map(_while_preparing, nodes)])
@@ -65,7 +65,7 @@ def _while_preparing(node: Node) -> int:
     """Some kernels ask for each operand twice, and get a copy of its zero points each time."""
     values = [value for value in (*node.inputs, *node.outputs) if value.role != "absent"]
     zero_points = sum(len(value.quantization.zero_points) for value in values if value.quantization)
-    requests = 1 if node.kind == "FULLY_CONNECTED" else 2
+    requests = 1 if node.kind in ("FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM") else 2
     return requests * (len(values) * _FULL_TENSOR_BYTES + zero_points * _INT_BYTES)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tflite_exporter.operators.composites.lstm import LSTM, is_hybrid
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.passes.expansions.movements import MAX_JOINED
 from tflite_exporter.schema.errors import ConverterError
@@ -134,6 +135,7 @@ KERNELS = {
     "TANH": Kernel("Tanh", _FQQ),
     "TRANSPOSE": Kernel("Transpose", "float32 int8 int16", 5, (1,)),
     "TRANSPOSE_CONV": Kernel("TransposeConv", _FQQ),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": Kernel("UnidirectionalSequenceLSTM", _FQQ),
     "UNPACK": Kernel("Unpack", _MOVED),
     "VAR_HANDLE": Kernel("VarHandle"),
     "WHILE": Kernel("While"),
@@ -188,6 +190,8 @@ def _option_obstacle(node: Node) -> str | None:
         return "its kernel has no scale for each channel"
     if node.kind in ("SOFTMAX", "LOG_SOFTMAX") and result is INT8 and int(node.output.dims[-1]) >= MAX_SUM:
         return f"its int8 kernel overflows from {MAX_SUM} classes on"
+    if node.op == LSTM and is_hybrid(node):
+        return "its kernel would read int8 weights as floats"
     lacking = (
         (node.kind == "CAST" and str(result) not in _CASTS)
         or (node.kind in ("ARG_MAX", "ARG_MIN") and result is not INT32)

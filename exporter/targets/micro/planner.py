@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from tflite_exporter.operators.composites.lstm import CELL_STATE, LSTM
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16, RESOURCE
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.tflite.detection import is_detection
@@ -13,7 +14,7 @@ from tflite_exporter.schema.tflite.detection import is_detection
 _ALIGNMENT = 16
 _INT_BYTES, _POINTER_BYTES = 4, 8
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL")
-_LSTM_CELL_STATE, _LSTM_BUFFERS = 19, 4
+_LSTM_BUFFERS = 4
 
 
 class Buffer(NamedTuple):
@@ -52,8 +53,8 @@ def _scratch_requests(node: Node) -> list[int]:
         return [count * _INT_BYTES for count in (*sums, node.inputs[0].rank, _elements(node.inputs[1]))]
     if node.kind == "TRANSPOSE_CONV" and node.output.dtype is not FLOAT32:
         return [_elements(node.output) * (8 if node.output.dtype is INT16 else 4)]
-    if node.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
-        return [tensor_bytes(node.inputs[_LSTM_CELL_STATE])] * _LSTM_BUFFERS
+    if node.op == LSTM:
+        return [tensor_bytes(node.inputs[CELL_STATE])] * _LSTM_BUFFERS
     if node.kind == "MIRROR_PAD":
         return [node.output.rank * _INT_BYTES] * 2
     return [len(node.inputs) * _POINTER_BYTES] if node.kind == "ADD_N" else []

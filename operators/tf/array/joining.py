@@ -24,7 +24,15 @@ from tflite_exporter.operators.core.registry import (
 )
 from tflite_exporter.operators.support.axes import fold_around, unfold
 from tflite_exporter.operators.support.declarations import BY_WIDTH, INT8_IS_2, SECOND_INPUT
-from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK, NUMBERS, as_int32, move, move_all, mover
+from tflite_exporter.operators.support.movement import (
+    MAX_DELEGATED_RANK,
+    NUMBERS,
+    as_int32,
+    move,
+    move_all,
+    mover,
+    zero_of,
+)
 from tflite_exporter.operators.support.permuting import along_axis, with_new_axis, without
 from tflite_exporter.operators.support.shapes import elements, normal_axis, unknown_shape
 from tflite_exporter.schema.errors import InvalidNode
@@ -256,9 +264,14 @@ def _simplify_split_v(b: Builder, x: Value, sizes: Value, axis: Value, *, num_sp
         return [x]
     if x.shape is None or axis.constant is None:
         return None
-    # XNNPACK takes only an even split.
-    first, *others = _split_v_shapes(x, sizes, axis, num_split=num_split)
-    return b.op("Split", axis, x, num_split=num_split) if all(shape == first for shape in others) else None
+    # XNNPACK takes only an even split, and TFLite Micro no empty part.
+    shapes = _split_v_shapes(x, sizes, axis, num_split=num_split)
+    filled = [shape for shape in shapes if shape[axis.item()] != 0] or shapes
+    if any(shape != filled[0] for shape in filled):
+        return None
+    parts = iter(b.op("Split", axis, x, num_split=len(filled)))
+    zero = b.constant(zero_of(x.dtype), x.dtype)
+    return [next(parts) if shape == filled[0] else b.tf.Fill(list(shape), zero) for shape in shapes]
 
 
 @lowering("SplitV")

@@ -176,6 +176,21 @@ def _has_known_form(x: Value, *bounds: Value) -> bool:
     return x.shape is not None and all(is_static(vector.shape) for vector in bounds)
 
 
+def single_range(node: Node) -> tuple[int, int, Size] | None:
+    """The axis, the start and the length, if the node takes one constant range or index, and all of each other axis."""
+    x, begin, end, strides = node.inputs
+    if not _has_known_form(x, begin, end, strides):
+        return None
+    cuts = [cut for cut in _cuts(x, begin, end, strides, node.attrs) if cut.size is not None]
+    partial = [(axis, cut) for axis, cut in enumerate(cuts) if not cut.is_whole]
+    if len(partial) != 1:
+        return None
+    ((axis, cut),) = partial
+    if not cut.is_constant or cut.step != 1:
+        return None
+    return axis, int(cut.start or 0), 1 if cut.shrink else cut.length()
+
+
 @decomposition("StridedSlice")
 def _skip_whole_slice(b: Builder, x: Value, begin: Value, end: Value, strides: Value, **attrs: Any) -> Value | None:
     if not _has_known_form(x, begin, end, strides):

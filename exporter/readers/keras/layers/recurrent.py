@@ -90,7 +90,9 @@ def _recurrent(
     tracks_output = given_mask is not None and (not return_sequences if zero_output_for_mask else not starts_at_zero)
     carried = [*states, call.tf.Fill(list(shapes[cell.output]), 0.0)] if tracks_output else states
     step = _step(cell, zero_output_for_mask, tracks_output)
-    is_short = is_static(x.dims[:1]) and 0 < int(x.dims[0]) <= (MAX_UNROLLED_STEPS if unroll else 1)
+    # Only a loop can become the fused kernel, which keeps the state of a stateful layer itself.
+    most_unrolled = MAX_UNROLLED_STEPS if unroll else 0 if stateful else 1
+    is_short = is_static(x.dims[:1]) and 0 < int(x.dims[0]) <= most_unrolled
     outputs, carried = (_unrolled if is_short else _looped)(call, step, inputs, carried)
 
     for handle, state in zip(handles, carried, strict=False):

@@ -12,6 +12,7 @@ from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT64
 from tflite_exporter.schema.ir.graph import TensorType
 
 ROWS, IMAGE, DEEP = 4 * noise(3, 4), noise(1, 3, 4, 6), noise(2, 3, 2, 2, 3)
+STEP = TensorType(FLOAT32, (1, 4, 6))
 WINDOW = {"strides": (1, 1, 1, 1), "padding": "SAME"}
 
 
@@ -79,6 +80,8 @@ CASES = [
     (movements._broadcast_by_tiling, ROWS, lambda b, x: b.tf.BroadcastTo(x, [2, 3, 4])),
     (movements._tile_axis_by_axis, ROWS, lambda b, x: b.tf.Tile(x, [2, 3])),
     (movements._gather_by_vector, ROWS, lambda b, x: b.tf.GatherV2(x, b.constant([[2, 0], [1, 1]], INT64), 1)),
+    (movements._gather_one_by_slicing, IMAGE, lambda b, x: b.builtin("GATHER", x, 2, axis=1, like=STEP)),
+    (movements._transpose_truth_as_numbers, ROWS, lambda b, x: b.tf.Transpose(b.tf.Greater(x, 0.0), [1, 0])),
     (ranks._give_equal_ranks, IMAGE, same("MUL", noise(4, 6))),
     (ranks._merge_broadcast_axes, DEEP, same("SUB", noise(3, 2, 1, 1))),
     (ranks._broadcast_first, IMAGE, same("DIV", noise(4, 1))),

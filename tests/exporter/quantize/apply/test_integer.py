@@ -192,3 +192,14 @@ def test_arithmetic_on_sizes_stays_exact_for_other_sizes():
     y = net.op("Slice", net.op("Tanh", x), [0, 0], net.op("Cast", half, DstT=INT32))
     data = net.convert(y, quantize="int8", calibration=noise(9, 4), integer_only=True).data
     assert run(data, noise(1, 600))[0].shape == (1, 300)
+
+
+@pytest.mark.parametrize(("target", "weakest", "scales"), [("micro", 0.6, 1), ("micro", 0.4, 4), (None, 0.6, 4)])
+def test_micro_gets_one_scale_for_a_dense_layer_if_no_channel_loses_a_bit(target, weakest, scales):
+    weights = noise(16, 4)
+    weights *= np.float32([1, 1, 1, weakest]) / np.abs(weights).max(0)
+    net = Net()
+    y = net.op("MatMul", net.input(noise(1, 16)), weights)
+    result = net.convert(y, quantize="int8", calibration=noise(9, 16), target=target, verify=False)
+    ((_, inputs, _),) = operators(result.data, "FULLY_CONNECTED")
+    assert len(inputs[1].scales) == scales

@@ -5,6 +5,8 @@ import pytest
 
 from support import TESTDATA, Net, noise
 from support.devices import awkward, digits
+from support.recurrent import keras_rnn
+from tflite_exporter import convert
 from tflite_exporter.cli import main
 
 DIGITS = str(TESTDATA / "digits.pb")
@@ -23,6 +25,13 @@ def test_the_resolver_has_exactly_the_models_operators(folder):
     assert re.findall(r"resolver\.Add(\w+)", text) == methods
     assert "MicroMutableOpResolver<5>" in text
     assert bytes.fromhex("".join(re.findall(r"0x(\w\w),", (folder / "net.cc").read_text()))) == result.data
+
+
+@pytest.mark.parametrize(("kind", "count", "method"), [("GRU", 2, "VarHandle"), ("LSTM", 0, "UnidirectionalSequence")])
+def test_the_header_counts_the_resource_variables(folder, kind, count, method):
+    convert(keras_rnn(kind, units=(4, 4), stateful=True), target="micro", c_array="net", verify=False)
+    assert f"constexpr int net_variable_count = {count};" in (folder / "net.h").read_text()
+    assert f"resolver.Add{method}" in (folder / "net_resolver.h").read_text()
 
 
 def test_a_resolver_that_cannot_work_says_so(folder):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import Net
+from support import Net, operator_counts
 from support.saved_models import check_calls
 from tflite_exporter import ConverterError, convert
 from tflite_exporter.schema.ir import dtypes
@@ -132,3 +132,14 @@ def test_a_variable_may_change_its_rank():
     old = net.step("ReadVariableOp", handle, dtype=dtypes.FLOAT32)
     net.step("AssignVariableOp", handle, net.input(np.zeros((1, 2), np.float32)))
     check_calls(convert(net.saved(old)).data, [call([[1, 2]], 7.0), call([[3, 4]], [[1.0, 2.0]])])
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_variable_stays_only_if_an_output_depends_on_it(is_read):
+    net = Program()
+    x, handle = net.input(np.ones(2, np.float32)), net.variable(np.zeros(2, np.float32))
+    total = net.op("AddV2", net.step("ReadVariableOp", handle, dtype=dtypes.FLOAT32), x)
+    net.step("AssignVariableOp", handle, total)
+    result = convert(net.saved(net.op("Neg", total if is_read else x)))
+    assert ("ASSIGN_VARIABLE" in operator_counts(result)) == is_read
+    check_calls(result.data, [call([1.0, 1.0], [-y, -y]) for y in (1.0, 1.0 + is_read)])
