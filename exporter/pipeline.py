@@ -21,14 +21,16 @@ from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.readers.formats import oracle_of, read_model
 from tflite_exporter.readers.provenance import provenance_metadata
 from tflite_exporter.readers.source import Source, errors_in
-from tflite_exporter.readers.tflite.description import Description, SignatureInfo, describe_file
+from tflite_exporter.readers.tflite.description import Description, Parser, SignatureInfo, describe_file, parse_file
 from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report
 from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.model import Goal, Model, Signature
-from tflite_exporter.verifier.interpreter import Subject
+from tflite_exporter.verifier.interpreter import LITERT, Subject
+from tflite_exporter.verifier.original import Original
+from tflite_exporter.verifier.rounding import rounds_otherwise
 from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
-from tflite_exporter.verifier.validate import validate
+from tflite_exporter.verifier.validate import too_new, validate
 from tflite_exporter.verifier.verdict import Verification
 from tflite_exporter.verifier.verify import framework_warnings, verify_model
 from tflite_exporter.writer.flatbuffer import write_model
@@ -104,14 +106,30 @@ class _Conversion:
         model.goal = Goal(settings.likely_mode, settings.integer_only, options.target == "micro", options.runtime)
         if self._deployment:
             self._deployment.prepare(model)
-        merge_duplicate_signatures(model)
+        if model.stored:
+            self._adopt(model)
+        else:
+            merge_duplicate_signatures(model)
         finish_stage("read", model, self._dump)
         return model
+
+    def _adopt(self, model: Model) -> None:
+        """Fit the ends and the metadata of a .tflite source to the options, and take the defaults that it has."""
+        from tflite_exporter.reconvert.ends import make_ends_float
+        from tflite_exporter.writer.metadata.inherited import fit_metadata, with_inherited_normalization
+
+        fit_metadata(model)
+        if self._settings.mode in ("int8", "int16x8"):
+            make_ends_float(model)
+        if self._settings.mode or self._annotation:
+            self._settings = with_inherited_normalization(model, self._settings)
+            self._annotation = _annotation(self._options._replace(quantization=self._settings))
 
     def convert(self, as_read: Model) -> tuple[Model, Report]:
         """Returns the model as it was written, too."""
         with contextlib.ExitStack() as cleanup:
             job = self._quantization_job(as_read, cleanup)
+            original = self._original(as_read, cleanup)
             model = self._lower(as_read)
             if any(
                 old.shape is None and new.shape == ()
@@ -121,20 +139,24 @@ class _Conversion:
             self._write(model)
             description = self._describe(model)
             sample = match_sample(self._sample if self._options.verify else None, as_read)
-            verification = self._verify(as_read, description, sample)
-            warnings = [] if verification.status == "passed" else validate(self._path, description, self._package)
+            verification = self._verify(as_read, original, description, sample)
+            warnings = [] if verification.status == "passed" else self._validate(description, original)
             quantization = None
             if job:
                 model, quantization, verification = self._quantize(job, model, sample, verification)
                 if self._deployment and self._deployment.admit(model):
                     self._write(model)
                 description = self._describe(model)
-                warnings = validate(self._path, description, self._package)
+                warnings = self._validate(description, original)
         warnings += [*verification.warnings, *framework_warnings(verification, self._options.against_framework)]
         if self._settings.sparse and all(key.name != "DENSIFY" for key in description.operators):
             warnings.append("no weights have enough zeros to be smaller in sparse form; prune the model first")
         if self._annotation:
-            warnings += self._annotation.finish(self._path, model, description.signatures[0])
+            warnings += self._annotation.warnings(model, description.signatures[0])
+        if model.packed_files:
+            from tflite_exporter.writer.metadata.labels import pack_files
+
+            pack_files(model.packed_files, self._path)
         return model, Report(
             self._source.format,
             description.signatures,
@@ -155,6 +177,14 @@ class _Conversion:
 
         settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
         return Job(as_read, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
+
+    def _original(self, as_read: Model, cleanup: contextlib.ExitStack) -> Original | None:
+        return as_read.stored and Original(as_read.stored, cleanup.enter_context(tempfile.TemporaryDirectory()))
+
+    def _validate(self, description: Description, original: Original | None) -> list[str]:
+        if original and original.too_new and (reason := too_new(self._path)):
+            return [f"the result was not loaded, because {reason}"]
+        return validate(self._path, description, self._package)
 
     def _quantize(
         self, job: Job, model: Model, sample: Sample, of_float_model: Verification
@@ -184,9 +214,17 @@ class _Conversion:
     def _lower(self, as_read: Model) -> Model:
         report_progress("Converting")
         options, deployment = self._options, self._deployment
-        with self._advice(as_read):
-            model = lower_model(as_read, list(deployment.stages()) if deployment else (), self._xnnpack, self._dump)
-            admit_foreign_ops(model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops)
+        for_target = list(deployment.stages()) if deployment else []
+        if as_read.stored:
+            from tflite_exporter.reconvert.stages import reconvert_model
+
+            model = reconvert_model(as_read, self._settings, options.target, for_target, self._dump)
+        else:
+            with self._advice(as_read):
+                model = lower_model(as_read, for_target, self._xnnpack, self._dump)
+                admit_foreign_ops(
+                    model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops
+                )
         model.warnings += random_layer_warnings(as_read, model)
         if deployment:
             deployment.admit(model)
@@ -215,7 +253,9 @@ class _Conversion:
         entries = tuple(map(_labelled, description.signatures, model.signatures))
         return description._replace(signatures=entries + description.signatures[len(entries) :])
 
-    def _verify(self, as_read: Model, description: Description, sample: Sample) -> Verification:
+    def _verify(
+        self, as_read: Model, original: Original | None, description: Description, sample: Sample
+    ) -> Verification:
         if not self._options.verify:
             return Verification("skipped")
         report_progress("Verifying")
@@ -223,7 +263,17 @@ class _Conversion:
             signature.key: entry for signature, entry in zip(as_read.signatures, description.signatures, strict=False)
         }
         oracle = oracle_of(self._readable, as_read, self._selection, self._options.against_framework)
-        return verify_model(as_read, Subject(self._path, entries, self._package, self._xnnpack), sample, oracle)
+        subject = Subject(self._path, entries, self._package, self._xnnpack)
+        if original:
+            subject = subject._replace(quantized=self._may_round_otherwise(original))
+        return verify_model(as_read, subject, sample, oracle, original)
+
+    def _may_round_otherwise(self, original: Original) -> bool:
+        """Only these flags change how a quantized source computes."""
+        is_changed = self._deployment or self._settings.mode or self._settings.sparse or self._selection.channels_last
+        if not is_changed or not parse_file(original.path, Parser.scales):
+            return False
+        return self._package != LITERT or rounds_otherwise(self._path, original.path)
 
 
 def _deployment(options: Options) -> Deployment | None:

@@ -108,7 +108,7 @@ def test_onnx_nodes(name, first, second, third, number, place):
     graph = model.graph
     node = graph.node[first % len(graph.node)]
     weights = [weight for weight in graph.initializer if weight.name in node.input and weight.data_type == 7]
-    if place == 0:
+    if place == 0 and node.input:
         names = ["", *(item.name for item in (*graph.input, *graph.initializer))]
         node.input[second % len(node.input)] = names[third % len(names)]
     elif place == 1:

@@ -41,7 +41,7 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
     add("--outputs", type=name_list, metavar="Y,Z", help="output tensors; default: those that nothing reads")
     add("--shape", type=_shape_assignment, action="append", default=[], metavar="NAME=1,?,?,3", help="an input's shape")
     add("--set", type=_assignment, action="append", default=[], metavar="NAME=VALUE", help="make an input a constant")
-    add("--signature", action="append", metavar="KEY", help="a SavedModel's signature; default: all that serve")
+    add("--signature", action="append", metavar="KEY", help="a signature to keep; default: all that serve")
     add("--tags", type=name_list, metavar="A,B", help="a SavedModel's tags; default: serve")
     add(
         _CHANNELS_LAST,

@@ -18,7 +18,7 @@ ENABLED = bool(os.environ.get("TFLITE_EXPORTER_CHECK"))
 def check(graphs: Iterable[Graph], culprit: str) -> None:
     """`culprit` names the pass or rule that ran last."""
     for graph in graphs:
-        for fault in (*structural_faults(graph), *(f"{node}: {f}" for node in graph for f in _builtin_faults(node))):
+        for fault in (*structural_faults(graph), *(f"{node}: {f}" for node in graph for f in builtin_faults(node))):
             raise InternalError(f"after {culprit}, {fault}")
 
 
@@ -31,7 +31,7 @@ def _may_match(first: Shape | None, second: Shape | None) -> bool:
     return first is None or second is None or (len(first) == len(second) and all(map(may_equal, first, second)))
 
 
-def _builtin_faults(node: Node) -> Iterator[str]:
+def builtin_faults(node: Node) -> Iterator[str]:
     builtin = traits(node)
     if not builtin.name:
         return

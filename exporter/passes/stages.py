@@ -80,13 +80,16 @@ def lower_model(
     source: Model, for_target: Sequence[Stage] = (), xnnpack: bool = True, observer: Observer | None = None
 ) -> Model:
     """A new model of builtins; `source` stays as it is. Nodes that no builtin does are marked `unsupported`."""
-    model = source
     early = [stage for stage in for_target if stage.is_early]
     late = [stage for stage in for_target if not stage.is_early]
-    for stage in (LOWERING[0], *early, *LOWERING[1:], *late, *LAST):
-        if xnnpack or stage.needed_by != XNNPACK:
-            model = stage.run(model) or model
-            finish_stage(stage.name, model, observer)
+    stages = (LOWERING[0], *early, *LOWERING[1:], *late, *LAST)
+    return run_stages(source, [stage for stage in stages if xnnpack or stage.needed_by != XNNPACK], observer)
+
+
+def run_stages(model: Model, stages: Sequence[Stage], observer: Observer | None) -> Model:
+    for stage in stages:
+        model = stage.run(model) or model
+        finish_stage(stage.name, model, observer)
     return model
 
 

@@ -17,22 +17,27 @@ from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.schema.tensorflow.tensors import checked_byte_count
+from tflite_exporter.schema.tflite.stored import OPAQUE
 
 
-def bind_inputs(model: Model, selection: Selection) -> None:
+def bind_inputs(model: Model, selection: Selection) -> dict[Value, Array]:
+    """Returns the inputs that have become constants, with their values."""
     for name, sizes in selection.shapes.items():
         for _, value in _inputs_named(model, name):
             _set_shape(name, value, sizes)
     if selection.shapes:
-        # The shapes that TensorFlow noted are stale now, apart from their ranks.
-        for node in model.nodes():
+        # The shapes that TensorFlow noted are stale now, apart from their ranks. Those of builtins are not mere hints.
+        for node in (node for node in model.nodes() if node.dialect not in ("tfl", OPAQUE)):
             for value in node.outputs:
                 value.shape = value.shape and tuple(Dim() for _ in value.shape)
+    constants = {}
     for name, given in selection.values.items():
         for signature, value in _inputs_named(model, name):
-            value.replace_uses(Value.of(Constant.of(_as_content(name, value, given), value.dtype), value.name))
+            constants[value] = _as_content(name, value, given)
+            value.replace_uses(Value.of(Constant.of(constants[value], value.dtype), value.name, value.quantization))
             position = signature.graph.inputs.index(value)
             del signature.graph.inputs[position], signature.input_names[position]
+    return constants
 
 
 def _inputs_named(model: Model, name: str) -> list[tuple[Signature, Value]]:
@@ -42,7 +47,9 @@ def _inputs_named(model: Model, name: str) -> list[tuple[Signature, Value]]:
         for label, value in zip(signature.input_names, signature.graph.inputs, strict=True)
     ]
     found = [(signature, value) for signature, label, value in inputs if plain_name(label) == plain_name(name)]
-    found = found or [(signature, value) for signature, _, value in inputs if value.name == plain_name(name)]
+    found = found or [
+        (signature, value) for signature, _, value in inputs if plain_name(value.name) == plain_name(name)
+    ]
     if not found:
         labels = list(dict.fromkeys(label for _, label, _ in inputs))
         raise ConverterError(

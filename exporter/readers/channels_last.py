@@ -30,12 +30,13 @@ def move_channels_last(model: Model, chosen: bool | Sequence[str]) -> None:
     """`chosen` names inputs and outputs, or is True for all that are images."""
     if not isinstance(chosen, bool):
         _check_names(model, chosen)
+    dialect = "tfl" if model.stored else "tf"
     for signature in model.signatures:
         graph = signature.graph
         # Only with shapes inferred and operators decomposed does a graph show where its channels are.
-        inferred = rebuild(graph, Builder)
+        inferred = graph if model.stored else rebuild(graph, Builder)
         ends = [*inferred.inputs, *inferred.outputs]
-        images = _images(inferred)
+        images = _images_of_builtins(graph) if model.stored else _images(inferred)
         for position, name in enumerate((*signature.input_names, *signature.output_names)):
             value = ends[position]
             if not (value in images if isinstance(chosen, bool) else plain_name(name) in map(plain_name, chosen)):
@@ -48,9 +49,9 @@ def move_channels_last(model: Model, chosen: bool | Sequence[str]) -> None:
             layout = DataFormat(value.rank, channels_first=True)
             role = "input" if position < len(graph.inputs) else "output"
             if role == "input":
-                _move_input(graph, position, layout)
+                _move_input(graph, position, layout, dialect)
             else:
-                _move_output(graph, position - len(graph.inputs), layout)
+                _move_output(graph, position - len(graph.inputs), layout, dialect)
             model.channels_last.add((signature.key, role, name))
     if not model.channels_last:
         model.warnings.append("no input or output looks like a channels-first image; name them in --channels-last=A,B")
@@ -82,6 +83,19 @@ def _images(graph: Graph) -> set[Value]:
     return images
 
 
+def _images_of_builtins(graph: Graph) -> set[Value]:
+    """The same in a .tflite source, which has a transpose between such an end and its convolution."""
+
+    def transposes(node: Node | None, order: Order) -> bool:
+        permutation = node.inputs[1] if node and node.op == "tfl.TRANSPOSE" else None
+        return permutation is not None and permutation.known_elements() == list(order)
+
+    images = {value for value in graph.inputs if any(transposes(user, _IMAGE.inward) for user, _ in value.uses)}
+    images |= {value for value in graph.outputs if transposes(value.producer, _IMAGE.outward)}
+    ends = (value for value in (*graph.inputs, *graph.outputs) if len(value.shape or ()) == _IMAGE.rank)
+    return {value for value in ends if value in images or value.dims[1] == _COLOURS != value.dims[-1]}
+
+
 def _has_channels(node: Node) -> bool:
     operator = None if node.unsupported else find(node.op)
     has_format = operator and operator.signature and "data_format" in operator.signature.attributes
@@ -110,23 +124,25 @@ def _follow(graph: Graph, orders: dict[Value, Order]) -> dict[Value, Order]:
     return orders
 
 
-def _move_input(graph: Graph, position: int, layout: DataFormat) -> None:
+def _move_input(graph: Graph, position: int, layout: DataFormat, dialect: str) -> None:
     old = graph.inputs[position]
-    graph.inputs[position] = new = Value(old.dtype, layout.to_last(old.dims, "input"), old.name)
+    graph.inputs[position] = new = Value(old.dtype, layout.to_last(old.dims, "input"), old.name, old.quantization)
     old.name = ""
-    _transpose(new, old, layout.outward).insert_before(graph.end.next)
+    _transpose(new, old, layout.outward, dialect).insert_before(graph.end.next)
 
 
-def _move_output(graph: Graph, position: int, layout: DataFormat) -> None:
+def _move_output(graph: Graph, position: int, layout: DataFormat, dialect: str) -> None:
     old = graph.outputs[position]
-    new = Value(old.dtype, old.shape and layout.to_last(old.shape, "output"), old.name)
+    new = Value(old.dtype, old.shape and layout.to_last(old.shape, "output"), old.name, old.quantization)
     old.name = ""
-    graph.append(_transpose(old, new, layout.inward))
+    graph.append(_transpose(old, new, layout.inward, dialect))
     graph.end.set_input(position, new)
 
 
-def _transpose(source: Value, result: Value, order: Order) -> Node:
+def _transpose(source: Value, result: Value, order: Order, dialect: str) -> Node:
     permutation = Value.of(Constant.of(order, INT32))
+    if dialect == "tfl":
+        return Node("tfl.TRANSPOSE", [source, permutation], [result], {})
     return Node("tf.Transpose", [source, permutation], [result], {"T": source.dtype, "Tperm": INT32})
 
 

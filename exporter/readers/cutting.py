@@ -17,6 +17,7 @@ from tflite_exporter.schema.ir.dims import Shape, fresh_shape, known_sizes
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.schema.limits import MAX_NODES
+from tflite_exporter.schema.tflite.stored import OPAQUE
 
 _CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
 
@@ -108,7 +109,7 @@ def cut(flat: Flat, selection: Selection) -> Signature:
         raise ConverterError(f"a tensor is named twice in {', '.join(inputs)}; name each input once")
     inner = {name: value for name, value in inputs.items() if value not in graph.inputs}
     for (name, value), shape in zip(inner.items(), _inferred_shapes(graph, list(inner.values())), strict=True):
-        inputs[name] = Value(value.dtype, shape, value.name)
+        inputs[name] = Value(value.dtype, shape, value.name, value.quantization)
         value.replace_uses(inputs[name])
     _drop_readers(graph, {name: value for name, value in given.items() if value not in inputs.values()})
     if selection.inputs is None:
@@ -120,8 +121,8 @@ def cut(flat: Flat, selection: Selection) -> Signature:
 def _inferred_shapes(graph: Graph, values: Sequence[Value]) -> list[Shape | None]:
     """Where inference knows less, TensorFlow's hints count."""
     hints = [known_sizes(value.shape) for value in values]
-    if not values:
-        return []
+    if not values or any(node.dialect in ("tfl", OPAQUE) for node in graph):
+        return [value.shape for value in values]
     cloner = Cloner()
     front = cloner.clone_graph(graph)
     front.outputs = [cloner.operand(value) for value in values]

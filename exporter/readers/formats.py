@@ -29,6 +29,7 @@ from tflite_exporter.schema.tflite.detection import DETECTION
 
 _HEAD_BYTES = 4096
 _MESSAGES = {"GraphDef": GRAPH_DEF, "ModelProto": ONNX}
+_EXTENSIONS = {".onnx": ONNX, ".tflite": TFLITE}
 
 
 class Format(NamedTuple):
@@ -63,7 +64,7 @@ def _is_onnx(head: bytes) -> bool:
 
 # The first that fits is taken. A GraphDef has no mark of its own, so it comes last.
 _TABLE = (
-    Format(TFLITE, bindings.is_tflite),
+    Format(TFLITE, bindings.is_tflite, "tflite.model:read_tflite", "tflite.model:tflite_checksum", binds_inputs=True),
     Format(
         ONNX,
         _is_onnx,
@@ -141,16 +142,18 @@ def _format_of(head: bytes, label: str) -> str:
         raise ConverterError(f"{label}: {advice}")
     found = next(row.name for row in _TABLE if row.recognise(head))
     # Where nothing marks the content, the name says which reader's message will help.
-    return ONNX if found == GRAPH_DEF and label.endswith(".onnx") and not head.startswith(b"\n") else found
+    if found == GRAPH_DEF and not head.startswith(b"\n"):
+        return _EXTENSIONS.get(os.path.splitext(label)[1].lower(), found)
+    return found
 
 
 def read_model(source: Source, selection: Selection) -> Model:
     """The graph as read, with the user's shapes and values."""
     with errors_in(source.label):
-        if source.format == TFLITE:
-            raise ConverterError("this is a .tflite file already; `tflite-exporter inspect` shows what is in it")
-        if source.format != SAVED_MODEL and (selection.signatures or selection.tags):
-            raise ConverterError("only a SavedModel has signatures and tags; leave out --signature and --tags")
+        if source.format != SAVED_MODEL and selection.tags:
+            raise ConverterError("only a SavedModel has tags; leave out --tags")
+        if source.format not in (SAVED_MODEL, TFLITE) and selection.signatures:
+            raise ConverterError("only a SavedModel or a .tflite file has signatures; leave out --signature")
         if source.read and (selection.inputs is not None or selection.outputs is not None):
             raise ConverterError("a live object is converted whole; leave out inputs and outputs, or save it first")
         model = source.read() if source.read else _imported(FORMATS[source.format].read)(source, selection)
@@ -173,6 +176,8 @@ def checksum_of(source: Source) -> tuple[int, str]:
 def oracle_of(source: Source, model: Model, selection: Selection, requested: bool) -> Oracle | NoOracle:
     """What computes the outputs of `model` without our reader. `requested` is --against-framework."""
     row = FORMATS[source.format]
+    if source.format == TFLITE:
+        return NoOracle("the interpreter itself runs a .tflite source")
     if selection.values:
         return NoOracle(f"the source's framework does not know the values of --set; {USE_A_SAMPLE}")
     if any(node.op == f"tf.{DETECTION}" for node in model.nodes()):

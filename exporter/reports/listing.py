@@ -19,7 +19,6 @@ from tflite_exporter.schema.ir.print import SHOWN_ELEMENTS, Printer, attr_text, 
 from tflite_exporter.schema.tensorflow import mangling
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import TensorProto
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr, encode_shape, encode_tensor
-from tflite_exporter.schema.tflite import bindings
 
 _READABLE_LISTS = {
     dtypes.FLOAT32: "float_val",
@@ -87,13 +86,12 @@ def _list_subgraph(file: Parser, number: int) -> Iterator[str]:
     yield f"graph {number} @{text_of(subgraph.Name())}({', '.join(map(define, file.items(subgraph, 'Inputs')))})"
     for operator in file.items(subgraph, "Operators"):
         inputs, outputs = file.items(operator, "Inputs"), file.items(operator, "Outputs")
-        yield from use(f"tfl.{file.keys[operator.OpcodeIndex()].name}", inputs, outputs, _options_text(operator))
+        yield from use(f"tfl.{file.keys[operator.OpcodeIndex()].name}", inputs, outputs, _options_text(file, operator))
     yield from use("return", file.items(subgraph, "Outputs"), [], {})
 
 
-def _options_text(operator: Any) -> dict[str, str]:
+def _options_text(file: Parser, operator: Any) -> dict[str, str]:
     if not operator.CustomOptionsIsNone():
         return {"options": f"{operator.CustomOptionsLength()} bytes"}
-    unpacked = bindings.generated().OperatorT.InitFromObj(operator)
-    options = unpacked.builtinOptions or unpacked.builtinOptions2
+    options = file.options(operator)
     return {name: _attr_text(field) for name, field in (vars(options) if options else {}).items() if field is not None}

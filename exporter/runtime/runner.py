@@ -91,6 +91,10 @@ class Runner:
         self.allocate(signature, [array.shape for array in inputs])
         set_inputs(self._wrapper, signature, inputs)
         self._wrapper.Invoke(signature.subgraph)
+        return self.outputs(signature)
+
+    def outputs(self, signature: SignatureInfo) -> list[Array]:
+        """As the last run left them."""
         return [self.tensor(signature.subgraph, info.tensor or 0) for info in signature.outputs]
 
     def run_real(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:

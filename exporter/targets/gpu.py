@@ -12,6 +12,7 @@ from tflite_exporter.operators.core.key import key_of
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT16, FLOAT32, INT32
 from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.tflite.stored import OPAQUE
 
 _MAX_RANK = 4
 # Of these, only the first input may be computed at run time.
@@ -50,6 +51,8 @@ _TYPES = ("float32", "float16", "int32", "bool", "int8", "uint8")
 def obstacle(node: Node) -> str | None:
     if node.kind not in _ONE_INPUT and node.kind not in _OTHERS:
         return "the delegate has no such operator"
+    if node.dialect == OPAQUE:
+        return "its form is not one that the delegate is known to take"
     computed = [value for value in (*node.inputs, *node.outputs) if not _is_constant(value)]
     if not all(is_static(value.shape) for value in computed):
         return "a shape is known only at run time"

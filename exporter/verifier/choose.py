@@ -37,7 +37,8 @@ class Choice(NamedTuple):
     expected: list[Any]
     # The inputs are known to suit the model, so an interpreter that fails on them is at fault.
     telling: bool
-    # No float was cast to an integer type that cannot hold it, which each framework does in its own way.
+    # No float was cast to an integer type that cannot hold it, which each framework does in its own way, and the
+    # reference would have rejected a parameter that makes no sense.
     defined: bool
 
 
@@ -134,6 +135,7 @@ class Chooser:
             expected = self._reference.evaluate(call, watch, _RESCALED_SECONDS if rescaled else EVALUATION_SECONDS)
         except OutOfTime as loop:
             raise Unknown(f"the loop {loop} runs for too long in NumPy") from None
+        defined = defined and self._reference.checks_inputs(self._signature)
         if self._work_limit == math.inf:
             self._work_limit = max(_MIN_WORK_LIMIT, _MAX_WORK_FACTOR * (self._work - start))
         # What NumPy cannot evaluate has not shown that it accepts these inputs.

@@ -15,17 +15,17 @@ from tflite_exporter.readers.provenance import read_provenance, source_mismatch
 from tflite_exporter.readers.source import GRAPH_DEF, ONNX, SAVED_MODEL, TFLITE, Source, errors_in
 from tflite_exporter.readers.tflite.description import (
     Description,
-    Parser,
     SignatureInfo,
     TensorInfo,
     describe_file,
-    parse_file,
 )
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import fresh_shape, may_equal, shape_text
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.verifier.interpreter import Subject
+from tflite_exporter.verifier.original import Original
+from tflite_exporter.verifier.rounding import rounds_otherwise
 from tflite_exporter.verifier.sample import load_sample, match_sample
 from tflite_exporter.verifier.verdict import Verification
 from tflite_exporter.verifier.verify import framework_warnings, verify_model
@@ -47,20 +47,27 @@ def verify_existing(
             write_file(path, converted.data)
         description = describe_file(path)
         model = _read_matching(source, description, selection)
+        with errors_in(source.label):
+            original = model.stored and Original(model.stored, folder)
         with errors_in(converted.label):
             other_source = None if source.read else source_mismatch(description.metadata, source)
-            is_ours = read_provenance(description.metadata) is not None
-            # Half-precision weights are dequantized too.
-            lossy = any(key.name == "DEQUANTIZE" for key in description.operators)
-            lossy = lossy or parse_file(path, Parser.has_quantized_tensors)
+            # Another .tflite file of the same model may use a name for another tensor.
+            is_ours = read_provenance(description.metadata) is not None and not (original and other_source)
+            lossy = rounds_otherwise(path, original.path if original else None)
             try:
                 entries = {signature.key: _match(signature, description.signatures) for signature in model.signatures}
                 subject = Subject(path, entries, quantized=lossy, names_hold=is_ours)
                 oracle = oracle_of(source, model, selection, against_framework)
-                verification = verify_model(model, subject, match_sample(arrays, model), oracle)
+                verification = verify_model(model, subject, match_sample(arrays, model), oracle, original)
             except ConverterError as error:
-                raise ConverterError(f"{error}. Note that {other_source}" if other_source else str(error)) from error
-    warnings = (other_source, *verification.warnings, *framework_warnings(verification, against_framework))
+                note = f". Note that {other_source}" if other_source and not original else ""
+                raise ConverterError(f"{error}{note}") from error
+    # Two .tflite files are often made from one model, and neither from the other.
+    warnings = (
+        None if original else other_source,
+        *verification.warnings,
+        *framework_warnings(verification, against_framework),
+    )
     return verification._replace(warnings=tuple(filter(None, warnings)))
 
 
@@ -69,6 +76,10 @@ def _read_matching(source: Source, description: Description, selection: Selectio
     first = description.signatures[0]
     if source.format == SAVED_MODEL and selection.signatures is None and first.key:
         return read_model(source, selection._replace(signatures=[entry.key for entry in description.signatures]))
+    if source.format == TFLITE and selection.signatures is None and first.key:
+        # The file may have only some of the source's signatures, or call its one signature otherwise.
+        with contextlib.suppress(ConverterError):
+            return read_model(source, selection._replace(signatures=[entry.key for entry in description.signatures]))
     if source.format in (GRAPH_DEF, ONNX) and not source.read:
         inputs, outputs = ([info.name for info in infos] for infos in (first.inputs, first.outputs))
         # Another converter may have renamed the tensors. Then the source's own ends are used.

@@ -12,14 +12,20 @@ from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import known_sizes, static_size
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Signature
-from tflite_exporter.schema.tflite.detection import DETECTION
+from tflite_exporter.schema.tflite.detection import DETECTION, is_detection
 
 Fact = TypeVar("Fact")
-_SIZE_READERS = ("tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.TensorListLength", "tf.ZerosLike", "tf.OnesLike")
-_KEEP_ELEMENTS = ("tf.Identity", "tf.Cast", "tf.Reshape", "tf.ExpandDims", "tf.Squeeze", "tf.ReadVariableOp")
+_SIZE_READERS = (
+    *("tf.Shape", "tf.ShapeN", "tf.Size", "tf.Rank", "tf.TensorListLength", "tf.ZerosLike", "tf.OnesLike"),
+    *("tfl.SHAPE", "tfl.RANK", "tfl.ZEROS_LIKE"),
+)
+_KEEP_ELEMENTS = (
+    *("tf.Identity", "tf.Cast", "tf.Reshape", "tf.ExpandDims", "tf.Squeeze", "tf.ReadVariableOp"),
+    *("tfl.CAST", "tfl.RESHAPE", "tfl.EXPAND_DIMS", "tfl.SQUEEZE"),
+)
 _MAX_CHOICES = 64
 _SAMPLE_RATES = (16_000, 44_100)
-_GATHERS = ("tf.Gather", "tf.GatherV2", "tf.ResourceGather")
+_GATHERS = ("tf.Gather", "tf.GatherV2", "tf.ResourceGather", "tfl.GATHER")
 
 
 def _propagate(
@@ -88,7 +94,8 @@ def cover(graph: Graph, lively: Collection[Value]) -> list[Cover]:
 
 
 def _may_be_weights(value: Value) -> bool:
-    return value.dtype is dtypes.RESOURCE or (value.dtype.is_float and static_size(value.shape) != 1)
+    is_real = value.dtype.is_float or value.quantization is not None
+    return value.dtype is dtypes.RESOURCE or (is_real and static_size(value.shape) != 1)
 
 
 def witnesses(graph: Graph) -> list[int]:
@@ -99,7 +106,7 @@ def witnesses(graph: Graph) -> list[int]:
     scores: dict[Value, Value] = {}
 
     def rule(node: Node, origins: list[Value]) -> list[Value]:
-        if node.op == f"tf.{DETECTION}":
+        if node.op == f"tf.{DETECTION}" or is_detection(node):
             scores.update(dict.fromkeys(node.outputs[1::2], node.outputs[2]))
         return origins if node.op in ("tf.Identity", "tf.IdentityN") else node.outputs
 
@@ -167,7 +174,8 @@ def _indexed(node: Node, origins: list[Value]) -> tuple[Value | None, int | None
     """The tensor that the node takes as indices, and how many there are to choose from."""
     if node.op == "tf.OneHot" and origins[1].constant is not None and origins[1].constant.size == 1:
         return origins[0], int(origins[1].item())
-    if node.op not in _GATHERS or node.attrs.get("batch_dims") or not all(axis.is_all(0) for axis in origins[2:]):
+    is_by_rows = not node.attrs.get("batch_dims") and not node.attrs.get("axis")
+    if node.op not in _GATHERS or not is_by_rows or not all(axis.is_all(0) for axis in origins[2:]):
         return None, None
     variable = origins[0].made_by("tf.VarHandleOp")
     sizes = variable.attrs["shape"].sizes if variable else known_sizes(origins[0].shape)
@@ -181,4 +189,6 @@ def first_filter_depth(graphs: Sequence[Graph]) -> int | None:
             if node.op in ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative"):
                 sizes = known_sizes(node.inputs[1].shape) or ()
                 return (sizes[-2] if len(sizes) > 2 else None) or 1
+            if node.op == "tfl.CONV_2D":
+                return (known_sizes(node.inputs[1].shape) or (1,))[-1] or 1
     return None

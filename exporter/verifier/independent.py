@@ -14,6 +14,7 @@ from tflite_exporter.readers.oracle import Oracle, Session
 from tflite_exporter.runtime.isolation import FreshlyIsolated, InterpreterError, Isolated
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.verifier.compare import Precision, precision_of
 from tflite_exporter.verifier.references import Invocation
 from tflite_exporter.verifier.sample import Sample
@@ -78,9 +79,16 @@ class SampleReference:
         signature = call.signature
         given = self._pending.pop(signature.key, [None] * len(signature.output_names))
         return [
-            Unknown(f"the sample has no expected {name!r}") if array is None else _as_type(array, value.dtype)
+            Unknown(f"the sample has no expected {name!r}") if array is None else _expected(array, value)
             for array, name, value in zip(given, signature.output_names, signature.graph.outputs, strict=True)
         ]
+
+
+def _expected(array: Array, value: Value) -> Array:
+    """A quantized output is compared in real numbers, and may be given in those or in its integers."""
+    if value.quantization is None:
+        return _as_type(array, value.dtype)
+    return value.quantization.dequantize(array) if array.dtype.kind in "iu" else _as_type(array, dtypes.FLOAT32)
 
 
 def _as_type(array: Array, dtype: dtypes.DType) -> Array:

@@ -94,7 +94,7 @@ class InnerTensors:
                 held -= kept.pop(next(iter(kept))).nbytes
             return results
 
-        self._reference.evaluate(call, record)
+        self._reference.trace(call, record)
         # A name that occurs twice, as in a function that is called twice, identifies nothing.
         unique = {value: array for value, array in kept.items() if value.name and names[value.name] == 1}
         return unique if total <= _MAX_COMPUTED_BYTES else {}

@@ -31,6 +31,8 @@ _WORDS = (b"a", b"the", b"1", b"0.5")
 # An input as small as this, beside a larger one, is a parameter such as a threshold.
 _MAX_PARAMETER_SIZE = 4
 _MAX_SIZES = 16
+# The calibrated range of a quantized input fills its type, up to this width.
+_MAX_QUANTIZED_BYTES = 2
 
 
 def seeded_inputs(
@@ -40,6 +42,9 @@ def seeded_inputs(
     arrays = []
     for value, role, shape in zip(inputs, roles, shapes, strict=True):
         data = _by_role(value.dtype, role, shape, seed, rng) if recipe == RECIPES[0] else None
+        if value.quantization and recipe == RECIPES[0] and value.dtype.numpy.itemsize <= _MAX_QUANTIZED_BYTES:
+            limits = np.iinfo(value.dtype.numpy)
+            data = rng.integers(limits.min, limits.max, shape, value.dtype.numpy, endpoint=True)
         arrays.append(dtypes.as_array(_plain(value.dtype, shape, recipe, rng) if data is None else data, value.dtype))
     return arrays
 

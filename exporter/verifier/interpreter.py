@@ -43,9 +43,9 @@ class Interpreter(ExitStack):
                 self.close()
                 self._runner, self._is_current = self._start(), True
                 for earlier in self._history:
-                    self._runner.call(Runner.run_real, self._subject.entries[earlier.signature.key], earlier.inputs)
+                    self._invoke(earlier)
             self._runner.seconds = seconds
-            return self._runner.call(Runner.run_real, self._subject.entries[call.signature.key], call.inputs)
+            return self._invoke(call)
         except InterpreterError:
             self._is_current = False
             raise
@@ -59,6 +59,14 @@ class Interpreter(ExitStack):
         outputs = zip(call.signature.graph.outputs, self.run(call), strict=True)
         tensors = self._runner.call(Runner.tensors, self._subject.entries[call.signature.key].subgraph, set(names))
         return tensors | {value.name: array for value, array in outputs if value.name in names}
+
+    def _invoke(self, call: Invocation) -> list[Array]:
+        """The integers of a quantized input of the source stand for real numbers, which the file may take otherwise."""
+        entry, inputs = self._subject.entries[call.signature.key], list(call.inputs)
+        for position, (value, info) in enumerate(zip(call.signature.graph.inputs, entry.inputs, strict=False)):
+            if value.quantization and all(value.quantization.scales) and (info.scale or "float" in info.dtype):
+                inputs[position] = value.quantization.dequantize(inputs[position])
+        return self._runner.call(Runner.run_real, entry, inputs)
 
     def _start(self) -> Isolated[Runner]:
         path, _, package, xnnpack = self._subject[:4]

@@ -31,12 +31,17 @@ class GraphReference:
     """
 
     name = "NumPy"
+    # Whether it can see a mistake of the reader.
+    is_independent = False
 
     def __init__(self, source: Model) -> None:
+        self.phrase = f"a NumPy evaluation of {source.origin}"
         self._initializer = source.initializer
         nodes = [node for graph in all_graphs(signature.graph for signature in source.signatures) for node in graph]
         self.stateful = any(has_effect(node) for node in nodes if not node.subgraphs())
         self.precision = precision_of({value.dtype for node in nodes for value in node.outputs})
+        # Only a .tflite source can be.
+        self.is_quantized = any(value.quantization for node in nodes for value in node.inputs if source.stored)
         self._has_tables = any(node.op == "tf.LookupTableFindV2" for node in nodes)
         self.history: list[Invocation] = []
 
@@ -53,6 +58,14 @@ class GraphReference:
             evaluator.run(earlier.signature.graph, earlier.inputs)
         evaluator.observer = observer
         return evaluator.run(call.signature.graph, call.inputs)
+
+    def checks_inputs(self, signature: Signature) -> bool:
+        """Whether it rejects all inputs for which the source has no defined result."""
+        return True
+
+    def trace(self, call: Invocation, observer: Observer) -> None:
+        """Show the observer the results of each node."""
+        self.evaluate(call, observer)
 
     @cached_property
     def table_keys(self) -> list[Any]:

@@ -81,6 +81,8 @@ def match_sample(arrays: Mapping[str, Array] | None, model: Model) -> Sample:
 def _checked(name: str, array: Array, value: Value) -> Array:
     fits = value.shape is None or (array.ndim == value.rank and all(map(may_equal, array.shape, value.shape)))
     kinds = "OSU" if value.dtype is dtypes.STRING else "biufc" if value.dtype.is_complex else "biuf"
+    if fits and value.quantization and array.dtype.kind == "f":
+        return value.quantization.quantize(array, value.dtype)
     if fits and array.dtype.kind in kinds:
         converted = dtypes.as_array(array, value.dtype)
         if not value.dtype.is_integer or np.array_equal(converted, array):

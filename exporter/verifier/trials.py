@@ -23,7 +23,7 @@ from tflite_exporter.verifier.inner import InnerTensors
 from tflite_exporter.verifier.interpreter import Interpreter, Subject
 from tflite_exporter.verifier.judge import MIN_SNR, Judge, gross_fault
 from tflite_exporter.verifier.references import GraphReference, Invocation
-from tflite_exporter.verifier.validate import lacks_kernel
+from tflite_exporter.verifier.validate import NO_KERNEL, lacks_kernel
 from tflite_exporter.verifier.verdict import Record
 
 
@@ -102,7 +102,7 @@ class Trials:
             return self.bench.interpreter.run(choice.call)
         except InterpreterError as error:
             if lacks_kernel(error):
-                raise Unknown("the interpreter has no kernel for the model's custom or Flex operators") from error
+                raise Unknown(NO_KERNEL) from error
             if not choice.telling:
                 raise Unknown(f"the inputs may not suit the model ({error}); give real ones with --sample") from error
             shapes = ", ".join(shape_text(array.shape) for array in choice.call.inputs)
@@ -122,10 +122,14 @@ class Trials:
                 if isinstance(wanted, Unknown):
                     raise wanted
                 got = got.astype(object) if wanted.dtype.hasobject and got.dtype.kind == "S" else got
-                if self.bench.subject.quantized and got.shape == wanted.shape and wanted.dtype.kind not in "OSU":
+                # An app's expected outputs come from other kernels, or from the float model.
+                is_noisy = self.bench.subject.quantized or (other is not None and self.bench.reference.is_quantized)
+                if is_noisy and got.shape == wanted.shape and wanted.dtype.kind not in "OSU":
                     found = self._quantized_fault(record, got, wanted)
                 elif other is None:
                     found = judge.fault(got, wanted, index, self.bench.reference.precision)
+                    if found and self.sample is None and not self.bench.reference.checks_inputs(self.signature):
+                        raise Unknown(f"{found}, but seeded integers may not suit the source; give a --sample")
                 else:
                     found = self._independent_fault(choice, index, got, wanted, judge, other)
                 if found is None and self.sample is None and _is_blank(wanted, declared[index]):

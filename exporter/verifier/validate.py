@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import TOO_LARGE, Runner
@@ -11,23 +13,49 @@ from tflite_exporter.schema.ir.dims import fresh_shape
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.verifier.shapes import candidate_shapes
 
+NO_KERNEL = "the interpreter has no kernel for the model's custom or Flex operators"
+
 
 def lacks_kernel(error: InterpreterError) -> bool:
     """Whether the interpreter stopped at a custom or Flex operator that it does not have."""
     return any(words in str(error) for words in ("unresolved custom op", "Select TensorFlow op", "Flex delegate"))
 
 
-def validate(path: str, description: Description, package: str = "ai_edge_litert") -> list[str]:
-    """Load the model, and prepare each signature. Returns warnings."""
-    warnings = []
+def lacks_builtin(error: InterpreterError) -> bool:
+    """Whether the file has a builtin, or a version of one, that the interpreter does not have."""
+    return any(words in str(error) for words in ("Didn't find op for builtin opcode", "builtin_code out of range"))
+
+
+def too_new(path: str) -> str:
+    """Why the interpreter cannot load the file, if that is for want of a builtin."""
     try:
-        with Isolated(Runner, path, False, False, package) as runner:
-            runner.receive()
-            for signature in description.signatures:
-                warnings += _prepare(runner, signature)
+        prepare_all(path, [])
+    except InterpreterError as error:
+        if lacks_builtin(error):
+            return f"the installed interpreter lacks one of the model's builtins ({error_text(error)})"
+    return ""
+
+
+def error_text(error: InterpreterError) -> str:
+    """On one line, to stand inside a sentence."""
+    return " ".join(str(error).split()).rstrip(".")
+
+
+def validate(path: str, description: Description, package: str = "ai_edge_litert") -> list[str]:
+    """Returns warnings."""
+    try:
+        return prepare_all(path, description.signatures, package)
     except InterpreterError as error:
         raise InternalError(f"the interpreter rejects the converted model: {error}") from error
-    return warnings
+
+
+def prepare_all(
+    path: str, signatures: Sequence[SignatureInfo], package: str = "ai_edge_litert", xnnpack: bool = False
+) -> list[str]:
+    """Load the model, and prepare each signature. Returns warnings."""
+    with Isolated(Runner, path, xnnpack, False, package) as runner:
+        runner.receive()
+        return [warning for signature in signatures for warning in _prepare(runner, signature)]
 
 
 def _prepare(runner: Isolated[Runner], signature: SignatureInfo) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_exporter.schema.ir.model import Model, Signature
+from tflite_exporter.verifier.references import GraphReference
 
 
 class Verification(NamedTuple):
@@ -63,15 +64,16 @@ class Record:
 
 
 def summarise(
-    records: Sequence[Record], runs: int, names: Sequence[str], origin: str, inputs: str, missing: str
+    records: Sequence[Record], runs: int, reference: GraphReference, others: Sequence[str], inputs: str, missing: str
 ) -> Verification:
-    """`names` are those of the references, NumPy's first. `missing` says why no framework is among them."""
+    """`others` name the further references. `missing` says why no framework is among them."""
+    names = [reference.name, *others]
     checked = [record for record in records if record.is_checked]
     not_checked = {record.label: record.reason for record in records if not record.is_checked}
     used = [name for name in names if any(name in record.agreed for record in checked)]
-    phrases = [f"a NumPy evaluation of {origin}" if name == names[0] else name for name in used or names[:1]]
-    unvouched = [record for record in checked or records if not any(name in record.agreed for name in names[1:])]
-    reasons = [record.reasons[name] for record in unvouched for name in names[1:] if name in record.reasons]
+    phrases = [reference.phrase if name == names[0] else name for name in used or names[:1]]
+    unvouched = [record for record in checked or records if not any(name in record.agreed for name in others)]
+    reasons = [record.reasons[name] for record in unvouched for name in others if name in record.reasons]
     snrs = [snr for record in records for snr in (record.snrs if record.is_checked else record.snrs + record.low_snrs)]
     return Verification(
         status_of((record.label for record in records), not_checked),
@@ -81,5 +83,7 @@ def summarise(
         not_checked,
         min(snrs, default=None),
         references=tuple(used),
-        reader_unchecked=next(iter(reasons), missing or "no output was compared") if unvouched else "",
+        reader_unchecked=next(iter(reasons), missing or "no output was compared")
+        if unvouched and not reference.is_independent
+        else "",
     )

@@ -12,6 +12,7 @@ from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.flow import Dependence
 from tflite_exporter.verifier.independent import FrameworkReference, Reference, SampleReference
 from tflite_exporter.verifier.interpreter import LITERT, Interpreter, Subject
+from tflite_exporter.verifier.original import Original, OriginalReference
 from tflite_exporter.verifier.references import GraphReference
 from tflite_exporter.verifier.sample import Sample
 from tflite_exporter.verifier.search import bring_to_life
@@ -22,12 +23,19 @@ from tflite_exporter.verifier.verdict import Verification, output_labels, summar
 _MAX_NODES_WITH_XNNPACK = 50_000
 
 
-def verify_model(source: Model, subject: Subject, sample: Sample, oracle: Oracle | NoOracle) -> Verification:
-    """A mismatch with any reference is a `ConverterError`."""
+def verify_model(
+    source: Model, subject: Subject, sample: Sample, oracle: Oracle | NoOracle, original: Original | None = None
+) -> Verification:
+    """A mismatch with any reference is a `ConverterError`. `original` is the file of a .tflite source."""
     if subject.package == LITERT and sum(1 for _ in source.nodes()) > _MAX_NODES_WITH_XNNPACK:
         subject = subject._replace(xnnpack=False)
-    reference = GraphReference(source)
-    with Interpreter(subject, reference.history) as interpreter, ExitStack() as cleanup:
+    if original and subject.xnnpack and not original.runs_with_xnnpack():
+        subject = subject._replace(xnnpack=False)
+    with ExitStack() as cleanup:
+        reference = (
+            OriginalReference(source, original, subject.xnnpack, cleanup) if original else GraphReference(source)
+        )
+        interpreter = cleanup.enter_context(Interpreter(subject, reference.history))
         independent: list[Reference] = [FrameworkReference(oracle, cleanup)] if isinstance(oracle, Oracle) else []
         if any(array is not None for outputs in sample.outputs.values() for array in outputs):
             independent.append(SampleReference(sample))
@@ -47,8 +55,8 @@ def verify_model(source: Model, subject: Subject, sample: Sample, oracle: Oracle
     verification = summarise(
         [record for trials in made for record in trials.records],
         sum(trials.runs for trials in made),
-        [reference.name, *(other.name for other in independent)],
-        source.origin,
+        reference,
+        [other.name for other in independent],
         ("the sample" if sample.inputs else "seeded inputs") + ", without XNNPACK" * (not subject.xnnpack),
         oracle.reason if isinstance(oracle, NoOracle) else "",
     )

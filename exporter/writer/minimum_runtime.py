@@ -32,9 +32,8 @@ class Need(NamedTuple):
 
 def minimum_runtime(model: Model) -> str:
     """It is empty if any release will do."""
-    builtins = [node for node in model.nodes() if traits(node).name]
-    opaque = [node for node in model.nodes() if node.dialect == OPAQUE]
-    by_version = minimum_release((node.kind, key_of(node).version) for node in (*builtins, *opaque))
+    builtins = [node for node in model.nodes() if traits(node).name or node.dialect == OPAQUE]
+    by_version = minimum_release((node.kind, key_of(node).version) for node in builtins)
     needs = (*map(unversioned_use, builtins), *(unversioned_input(value) for _, value in model.inputs()))
     return latest(by_version, *{need.release for need in needs if need})
 
@@ -51,7 +50,7 @@ def unversioned_use(node: Node) -> Need | None:
         return Need(f"broadcasting over more than {rank} dimensions", LIFTED_IN if early else _ANY_RANK_FROM)
     if node.op == "tfl.SUM" and node.output.dtype is INT16 and node.output.quantization:
         return Need("rescaling int16")
-    if len(node.inputs) > 1 and node.inputs[1].dtype is INT4 and node.outputs[0].dtype is FLOAT32:
+    if len(node.inputs) > 1 and node.inputs[1].dtype is INT4 and any(y.dtype is FLOAT32 for y in node.outputs):
         if is_blockwise(node.inputs[1]):
             return Need("int4 in blocks", INT4_FROM)
         if traits(node).weights:

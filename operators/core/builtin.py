@@ -113,6 +113,10 @@ def builtin_named(name: str) -> Builtin:
     return _builtins[f"tfl.{name}"]
 
 
+def is_declared(name: str) -> bool:
+    return f"tfl.{name}" in _builtins
+
+
 def traits(node: Node | None) -> Builtin:
     """Anything but a builtin has none."""
     return _builtins.get(node.op, _NO_TRAITS) if node else _NO_TRAITS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
@@ -46,6 +46,8 @@ class Model:
         # Whether an input or output lies inside a function, where TensorFlow can neither feed nor fetch it.
         self.is_cut_inside_functions = False
         self.metadata: dict[str, bytes] = {}
+        # The files of the zip archive that follows the model, such as labels.
+        self.packed_files: Mapping[str, bytes] = {}
         self.description = ""
         # Whether the file calls weights what the source does, or saves those bytes.
         self.names_weights = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 from tflite_exporter.schema.errors import ConverterError
@@ -37,3 +38,17 @@ def _builtin_names() -> dict[int, str]:
 
 def builtin_name(code: int) -> str:
     return _builtin_names().get(code, f"BUILTIN_{code}")
+
+
+@cache
+def member_names(union: type) -> dict[int, str]:
+    """The tables that a union of the schema may hold, by number."""
+    return {number: name for name, number in vars(union).items() if isinstance(number, int) and number}
+
+
+@cache
+def field_count(table: str) -> int:
+    """How many fields the bindings know in this table, with the deprecated ones."""
+    counts: list[int] = []
+    getattr(generated(), f"{table}Start")(SimpleNamespace(StartObject=counts.append))
+    return counts[0]

@@ -18,13 +18,6 @@ def is_detection(node: Node) -> bool:
     return node.op == "tfl.CUSTOM" and node.attrs["key"].custom_code == DETECTION
 
 
-def detection_options(node: Node) -> Mapping[str, Any]:
-    """A .tflite source has them as a FlexBuffer."""
-    from flatbuffers import flexbuffers
-
-    return dict(flexbuffers.Loads(node.attrs["payload"]) if "payload" in node.attrs else node.attrs["options"])
-
-
 def detection_of_row(options: Mapping[str, Any]) -> Array:
     """For each row of the boxes, classes and scores, the number of its detection, or infinity if it is never written.
 

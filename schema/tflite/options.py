@@ -10,10 +10,13 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from tflite_exporter.schema.ir.dtypes import DType
+import numpy as np
+
+from tflite_exporter.schema.ir.dtypes import DType, from_tflite
 from tflite_exporter.schema.tflite.bindings import generated
 
 _ENUMS = {"padding": "Padding", "fused_activation_function": "ActivationFunctionType", "mode": "MirrorPadMode"}
+_TYPES = ("output_type", "out_type", "idx_out_type", "key_dtype", "value_dtype")
 
 
 @cache
@@ -25,7 +28,7 @@ def enum_members(option: str) -> Mapping[str, int]:
 def option_defaults(table: str) -> dict[str, Any]:
     """Every field with its default. A builtin without options has the table ""."""
     fields = vars(getattr(generated(), f"{table}T")()) if table else {}
-    defaults = {re.sub("(?=[A-Z])", "_", name).lower(): default for name, default in fields.items()}
+    defaults = {_snake_case(name): default for name, default in fields.items()}
     for name in defaults.keys() & _ENUMS.keys():
         defaults[name] = next(member for member, number in enum_members(name).items() if number == defaults[name])
     return defaults
@@ -36,3 +39,24 @@ def encode_option(name: str, option: Any) -> tuple[str, Any]:
     if name in _ENUMS:
         option = enum_members(name)[option]
     return name.title().replace("_", ""), option.tflite if isinstance(option, DType) else option
+
+
+def decode_options(fields: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The attributes for the fields of a table. None if one holds a member that its enumeration lacks."""
+    attrs = {_snake_case(name): option for name, option in fields.items()}
+    for name, option in attrs.items():
+        if name in _ENUMS:
+            attrs[name] = next((member for member, number in enum_members(name).items() if number == option), None)
+            if attrs[name] is None:
+                return None
+        elif name in _TYPES:
+            attrs[name] = from_tflite(option)
+        elif isinstance(option, bytes):
+            attrs[name] = option.decode(errors="surrogateescape")
+        elif isinstance(option, np.ndarray | list):
+            attrs[name] = tuple(np.asarray(option).tolist())
+    return attrs
+
+
+def _snake_case(field: str) -> str:
+    return re.sub("(?=[A-Z])", "_", field).lower()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from tflite_exporter.schema.ir.constant import Constant
+from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
@@ -42,9 +43,11 @@ class Part(NamedTuple):
     # The signature's inputs, and then those that --set has made constant, whose values are in `fixed`.
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    fixed: tuple[Array, ...] = ()
-    # The operators that are left after a cut.
-    operators: tuple[int, ...] | None = None
+    # Those of `inputs` after --shape, with None for an unknown size or rank.
+    shapes: tuple[tuple[int | None, ...] | None, ...]
+    fixed: tuple[Array, ...]
+    # The operators that are left after a cut. None if there is no cut.
+    operators: tuple[int, ...] | None
 
 
 class StoredModel(NamedTuple):
@@ -52,5 +55,12 @@ class StoredModel(NamedTuple):
     path: str | None
     # By signature key.
     parts: Mapping[str, Part]
-    # The files in the zip archive that follows the model, such as labels.
-    packed_files: Mapping[str, bytes]
+    # The inputs and outputs of the first subgraph, which are those that its metadata describes.
+    main_inputs: tuple[int, ...]
+    main_outputs: tuple[int, ...]
+    # Whether --shape or --set was given.
+    is_bound: bool
+    # Sizes that the file fixes, but that --shape has made unknown or may have changed. Each starts as the file's.
+    freed: frozenset[Dim]
+    # The keys of the signatures in which --shape has changed such a size.
+    resized: frozenset[str]

@@ -1,10 +1,14 @@
 """MediaPipe's ImageClassifier and ObjectDetector read our metadata."""
 
+import flatbuffers
 import numpy as np
 import pytest
 
 from support.colors import UNFIT_FOR_MEDIAPIPE, calibration_images, color_net, expected_scores
 from support.detectors import COLORS, color_detector, quarters
+from support.tflite_files import packed, unpacked
+from tflite_exporter import convert
+from tflite_exporter.readers.tflite.description import describe
 
 mediapipe = pytest.importorskip("mediapipe")
 vision = pytest.importorskip("mediapipe.tasks.python.vision")
@@ -88,11 +92,32 @@ def test_labels_alone_are_enough(tmp_path):
 
 
 def test_the_schema_reads_the_description_and_names():
-    from tflite_exporter.readers.tflite.description import describe
-
     entry = describe(color_net().convert("scores", description="Три цвета").data, "").metadata["TFLITE_METADATA"]
     metadata = schema.ModelMetadataT.InitFromObj(schema.ModelMetadata.GetRootAs(entry))
     (subgraph,) = metadata.subgraphMetadata
     assert metadata.description.decode() == "Три цвета"
     assert subgraph.inputTensorMetadata[0].content.contentProperties.colorSpace == schema.ColorSpaceType.RGB
     assert [tensor.name for tensor in subgraph.outputTensorMetadata] == [b"scores"]
+
+
+def test_a_file_that_is_converted_again_keeps_its_metadata(tmp_path):
+    source = color_net().convert("scores", labels=LABELS, mean=127.5, std=127.5).data
+    options = {"quantize": "int8", "calibration": calibration_images(-0.8, 0.8), "io_type": "uint8"}
+    expected = dict(zip(LABELS, expected_scores(COLOR, 127.5, 127.5), strict=True))
+    assert classify(convert(source, description="again", **options), tmp_path) == pytest.approx(expected, abs=0.015)
+
+
+def test_new_labels_leave_the_rest_of_another_writer_s_metadata(tmp_path):
+    model = unpacked(color_net().convert("scores", labels=COLORS, mean=127.5, std=127.5).data)
+    buffer = model.buffers[next(entry.buffer for entry in model.metadata if entry.name == b"TFLITE_METADATA")]
+    old = schema.ModelMetadataT.InitFromPackedBuf(bytes(buffer.data))
+    old.author, old.subgraphMetadata[0].outputTensorMetadata[0].stats = "someone", schema.StatsT()
+    old.subgraphMetadata[0].outputTensorMetadata[0].stats.max = [1.0]
+    builder = flatbuffers.Builder()
+    builder.Finish(old.Pack(builder), b"M001")
+    buffer.data = list(builder.Output())
+    result = convert(packed(model), labels=LABELS)
+    expected = dict(zip(LABELS, expected_scores(COLOR, 127.5, 127.5), strict=True))
+    assert classify(result, tmp_path) == pytest.approx(expected, abs=0.001)
+    new = schema.ModelMetadataT.InitFromPackedBuf(describe(result.data, "").metadata["TFLITE_METADATA"])
+    assert (new.author, new.subgraphMetadata[0].outputTensorMetadata[0].stats.max) == (b"someone", [1])

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="an ONNX file, a GraphDef, a SavedModel or a Keras file")
+    add("model", metavar="MODEL", help="an ONNX file, a GraphDef, a SavedModel, a Keras file or a .tflite file")
     add("-o", "--output", metavar="FILE", help="default: the model's name with .tflite, in the current folder")
     add("--allow-custom-ops", action="store_true", help="keep what no builtin does, as custom operators")
     add("--allow-flex-ops", action="store_true", help="keep what no builtin does, for the Flex delegate")

@@ -11,7 +11,7 @@ from tflite_exporter.cli.terminal import show, show_json, show_rows
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="an ONNX file, a GraphDef, a SavedModel or a Keras file")
+    add("source", metavar="SOURCE", help="an ONNX file, a GraphDef, a SavedModel, a Keras file or a .tflite file")
     add("model", metavar="MODEL.tflite")
     add_reference_flags(parser)
     add("--json", action="store_true", help="print the result as JSON")

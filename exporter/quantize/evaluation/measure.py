@@ -124,7 +124,7 @@ class _OutputComparer:
     def compare(self, sample: Sample) -> list[Tally]:
         inputs, entry = sample.load(), self._entries[sample.signature]
         exact_entry = self._exact_entries[sample.signature]
-        exact = self._exact.run(exact_entry, inputs)
+        exact = self._exact.run_real(exact_entry, inputs)
         got = self._detections.reordered(exact_entry, exact, self._quantized.run_real(entry, inputs))
         pairs = zip(exact, got, strict=True)
         return [tally(*pair)._replace(choices=_choices(*pair, len(sample.labels))) for pair in pairs]

@@ -9,9 +9,12 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from tflite_exporter.operators.core.key import FLEX_PREFIX, OperatorKey
-from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.errors import ConverterError, Unsupported
 from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.schema.tflite.releases import MINIMUM_ENTRY, latest, minimum_release
 
@@ -19,7 +22,8 @@ _RELEASE = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){2}")
 
 Result = TypeVar("Result")
 # How the flatbuffers library refuses an offset outside the file, a negative one, and a vector that is too long.
-_FLATBUFFERS_ERRORS = (struct.error, TypeError, ValueError)
+_FLATBUFFERS_ERRORS = (struct.error, OverflowError, TypeError, ValueError)
+_TOO_NEW = "so the file is damaged, or newer than the installed ai-edge-litert; copy it again, or upgrade that package"
 
 
 class TensorInfo(NamedTuple):
@@ -69,9 +73,11 @@ def parse_file(path: str, read: Callable[[Parser], Result]) -> Result:
 def parse(data: bytes | mmap.mmap, label: str, read: Callable[[Parser], Result]) -> Result:
     """What `read` takes from a file. Each field is decoded only when it is asked for, and may then prove damaged."""
     if not bindings.is_tflite(data[:8]):
-        raise ConverterError(f"{label}: this is not a .tflite file; convert it first")
+        raise ConverterError(f"{label}: this is not a .tflite file, or its start is damaged; convert or copy it again")
     try:
         return read(Parser(data))
+    except Unsupported:
+        raise
     except (ConverterError, IndexError, *_FLATBUFFERS_ERRORS) as error:
         problem = str(error)
     # Raised out here, so that no traceback keeps the mapped file alive.
@@ -82,7 +88,7 @@ class Parser:
     """Reads the tables of LiteRT's generated bindings, and checks the numbers in them."""
 
     def __init__(self, data: bytes | mmap.mmap) -> None:
-        self._data = data
+        self.data = data
         self._model = bindings.generated().Model.GetRootAs(data)
         # Tables may overlap in a damaged file, so the work is bounded by the file's size.
         self._items_left = len(data)
@@ -95,25 +101,98 @@ class Parser:
         spans = [self._span(buffer) for buffer in self.items(model, "Buffers")]
         metadata = {text_of(entry.Name()): spans[entry.Buffer()] for entry in self.items(model, "Metadata")}
         signatures = [self._signature(signature) for signature in self.items(model, "SignatureDefs")]
-        if not signatures:
-            inputs, outputs = (self._ends(subgraphs[0], end, {}) for end in ("Inputs", "Outputs"))
-            signatures = [SignatureInfo("", inputs, outputs)]
-        entries = {name: self._data[span.start : span.stop] for name, span in metadata.items()}
+        entries = {name: self.data[span.start : span.stop] for name, span in metadata.items()}
         # The record also covers the limits that no version marks, but a file need not have one.
         recorded = _RELEASE.match(text_of(entries.get(MINIMUM_ENTRY)))
         by_version = minimum_release((key.name, key.version) for key in used if not key.custom_code)
         return Description(
-            tuple(signatures),
+            tuple(signatures or [self.main_entry()]),
             dict(sorted(used.items())),
-            len(self._data),
+            len(self.data),
             sum(map(len, spans)) - sum(map(len, metadata.values())),
             latest(by_version, recorded[0] if recorded else ""),
             entries,
         )
 
-    def has_quantized_tensors(self) -> bool:
+    def main_entry(self) -> SignatureInfo:
+        """The first subgraph, under the names of its tensors."""
+        inputs, outputs = (self._ends(self.subgraphs[0], end, {}) for end in ("Inputs", "Outputs"))
+        return SignatureInfo("", inputs, outputs)
+
+    def with_all_outputs(self, entry: SignatureInfo, number: int) -> SignatureInfo:
+        """A signature may name more outputs than its subgraph lists, such as one tensor twice."""
+        if number >= self._model.SignatureDefsLength():
+            return entry
+        listed = {info.name for info in entry.outputs}
+        further = [
+            self.tensor(self.subgraphs[entry.subgraph], end.TensorIndex())._replace(name=text_of(end.Name()))
+            for end in self.items(self._model.SignatureDefs(number), "Outputs")
+            if text_of(end.Name()) not in listed
+        ]
+        return entry._replace(outputs=(*entry.outputs, *further))
+
+    @property
+    def description(self) -> str:
+        return name_of(self._model.Description())
+
+    def check_model(self) -> None:
+        if self._model.Version() != bindings.SCHEMA_VERSION:
+            raise ValueError(f"its format has the version {self._model.Version()}, not {bindings.SCHEMA_VERSION}")
+        self.check_fields(self._model)
+
+    def check_fields(self, table: Any) -> None:
+        """A field that the bindings do not know would be lost, and might change what the model computes."""
+        (distance,) = struct.unpack_from("<i", self.data, table._tab.Pos)
+        (size,) = struct.unpack_from("<H", self.data, table._tab.Pos - distance)
+        known = 4 + 2 * bindings.field_count(type(table).__name__)
+        if any(table._tab.Offset(slot) for slot in range(known, size, 2)):
+            raise Unsupported(f"a table {type(table).__name__} has an unknown field, {_TOO_NEW}")
+
+    def check_member(self, union: type, number: int, member: Any) -> Any:
+        """The same for the table that a union holds, which it returns. None if the union holds nothing."""
+        if not number or member is None:
+            return None
+        if number not in bindings.member_names(union):
+            raise Unsupported(f"it has {union.__name__} of the unknown kind {number}, {_TOO_NEW}")
+        table = getattr(bindings.generated(), bindings.member_names(union)[number])()
+        table.Init(member.Bytes, member.Pos)
+        self.check_fields(table)
+        return table
+
+    def unpack(self, table: Any) -> Any:
+        """The table as an object of the bindings, whose attributes are its fields."""
+        self.check_fields(table)
+        return getattr(bindings.generated(), f"{type(table).__name__}T").InitFromObj(table)
+
+    def options(self, operator: Any) -> Any:
+        """Those of a builtin, as an object of the bindings. None if it has none, or none that the bindings know."""
+        schema = bindings.generated()
+        first = schema.BuiltinOptionsCreator(operator.BuiltinOptionsType(), operator.BuiltinOptions())
+        return first or schema.BuiltinOptions2Creator(operator.BuiltinOptions2Type(), operator.BuiltinOptions2())
+
+    def buffer(self, index: int) -> Array:
+        """Its bytes, which stay in the file."""
+        if not 0 <= index < self._model.BuffersLength():
+            raise ValueError(f"there is no buffer {index}")
+        span = self._span(self._model.Buffers(index))
+        return np.frombuffer(self.data, np.uint8, len(span), span.start)
+
+    def custom_options(self, operator: Any) -> bytes:
+        """Large ones lie outside the flatbuffer."""
+        if operator.LargeCustomOptionsOffset() > 1:
+            start, size = operator.LargeCustomOptionsOffset(), operator.LargeCustomOptionsSize()
+            return np.frombuffer(self.data, np.uint8, size, start).tobytes()
+        return b"" if operator.CustomOptionsIsNone() else bytes(operator.CustomOptionsAsNumpy())
+
+    def numbers(self, table: Any, field: str) -> list[Any]:
+        """As `items`, but faster for a long vector of numbers."""
+        return list(getattr(table, f"{field}AsNumpy")().tolist()) if getattr(table, f"{field}Length")() else []
+
+    def scales(self) -> set[tuple[float, ...]]:
+        """Those of each quantized tensor. Weights that are quantized in blocks count with an empty entry."""
         tables = [tensor.Quantization() for subgraph in self.subgraphs for tensor in self.items(subgraph, "Tensors")]
-        return any(table is not None and table.ScaleLength() for table in tables)
+        quantized = (table for table in tables if table is not None and (table.ScaleLength() or table.DetailsType()))
+        return {tuple(self.numbers(table, "Scale")) for table in quantized}
 
     def buffer_sizes(self) -> list[int]:
         return [len(self._span(buffer)) for buffer in self.items(self._model, "Buffers")]
@@ -130,7 +209,7 @@ class Parser:
         length = buffer.DataLength()
         start = buffer._tab.Vector(buffer._tab.Offset(4)) if length else buffer.Offset()
         span = range(start, start + (length or (buffer.Size() if start > 1 else 0)))
-        if span.stop > len(self._data):
+        if span.stop > len(self.data):
             raise ValueError("a buffer ends after the file does")
         return span
 
@@ -186,3 +265,8 @@ class Parser:
 
 def text_of(data: bytes | None) -> str:
     return (data or b"").decode(errors="replace")
+
+
+def name_of(data: bytes | None) -> str:
+    """Unlike `text_of`, it gives the same bytes when it is written again."""
+    return (data or b"").decode(errors="surrogateescape")

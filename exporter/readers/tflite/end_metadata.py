@@ -18,6 +18,7 @@ NORMALIZATION_OPTIONS = 1
 TENSOR_AXIS_LABELS, TENSOR_VALUE_LABELS = 2, 3
 BOUNDARIES, UPPER_LEFT, CENTER = 1, 2, 3
 _MAX_LABEL_BYTES = 2**26
+DAMAGED = "its metadata is damaged; copy or convert it again"
 
 
 class BoxFormat(NamedTuple):
@@ -58,11 +59,11 @@ def read_metadata(entries: Mapping[str, bytes]) -> Metadata:
     if ENTRY not in entries:
         return Metadata()
     try:
-        model = _Table.at(entries[ENTRY], 0)
+        model = Table.at(entries[ENTRY], 0)
         ends = [tuple(map(_end, first.tables(slot))) for first in model.tables(3)[:1] for slot in (2, 3)]
         return Metadata(model.text(0), model.text(1), *ends)
     except struct.error as error:
-        raise ConverterError("its metadata is damaged; copy or convert it again") from error
+        raise ConverterError(DAMAGED) from error
 
 
 def read_packed_labels(path: str, name: str) -> list[str]:
@@ -74,7 +75,7 @@ def read_packed_labels(path: str, name: str) -> list[str]:
     return [line.strip() for line in text.rstrip().split("\n")]
 
 
-def _end(tensor: _Table) -> EndMetadata:
+def _end(tensor: Table) -> EndMetadata:
     """The slots are the places of the fields in the tables of TFLite's metadata schema."""
     end = EndMetadata(tensor.text(0))
     for step in tensor.tables(4):
@@ -88,25 +89,29 @@ def _end(tensor: _Table) -> EndMetadata:
     return end._replace(axis_labels=files.get(TENSOR_AXIS_LABELS, ""), value_labels=files.get(TENSOR_VALUE_LABELS, ""))
 
 
-class _Table(NamedTuple):
+class Table(NamedTuple):
     """A flatbuffer's table. Reading outside the data is a `struct.error`."""
 
     data: bytes
     start: int
 
     @staticmethod
-    def at(data: bytes, reference: int) -> _Table:
-        return _Table(data, reference + struct.unpack_from("<I", data, reference)[0])
+    def at(data: bytes, reference: int) -> Table:
+        return Table(data, reference + struct.unpack_from("<I", data, reference)[0])
 
     def byte(self, slot: int) -> int:
         return self._read("B", field) if (field := self._field(slot)) else 0
 
-    def table(self, slot: int) -> _Table | None:
-        return _Table.at(self.data, field) if (field := self._field(slot)) else None
+    def table(self, slot: int) -> Table | None:
+        return Table.at(self.data, field) if (field := self._field(slot)) else None
 
-    def tables(self, slot: int) -> list[_Table]:
+    def tables(self, slot: int) -> list[Table]:
         start, count = self._vector(slot)
-        return [_Table.at(self.data, start + 4 * index) for index in range(count)]
+        return [Table.at(self.data, start + 4 * index) for index in range(count)]
+
+    def references(self, count: int) -> list[int | None]:
+        """Where each of the first fields points, for a table that holds no numbers itself."""
+        return [Table.at(self.data, field).start if field else None for field in map(self._field, range(count))]
 
     def numbers(self, slot: int, code: str) -> tuple[Any, ...]:
         start, count = self._vector(slot)

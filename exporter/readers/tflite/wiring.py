@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tflite_exporter.readers.tflite.description import Parser, TensorInfo, text_of
-from tflite_exporter.schema.tflite import bindings
 
 ABSENT = -1
 _CALL_SUFFIX = "SubgraphIndex"
@@ -86,7 +85,7 @@ def _subgraph(parser: Parser, table: Any, buffer_sizes: Sequence[int]) -> Subgra
             parser.keys[operator.OpcodeIndex()].name,
             places(operator, "Inputs", ABSENT),
             tuple(index for index in places(operator, "Outputs", ABSENT) if index != ABSENT),
-            _options(operator),
+            _whole_numbers(parser.options(operator)),
         )
         for operator in parser.items(table, "Operators")
     ]
@@ -95,8 +94,5 @@ def _subgraph(parser: Parser, table: Any, buffer_sizes: Sequence[int]) -> Subgra
     return Subgraph(text_of(table.Name()), tensors, places(table, "Inputs"), places(table, "Outputs"), operators)
 
 
-def _options(operator: Any) -> dict[str, int]:
-    schema = bindings.generated()
-    options = schema.BuiltinOptionsCreator(operator.BuiltinOptionsType(), operator.BuiltinOptions())
-    options = options or schema.BuiltinOptions2Creator(operator.BuiltinOptions2Type(), operator.BuiltinOptions2())
+def _whole_numbers(options: Any) -> dict[str, int]:
     return {name: field for name, field in (vars(options) if options else {}).items() if isinstance(field, int)}

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tflite_exporter.operators.composites.lstm import LSTM, is_hybrid
-from tflite_exporter.operators.core.builtin import traits
+from tflite_exporter.operators.composites.lstm import is_hybrid
+from tflite_exporter.operators.core.builtin import is_declared, traits
 from tflite_exporter.passes.expansions.movements import MAX_JOINED
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, STRING, UINT8
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.stored import OPAQUE
 from tflite_exporter.targets.micro.softmax import MAX_SUM
 
 _MAX_RANK = 6
@@ -65,6 +66,7 @@ KERNELS = {
     "DIV": Kernel("Div", f"{_FQ} int32", 5),
     "DYNAMIC_UPDATE_SLICE": Kernel("DynamicUpdateSlice", _MOVED),
     "ELU": Kernel("Elu", _FQ),
+    "EMBEDDING_LOOKUP": Kernel("EmbeddingLookup", _F),
     "EQUAL": Kernel("Equal", f"{_COMPARED} bool", 4),
     "EXP": Kernel("Exp", _F),
     "EXPAND_DIMS": Kernel("ExpandDims", "float32 int8 int16", constant=(1,)),
@@ -132,6 +134,7 @@ KERNELS = {
     "STRIDED_SLICE": Kernel("StridedSlice", f"{_MOVED} bool", 4, (1, 2, 3)),
     "SUB": Kernel("Sub", _FQQ, 5),
     "SUM": Kernel("Sum", _FQQ, int32=(1,)),
+    "SVDF": Kernel("Svdf", _FQ),
     "TANH": Kernel("Tanh", _FQQ),
     "TRANSPOSE": Kernel("Transpose", "float32 int8 int16", 5, (1,)),
     "TRANSPOSE_CONV": Kernel("TransposeConv", _FQQ),
@@ -160,7 +163,11 @@ def obstacle(node: Node) -> str | None:
     kernel, declared = KERNELS.get(node.kind), traits(node)
     if kernel is None:
         return "it has no such kernel"
-    for value in node.inputs[declared.data]:
+    if node.dialect == OPAQUE and is_declared(node.kind):
+        return "its kernel is not known to take this form of it"
+    if node.dialect == OPAQUE and _is_hybrid(node):
+        return "its kernel misreads integer weights beside float results"
+    for value in node.inputs[declared.data] if declared.name else node.inputs[:1]:
         names = {value.dtype.name, f"q{value.dtype.name.removeprefix('int')}" if value.quantization else ""}
         if kernel.types and names.isdisjoint(kernel.types.split()):
             return f"its kernel does not take {value.dtype}"
@@ -169,6 +176,10 @@ def obstacle(node: Node) -> str | None:
     if any(node.inputs[at].dtype is not INT32 for at in kernel.int32):
         return "its kernel needs int32 indices"
     return _shape_obstacle(node, kernel.max_rank) or _option_obstacle(node)
+
+
+def _is_hybrid(node: Node) -> bool:
+    return any(value.dtype is FLOAT32 for value in node.outputs) and any(value.quantization for value in node.inputs)
 
 
 def _shape_obstacle(node: Node, max_rank: int) -> str | None:
@@ -190,7 +201,7 @@ def _option_obstacle(node: Node) -> str | None:
         return "its kernel has no scale for each channel"
     if node.kind in ("SOFTMAX", "LOG_SOFTMAX") and result is INT8 and int(node.output.dims[-1]) >= MAX_SUM:
         return f"its int8 kernel overflows from {MAX_SUM} classes on"
-    if node.op == LSTM and is_hybrid(node):
+    if node.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" and is_hybrid(node):
         return "its kernel would read int8 weights as floats"
     lacking = (
         (node.kind == "CAST" and str(result) not in _CASTS)

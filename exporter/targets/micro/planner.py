@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tflite_exporter.operators.composites.lstm import CELL_STATE, LSTM
+from tflite_exporter.operators.composites.lstm import CELL_STATE
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT16, RESOURCE
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.tflite.detection import is_detection
@@ -53,8 +53,12 @@ def _scratch_requests(node: Node) -> list[int]:
         return [count * _INT_BYTES for count in (*sums, node.inputs[0].rank, _elements(node.inputs[1]))]
     if node.kind == "TRANSPOSE_CONV" and node.output.dtype is not FLOAT32:
         return [_elements(node.output) * (8 if node.output.dtype is INT16 else 4)]
-    if node.op == LSTM:
+    if node.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
         return [tensor_bytes(node.inputs[CELL_STATE])] * _LSTM_BUFFERS
+    if node.kind == "SVDF":
+        filtered = int(node.output.dims[0]) * int(node.inputs[1].dims[0])
+        counts = [filtered] if node.output.dtype is FLOAT32 else [filtered, _elements(node.output)]
+        return [count * _INT_BYTES for count in counts]
     if node.kind == "MIRROR_PAD":
         return [node.output.rank * _INT_BYTES] * 2
     return [len(node.inputs) * _POINTER_BYTES] if node.kind == "ADD_N" else []

@@ -9,14 +9,14 @@ import numpy as np
 from tflite_exporter.base.files import PathLike
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.readers.tflite.description import SignatureInfo
-from tflite_exporter.readers.tflite.end_metadata import ENTRY
+from tflite_exporter.readers.tflite.end_metadata import ENTRY, EndMetadata, read_metadata
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.writer.metadata.detector import Detector, find_detector
 from tflite_exporter.writer.metadata.encoding import GRAYSCALE, RGB, Normalization, TensorMetadata, encode
-from tflite_exporter.writer.metadata.labels import PACKED_NAME, pack_labels, read_labels
+from tflite_exporter.writer.metadata.labels import PACKED_NAME, label_file, read_labels
 from tflite_exporter.writer.metadata.mediapipe import mediapipe_warnings
 
 _COLOR_SPACES: dict[object, int] = {1: GRAYSCALE, 3: RGB}
@@ -49,32 +49,52 @@ class Annotation:
         return settings._replace(input_ranges={name: (low, high), **settings.input_ranges})
 
     def describe(self, model: Model) -> None:
-        """Add the entry to a model whose shapes are final."""
-        signature = model.signatures[0]
+        """Add the entry and the labels to a model whose shapes are final. What a .tflite source has besides stays."""
+        signature, old = model.signatures[0], read_metadata(model.metadata)
         inputs = [
             TensorMetadata(name, _color_space(value))
             for name, value in zip(signature.input_names, signature.graph.inputs, strict=True)
         ]
-        for position in self._normalized_inputs(signature):
-            name, value = inputs[position].name, signature.graph.inputs[position]
-            inputs[position] = inputs[position]._replace(normalization=self._normalization(name, value))
-        model.metadata[ENTRY] = encode(self._description, inputs, self._outputs(signature))
-        self._images = [position for position, x in enumerate(inputs) if x.color_space and x.normalization]
+        normalized = self._normalized_inputs(signature, old.inputs)
+        for position in normalized:
+            new = self._normalization(inputs[position].name, signature.graph.inputs[position])
+            if position >= len(old.inputs) or (list(old.inputs[position].mean), list(old.inputs[position].std)) != new:
+                inputs[position] = inputs[position]._replace(normalization=new)
+        self._images = [position for position in normalized if inputs[position].color_space]
+        outputs = self._pack_labels(model, self._outputs(signature), old.outputs)
+        if self._description or self._labels or any(tensor.normalization for tensor in inputs):
+            ends = (_inheriting(inputs, old.inputs), _inheriting(outputs, old.outputs))
+            model.metadata[ENTRY] = encode(self._description, *ends, model.metadata.get(ENTRY, b""))
 
-    def finish(self, path: str, model: Model, signature: SignatureInfo) -> list[str]:
-        """Pack the labels into the finished file, which holds `model`. Returns warnings."""
-        warnings = list(self._warnings(signature))
-        if self._labels is not None:
-            pack_labels(self._labels, path)
-            warnings += mediapipe_warnings(model)
-        return warnings
+    def warnings(self, model: Model, signature: SignatureInfo) -> list[str]:
+        """Those on the finished file, which holds `model`."""
+        return [*self._input_warnings(signature), *(mediapipe_warnings(model) if self._labels else ())]
 
-    def _normalized_inputs(self, signature: Signature) -> list[int]:
+    def _pack_labels(
+        self, model: Model, outputs: list[TensorMetadata], old: Sequence[EndMetadata]
+    ) -> list[TensorMetadata]:
+        """The labels replace the files that only their outputs had. They get another name if theirs is still taken."""
+        if self._labels is None:
+            return outputs
+        pairs = [
+            pair
+            for end, before in zip(outputs, old, strict=False)
+            for pair in ((end.axis_labels, before.axis_labels), (end.value_labels, before.value_labels))
+        ]
+        replaced = {file for new, file in pairs if new} - {file for new, file in pairs if not new}
+        files = {file: content for file, content in model.packed_files.items() if file not in replaced}
+        name = PACKED_NAME
+        while name in files:
+            name = f"new_{name}"
+        model.packed_files = files | {name: label_file(self._labels)}
+        return [x._replace(axis_labels=x.axis_labels and name, value_labels=x.value_labels and name) for x in outputs]
+
+    def _normalized_inputs(self, signature: Signature, old: Sequence[EndMetadata]) -> list[int]:
         if self._normalized:
             return [_normalized_input(signature)]
         # MediaPipe refuses a classifier whose float image has no normalization.
         images = [position for position, value in enumerate(signature.graph.inputs) if _color_space(value)]
-        return images if self._labels is not None else []
+        return [at for at in images if at >= len(old) or not old[at].mean] if self._labels is not None else []
 
     def _normalization(self, name: str, value: Value) -> Normalization:
         shape = value.shape or ()
@@ -124,7 +144,7 @@ class Annotation:
             + (" (the first may be a background class)" if short else "")
         )
 
-    def _warnings(self, signature: SignatureInfo) -> Iterator[str]:
+    def _input_warnings(self, signature: SignatureInfo) -> Iterator[str]:
         for info in (signature.inputs[position] for position in self._images):
             if info.dtype == "uint8" and info.scale:
                 meant = (_PIXEL_ENDS - (info.zero_point or 0)) * info.scale * self._std + self._mean
@@ -143,6 +163,10 @@ class Annotation:
                     f"the metadata says that input {info.name!r} takes pixels from 0 to 255; "
                     "give --mean and --std to confirm or change that"
                 )
+
+
+def _inheriting(ends: Sequence[TensorMetadata], old: Sequence[EndMetadata]) -> list[TensorMetadata]:
+    return [end._replace(inherits=position if position < len(old) else None) for position, end in enumerate(ends)]
 
 
 def _color_space(value: Value) -> int | None:

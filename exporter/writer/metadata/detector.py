@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tflite_exporter.readers.tflite.end_metadata import DETECTOR_OUTPUTS, OPERATOR_BOXES
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
-from tflite_exporter.schema.tflite.detection import detection_options, is_detection
+from tflite_exporter.schema.tflite.detection import is_detection
 from tflite_exporter.writer.metadata.encoding import TensorMetadata
 from tflite_exporter.writer.metadata.labels import PACKED_NAME
 
@@ -16,7 +16,7 @@ _BOXES, _CLASSES = 0, 1
 
 class Detector:
     def __init__(self, node: Node, graph: Graph) -> None:
-        self.options = detection_options(node)
+        self.options = node.attrs["options"]
         # For each output of the graph that is a result of the operator, which one it is.
         self.ports = {
             position: node.outputs.index(result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,18 +11,26 @@ import numpy as np
 
 from tflite_exporter.readers.tflite.end_metadata import (
     BOUNDING_BOX_PROPERTIES,
+    DAMAGED,
     FEATURE_PROPERTIES,
     IMAGE_PROPERTIES,
     NORMALIZATION_OPTIONS,
     TENSOR_AXIS_LABELS,
     TENSOR_VALUE_LABELS,
     BoxFormat,
+    Table,
 )
+from tflite_exporter.schema.errors import ConverterError
 
 _IDENTIFIER = b"M001"
 _PARSER_VERSION = "1.0.0"
+_ALIGNMENT = 16
 # The schema's color spaces.
 RGB, GRAYSCALE = 1, 2
+# How many fields ModelMetadata, SubGraphMetadata and TensorMetadata have, and the slots of those that may change.
+_MODEL_FIELDS, _DESCRIPTION, _SUBGRAPHS, _MIN_PARSER_VERSION = 8, 1, 3, 7
+_SUBGRAPH_FIELDS, _INPUTS, _OUTPUTS, _INPUT_GROUPS, _OUTPUT_GROUPS = 10, 2, 3, 7, 8
+_TENSOR_FIELDS, _CONTENT, _PROCESS_UNITS, _FILES = 7, 3, 4, 6
 
 
 class Normalization(NamedTuple):
@@ -39,32 +48,77 @@ class TensorMetadata(NamedTuple):
     axis_labels: str | None = None
     value_labels: str | None = None
     boxes: BoxFormat | None = None
+    # Its position among the inputs or the outputs of the source's metadata, whose other fields it keeps.
+    inherits: int | None = None
 
 
 class _Byte(int):
     """A field that is stored in its table, where a plain number is the offset of something else."""
 
 
-def encode(description: str, inputs: Sequence[TensorMetadata], outputs: Sequence[TensorMetadata]) -> bytes:
-    """Metadata for the first subgraph, which is the only one that the libraries run."""
-    encoder = _Encoder()
-    ends = [encoder.tables([encoder.tensor(tensor) for tensor in tensors]) for tensors in (inputs, outputs)]
-    subgraphs = encoder.tables([encoder.table(None, None, *ends)])
-    return encoder.finish(encoder.table(None, description or None, None, subgraphs, None, None, None, _PARSER_VERSION))
+def encode(
+    description: str, inputs: Sequence[TensorMetadata], outputs: Sequence[TensorMetadata], inherited: bytes = b""
+) -> bytes:
+    """Metadata for the first subgraph, which is the only one that the libraries run.
+
+    `inherited` is that of a .tflite source, of which everything stays that the other arguments do not replace.
+    """
+    encoder = _Encoder(inherited)
+    try:
+        old_model = Table.at(inherited, 0) if inherited else None
+        old_subgraphs = old_model.tables(_SUBGRAPHS) if old_model else []
+        old = next(iter(old_subgraphs), None)
+        subgraph = encoder.fields(old, _SUBGRAPH_FIELDS)
+        for slot, groups, tensors in ((_INPUTS, _INPUT_GROUPS, inputs), (_OUTPUTS, _OUTPUT_GROUPS, outputs)):
+            described = old.tables(slot) if old else []
+            subgraph[slot] = encoder.tables([encoder.tensor(tensor, described) for tensor in tensors])
+            if not {tensor.inherits for tensor in tensors} >= set(range(len(described))):
+                subgraph[groups] = None
+        model = encoder.fields(old_model, _MODEL_FIELDS)
+    except struct.error as error:
+        raise ConverterError(DAMAGED) from error
+    model[_SUBGRAPHS] = encoder.tables([encoder.table(*subgraph), *(encoder.kept(x.start) for x in old_subgraphs[1:])])
+    model[_DESCRIPTION] = description or model[_DESCRIPTION]
+    model[_MIN_PARSER_VERSION] = model[_MIN_PARSER_VERSION] or _PARSER_VERSION
+    return encoder.finish(encoder.table(*model))
 
 
 class _Encoder:
-    def __init__(self) -> None:
+    def __init__(self, inherited: bytes) -> None:
+        """The inherited flatbuffer is copied whole, and the new tables point into it."""
         self._builder = flatbuffers.Builder()
+        self._inherited_size = len(inherited)
+        if inherited:
+            self._builder.Prep(_ALIGNMENT, len(inherited))
+            self._builder.CreateByteVector(inherited)
+        # The builder counts from the end, and the vector's length comes before its bytes.
+        self._inherited_offset = int(self._builder.Offset()) - 4
 
-    def tensor(self, tensor: TensorMetadata) -> int:
-        content, steps = self._content(tensor), None
+    def kept(self, position: int) -> int:
+        """The offset of what lies there in the inherited flatbuffer."""
+        if position % 4 or position >= self._inherited_size:
+            raise ConverterError(DAMAGED)
+        return self._inherited_offset - position
+
+    def fields(self, table: Table | None, count: int) -> list[str | int | None]:
+        return [position and self.kept(position) for position in (table.references(count) if table else [None] * count)]
+
+    def tensor(self, tensor: TensorMetadata, described: Sequence[Table]) -> int:
+        old = None if tensor.inherits is None else described[tensor.inherits]
+        fields = self.fields(old, _TENSOR_FIELDS)
+        fields[0] = fields[0] or tensor.name
+        fields[_CONTENT] = fields[_CONTENT] or self._content(tensor)
         if tensor.normalization is not None:
             numbers = [self._builder.CreateNumpyVector(np.array(part, np.float32)) for part in tensor.normalization]
-            steps = self.tables([self.table(_Byte(NORMALIZATION_OPTIONS), self.table(*numbers))])
-        labels = ((tensor.axis_labels, TENSOR_AXIS_LABELS), (tensor.value_labels, TENSOR_VALUE_LABELS))
-        files = [self.table(name, None, _Byte(kind)) for name, kind in labels if name]
-        return self.table(tensor.name, None, None, content, steps, None, self.tables(files) if files else None)
+            step = self.table(_Byte(NORMALIZATION_OPTIONS), self.table(*numbers))
+            others = [x for x in (old.tables(_PROCESS_UNITS) if old else ()) if x.byte(0) != NORMALIZATION_OPTIONS]
+            fields[_PROCESS_UNITS] = self.tables([step, *(self.kept(other.start) for other in others)])
+        for name, kind in ((tensor.axis_labels, TENSOR_AXIS_LABELS), (tensor.value_labels, TENSOR_VALUE_LABELS)):
+            if name:
+                file = self.table(name, None, _Byte(kind))
+                others = [x for x in (old.tables(_FILES) if old else ()) if x.byte(2) != kind]
+                fields[_FILES] = self.tables([file, *(self.kept(other.start) for other in others)])
+        return self.table(*fields)
 
     def _content(self, tensor: TensorMetadata) -> int:
         if tensor.boxes is not None:

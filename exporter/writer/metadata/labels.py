@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tflite_exporter.base.files import PathLike
 from tflite_exporter.readers.source import file_errors
@@ -37,11 +37,18 @@ def read_labels(given: PathLike | Sequence[str]) -> list[str]:
     return labels
 
 
-def pack_labels(labels: Sequence[str], path: str) -> None:
+def label_file(labels: Sequence[str]) -> bytes:
+    return "".join(f"{label}\n" for label in labels).encode(errors="replace")
+
+
+def pack_files(files: Mapping[str, bytes], path: str) -> None:
     """Append a zip archive to the model. It is not compressed, because the libraries read it in place."""
-    entry = zipfile.ZipInfo(PACKED_NAME)
-    entry.create_system = _UNIX
+    if not files:
+        return
     with open(path, "r+b") as file:
         file.seek(0, os.SEEK_END)
         with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(entry, "".join(f"{label}\n" for label in labels).encode(errors="replace"))
+            for name, content in files.items():
+                entry = zipfile.ZipInfo(name)
+                entry.create_system = _UNIX
+                archive.writestr(entry, content)
