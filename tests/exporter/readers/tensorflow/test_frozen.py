@@ -75,7 +75,7 @@ def test_bad_graphs_name_the_node(text, message):
         (b"", "empty"),
         ((TESTDATA / "digits.pb").read_bytes()[:5000], "cut off"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "git lfs pull"),
-        (b"\x1c\0\0\0TFL3" + bytes(40), "already"),
+        (b"\x1c\0\0\0TFL3" + bytes(40), "cut off or damaged"),
     ],
     ids=["missing", "empty", "cut", "lfs", "tflite"],
 )

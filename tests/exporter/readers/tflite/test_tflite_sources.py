@@ -133,5 +133,5 @@ def test_the_flags_that_write_further_files(tmp_path, monkeypatch):
     assert main(["convert", "in.tflite", "-o", "out.tflite", "--against-framework", "-q", *flags]) == 0
     assert "in.tflite" in (tmp_path / "d").read_text()
     assert "AddConv2D" in (tmp_path / "m_resolver.h").read_text()
-    assert "opaque.DENSIFY" in (tmp_path / "dump/01-read.txt").read_text()
+    assert "tfl.DENSIFY" in (tmp_path / "dump/01-read.txt").read_text()
     assert "CONV_2D" in (tmp_path / "r.html").read_text()
