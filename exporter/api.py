@@ -45,6 +45,7 @@ def convert(
     per_tensor_dense: bool = False,
     block_size: int | None = None,
     min_snr: float | None = None,
+    mixed: bool = False,
     report: PathLike | None = None,
     sparse: bool = False,
     runtime: str | None = None,
@@ -71,6 +72,7 @@ def convert(
         per_channel_dense=not per_tensor_dense,
         block_size=block_size,
         min_snr=min_snr,
+        mixed=mixed,
         sparse=sparse,
         evaluation=evaluate,
     )

@@ -44,6 +44,10 @@ class Settings(NamedTuple):
     input_ranges: Mapping[str, Range] = {}
     default_range: Range | None = None
     min_snr: float | None = None
+    # Whether layers leave int8 for a higher precision until `min_snr` is reached.
+    mixed: bool = False
+    # Whether the device runs int16 faster than float.
+    prefers_integers: bool = False
     # How many int4 weights share a scale, if not the default. 0 is all those of an output channel.
     block_size: int | None = None
     # Whether pruned weights are stored without their zeros. This needs no mode.
@@ -73,6 +77,8 @@ class Settings(NamedTuple):
             raise ConverterError(f"{self.mode!r} is not a quantization mode; the modes are {', '.join(MODES)}")
         self._check_types()
         self._check_block_size()
+        if self.mixed and (self.mode != "int8" or self.calibration is None or self.min_snr is None):
+            raise ConverterError("--mixed needs --quantize int8, --calibration, and --min-snr with the figure to reach")
         if not all(map(math.isfinite, (*(self.mean or ()), *(self.std or ())))) or 0 in (self.std or ()):
             raise ConverterError("--mean and --std must be finite, and --std cannot be 0")
         if self.min_snr is not None and math.isnan(self.min_snr):

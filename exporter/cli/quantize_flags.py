@@ -13,6 +13,8 @@ from tflite_exporter.schema.errors import ConverterError
 if TYPE_CHECKING:
     from tflite_exporter.quantize.report import QuantizationReport
 
+_MAX_LISTED = 12
+
 
 def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("quantization").add_argument
@@ -28,6 +30,7 @@ def add_quantize_flags(parser: argparse.ArgumentParser) -> None:
     sizes = f"a multiple of {BLOCK_MULTIPLE}, or 0 for a whole channel; default: {DEFAULT_BLOCK_SIZE}"
     add("--block-size", type=int, metavar="N", help=f"how many int4 weights share a scale: {sizes}")
     add("--min-snr", type=float, metavar="DB", help="fail if an output's signal-to-noise ratio is lower")
+    add("--mixed", action="store_true", help="reach --min-snr by taking the most sensitive layers out of int8")
     add("--sparse", action="store_true", help="store pruned weights without their zeros, in float or in any mode")
 
 
@@ -48,6 +51,7 @@ def settings_of(arguments: argparse.Namespace) -> Settings:
         per_channel_dense=not arguments.per_tensor_dense,
         block_size=arguments.block_size,
         min_snr=arguments.min_snr,
+        mixed=arguments.mixed,
         sparse=arguments.sparse,
         evaluation=arguments.evaluate,
     )
@@ -63,6 +67,11 @@ def quantization_rows(report: QuantizationReport | None) -> list[tuple[str, str]
         return []
     rows = [("quantization", f"{report.mode}, from {byte_text(report.float_size)} in float")]
     rows += [("quantization", f"with {', '.join(report.methods)}")] if report.methods else []
+    if report.mix is not None:
+        rows += [("mixed", report.mix.figures)]
+        rows += [("mixed", f"{x.name} ({x.operator}): {x.precision}") for x in report.mix.layers[:_MAX_LISTED]]
+        more = len(report.mix.layers) - _MAX_LISTED
+        rows += [("mixed", f"and {more} more, which --report lists")] if more > 0 else []
     rows += [("signal to noise", f"{output.name}: {output.figures}") for output in report.outputs]
     rows += [("signal to noise", f"on {report.measured_on}")] if report.outputs else []
     rows += [("accuracy", f"{entry.output}: {entry.figures}") for entry in report.accuracy]

@@ -21,6 +21,7 @@ from tflite_exporter.quantize.evaluation.folds import Calibration, Fold, by_sign
 from tflite_exporter.quantize.evaluation.measure import compare_layers
 from tflite_exporter.quantize.evaluation.trials import Trials
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
+from tflite_exporter.quantize.mixed.search import Search
 from tflite_exporter.quantize.modes import Quantizer, Recipe, has_learnt_ranges
 from tflite_exporter.quantize.report import OutputError, QuantizationReport
 from tflite_exporter.runtime.isolation import InterpreterError
@@ -94,7 +95,16 @@ class Job:
         warnings += quantizer.warnings
         try:
             recipe = _choose_refinements(calibration, trials)
-            errors = [_errors(model, quantizer, test, trials, recipe) for test in tests]
+
+            def errors_of(recipe: Recipe) -> list[list[OutputError]]:
+                return [_errors(model, quantizer, test, trials, recipe) for test in tests]
+
+            mix = None
+            if settings.mixed:
+                search = Search(calibration, trials, recipe, settings)
+                recipe = search.reaching(lambda tried: outcome.least_snr(errors_of(tried)))
+                mix = search.report(recipe.mix)
+            errors = errors_of(recipe)
             evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
             best = trials.write(quantizer, recipe)
             report_progress("Measuring layers")
@@ -115,6 +125,7 @@ class Job:
             tuple(layers),
             tuple(quantizer.float_operators()),
             tuple(accuracy),
+            mix,
         )
         measurements = []
         for (inputs, used, _), found in zip(tests, errors, strict=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 # Figures are capped here, so that an exact result is still a number in JSON.
@@ -58,6 +59,29 @@ class FloatOperator(NamedTuple):
     reason: str
 
 
+class MixedLayer(NamedTuple):
+    name: str
+    operator: str
+    # int16, float16 (for its weights) or float32.
+    precision: str
+    # At the model's outputs, if no other layer were in int8. One that only moves elements is not measured.
+    snr_alone: float | None
+
+
+class MixReport(NamedTuple):
+    # Of the model's multiply-accumulates, if it has any.
+    int8_share: float | None
+    # Those that left int8.
+    layers: tuple[MixedLayer, ...]
+
+    @property
+    def figures(self) -> str:
+        counts = Counter(layer.precision for layer in self.layers)
+        raised = " and ".join(f"{count} layer{'s' * (count > 1)} in {name}" for name, count in counts.items())
+        share = "" if self.int8_share is None else f"; {self.int8_share:.1%} of the multiply-accumulates are in int8"
+        return (raised or "no layer needs more than int8") + share
+
+
 class QuantizationReport(NamedTuple):
     mode: str
     float_size: int
@@ -70,6 +94,8 @@ class QuantizationReport(NamedTuple):
     float_operators: tuple[FloatOperator, ...]
     # On evaluation data with labels, one for each signature.
     accuracy: tuple[Accuracy, ...] = ()
+    # What `--mixed` chose.
+    mix: MixReport | None = None
 
     def worst_layers(self, count: int = 3) -> list[LayerError]:
         """The layers that add the most noise."""

@@ -107,6 +107,7 @@ class Deployment:
         return settings._replace(
             per_channel_dense=per_channel,
             scales_cost_memory=self._target == "micro",
+            prefers_integers=self._target == "micro",
             xnnpack=self.uses_xnnpack,
             lacks_kernel=self._lacks_integer_kernel,
         )

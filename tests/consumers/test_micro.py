@@ -19,6 +19,7 @@ from support.devices import (
     snr,
     softmax,
 )
+from support.quantized import classifier, mix_at_random, pictures
 from support.recurrent import FUSING, LOOPING, converted, least_snr
 from tflite_exporter import convert
 
@@ -45,6 +46,16 @@ def test_digits():
 def test_a_mobile_net(mode):
     result, image = mobile_net(target="micro", quantize=mode)
     assert snr(run_micro(result, image), run(mobile_net()[0].data, image)[0]) > 20
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_mix_of_precisions(seed, monkeypatch):
+    mix_at_random(monkeypatch, seed)
+    net, scores = classifier()
+    options = {"quantize": "int8", "calibration": pictures(20), "mixed": True, "min_snr": 0}
+    result, image = net.convert(scores, target="micro", **options), pictures(1, seed=5)
+    assert result.report.quantization.mix.layers
+    assert snr(run_micro(result, image), run(net.convert(scores).data, image)[0]) > 25
 
 
 @pytest.mark.parametrize("name", AWKWARD)

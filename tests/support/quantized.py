@@ -3,7 +3,9 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from support import Net, noise, run
+from support import TESTDATA, Net, noise, run
+from tflite_exporter.quantize.mixed.search import Search
+from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
 
 OPERATORS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
@@ -26,6 +28,29 @@ def classifier():
     x = net.op("MaxPool", net.op("Relu", x), ksize=(1, 2, 2, 1), strides=(1, 2, 2, 1), padding="VALID")
     x = net.op("MatMul", net.op("Reshape", x, [-1, 256]), noise(256, 10) / 24, name="dense")
     return net, net.op("Softmax", net.op("BiasAdd", x, noise(10), name="logits"), name="scores")
+
+
+def recorded_control_flow(name):
+    """A graph, the arguments that convert it, and its runs as (inputs, TensorFlow's outputs)."""
+    with np.load(TESTDATA / "control_flow" / "recorded.npz") as file:
+        graph_def = GraphDef.FromString(file[f"{name}.graph"].tobytes())
+        runs = [
+            [
+                {key.rpartition(".")[2]: file[key] for key in file if key.startswith(f"{name}.{run}.{end}")}
+                for end in "xy"
+            ]
+            for run in range(9)
+        ]
+    return graph_def, {"inputs": list(runs[0][0]), "outputs": list(runs[0][1])}, [run for run in runs if run[0]]
+
+
+def mix_at_random(monkeypatch, seed):
+    """Makes `--mixed` give each block any precision that the device has, whatever it measures."""
+
+    def any_mix(search, _):
+        return search._with(np.random.default_rng(seed).integers(len(search._ladder), size=len(search._blocks)))
+
+    monkeypatch.setattr(Search, "reaching", any_mix)
 
 
 def snr(exact, got):

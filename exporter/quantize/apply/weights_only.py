@@ -43,13 +43,21 @@ class HalfRewriter(Rewriter):
         self.replace(node, [self.operand(value) if kept else self._halved(node, value) for value in node.inputs])
 
     def _halved(self, node: Node, value: Value) -> Value:
-        if not _is_weights(value, _MIN_HALVED) or not _fits_half(value):
+        if not is_worth_halving(value):
             return self.operand(value)
         if node in self._tied:
             return self._halved(self._tied[node], self._tied[node].inputs[1])
         if value not in self._halves:
-            self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.source_name)
+            self._halves[value] = half_constant(node, value)
         return self.converted(self._halves[value], FLOAT32, None)
+
+
+def is_worth_halving(value: Value) -> bool:
+    return _is_weights(value, _MIN_HALVED) and _fits_half(value)
+
+
+def half_constant(node: Node, value: Value) -> Value:
+    return Value.of(Constant.of(_in_half(node, value), FLOAT16), value.source_name)
 
 
 def _in_half(node: Node, value: Value) -> Array:

@@ -18,7 +18,7 @@ from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.modes import Quantizer
 from tflite_exporter.schema.ir.model import Model
 
-_FOLDS = 5
+FOLDS = 5
 # For one signature in one fold.
 _MAX_MEASURED = 100
 # What int4 learns from the data is too large to keep for each fold.
@@ -53,18 +53,18 @@ def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path:
     if settings.mode == "float16":
         quantizer, unseen = Quantizer(model, settings, Statistics()), _few(samples)
         return Calibration(quantizer, [Fold(quantizer, unseen)], _share_text(unseen, samples))
-    if any(len(group) < _FOLDS for group in groups):
+    if any(len(group) < FOLDS for group in groups):
         return Calibration(Quantizer(model, settings, observed(samples)))
     if is_small and settings.mode in _CROSS_VALIDATED:
         parts = [
-            _joined([group[len(group) * at // _FOLDS : len(group) * (at + 1) // _FOLDS] for group in groups])
-            for at in range(_FOLDS)
+            _joined([group[len(group) * at // FOLDS : len(group) * (at + 1) // FOLDS] for group in groups])
+            for at in range(FOLDS)
         ]
         whole, others = merge_statistics([observed(part) for part in parts])
         folds = [Fold(Quantizer(model, settings, x), _few(part)) for x, part in zip(others, parts, strict=True)]
         text = _share_text(samples_of(folds), samples)
         return Calibration(Quantizer(model, settings, whole), folds, f"{text}, cross-validated")
-    cuts = [len(group) - min(len(group) // _FOLDS, _MAX_MEASURED) for group in groups]
+    cuts = [len(group) - min(len(group) // FOLDS, _MAX_MEASURED) for group in groups]
     unseen = _joined([group[cut:] for group, cut in zip(groups, cuts, strict=True)])
     most = observed(_joined([group[:cut] for group, cut in zip(groups, cuts, strict=True)]))
     text = f"{_share_text(unseen, samples)}, set aside"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tflite_exporter.quantize import kernels
@@ -56,6 +56,16 @@ def output_errors(model: Model, samples: Sequence[Sample], tallies: Sequence[Seq
             )
         )
     return errors
+
+
+def worst_noise(samples: Sequence[Sample], tallies: Sequence[Sequence[Tally]]) -> float:
+    """Relative to the signal, at the noisiest output of real numbers."""
+    totals = (functools.reduce(Tally.plus, parts) for parts in _by_output(samples, tallies).values())
+    return max((total.relative_noise for total in totals), default=0.0)
+
+
+def least_snr(tests: Iterable[Iterable[OutputError]]) -> float:
+    return min((output.snr for outputs in tests for output in outputs if output.snr is not None), default=math.inf)
 
 
 def worse_of(first: OutputError, second: OutputError) -> OutputError:
@@ -172,7 +182,13 @@ def verdict_on(measurements: Sequence[Measurement], of_float_model: Verification
 
 
 def advice_on_layers(report: QuantizationReport) -> str:
+    if report.mix is not None:
+        return (
+            "That is the most that a mix reaches here: integer inputs and outputs add noise of their own, and "
+            "--integer-only allows no more than int16. Leave out --io-type or --integer-only, or ask for less"
+        )
     worst = ", ".join(repr(layer.name) for layer in report.worst_layers())
     finer = "int16x8" if report.mode == "int8" else "float16"
     mode = "" if report.mode == finer else f", or use --quantize {finer}"
+    mode += ", or give --mixed and --min-snr with the figure that you need" if report.mode == "int8" else ""
     return f"Exempt the worst layers ({worst}) with --keep-float{mode}" if worst else "Try another mode"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,15 @@ class Slot(NamedTuple):
 
 
 class Plan:
-    def __init__(self, model: Model, settings: Settings, dtype: DType, spreads: Mapping[Value, Spread]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        dtype: DType,
+        spreads: Mapping[Value, Spread],
+        only: Iterable[Node] | None = None,
+    ) -> None:
+        """`only` has nodes that are known to run on `dtype`. The plan then ignores all others."""
         self.model = model
         self.dtype = dtype
         self._settings = settings
@@ -54,10 +62,9 @@ class Plan:
         self._given = _given_ranges(model, settings, dtype)
         self._sizes = _size_arithmetic(model)
         self._detections = _after_detection(model)
-        self._front_end = set() if settings.integer_only else front_end(model)
-        self._reasons = {node: self._obstacle(node) for node in model.nodes() if _computes_in_float(node)}
-        if not settings.integer_only:
-            self._keep_formulas_whole()
+        self._reasons: dict[Node, str | None] = dict.fromkeys(only or ())
+        if only is None:
+            self._find_obstacles()
         self._slots = [slot for node in model.nodes() for slot in _slots(node)]
         # Inputs of subgraphs, and results of loops and branches, that are integers.
         self.carried: set[Value] = set()
@@ -115,19 +122,24 @@ class Plan:
         bounds = (fused or traits(node)).clamp
         return bounds if bounds and np.isfinite(bounds).all() else self._settings.default_range
 
-    def _obstacle(self, node: Node) -> str | None:
+    def _find_obstacles(self) -> None:
+        audio = set() if self._settings.integer_only else front_end(self.model)
+        self._reasons = {x: self._obstacle(x, x in audio) for x in self.model.nodes() if _computes_in_float(x)}
+        if not self._settings.integer_only:
+            self._keep_formulas_whole()
+
+    def _obstacle(self, node: Node, is_front_end: bool) -> str | None:
         if self._is_kept(node):
             return kernels.KEPT
         if node in self._sizes:
             return "it computes with the sizes of tensors"
         if node in self._detections and not is_detection(node):
             return "it computes with detections"
-        if node in self._front_end:
+        if is_front_end:
             return "it is part of an audio front end"
         if kernels.compares(node) and not self._settings.integer_only:
             return "its integer kernel is inexact"
-        lacks = self._settings.lacks_kernel
-        return kernels.obstacle(node, self.dtype) or (lacks(node, self.dtype) if lacks else None)
+        return missing_kernel(node, self.dtype, self._settings)
 
     def _is_kept(self, node: Node) -> bool:
         return kernels.is_kept_float(node, self._settings.keep_float)
@@ -261,6 +273,11 @@ class Plan:
                     f"{value.name!r} cannot be an integer input or output, because no finite range is known for it; "
                     "give calibration data that reaches it, or keep --io-type float32"
                 )
+
+
+def missing_kernel(node: Node, dtype: DType, settings: Settings) -> str | None:
+    """Why the runtime or the device cannot run this node on `dtype`, if it cannot."""
+    return kernels.obstacle(node, dtype) or (settings.lacks_kernel(node, dtype) if settings.lacks_kernel else None)
 
 
 def _computes_in_float(node: Node) -> bool:

@@ -7,9 +7,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_exporter.operators.support.multiplications import multiply_accumulates
 from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.readers.tflite.wiring import ABSENT, Operator, Subgraph, Tensor, reachable
-from tflite_exporter.reports.page.multiplications import multiply_accumulates
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.tflite import bindings
@@ -86,7 +86,7 @@ def find_layers(
                     type_text(outputs[0]) if outputs else "",
                     scale_text(outputs[0].info) if outputs else "",
                     _precision(operator, subgraph, constants, weights),
-                    multiply_accumulates(operator, shapes[number]),
+                    _multiply_accumulates(operator, shapes[number]),
                     sum(new.values()),
                     weights.info.dtype if weights else "",
                     live_bytes,
@@ -103,6 +103,13 @@ def type_text(tensor: Tensor) -> str:
 
 def scale_text(info: TensorInfo) -> str:
     return f"scale {info.scale:.6g}, zero point {info.zero_point}" if info.scale else ""
+
+
+def _multiply_accumulates(operator: Operator, shapes: Sequence[tuple[int, ...]]) -> int:
+    """`shapes` are those of the subgraph's tensors."""
+    inputs = {place: shapes[tensor] for place, tensor in enumerate(operator.inputs) if tensor != ABSENT}
+    output = shapes[operator.outputs[0]] if operator.outputs else (0,)
+    return multiply_accumulates(operator.name, inputs, output, bool(operator.options.get("adjX")))
 
 
 def _constants_and_steps(subgraph: Subgraph) -> tuple[dict[int, Tensor], list[int]]:

@@ -2,25 +2,10 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from support import TESTDATA, noise
-from support.quantized import operators, snr
+from support import noise
+from support.quantized import operators, recorded_control_flow, snr
 from support.saved_models import edit_graph, unpack
 from tflite_exporter import convert
-from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
-
-
-def recorded(name):
-    """A graph, the arguments that convert it, and its runs as (inputs, TensorFlow's outputs)."""
-    with np.load(TESTDATA / "control_flow" / "recorded.npz") as file:
-        graph_def = GraphDef.FromString(file[f"{name}.graph"].tobytes())
-        runs = [
-            [
-                {key.rpartition(".")[2]: file[key] for key in file if key.startswith(f"{name}.{run}.{end}")}
-                for end in "xy"
-            ]
-            for run in range(9)
-        ]
-    return graph_def, {"inputs": list(runs[0][0]), "outputs": list(runs[0][1])}, [run for run in runs if run[0]]
 
 
 @pytest.mark.parametrize(("mode", "least"), [("int8", 30), ("int16x8", 45)])
@@ -28,7 +13,7 @@ def recorded(name):
     "name", ["recurrent-v1", "recurrent_stops_early-v2", "loop_in_cond-v2", "cond_with_weights-v2"]
 )
 def test_loops_and_branches_run_on_integers(name, mode, least):
-    graph_def, names, runs = recorded(name)
+    graph_def, names, runs = recorded_control_flow(name)
     data = convert(graph_def, **names, quantize=mode, calibration=[inputs for inputs, _ in runs]).data
     computing = [inputs[0].type for op, inputs, _ in operators(data) if op in ("MUL", "TANH", "FULLY_CONNECTED")]
     assert "float32" not in computing
@@ -39,14 +24,14 @@ def test_loops_and_branches_run_on_integers(name, mode, least):
 
 
 def test_a_branch_that_no_sample_takes_stays_float():
-    graph_def, names, runs = recorded("switch_case-v2")
+    graph_def, names, runs = recorded_control_flow("switch_case-v2")
     result = convert(graph_def, **names, quantize="int8", calibration=[runs[0][0]])
     assert {entry.reason for entry in result.report.quantization.float_operators} == {"no range is known for it"}
 
 
 @pytest.mark.parametrize("is_small", [False, pytest.param(True, marks=pytest.mark.cross_validates)])
 def test_a_branch_that_one_sample_takes_is_quantized_in_every_fold(is_small):
-    graph_def, names, runs = recorded("cond_with_weights-v2")
+    graph_def, names, runs = recorded_control_flow("cond_with_weights-v2")
     common, rare = runs[0][0], runs[1][0]
     data = [rare, *({name: x * np.float32(1 + step / 99) for name, x in common.items()} for step in range(4))]
     report = convert(graph_def, **names, quantize="int8", calibration=data, integer_only=True).report

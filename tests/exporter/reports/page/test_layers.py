@@ -1,15 +1,13 @@
 """The expected figures are worked out from the models' definitions."""
 
-import numpy as np
 import pytest
 
 from support import TESTDATA, Net, noise
 from support.pages import looping_net
 from tflite_exporter import convert
 from tflite_exporter.readers.tflite.description import describe_file, parse_file
-from tflite_exporter.readers.tflite.wiring import ABSENT, Operator, read_wiring
+from tflite_exporter.readers.tflite.wiring import read_wiring
 from tflite_exporter.reports.page.layers import find_layers
-from tflite_exporter.reports.page.multiplications import multiply_accumulates
 from tflite_exporter.reports.page.sizes import concrete_sizes
 
 
@@ -59,24 +57,3 @@ def test_sizes_that_cannot_be_found_are_noted(layers_of):
     net = Net()
     _, (note,) = layers_of(net.convert(net.op("Cholesky", net.input(noise(3, 3))), allow_flex_ops=True, verify=False))
     assert note.startswith("Unknown sizes count as 1") and "custom or Flex operators" in note
-
-
-LSTM = [(2, 7, 3), *[(5, 3)] * 4, *[(5, 5)] * 4, *[None] * 3, *[(5,)] * 4, None, None, (2, 5), (2, 5)]
-
-
-@pytest.mark.parametrize(
-    ("name", "inputs", "output", "options", "factors"),
-    [
-        ("CONV_2D", [(1, 9, 9, 6), (4, 3, 3, 3)], (1, 4, 4, 4), {}, (16, 4, 9, 3)),
-        ("CONV_3D", [(1, 4, 4, 4, 3), (2, 2, 2, 3, 5)], (1, 3, 3, 3, 5), {}, (27, 5, 8, 3)),
-        ("DEPTHWISE_CONV_2D", [(1, 5, 5, 3), (1, 3, 3, 6)], (1, 5, 5, 6), {}, (25, 6, 9)),
-        ("TRANSPOSE_CONV", [(4,), (5, 2, 2, 3), (1, 4, 4, 3)], (1, 8, 8, 5), {}, (16, 3, 4, 5)),
-        ("BATCH_MATMUL", [(2, 3, 5), (5, 7)], (2, 3, 7), {}, (2, 3, 5, 7)),
-        ("BATCH_MATMUL", [(2, 5, 3), (5, 7)], (2, 3, 7), {"adjX": True}, (2, 3, 5, 7)),
-        ("UNIDIRECTIONAL_SEQUENCE_LSTM", LSTM, (2, 7, 5), {}, (2, 7, 4, 5, 3 + 5)),
-        ("MUL", [(3, 3), (3, 3)], (3, 3), {}, (0,)),
-    ],
-)
-def test_multiply_accumulates(name, inputs, output, options, factors):
-    places = tuple(ABSENT if shape is None else place for place, shape in enumerate(inputs))
-    assert multiply_accumulates(Operator(name, places, (len(inputs),), options), [*inputs, output]) == np.prod(factors)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-
-from tflite_exporter.readers.tflite.wiring import ABSENT, Operator
+from collections.abc import Mapping
 
 # Each element of the output takes a product for each weight of its channel. The weights have channels on this axis.
 _CHANNEL_AXES = {"CONV_2D": 0, "CONV_3D": 4, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0}
@@ -24,16 +22,16 @@ _RECURRENT = {
 }
 
 
-def multiply_accumulates(operator: Operator, shapes: Sequence[tuple[int, ...]]) -> int:
-    """`shapes` are those of the subgraph's tensors. Operands that the runtime would refuse count as nothing."""
-    inputs = {place: shapes[tensor] for place, tensor in enumerate(operator.inputs) if tensor != ABSENT}
-    x, weights = inputs.get(0, ()), inputs.get(1, ())
-    results = math.prod(shapes[operator.outputs[0]]) if operator.outputs else 0
-    if operator.name in _CHANNEL_AXES:
-        return results * math.prod(size for axis, size in enumerate(weights) if axis != _CHANNEL_AXES[operator.name])
-    if operator.name in _TRANSPOSED:
+def multiply_accumulates(
+    builtin: str, inputs: Mapping[int, tuple[int, ...]], output: tuple[int, ...], adjoint_x: bool = False
+) -> int:
+    """`inputs` has the operands' shapes by position. Operands that the runtime would refuse count as nothing."""
+    x, weights, results = inputs.get(0, ()), inputs.get(1, ()), math.prod(output)
+    if builtin in _CHANNEL_AXES:
+        return results * math.prod(size for axis, size in enumerate(weights) if axis != _CHANNEL_AXES[builtin])
+    if builtin in _TRANSPOSED:
         return math.prod(inputs.get(2, (0,))) * math.prod(weights[:-1])
-    if operator.name == "BATCH_MATMUL" and len(x) > 1:
-        return results * x[-2 if operator.options.get("adjX") else -1]
-    matrices = [inputs[place] for place in _RECURRENT.get(operator.name, ()) if len(inputs.get(place, ())) == 2]
+    if builtin == "BATCH_MATMUL" and len(x) > 1:
+        return results * x[-2 if adjoint_x else -1]
+    matrices = [inputs[place] for place in _RECURRENT.get(builtin, ()) if len(inputs.get(place, ())) == 2]
     return math.prod(x[:-1]) * sum(map(math.prod, matrices))
