@@ -48,6 +48,9 @@ class Settings(NamedTuple):
     mixed: bool = False
     # Whether the device runs int16 faster than float.
     prefers_integers: bool = False
+    # Whether the runtime has float16 weights, and int16 layers beside int8 ones.
+    mixes_float16: bool = True
+    mixes_int16: bool = True
     # How many int4 weights share a scale, if not the default. 0 is all those of an output channel.
     block_size: int | None = None
     # Whether pruned weights are stored without their zeros. This needs no mode.

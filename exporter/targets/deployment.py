@@ -108,6 +108,8 @@ class Deployment:
             per_channel_dense=per_channel,
             scales_cost_memory=self._target == "micro",
             prefers_integers=self._target == "micro",
+            mixes_float16=self._release is None or self._release.has_float16_weights,
+            mixes_int16=self._release is None or self._release.widens_int8,
             xnnpack=self.uses_xnnpack,
             lacks_kernel=self._lacks_integer_kernel,
         )

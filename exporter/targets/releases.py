@@ -42,6 +42,15 @@ class Release:
         return self._order >= release_order(INT4_FROM)
 
     @property
+    def has_float16_weights(self) -> bool:
+        return self._has("DEQUANTIZE", 3)
+
+    @property
+    def widens_int8(self) -> bool:
+        """Whether it takes a quantized tensor from int8 to int16, which begins with a cast to int32."""
+        return self._has("CAST", 3)
+
+    @property
     def has_sparse_weights(self) -> bool:
         """DENSIFY is older, but dynamic quantization needs a DEQUANTIZE with a scale for each channel after it."""
         return self._has("DEQUANTIZE", 5)

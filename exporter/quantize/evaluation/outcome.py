@@ -185,7 +185,8 @@ def advice_on_layers(report: QuantizationReport) -> str:
     if report.mix is not None:
         return (
             "That is the most that a mix reaches here: integer inputs and outputs add noise of their own, and "
-            "--integer-only allows no more than int16. Leave out --io-type or --integer-only, or ask for less"
+            "--integer-only allows only the int16 kernels that the runtime has. "
+            "Leave out --io-type or --integer-only, or ask for less"
         )
     worst = ", ".join(repr(layer.name) for layer in report.worst_layers())
     finer = "int16x8" if report.mode == "int8" else "float16"

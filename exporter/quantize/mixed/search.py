@@ -46,9 +46,10 @@ class Search:
         self._quantizer, self._folds = calibration.quantizer, calibration.folds
         self._trials, self._recipe = trials, recipe
         # XNNPACK has no int16, so there float is both faster and more exact.
-        wide = [Precision.INT16] if settings.integer_only or settings.prefers_integers else []
+        wants_int16 = settings.integer_only or settings.prefers_integers
+        wide = [Precision.INT16] if wants_int16 and settings.mixes_int16 else []
         self._ladder = [Precision.INT8, *wide, *([] if settings.integer_only else [Precision.FLOAT])]
-        self._halved = not wide
+        self._halved = settings.mixes_float16 and not wants_int16
         self._nodes = self._quantizer.integer_nodes()
         in_int16 = {node for node in self._nodes if wide and not missing_kernel(node, INT16, settings)}
         self._division = Division(self._nodes, in_int16, self._quantizer.spreads)

@@ -53,6 +53,13 @@ def test_only_the_sensitive_layers_leave_int8(options, raised):
     assert all(layer.snr_alone < 25 for layer in mix.layers)
 
 
+def test_an_old_runtime_gets_only_what_it_has():
+    result, _ = mixed(min_snr=25, runtime="1.14")
+    assert {layer.precision for layer in result.report.quantization.mix.layers} == {"float32"}
+    with pytest.raises(ConverterError, match="the int16 kernels that the runtime has"):
+        mixed(min_snr=25, runtime="2.5", integer_only=True)
+
+
 def test_a_figure_that_int8_reaches_changes_nothing():
     result, _ = mixed(min_snr=3)
     assert not result.report.quantization.mix.layers
