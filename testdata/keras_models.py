@@ -31,6 +31,8 @@ def core(kit):
     for tied in (True, False) if kit.v3 else ():
         both_ways = L.ReversibleEmbedding(7, 4, tie_weights=tied, logit_soft_cap=2.0 if tied else None)
         outputs.append(both_ways(both_ways(ids), reverse=True))
+    # Keras 3 counts a negative index from the end.
+    outputs += [L.Embedding(7, 2)(ids - 4)] if kit.v3 else []
     return outputs
 
 
@@ -360,7 +362,7 @@ def pictures(kit):
     L, image, tall = kit.layers, kit.input(5, 8, 3), kit.input(None, 4, 1)
     methods = ["bicubic", "lanczos3", "lanczos5"] + ([] if kit.v3 else ["area", "gaussian", "mitchellcubic"])
     outputs = [L.Resizing(3, 9, method)(tall) for method in methods]
-    outputs += [L.Resizing(3, 3, crop_to_aspect_ratio=True)(tall), L.CenterCrop(5 if kit.v3 else 6, 3)(tall)]
+    outputs += [L.Resizing(3, 3, crop_to_aspect_ratio=True)(tall), L.CenterCrop(6, 3)(tall)]
     networks = kit.keras.applications
     outputs += [network.preprocess_input(image) for network in (networks.vgg16, networks.densenet, networks.xception)]
     if kit.v3:

@@ -11,7 +11,7 @@ from tflite_exporter.graph.rewrite import Replacement, Rules
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.matching import has_activation, remake, reshaped, sizes, with_shape
-from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32
+from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT32
 from tflite_exporter.schema.ir.graph import Node
 
 RULES = Rules(Lowerer)
@@ -189,6 +189,15 @@ def _select_by_broadcasting(b: Lowerer, node: Node) -> Replacement:
 @RULES.on("tfl.SELECT_V2")
 def _select_without_broadcasting(b: Lowerer, node: Node) -> Replacement:
     return b.builtin("SELECT", *(b.tf.BroadcastTo(value, sizes(node.output)) for value in node.inputs))
+
+
+@RULES.on("tfl.SELECT_V2")
+def _select_integers_by_products(b: Lowerer, node: Node) -> Replacement:
+    condition, x, y = node.inputs
+    if x.dtype is not INT32:
+        return None
+    chosen, other = (b.cast(mask, INT32) for mask in (condition, b.tf.LogicalNot(condition)))
+    return b.tf.AddV2(b.tf.Mul(x, chosen), b.tf.Mul(y, other))
 
 
 @RULES.on("tfl.ONE_HOT")

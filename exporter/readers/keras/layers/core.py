@@ -59,7 +59,11 @@ def _einsum_dense(
 
 @layer("Embedding", weights=lambda options: ["embeddings"], casts="none", ignores=["input_length", "sparse"])
 def _embedding(call: LayerCall, inputs: Value, *, input_dim: int, output_dim: int, mask_zero: bool = False) -> Tensor:
-    vectors = call.tf.GatherV2(call.weight("embeddings", [input_dim, output_dim]), as_indices(call, inputs), 0)
+    rows = as_indices(call, inputs)
+    if call.keras3:
+        # It counts a negative index from the end.
+        rows = call.tf.SelectV2(call.tf.Less(rows, 0), call.tf.AddV2(rows, input_dim), rows)
+    vectors = call.tf.GatherV2(call.weight("embeddings", [input_dim, output_dim]), rows, 0)
     return Tensor(vectors, call.tf.NotEqual(inputs, 0) if mask_zero else None)
 
 

@@ -64,8 +64,8 @@ def _center_crop(call: LayerCall, inputs: Value, *, height: int, width: int, dat
 
     def change(x: Value) -> Value:
         tf, sizes = call.tf, list(x.dims[1:3])
-        if not call.keras3 and not is_static(sizes):
-            # Keras 2 decides at run time whether it has to enlarge. Keras 3 takes an unknown size to be large enough.
+        if not is_static(sizes):
+            # Whether the picture has to be enlarged shows only at run time.
             fits = tf.All(tf.GreaterEqual(sizes, target), [0])
             return resize(
                 call, center(call, x, tf.SelectV2(fits, target, sizes_inside(call, x, target))), target, "bilinear"

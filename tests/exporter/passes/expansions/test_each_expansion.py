@@ -67,6 +67,11 @@ CASES = [
     (formulas._sign_by_comparisons, ROWS.round(), same("SIGN")),
     (formulas._select_by_broadcasting, ROWS, lambda b, x: b.builtin("SELECT", [True, False, True], x, -ROWS, like=x)),
     (formulas._select_without_broadcasting, ROWS, lambda b, x: b.builtin("SELECT_V2", ROWS[0] > 0, x, 7.0, like=x)),
+    (
+        formulas._select_integers_by_products,
+        np.int32([[5, -2], [0, 9]]),
+        lambda b, x: b.tf.SelectV2([True, False], x, -7),
+    ),
     (formulas._one_hot_by_comparison, np.int32([[0, 2], [3, 1]]), lambda b, x: b.tf.OneHot(x, 3, 1.0, 0.0)),
     (formulas._one_hot_by_comparison, np.int32([[0, 2], [3, 1]]), lambda b, x: b.tf.OneHot(x, 3, 5.0, 2.0, axis=1)),
     (formulas._truth_by_extremes, ROWS + np.float32([[20], [0], [-20]]), truth("Any")),
