@@ -58,6 +58,13 @@ def test_any_mix_of_precisions(seed, monkeypatch):
     assert snr(run_micro(result, image), run(net.convert(scores).data, image)[0]) > 25
 
 
+def test_an_embedding_that_counts_negative_indices_from_the_end():
+    net, table, ids = Net(), noise(3, 4), np.int32([[0, -2], [-1, 2]])
+    x = net.input(ids)
+    rows = net.op("SelectV2", net.op("Less", x, 0), net.op("AddV2", x, 3), x)
+    assert_same(run_micro(net.convert(net.op("GatherV2", table, rows, 0), target="micro"), ids), table[ids])
+
+
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_operators(name):
     result, example, expected = awkward(name, target="micro")

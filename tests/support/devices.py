@@ -151,11 +151,6 @@ AWKWARD = {
         lambda n, x: n.op("Cast", n.op("Any", n.op("Greater", x, 1.0), [0]), DstT=dtypes.FLOAT32),
         (ROWS > 1).any(0).astype(np.float32),
     ),
-    "gather from the end": (
-        PICKS - 2,
-        lambda n, x: n.op("GatherV2", ROWS, n.op("SelectV2", n.op("Less", x, 0), n.op("AddV2", x, 3), x), 0),
-        ROWS[PICKS - 2],
-    ),
     "select": (
         IMAGE,
         lambda n, x: n.op("Select", n.op("Greater", x, 0.0), x, n.op("Square", x)),

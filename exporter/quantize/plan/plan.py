@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +14,9 @@ from tflite_exporter.passes.matching import has_activation
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import covering, span_of
 from tflite_exporter.quantize.calibration.statistics import Spread
+from tflite_exporter.quantize.plan.control_flow import Slot, ending_loops, slots_of
 from tflite_exporter.quantize.plan.front_end import front_end
+from tflite_exporter.quantize.plan.variances import lost_variances
 from tflite_exporter.quantize.report import FloatOperator
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir.dtypes import FLOAT32, DType
@@ -38,13 +39,6 @@ class Group:
         self.covers: list[Range] = []
 
 
-class Slot(NamedTuple):
-    """One tensor that a loop or branch passes on: where it comes from, and the names it has afterwards."""
-
-    sources: list[Value]
-    sinks: list[Value]
-
-
 class Plan:
     def __init__(
         self,
@@ -62,10 +56,11 @@ class Plan:
         self._given = _given_ranges(model, settings, dtype)
         self._sizes = _size_arithmetic(model)
         self._detections = _after_detection(model)
+        self._ending_loops = set() if settings.integer_only else ending_loops(model)
         self._reasons: dict[Node, str | None] = dict.fromkeys(only or ())
         if only is None:
             self._find_obstacles()
-        self._slots = [slot for node in model.nodes() for slot in _slots(node)]
+        self._slots = [slot for slot in slots_of(model) if slot.sinks[0].dtype is FLOAT32]
         # Inputs of subgraphs, and results of loops and branches, that are integers.
         self.carried: set[Value] = set()
         while True:
@@ -127,6 +122,12 @@ class Plan:
         self._reasons = {x: self._obstacle(x, x in audio) for x in self.model.nodes() if _computes_in_float(x)}
         if not self._settings.integer_only:
             self._keep_formulas_whole()
+            variances = lost_variances(self.model, self.dtype, self._spreads)
+            self._keep_float(variances, "it is part of a variance that integers would round to 0")
+            self._keep_float(self._ending_loops, "it decides when a loop ends")
+
+    def _keep_float(self, nodes: set[Node], reason: str) -> None:
+        self._reasons.update({node: self._reasons[node] or reason for node in nodes & self._reasons.keys()})
 
     def _obstacle(self, node: Node, is_front_end: bool) -> str | None:
         if self._is_kept(node):
@@ -197,6 +198,8 @@ class Plan:
 
     def _is_carried(self, slot: Slot) -> bool:
         users = [node for value in slot.sinks for node, _ in value.uses]
+        if not self._ending_loops.isdisjoint(users):
+            return False
         return any(node in self.nodes for node in (*users, *(value.producer for value in slot.sources)))
 
     def _join(
@@ -316,19 +319,6 @@ def _activations(node: Node) -> list[Value]:
 def _holds(quantization: Quantization, dtype: DType, span: Range) -> bool:
     (low, high), step = span_of(quantization, dtype), quantization.scales[0]
     return low - 1.01 * step <= span[0] and span[1] <= high + 1.01 * step
-
-
-def _slots(node: Node) -> list[Slot]:
-    if not traits(node).subgraphs:
-        return []
-    first, second = node.subgraphs()
-    if node.kind == "WHILE":
-        columns = zip(node.inputs, second.outputs, node.outputs, first.inputs, second.inputs, strict=True)
-        slots = [Slot(list(column[:2]), list(column[2:])) for column in columns]
-    else:
-        slots = [Slot([x], sinks) for x, *sinks in zip(node.inputs[1:], first.inputs, second.inputs, strict=True)]
-        slots += [Slot(ends, [y]) for y, *ends in zip(node.outputs, first.outputs, second.outputs, strict=True)]
-    return [slot for slot in slots if slot.sinks[0].dtype is FLOAT32]
 
 
 def _given_ranges(model: Model, settings: Settings, dtype: DType) -> dict[Value, Quantization]:
