@@ -170,7 +170,8 @@ def wrappers(kit):
 def stateful(kit):
     L, x, step = kit.layers, kit.input(3, 2, batch=2), kit.input(1, 2, batch=1)
     both = L.Bidirectional(L.SimpleRNN(2, stateful=True))
-    return [L.LSTM(2, stateful=True)(x), L.GRU(2, stateful=True, return_sequences=True)(step), both(x)]
+    started = L.LSTM(2, stateful=True)(x, initial_state=[x[:, 0], x[:, 1]])
+    return [L.LSTM(2, stateful=True)(x), L.GRU(2, stateful=True, return_sequences=True)(step), both(x), started]
 
 
 def masks(kit):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -74,8 +75,7 @@ def _recurrent(
     cell = _cell(call, x, cell_options)
     shapes = [(x.dims[1], *shape) for shape in cell.state_shapes]
     handles = _variables(call, shapes) if stateful else []
-    states = [channels_to_last(call, state, data_format) for state in given]
-    states = states or [call.tf.ReadVariableOp(handle, dtype=dtypes.FLOAT32) for handle in handles]
+    states = _first_states(call, [channels_to_last(call, state, data_format) for state in given], handles)
     starts_at_zero = not states
     states = _checked_states(states, shapes) if states else [call.tf.Fill(list(shape), 0.0) for shape in shapes]
 
@@ -142,6 +142,19 @@ def _checked_states(states: list[Value], shapes: Sequence[Shape]) -> list[Value]
     ):
         raise InvalidNode(f"its initial state must have the shapes {', '.join(map(shape_text, shapes))}")
     return states
+
+
+def _first_states(call: LayerCall, given: list[Value], handles: Sequence[Value]) -> list[Value]:
+    """Keras 3 prefers a given state to the one that a stateful layer has kept. Keras 2 does while that is all zeros."""
+    tf = call.tf
+    if given and (call.keras3 or not handles):
+        return given
+    kept = [tf.ReadVariableOp(handle, dtype=dtypes.FLOAT32) for handle in handles]
+    if not given:
+        return kept
+    given = _checked_states(given, [state.dims for state in kept])
+    has_run = functools.reduce(tf.LogicalOr, (tf.Any(tf.NotEqual(x, 0.0), list(range(x.rank))) for x in kept))
+    return [tf.SelectV2(has_run, *pair) for pair in zip(kept, given, strict=True)]
 
 
 def _variables(call: LayerCall, shapes: Sequence[Shape]) -> list[Value]:
