@@ -264,6 +264,8 @@ def keras_operators(kit):
     outputs += [x - y, 2 - x, x * np.arange(4.0, dtype="float32"), x / positive, positive**1.5, x // 2, x % 2, ids / 2]
     outputs += [ids * 0.5, ids + 1, x > y, x <= 0, ops.logical_xor(x > 0, y < 0), ops.where(x > 0, y, 0.5)]
     outputs += [ops.maximum(x, y), ops.clip(x, -1, 2), ops.cast(x, "int32"), ops.norm(x, axis=-1), ops.argmin(x, 1)]
+    # Keras 3 takes -0 to be less than +0.
+    outputs += [index(x * ops.cast(abs(x) > 9, "float32"), 1) for index in (ops.argmax, ops.argmin)]
     outputs += [
         getattr(ops, name)(x, axis=1, keepdims=True)
         for name in ["mean", "max", "min", "prod", "var", "std", "logsumexp"]

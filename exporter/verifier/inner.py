@@ -48,7 +48,9 @@ class InnerTensors:
         wanted = {v: array for v, array in self._record(call, _MAX_LATEST_BYTES).items() if array.dtype.kind == "f"}
         tensors, others = self._read([call, nudged], wanted)
         pairs = [
-            (v, tensors[v], array) for v, array in wanted.items() if v in tensors and tensors[v].shape == array.shape
+            (v, _unclamped(tensors[v]), array)
+            for v, array in wanted.items()
+            if v in tensors and tensors[v].shape == array.shape
         ]
         tolerance = self._reference.precision.tolerance
         wrong = next((pair for pair in pairs if _has_other_values(pair[1], pair[2], tolerance)), None)
@@ -111,6 +113,15 @@ class InnerTensors:
                     except InterpreterError:
                         break
         return found
+
+
+def _unclamped(got: Array) -> Array:
+    """The runtime's own kernels give the largest finite float for infinity."""
+    return (
+        np.where(np.abs(got) == np.finfo(np.float32).max, np.copysign(np.inf, got), got)
+        if got.dtype == np.float32
+        else got
+    )
 
 
 def _has_other_values(got: Array, wanted: Array, tolerance: float) -> bool:

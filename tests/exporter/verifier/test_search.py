@@ -80,3 +80,10 @@ def test_an_output_that_is_always_empty_needs_no_other_inputs():
     net = Net()
     verification = net.convert(net.op("Slice", net.input(noise(2, 3)), [0, 0], [2, 0])).report.verification
     assert (verification.status, verification.runs) == ("passed", 1)
+
+
+def test_an_inner_infinity_that_the_runtime_clamps_is_no_fault():
+    net = Net()
+    x = net.op("Relu", net.input(noise(4, 8)))
+    y = net.op("ArgMin", net.op("SelectV2", net.op("Less", net.op("RealDiv", 1.0, x), -1.0), -1.0, x), 1)
+    assert net.convert(y).report.verification.status == "passed"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     as_mask,
@@ -20,6 +22,13 @@ from tflite_exporter.readers.keras.signatures import function, not_understood
 from tflite_exporter.readers.keras.values import Axes, Operand, Real, TypeName, listed
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
+
+_MOVING = (
+    *("tf.Identity", "tf.Reshape", "tf.ExpandDims", "tf.Squeeze", "tf.Transpose", "tf.StridedSlice", "tf.Slice"),
+    *("tf.ConcatV2", "tf.Pack", "tf.Split", "tf.GatherV2", "tf.ReverseV2", "tf.Tile", "tf.SelectV2"),
+)
+# Sums, and so dense layers and convolutions, give +0.
+_SIGNING_ZEROS = ("tf.Mul", "tf.RealDiv", "tf.Neg", "tf.Round", "tf.Ceil", "tf.LeakyRelu")
 
 _TENSORFLOW = "(input_tensor, axis, keepdims)"
 
@@ -67,10 +76,23 @@ def _register_extreme(op: str, logical: str) -> None:
 
     @function(f"ops.arg{op.lower()}")
     def keras_index(call: LayerCall, x: Value, axis: int | None = None, keepdims: bool = False) -> Value:
+        x = _with_ordered_zeros(call, x)
         y = index(call, flattened(call, x) if axis is None else x, axis or 0, "int32")
         if not keepdims:
             return y
         return reshape(call, y, [1] * x.rank) if axis is None else call.tf.ExpandDims(y, axis)
+
+
+def _with_ordered_zeros(call: LayerCall, x: Value) -> Value:
+    """Keras 3's argmax and argmin take -0, which a mask makes of negative numbers, to be less than +0."""
+    pending, tf = [x], call.tf
+    for value in pending:
+        if node := value.made_by(*_MOVING):
+            pending += [operand for operand in node.inputs if operand.dtype is x.dtype and operand not in pending]
+    if x.dtype is not dtypes.FLOAT32 or not any(value.made_by(*_SIGNING_ZEROS) for value in pending):
+        return x
+    least = float(np.finfo(np.float32).tiny)
+    return tf.SelectV2(tf.Less(tf.RealDiv(1.0, x), -1 / least), -least, x)
 
 
 for _op in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum"):
