@@ -193,10 +193,10 @@ def _choose_refinements(calibration: Calibration, trials: Trials) -> Recipe:
 
 
 def _errors(model: Model, quantizer: Quantizer, test: _Test, trials: Trials, recipe: Recipe) -> list[OutputError]:
-    """Cross-validation runs other models than the file, so the file is run too, and the worse figure counts."""
+    """Cross-validation runs other models than the file, so the file is run too."""
     report_progress("Measuring")
     errors = outcome.output_errors(model, test.samples, trials.measure([Fold(quantizer, test.samples)], recipe))
     if not test.folds:
         return errors
     unseen = outcome.output_errors(model, test.samples, trials.measure(test.folds, recipe))
-    return list(map(outcome.worse_of, unseen, errors))
+    return [outcome.estimate(*pair, len(test.folds)) for pair in zip(unseen, errors, strict=True)]

@@ -68,8 +68,21 @@ def least_snr(tests: Iterable[Iterable[OutputError]]) -> float:
     return min((output.snr for outputs in tests for output in outputs if output.snr is not None), default=math.inf)
 
 
-def worse_of(first: OutputError, second: OutputError) -> OutputError:
-    return min(first, second, key=lambda output: (output.snr or 0, output.top1_agreement or 0))
+def estimate(unseen: OutputError, seen: OutputError, folds: int) -> OutputError:
+    """From the folds' figure, and the file's own on samples that it has learnt from. That counts alone if it is worse.
+
+    Cross-validated models have learnt from less than the file. Burman's correction (Biometrika, 1989) makes up for
+    that: to first order, it gives the file's noise the weight of one fold.
+    """
+    if (seen.snr or 0, seen.top1_agreement or 0) < (unseen.snr or 0, unseen.top1_agreement or 0):
+        return seen
+    if folds < 2 or unseen.snr is None or seen.snr is None:
+        return unseen
+    snr = decibels(((folds - 1) * 10 ** (-unseen.snr / 10) + 10 ** (-seen.snr / 10)) / folds)
+    interval, rise = unseen.snr_interval, snr - unseen.snr
+    return unseen._replace(
+        snr=snr, snr_interval=interval and (round(interval[0] + rise, 2), round(interval[1] + rise, 2))
+    )
 
 
 def is_clearly_better(

@@ -5,6 +5,8 @@ import pytest
 
 from support import Net, noise
 from tflite_exporter import ConverterError, lite
+from tflite_exporter.quantize.evaluation.outcome import estimate
+from tflite_exporter.quantize.report import OutputError
 
 PIXELS = np.random.default_rng(0).uniform(0, 255, (20, 4, 4, 3)).astype(np.float32)
 MISFIT = {"quantize": "int8", "calibration": PIXELS, "io_type": "uint8", "mean": 127.5, "std": 127.5}
@@ -48,3 +50,8 @@ def test_lite_has_the_limit_and_the_report(net):
     with pytest.raises(ConverterError, match="below --min-snr 90"):
         converter.convert()
     assert converter.report is None
+
+
+@pytest.mark.parametrize(("seen", "folds", "expected"), [(15, 5, 15), (30, 1, 20), (30, 5, 20.86), (150, 5, 20.97)])
+def test_the_files_own_figure_adds_under_a_decibel_to_that_of_the_folds(seen, folds, expected):
+    assert estimate(OutputError("y", 20.0), OutputError("y", seen), folds).snr == expected
