@@ -111,6 +111,11 @@ def pools(g):
         window = {"kernel_shape": [3, 2], "strides": [2, 3], "pads": [1, 0, 1, 1], "ceil_mode": 1}
         g.op("AveragePool", source, count_include_pad=counts, **window)
     g.op("MaxPool", x, **window)
+    # Larger than the input, as the last pool of Hugging Face's EfficientNet is. Padding for it would take gigabytes.
+    huge = {"kernel_shape": [40_000] * 2, "strides": [40_000] * 2, "ceil_mode": 1}
+    for counts, pads in itertools.product((0, 1), ([0] * 4, [1, 0, 1, 2])):
+        g.op("AveragePool", fixed, count_include_pad=counts, pads=pads, **huge)
+    g.op("MaxPool", fixed, **huge)
     g.op("MaxPool", g.op("Relu", x), kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1])
     g.op("MaxPool", x, kernel_shape=[2, 2], dilations=[2, 1], pads=[1, 0, 1, 1], outputs=2, storage_order=1)
     g.op("AveragePool", x, kernel_shape=[3, 3], strides=[2, 2], auto_pad="SAME_LOWER")

@@ -34,7 +34,7 @@ def _is_unpadded(window: Window) -> bool:
 
 @operator("MaxPool", shares=window_of)
 def _max_pool(x: Tensor, *, storage_order: int = 0, outputs: Flags, **attrs: Any) -> tuple[Tensor, ...]:
-    window, image = window_of(x.shape[2:], **attrs), channels_last(x)
+    window, image = window_of(x.shape[2:], **attrs).without_overhang(), channels_last(x)
     if max(window.dilations) > 1:
         y = reduce(tf.Maximum, window.taps(image, lowest(x.dtype.numpy)))
     elif window.is_same and not _is_unpadded(window):
@@ -66,7 +66,7 @@ def _window_means(image: Tensor, window: Window) -> Tensor:
 
 @operator("AveragePool", shares=window_of)
 def average_pool(x: Tensor, *, count_include_pad: int = 0, **attrs: Any) -> Tensor:
-    window, image = window_of(x.shape[2:], **attrs), channels_last(x)
+    window, image = window_of(x.shape[2:], **attrs).without_overhang(), channels_last(x)
     if _is_unpadded(window):
         return channels_first(_window_means(image, window))
     counts_none = not count_include_pad or all(pair == (0, 0) for pair in window.pads)
@@ -86,7 +86,7 @@ def average_pool(x: Tensor, *, count_include_pad: int = 0, **attrs: Any) -> Tens
 
 @operator("LpPool", shares=window_of)
 def _lp_pool(x: Tensor, *, p: int = 2, **attrs: Any) -> Tensor:
-    window = window_of(x.shape[2:], **attrs)
+    window = window_of(x.shape[2:], **attrs).without_overhang()
     return channels_first((_window_means(abs(channels_last(x)) ** p, window) * math.prod(window.sizes)) ** (1 / p))
 
 

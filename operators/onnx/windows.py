@@ -55,6 +55,15 @@ class Window(NamedTuple):
             total is not None and total // 2 == before for total, (before, _) in zip(totals, self.pads, strict=True)
         )
 
+    def without_overhang(self) -> Window:
+        """A pool's window that is larger than the padded input needs to be no larger than that."""
+        sizes, strides, overhang = list(self.sizes), list(self.strides), list(self.overhang)
+        for axis, (size, pair) in enumerate(zip(self.spatial, self.pads, strict=True)):
+            whole = size + sum(pair)
+            if isinstance(whole, int) and 0 < whole < sizes[axis] and self.dilations[axis] == self.output[axis] == 1:
+                sizes[axis], strides[axis], overhang[axis] = whole, 1, 0
+        return self._replace(sizes=tuple(sizes), strides=tuple(strides), overhang=tuple(overhang))
+
     def padded(self, x: Tensor, fill: Any = 0) -> Tensor:
         """`x` has its channels last, here and below."""
         return x.pad([*self.needed_pads, (0, 0)], fill)
