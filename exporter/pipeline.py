@@ -26,7 +26,7 @@ from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report
 from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.model import Goal, Model, Signature
-from tflite_exporter.verifier.interpreter import LITERT, Subject
+from tflite_exporter.verifier.interpreter import LITERT, Subject, suits_running_ahead
 from tflite_exporter.verifier.original import Original
 from tflite_exporter.verifier.rounding import rounds_otherwise
 from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
@@ -139,7 +139,7 @@ class _Conversion:
             self._write(model)
             description = self._describe(model)
             sample = match_sample(self._sample if self._options.verify else None, as_read)
-            verification = self._verify(as_read, original, description, sample)
+            verification = self._verify(as_read, model, original, description, sample)
             warnings = [] if verification.status == "passed" else self._validate(description, original)
             quantization = None
             if job:
@@ -254,7 +254,7 @@ class _Conversion:
         return description._replace(signatures=entries + description.signatures[len(entries) :])
 
     def _verify(
-        self, as_read: Model, original: Original | None, description: Description, sample: Sample
+        self, as_read: Model, model: Model, original: Original | None, description: Description, sample: Sample
     ) -> Verification:
         if not self._options.verify:
             return Verification("skipped")
@@ -263,7 +263,8 @@ class _Conversion:
             signature.key: entry for signature, entry in zip(as_read.signatures, description.signatures, strict=False)
         }
         oracle = oracle_of(self._readable, as_read, self._selection, self._options.against_framework)
-        subject = Subject(self._path, entries, self._package, self._xnnpack)
+        runs_ahead = suits_running_ahead(model, self._path)
+        subject = Subject(self._path, entries, self._package, self._xnnpack, runs_ahead=runs_ahead)
         if original:
             subject = subject._replace(quantized=self._may_round_otherwise(original))
         return verify_model(as_read, subject, sample, oracle, original)

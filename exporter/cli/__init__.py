@@ -39,6 +39,8 @@ def run_as_process() -> NoReturn:
     """The entry of the command, which has the whole process to itself."""
     # A graph is many small objects that live to the end, so collecting often and freeing them at exit is wasted.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # NumPy's threads leave a core to the interpreter's process. Otherwise they spin while they wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) - 1, 1)))
     replace_closed_streams()
     for number in _STOP_SIGNALS:
         # Under nohup the hang-up is ignored, and stays so.
@@ -72,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tflite-exporter", description="Convert TensorFlow models to TFLite.")
+    parser = argparse.ArgumentParser(prog="tflite-exporter", description="Convert models to TFLite.")
     parser.add_argument("--version", action="version", version=f"tflite-exporter {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():

@@ -36,7 +36,7 @@ class Isolated(Generic[Target]):
         self._timed_out = False
         # A fork starts in a millisecond, but is safe only while no other thread can hold a lock.
         self._process = ForkedProcess() if self._FORKS and threading.active_count() == 1 else FreshProcess()
-        self._send(factory, arguments, keywords)
+        self.send(factory, arguments, keywords)
 
     def __enter__(self) -> Isolated[Target]:
         return self
@@ -55,11 +55,11 @@ class Isolated(Generic[Target]):
         **keywords: Arguments.kwargs,
     ) -> Result:
         """For example `call(Runner.run, signature, inputs)`."""
-        self._send(method, arguments, keywords)
+        self.send(method, arguments, keywords)
         result: Result = self.receive()
         return result
 
-    def _send(self, function: Callable[..., Any], arguments: object, keywords: object) -> None:
+    def send(self, function: Callable[..., Any], arguments: object, keywords: object) -> None:
         """Start a call, and go on meanwhile. An earlier call is finished first."""
         if self._pending:
             self.receive()

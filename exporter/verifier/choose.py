@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +45,9 @@ class Choice(NamedTuple):
 class Chooser:
     """For one signature."""
 
-    def __init__(self, reference: GraphReference, signature: Signature) -> None:
-        self._reference, self._signature = reference, signature
+    def __init__(self, reference: GraphReference, signature: Signature, announce: Callable[[Invocation], None]) -> None:
+        """`announce` hears of each call before the source is evaluated on it."""
+        self._reference, self._signature, self._announce = reference, signature, announce
         self.roles = input_roles(signature, reference.table_keys)
         graphs = all_graphs([signature.graph])
         self._depth = first_filter_depth(graphs)
@@ -131,6 +132,7 @@ class Chooser:
                 defined = defined and self._fits_cast(node.output, first)
             return results
 
+        self._announce(call)
         try:
             expected = self._reference.evaluate(call, watch, _RESCALED_SECONDS if rescaled else EVALUATION_SECONDS)
         except OutOfTime as loop:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+import numpy as np
+
 from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.references import Invocation
 
 LITERT = "ai_edge_litert"
+# A smaller model runs too quickly for running ahead to matter.
+_AHEAD_FROM_BYTES = 2**22
 
 
 class Subject(NamedTuple):
@@ -26,6 +33,18 @@ class Subject(NamedTuple):
     quantized: bool = False
     # Whether its tensors are named as we name them: each after the source's tensor with the same content.
     names_hold: bool = True
+    # Whether it is run on inputs while NumPy has yet to accept them.
+    runs_ahead: bool = False
+
+
+def suits_running_ahead(model: Model, path: str) -> bool:
+    """For a model as it is written: it is large, and no inputs can start a loop or an allocation without bounds."""
+    shapes = (value.shape for node in model.nodes() for value in node.outputs)
+    return (
+        os.path.getsize(path) >= _AHEAD_FROM_BYTES
+        and all(shape is not None and is_static(shape[1:]) for shape in shapes)
+        and not any(node.subgraphs() for node in model.nodes())
+    )
 
 
 class Interpreter(ExitStack):
@@ -36,8 +55,29 @@ class Interpreter(ExitStack):
         self._subject, self._history, self._keep_tensors = subject, history, keep_tensors
         self._runner = self._start()
         self._is_current = not history
+        # The calls that were last run ahead, and their results once they have been received.
+        self._ahead: Sequence[Invocation] = ()
+        self._results_ahead: list[list[Array]] = []
+
+    def run_ahead(self, calls: Sequence[Invocation]) -> None:
+        """Start calls of one signature that `run` will probably be asked for. The model must have no state.
+
+        Nothing has shown yet that the inputs suit the model, so a failure is left for `run` to meet again.
+        """
+        self._collect()
+        if self._is_current:
+            entry = self._subject.entries[calls[0].signature.key]
+            try:
+                self._runner.send(_run_each, (entry, list(map(self._fed, calls))), {})
+                self._ahead, self._results_ahead = calls, []
+            except InterpreterError:
+                self._is_current = False
 
     def run(self, call: Invocation, seconds: float = DEFAULT_SECONDS) -> list[Array]:
+        self._collect()
+        for other, results in zip(self._ahead, self._results_ahead, strict=True):
+            if other.signature is call.signature and all(map(np.array_equal, other.inputs, call.inputs)):
+                return results
         try:
             if not self._is_current:
                 self.close()
@@ -60,14 +100,28 @@ class Interpreter(ExitStack):
         tensors = self._runner.call(Runner.tensors, self._subject.entries[call.signature.key].subgraph, set(names))
         return tensors | {value.name: array for value, array in outputs if value.name in names}
 
+    def _collect(self) -> None:
+        if self._ahead and not self._results_ahead:
+            try:
+                self._results_ahead = self._runner.receive()
+            except InterpreterError:
+                self._ahead, self._is_current = (), False
+
     def _invoke(self, call: Invocation) -> list[Array]:
+        return self._runner.call(Runner.run_real, self._subject.entries[call.signature.key], self._fed(call))
+
+    def _fed(self, call: Invocation) -> list[Array]:
         """The integers of a quantized input of the source stand for real numbers, which the file may take otherwise."""
         entry, inputs = self._subject.entries[call.signature.key], list(call.inputs)
         for position, (value, info) in enumerate(zip(call.signature.graph.inputs, entry.inputs, strict=False)):
             if value.quantization and all(value.quantization.scales) and (info.scale or "float" in info.dtype):
                 inputs[position] = value.quantization.dequantize(inputs[position])
-        return self._runner.call(Runner.run_real, entry, inputs)
+        return inputs
 
     def _start(self) -> Isolated[Runner]:
         path, _, package, xnnpack = self._subject[:4]
         return self.enter_context(Isolated(Runner, path, xnnpack, self._keep_tensors, package))
+
+
+def _run_each(runner: Runner, entry: SignatureInfo, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:
+    return [runner.run_real(entry, inputs) for inputs in calls]

@@ -12,9 +12,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.verifier import flow
 from tflite_exporter.verifier.flow import Cover, Dependence
-from tflite_exporter.verifier.inputs import nudged
 from tflite_exporter.verifier.liveliness import Response, is_coarse, response, stands_out
-from tflite_exporter.verifier.references import Invocation
 from tflite_exporter.verifier.trials import Trial, Trials, low_snr_reason
 
 _MAX_INNER_COMPARISONS = 2
@@ -111,20 +109,17 @@ class _Search:
         found = response(expected, other, tolerance)
         return found if stands_out(got, expected, other) else min(found, Response.MOVED)
 
-    def _nudge(self, trial: Trial) -> Invocation:
-        return trial.call._replace(inputs=nudged(trial.call.inputs, self._trials.chooser.roles))
-
     def _nudged_outputs(self, trial: Trial, earlier: Sequence[Trial]) -> Sequence[Any]:
         """The interpreter is quickest. But the call must not change its state, and a quantized file has noise."""
         reference, interpreter = self._bench.reference, self._bench.interpreter
         try:
             if not reference.stateful and not self._bench.subject.quantized:
-                return interpreter.run(self._nudge(trial), _NUDGED_SECONDS)
+                return interpreter.run(self._trials.nudge(trial.call), _NUDGED_SECONDS)
             # A model with state has been run twice already.
             shapes = list(map(_input_shapes, (trial, *earlier)))
             if reference.stateful and self._trials.runs == len(shapes) == 2 and shapes[0] == shapes[1]:
                 return earlier[0].expected
-            return reference.evaluate(self._nudge(trial), seconds=_NUDGED_SECONDS)
+            return reference.evaluate(self._trials.nudge(trial.call), seconds=_NUDGED_SECONDS)
         except (ConverterError, OutOfTime):
             return [None] * len(trial.results)
 
@@ -132,7 +127,7 @@ class _Search:
         subject = self._bench.subject
         if not subject.quantized and self._inner_comparisons < _MAX_INNER_COMPARISONS:
             self._inner_comparisons += 1
-            self._lively |= self._trials.inner.lively(trial.call, self._nudge(trial), subject.names_hold)
+            self._lively |= self._trials.inner.lively(trial.call, self._trials.nudge(trial.call), subject.names_hold)
 
 
 def _input_shapes(trial: Trial) -> list[tuple[int, ...]]:

@@ -13,13 +13,14 @@ from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.dims import shape_text
+from tflite_exporter.schema.ir.dims import is_static, shape_text
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.verifier import compare, flow
 from tflite_exporter.verifier.choose import Choice, Chooser
 from tflite_exporter.verifier.independent import Reference
 from tflite_exporter.verifier.inner import InnerTensors
+from tflite_exporter.verifier.inputs import nudged
 from tflite_exporter.verifier.interpreter import Interpreter, Subject
 from tflite_exporter.verifier.judge import MIN_SNR, Judge, gross_fault
 from tflite_exporter.verifier.references import GraphReference, Invocation
@@ -50,13 +51,23 @@ class Trials:
     def __init__(self, bench: Bench, signature: Signature, labels: Sequence[str], sample: list[Array] | None) -> None:
         self.bench, self.signature, self.sample = bench, signature, sample
         self.records = list(map(Record, labels))
-        self.chooser = Chooser(bench.reference, signature)
+        self.chooser = Chooser(bench.reference, signature, self._run_ahead)
         self.dependence, self._computed = flow.dependence(signature.graph, bench.reference.stateful)
         self.runs = 0
 
     @cached_property
     def inner(self) -> InnerTensors:
         return InnerTensors(self.bench.reference, self.bench.interpreter, self._computed)
+
+    @cached_property
+    def needs_second_run(self) -> bool:
+        """It uses other sizes and switches, and shows whether state carries over."""
+        inputs = self.signature.graph.inputs
+        fixed = self.sample is not None or all(is_static(v.shape) and v.dtype is not dtypes.BOOL for v in inputs)
+        return self.bench.reference.stateful or not fixed
+
+    def nudge(self, call: Invocation) -> Invocation:
+        return call._replace(inputs=nudged(call.inputs, self.chooser.roles))
 
     def attempt(self, second: bool) -> Trial | None:
         """A run on the sample, or on seeded inputs. The second has other sizes and switches."""
@@ -85,6 +96,13 @@ class Trials:
         self.runs += 1
         reference.commit(choice.call)
         return Trial(choice.call, results, expected, sorted(set(agreed)))
+
+    def _run_ahead(self, call: Invocation) -> None:
+        """The interpreter works on another core while NumPy does. The last call is then repeated with a nudge."""
+        if self.bench.subject.runs_ahead and not self.bench.reference.stateful:
+            is_last = self.runs or not self.needs_second_run
+            is_nudged = is_last and self.sample is None and not self.bench.subject.quantized
+            self.bench.interpreter.run_ahead([call, self.nudge(call)] if is_nudged else [call])
 
     def _note(self, reasons: Sequence[Any]) -> None:
         for record, reason in zip(self.records, reasons, strict=True):

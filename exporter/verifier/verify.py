@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from tflite_exporter.readers.oracle import NoOracle, Oracle
-from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.flow import Dependence
 from tflite_exporter.verifier.independent import FrameworkReference, Reference, SampleReference
@@ -46,7 +44,7 @@ def verify_model(
         }
         for second in (False, True):
             for trials, runs in made.items():
-                if second and not (_needs_second_run(trials) and any(r.agreed for t in made for r in t.records)):
+                if second and not (trials.needs_second_run and any(r.agreed for t in made for r in t.records)):
                     continue
                 runs += filter(None, [trials.attempt(second)])
         for trials, runs in made.items():
@@ -69,13 +67,6 @@ def framework_warnings(verification: Verification, requested: bool) -> list[str]
     if requested and verification.reader_unchecked:
         return [f"the result was not compared with the source's framework: {verification.reader_unchecked}"]
     return []
-
-
-def _needs_second_run(trials: Trials) -> bool:
-    """It uses other sizes and switches, and shows whether state carries over."""
-    inputs = trials.signature.graph.inputs
-    fixed = trials.sample is not None or all(is_static(v.shape) and v.dtype is not dtypes.BOOL for v in inputs)
-    return trials.bench.reference.stateful or not fixed
 
 
 def _warnings(trials: Trials) -> Iterator[str]:
