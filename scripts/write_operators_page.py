@@ -1,6 +1,5 @@
 """Write docs/operators.md from the registry. A test keeps the page current."""
 
-import importlib
 import itertools
 import textwrap
 from pathlib import Path
@@ -22,6 +21,16 @@ or [a lowering of your own](python.md#your-own-operators).
 A † marks an operator without a NumPy kernel: what depends on it is reported as not checked. A ‡ marks one without a
 lowering: it converts only where its result is known at conversion time.
 """
+TITLES = {
+    "nn": "Layers and activations",
+    "math": "Arithmetic, reductions, linear algebra and random numbers",
+    "array": "Shapes, slicing, gathering and joining",
+    "image": "Pictures and boxes",
+    "signal": "Audio and Fourier transforms",
+    "control": "Calls, conditionals, loops and lists",
+    "state": "Variables, tables and optimizers",
+    "text": "Strings",
+}
 BUILTINS = """## Builtins
 
 The converter writes these builtins. Data of another type is widened to one of the listed types where that is exact.
@@ -31,7 +40,7 @@ The converter writes these builtins. Data of another type is widened to one of t
 
 
 def families():
-    """The marked names of TensorFlow's operators, by the module that implements them."""
+    """The marked names of TensorFlow's operators, by the package that implements them."""
     found = {}
     for operator in registry.all_operators():
         converts = operator.lowering or operator.decomposition
@@ -44,7 +53,7 @@ def families():
             and ".operators.tf." in part.function.__module__
         ):
             marks = "†" * (not operator.kernel and not operator.name.endswith("PartitionedCall")) + "‡" * (not converts)
-            found.setdefault(part.function.__module__, []).append(operator.name + marks)
+            found.setdefault(part.function.__module__.split(".")[3], []).append(operator.name + marks)
     return found
 
 
@@ -64,10 +73,8 @@ def builtin_row(builtin):
 
 def page():
     parts = [INTRODUCTION]
-    for module, names in sorted(families().items()):
-        title = module.rpartition(".")[2].replace("_", " ").capitalize()
-        summary = importlib.import_module(module).__doc__.splitlines()[0]
-        parts.append(f"### {title}\n\n{summary}\n\n{textwrap.fill(', '.join(names), 120)}\n")
+    for package, names in sorted(families().items(), key=lambda item: list(TITLES).index(item[0])):
+        parts.append(f"### {TITLES[package]}\n\n{textwrap.fill(', '.join(sorted(names)), 120)}\n")
     parts.insert(1, "## TensorFlow operators\n")
     return "\n".join([*parts, *onnx_section(), BUILTINS, *map(builtin_row, all_builtins())]) + "\n"
 

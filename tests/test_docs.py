@@ -7,7 +7,7 @@ import tflite_exporter
 from support import ROOT
 from tflite_exporter.cli import _COMMANDS, main
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
@@ -28,7 +28,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_links_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
 
 
 def test_the_readmes_commands_on_the_digit_classifier_work(tmp_path, monkeypatch, capsys):
@@ -49,4 +49,5 @@ def test_every_flag_is_documented(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     flags = set(re.findall(r"(?<![\w-])--\w[\w-]+", capsys.readouterr().out)) - {"--help"}
-    assert sorted(flag for flag in flags if not re.search(rf"{flag}(?![\w-])", MANUAL)) == []
+    text = (ROOT / "docs/cli.md").read_text(encoding="utf-8") if command == "convert" else MANUAL
+    assert sorted(flag for flag in flags if not re.search(rf"{flag}(?![\w-])", text)) == []
