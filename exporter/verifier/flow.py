@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tflite_exporter.operators.core.builtin import Product, traits
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import known_sizes, static_size
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
@@ -189,6 +190,6 @@ def first_filter_depth(graphs: Sequence[Graph]) -> int | None:
             if node.op in ("tf.Conv2D", "tf.Conv3D", "tf.DepthwiseConv2dNative"):
                 sizes = known_sizes(node.inputs[1].shape) or ()
                 return (sizes[-2] if len(sizes) > 2 else None) or 1
-            if node.op == "tfl.CONV_2D":
+            if (weights := traits(node).weights) and weights.product is Product.CONVOLUTION:
                 return (known_sizes(node.inputs[1].shape) or (1,))[-1] or 1
     return None
