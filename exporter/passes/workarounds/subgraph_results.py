@@ -29,10 +29,14 @@ def protect_subgraph_results(model: Model) -> None:
             if _may_hide_growth(node, body):
                 _force_resizing(node, cond, body)
         elif node.op == "tfl.IF":
-            for branch in node.subgraphs():
+            branches = node.subgraphs()
+            for branch in branches:
                 _compute_each_result(branch)
-                if node.inputs[0] in sized and _may_not_fit(branch):
-                    _prepare_only_when_taken(branch)
+            guarded = [branch for branch in branches if node.inputs[0] in sized and _may_not_fit(branch)]
+            for branch in guarded:
+                _prepare_only_when_taken(branch)
+            if not guarded and _may_come_to_differ(*branches):
+                add_run_time_size(branches[0], branches[0].end)
 
 
 def _computed_from_shapes(model: Model) -> set[Value]:
@@ -48,6 +52,16 @@ def _computed_from_shapes(model: Model) -> set[Value]:
 
 def _may_not_fit(branch: Graph) -> bool:
     return any(not is_static(value.shape) for node in branch for value in node.inputs)
+
+
+def _may_come_to_differ(first: Graph, second: Graph) -> bool:
+    """While the branches' results have equal shapes, IF points them at the caller's memory.
+
+    If a resize makes them differ, it writes through those stale pointers. A size that is only known at run time keeps
+    it from ever doing the first.
+    """
+    pairs = [(x.shape, y.shape) for x, y in zip(first.outputs, second.outputs, strict=True)]
+    return any((x is None or x != y) and not (is_static(x) and is_static(y)) for x, y in pairs)
 
 
 def _prepare_only_when_taken(branch: Graph) -> None:
