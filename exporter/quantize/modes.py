@@ -142,7 +142,7 @@ class Quantizer:
             Refinement.COMPENSATION in recipe.refinements,
             wide=wide,
             wide_ranges=self._ranges(wide, recipe, gains),
-            halved=set(nodes_in(Precision.FLOAT) if recipe.mix.halved else ()),
+            halved=dict.fromkeys(nodes_in(Precision.FLOAT) if recipe.mix.halved else ()),
         )
         return Candidate(rewriter.rewrite(), rewriter, gains, saturating(plan))
 

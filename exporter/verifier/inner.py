@@ -117,11 +117,9 @@ class InnerTensors:
 
 def _unclamped(got: Array) -> Array:
     """The runtime's own kernels give the largest finite float for infinity."""
-    return (
-        np.where(np.abs(got) == np.finfo(np.float32).max, np.copysign(np.inf, got), got)
-        if got.dtype == np.float32
-        else got
-    )
+    if got.dtype != np.float32:
+        return got
+    return np.where(np.abs(got) == np.finfo(np.float32).max, np.copysign(np.inf, got), got)
 
 
 def _has_other_values(got: Array, wanted: Array, tolerance: float) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from tflite_exporter.quantize.apply.integer import IntegerRewriter
-from tflite_exporter.quantize.apply.weights_only import half_constant, is_worth_halving
+from tflite_exporter.quantize.apply.weights_only import HalfWeights
 from tflite_exporter.quantize.plan.plan import Plan
-from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, INT32, UINT8, DType
+from tflite_exporter.schema.ir.dtypes import INT8, INT16, INT32, UINT8, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 
 
@@ -21,11 +21,11 @@ class MixedRewriter(IntegerRewriter):
         super().__init__(*of_int8)
         self._wide, self._wide_ranges = wide, wide_ranges
         self._halved = halved
-        self._halves: dict[Value, Value] = {}
+        self._halves = HalfWeights(self, halved)
 
     def build_node(self, node: Node) -> None:
         if node in self._halved:
-            self.replace(node, [self._half(node, value) for value in node.inputs])
+            self.replace(node, [self._halves.operand(node, value) for value in node.inputs])
             return
         with self._in_int16(node in self._wide.nodes):
             super().build_node(node)
@@ -42,13 +42,6 @@ class MixedRewriter(IntegerRewriter):
                 self.append("CAST", [made], self._forms[key], "")
             made = self._forms[key]
         return super().converted(made, dtype, quantization)
-
-    def _half(self, node: Node, value: Value) -> Value:
-        if not is_worth_halving(value):
-            return self.operand(value)
-        if value not in self._halves:
-            self._halves[value] = half_constant(node, value)
-        return self.converted(self._halves[value], FLOAT32, None)
 
     def _result(self, value: Value, integer: bool) -> Value:
         is_wide = value in self._wide.carried

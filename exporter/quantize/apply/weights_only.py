@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from tflite_exporter.base.quantization import Settings
@@ -30,34 +32,38 @@ def _is_weights(value: Value, least_size: int) -> bool:
     return value.dtype is FLOAT32 and value.constant is not None and value.constant.size >= least_size
 
 
+class HalfWeights:
+    """Gives some nodes float16 weights. What several of them share is stored once."""
+
+    def __init__(self, rewriter: Rewriter, nodes: Collection[Node]) -> None:
+        self._rewriter = rewriter
+        self._halves: dict[Value, Value] = {}
+        self._tied = tied_layers(nodes, nodes)
+
+    def operand(self, node: Node, value: Value) -> Value:
+        if not is_worth_halving(value):
+            return self._rewriter.operand(value)
+        if node in self._tied:
+            return self.operand(self._tied[node], self._tied[node].inputs[1])
+        if value not in self._halves:
+            self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.source_name)
+        return self._rewriter.converted(self._halves[value], FLOAT32, None)
+
+
 class HalfRewriter(Rewriter):
     def __init__(self, source: Model, settings: Settings) -> None:
         super().__init__(source)
         self._keep_float = settings.keep_float
-        self._halves: dict[Value, Value] = {}
-        self._tied = tied_layers(source.nodes(), source.nodes())
+        self._halves = HalfWeights(self, list(source.nodes()))
 
     def build_node(self, node: Node) -> None:
         # A custom operator may need its constants to be constant.
         kept = kernels.is_kept_float(node, self._keep_float) or not kernels.data_positions(node)
-        self.replace(node, [self.operand(value) if kept else self._halved(node, value) for value in node.inputs])
-
-    def _halved(self, node: Node, value: Value) -> Value:
-        if not is_worth_halving(value):
-            return self.operand(value)
-        if node in self._tied:
-            return self._halved(self._tied[node], self._tied[node].inputs[1])
-        if value not in self._halves:
-            self._halves[value] = half_constant(node, value)
-        return self.converted(self._halves[value], FLOAT32, None)
+        self.replace(node, [self.operand(x) if kept else self._halves.operand(node, x) for x in node.inputs])
 
 
 def is_worth_halving(value: Value) -> bool:
     return _is_weights(value, _MIN_HALVED) and _fits_half(value)
-
-
-def half_constant(node: Node, value: Value) -> Value:
-    return Value.of(Constant.of(_in_half(node, value), FLOAT16), value.source_name)
 
 
 def _in_half(node: Node, value: Value) -> Array:

@@ -71,8 +71,8 @@ def least_snr(tests: Iterable[Iterable[OutputError]]) -> float:
 def estimate(unseen: OutputError, seen: OutputError, folds: int) -> OutputError:
     """From the folds' figure, and the file's own on samples that it has learnt from. That counts alone if it is worse.
 
-    Cross-validated models have learnt from less than the file. Burman's correction (Biometrika, 1989) makes up for
-    that: to first order, it gives the file's noise the weight of one fold.
+    Cross-validated models have learnt from less than the file. To make up for that, the file's own noise has the
+    weight of one fold.
     """
     if (seen.snr or 0, seen.top1_agreement or 0) < (unseen.snr or 0, unseen.top1_agreement or 0):
         return seen
@@ -197,9 +197,9 @@ def verdict_on(measurements: Sequence[Measurement], of_float_model: Verification
 def advice_on_layers(report: QuantizationReport) -> str:
     if report.mix is not None:
         return (
-            "That is the most that a mix reaches here: integer inputs and outputs add noise of their own, and "
-            "--integer-only allows only the int16 kernels that the runtime has. "
-            "Leave out --io-type or --integer-only, or ask for less"
+            "A mix stops at --min-snr, or where it can go no further: integer inputs and outputs add noise of their "
+            "own, and --integer-only allows only the int16 kernels that the runtime has. "
+            "Leave out --io-type or --integer-only, or change --min-snr"
         )
     worst = ", ".join(repr(layer.name) for layer in report.worst_layers())
     finer = "int16x8" if report.mode == "int8" else "float16"

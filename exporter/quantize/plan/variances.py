@@ -40,7 +40,7 @@ def _is_lost(spread: Spread | None, dtype: DType) -> bool:
 def _leads_to_variance(node: Node) -> bool:
     """A mean, a reshape, or the step that adds an epsilon or divides by a count."""
     with_constant = traits(node).elementwise and len(node.inputs) == 2 and node.inputs[1].constant is not None
-    return node.kind in ("MEAN", "SUM") or traits(node).reshapes or (with_constant and not _squares(node))
+    return node.kind in ("MEAN", "SUM") or traits(node).reshapes or with_constant
 
 
 def _squares(node: Node) -> bool:

@@ -32,6 +32,7 @@ def tied_model(copied):
         ({"quantize": "int4"}, 1, 19),
         ({"quantize": "int8", "calibration": TOKENS, "integer_only": True}, 1, 26),
         ({"quantize": "int16x8", "calibration": TOKENS, "integer_only": True}, 1, 36),
+        ({"quantize": "int8", "calibration": TOKENS, "mixed": True, "min_snr": 58}, 2, 56),
     ],
 )
 def test_a_tied_table_is_stored_once(options, table_bytes, least_snr, copied):
