@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import accumulate, repeat
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Size, at_most
 from tflite_exporter.schema.ir.dtypes import COMPLEX64, FLOAT32, INT8, INT16, INT32, INT64, UINT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
+
+_NEGATIVE_POWER = "an integer is raised to a negative power"
 
 
 def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
@@ -71,7 +74,7 @@ declare(
 
 def _power(x: Array, y: Array) -> Array:
     if y.dtype.kind == "i" and np.any(y < 0):
-        raise InvalidNode("an integer is raised to a negative power")
+        raise InvalidNode(_NEGATIVE_POWER)
     return np.asarray(np.power(x, y))
 
 
@@ -132,16 +135,31 @@ lowering("Minimum")(lambda b, x, y: broadcasting(b, "MINIMUM", x, y, portable_ra
 
 @lowering("Pow")
 def _lower_power(b: Lowerer, x: Value, y: Value) -> Value:
-    if x.dtype is not INT64:
+    """POW computes integers in floats, so it does not wrap around as TensorFlow does. Products do."""
+    if not x.dtype.is_integer:
         return broadcasting(b, "POW", x, y)
-    # Square and multiply, for each bit of the exponent. Past 63, only 0, 1 and -1 have powers that fit.
-    tf = b.tf
-    exponent = b.cast(tf.Minimum(y, tf.AddV2(tf.FloorMod(y, 2), 62)), INT32)
-    factors = []
-    for bit in range(int(exponent.array.max(initial=1)).bit_length() if exponent.constant else 6):
-        x = tf.Square(x) if bit else x
-        factors.append(tf.SelectV2(tf.Greater(tf.FloorMod(exponent, 2 << bit), (1 << bit) - 1), x, 1))
-    return reduce(tf.Mul, factors)
+    largest = int(y.array.max(initial=1)) if y.constant else np.iinfo(y.dtype.numpy).max
+    if y.constant and np.any(y.array < 0):
+        raise InvalidNode(_NEGATIVE_POWER)
+    squares = list(accumulate(range(largest.bit_length() - 1), lambda last, _: b.tf.Mul(last, last), initial=x))
+    if y.constant and y.is_all(largest) and (y.shape == () or x.shape == b.expected[0].shape is not None):
+        return reduce(b.tf.Mul, (square for bit, square in enumerate(squares) if largest >> bit & 1))
+    return _product_by_bits(b, squares, y)
+
+
+def _product_by_bits(b: Lowerer, factors: Sequence[Value], bits: Value) -> Value:
+    """The product of those factors whose bit is set."""
+    tf, largest = b.tf, np.iinfo(bits.dtype.numpy).max
+    weights = [1 << bit for bit in range(len(factors))]
+    # The last modulus may not fit the type. One less differs only where all bits are set, and there changes no power.
+    moduli = [min(2 * weight, largest) for weight in weights]
+
+    def chosen(factor: Value, bits: Value, modulus: Any, weight: Any) -> Value:
+        return tf.SelectV2(tf.GreaterEqual(tf.FloorMod(bits, modulus), weight), factor, 1)
+
+    if b.expected[0].shape is None or len(factors) == 1:
+        return reduce(tf.Mul, map(chosen, factors, repeat(bits), moduli, weights))
+    return tf.Prod(chosen(tf.Pack(*factors, axis=-1), tf.ExpandDims(bits, -1), moduli, weights), -1)
 
 
 @lowering("SquaredDifference")

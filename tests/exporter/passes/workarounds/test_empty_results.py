@@ -18,6 +18,17 @@ def test_an_empty_range_can_be_read():
     assert run(net.convert(net.op("Range", net.input(3), 3, 1)).data, 3)[0].shape == (0,)
 
 
+@pytest.mark.parametrize("make", ["Range", "Fill", "Slice", "Tile"])
+def test_what_is_computed_from_a_tensor_that_its_inputs_make_empty_can_be_read(make):
+    net = Net()
+    count = net.input(3)
+    sizes, data = net.op("Reshape", count, [1]), np.arange(4, dtype=np.int32)
+    inputs = {"Range": (0, count, 1), "Fill": (sizes, 7), "Slice": (data, [0], sizes), "Tile": (data, sizes)}[make]
+    made = net.op(make, *inputs)
+    repeated = net.op("Tile", made, net.op("Shape", made))
+    assert run(net.convert(repeated).data, 0)[0].shape == (0,)
+
+
 @pytest.mark.parametrize(
     ("op", "attrs"),
     [("Softmax", {}), ("LogSoftmax", {}), ("MaxPool", {"ksize": (1, 2, 2, 1), "strides": (1,) * 4, "padding": "SAME"})],

@@ -95,3 +95,24 @@ def test_what_tensorflow_rejects_is_named(op, inputs, attrs, message):
     net = Net()
     with pytest.raises(ConverterError, match=f"'bad'.*{message}"):
         net.convert(net.op(op, net.input(noise(2, 3)), *inputs, name="bad", **attrs))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
+@pytest.mark.parametrize("form", ["given", "given without a shape", "constant", "one constant"])
+def test_a_power_of_integers_wraps_around(dtype, form):
+    limits = np.iinfo(dtype)
+    bases = np.array([[0], [1], [-1], [2], [3], [-6], [29], [limits.min], [limits.max]], dtype)
+    exponents = np.array([0, 1, 2, 7, 31, 32, 64, 101, limits.max // 2 + 1, limits.max], dtype)
+    exponents = exponents[7] if form == "one constant" else exponents
+    net = Net()
+    y = exponents if "constant" in form else net.input(exponents, shape=... if form == "given" else None)
+    (result,) = run(net.convert(net.op("Pow", net.input(bases), y)).data, *net.feeds.values())
+    wrapped = [[pow(int(x), int(y), 2**limits.bits) for y in exponents.reshape(-1)] for x in bases[:, 0]]
+    np.testing.assert_array_equal(result, np.array(wrapped, np.uint64).astype(dtype))
+
+
+@pytest.mark.parametrize("exponent", [0, 1, [0, 0], [[1, 1]]])
+def test_the_least_powers_of_integers_have_the_shape_of_both_inputs(exponent):
+    net, x = Net(), np.array([[3], [-4]], np.int32)
+    (result,) = run(net.convert(net.op("Pow", net.input(x), exponent)).data, x)
+    np.testing.assert_array_equal(result, x ** np.array(exponent, np.int32), strict=True)
