@@ -319,6 +319,10 @@ def integers(kit):
     outputs += [ops.sum(small, 1), ops.prod(signed[:, :3], 1), ops.max(small > 99, 1), ops.square(small > 99)]
     outputs += [small % 7, small > 300, small * 0.5, small + signed, L.Add()([small, signed]), ops.abs(small)]
     outputs += [ops.matmul(signed, ops.swapaxes(signed, 1, 2)), ops.round(whole, -1), ops.relu6(whole), whole // 0.1]
+    # An array keeps its own type.
+    fractions = np.array([[0.5, 1.75, 2.5]] * 3, np.float32)
+    outputs += [ops.tensordot(whole, fractions, 1), ops.tensordot(small, np.full((3, 2), 9, np.int32), 1)]
+    outputs += [ops.expand_dims(ops.stack([whole[0, :3], fractions]), 0)]
     return [*outputs, ops.log(ops.cast(whole, "int64")), ops.take(whole, whole[0, 0] // 20, 1)]
 
 

@@ -155,6 +155,8 @@ class RoundingNoise:
         self._rng = np.random.default_rng(trial // 2)
         # Drawing new numbers for every element would take longer than the model does.
         self._pool = self._rng.standard_normal(_PIECE_SIZE, np.float32) * (size if trial % 2 else -size)
+        # Some kernels take subnormal numbers for zeros.
+        self._flushes = bool(trial % 2)
 
     def __call__(self, node: Node, results: list[Any]) -> list[Any]:
         return [self.disturb(result) for result in results]
@@ -170,4 +172,6 @@ class RoundingNoise:
                 # Small whole numbers, such as sizes, masks and the zeros of a ReLU, are exact in any runtime.
                 inexact = (piece != np.round(piece)) | ((sizes >= 2**16) & (sizes < np.inf))
                 target[:] = np.where(inexact | whole_numbers_too, piece + noise * (sizes + typical), piece)
+                if self._flushes:
+                    target[sizes < np.finfo(np.float32).tiny] *= 0
         return disturbed

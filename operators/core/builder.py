@@ -192,7 +192,7 @@ class Builder:
                 inputs = self.prepare_inputs(node, inputs)
                 return self._build(operator, inputs, node.attrs, [value.dtype for value in node.outputs])
             except Unsupported as reason:
-                outputs = [Value(value.dtype, fresh_shape(known_sizes(value.shape))) for value in node.outputs]
+                outputs = [Value(value.dtype, _hinted(value.shape)) for value in node.outputs]
                 self._insert(node.op, inputs, outputs, dict(node.attrs)).unsupported = node.unsupported or str(reason)
                 return outputs
         except Exception as error:
@@ -255,6 +255,11 @@ class Builder:
 
 def _is_empty(value: Value) -> bool:
     return value.shape is not None and 0 in value.shape and is_static(value.shape) and not value.dtype.numpy.hasobject
+
+
+def _hinted(shape: Shape | None) -> Shape | None:
+    """TensorFlow notes 0 for some sizes that it cannot infer. Trusting that would fold away all that follows."""
+    return None if shape is None else fresh_shape(size or None for size in known_sizes(shape) or ())
 
 
 def _with_sizes_of(shape: Shape | None, earlier: Shape | None) -> Shape | None:

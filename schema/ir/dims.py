@@ -199,6 +199,11 @@ def minimum(a: Size, b: Size) -> Size:
     return _derived("minimum", (size, int(bound)))
 
 
+def is_free(size: Size) -> bool:
+    """Whether it is an unknown of its own, and no formula of others."""
+    return bool(_operands(size, "free"))
+
+
 def have_formulas(numbers: Iterable[Size]) -> bool:
     """Whether each follows from the sizes of tensors."""
     return not any(isinstance(number, Dim) and number.opaque for number in numbers)

@@ -111,10 +111,7 @@ def run(data, *inputs, xnnpack=True, reference=False):
         if array.size:
             interpreter.set_tensor(detail["index"], array)
     interpreter.invoke()
-    return [
-        np.zeros(detail["shape"], detail["dtype"]) if 0 in detail["shape"] else interpreter.get_tensor(detail["index"])
-        for detail in interpreter.get_output_details()
-    ]
+    return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
 def assert_same(got, expected, tolerance=1e-3):

@@ -1,6 +1,6 @@
 """LiteRT's Python interface raises an error on an empty output that a kernel has sized as it ran.
 
-It does read an empty copy of that. So an output whose size follows the values of the inputs, such as a range or the
+It does read an empty copy of that. So an output whose size cannot be foreseen, such as a range, a slice or the
 result of a search, is copied.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.schema.ir.dims import Dim, is_static
+from tflite_exporter.schema.ir.dims import is_free, is_static
 from tflite_exporter.schema.ir.dtypes import STRING
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Model
@@ -18,36 +18,32 @@ _SEARCHES = ("tfl.WHERE", "tfl.UNIQUE")
 
 def protect_empty_results(model: Model) -> None:
     for graph in (signature.graph for signature in model.signatures):
-        sized_by_data = _sized_by_data(graph)
+        unforeseen = _of_unforeseen_size(graph)
         for index, value in enumerate(graph.outputs):
-            may_be_empty = value in sized_by_data or value.made_by("tfl.RANGE") or 0 in (value.shape or ())
+            may_be_empty = (value in unforeseen or value.made_by("tfl.RANGE")) and _sizes_as_it_runs(value.producer)
             can_copy = value.dtype is not STRING and value.quantization is None
-            if may_be_empty and can_copy and not is_static(value.shape) and _sizes_as_it_runs(value.producer):
+            if (may_be_empty or 0 in (value.shape or ())) and can_copy and not is_static(value.shape):
                 graph.end.set_input(index, Lowerer(graph).builtin("CAST", value, like=value))
 
 
-def _sized_by_data(graph: Graph) -> set[Value]:
-    """The tensors whose sizes follow the values of the inputs, and all that is computed from them."""
-    from_values, sized = set(graph.inputs), set[Value]()
+def _of_unforeseen_size(graph: Graph) -> set[Value]:
+    """The tensors with a size that no formula gives, and all that is computed from them."""
+    known = {size for value in graph.inputs for size in value.shape or ()}
+    found: set[Value] = set()
     for node in graph:
-        if node.op != "tfl.SHAPE" and not from_values.isdisjoint(node.inputs):
-            from_values.update(node.outputs)
-        inner = (other for subgraph in all_graphs(node.subgraphs()) for other in subgraph)
-        # A search that is kept only for its effect gives no result.
-        searches = any(other.op in _SEARCHES and not other.effect for other in (node, *inner))
-        if searches or not sized.isdisjoint(node.inputs) or _takes_sizes_from(node, from_values):
-            sized.update(node.outputs)
-    return sized
+        has_new_sizes = False
+        for step in (*(inner for subgraph in all_graphs(node.subgraphs()) for inner in subgraph), node):
+            known.update(size for value in step.inputs for size in value.shape or ())
+            sizes = {size for value in step.outputs if value.uses for size in value.shape or ()}
+            has_new_sizes |= any(map(is_free, sizes - known)) and _takes_any_size(step)
+        if has_new_sizes or not found.isdisjoint(node.inputs):
+            found.update(node.outputs)
+    return found
 
 
-def _takes_sizes_from(node: Node, values: set[Value]) -> bool:
-    """Whether it reads one of these as a parameter, and its result has a size that no input has."""
-    if node.subgraphs() or node.op == "tfl.CUSTOM" or not _sizes_as_it_runs(node):
-        return False
-    parameters = node.inputs if node.op == "tfl.RANGE" else set(node.inputs) - set(node.inputs[traits(node).data])
-    given = {size for value in node.inputs for size in value.shape or ()}
-    is_new = any(isinstance(size, Dim) and size not in given for value in node.outputs for size in value.shape or ())
-    return is_new and not values.isdisjoint(parameters)
+def _takes_any_size(node: Node) -> bool:
+    is_slice = node.op in ("tfl.SLICE", "tfl.STRIDED_SLICE")
+    return is_slice or (node.op != "tfl.CUSTOM" and not node.subgraphs() and _sizes_as_it_runs(node))
 
 
 def _sizes_as_it_runs(node: Node | None) -> bool:

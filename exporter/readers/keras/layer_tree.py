@@ -84,7 +84,8 @@ def errors_of(layer: Layer) -> Iterator[None]:
         raise
     except (InvalidNode, *_MISFITS) as error:
         raise LayerError(
-            f"{layer}: its configuration, inputs and weights do not fit ({error}); save the model again"
+            f"{layer}: its configuration, inputs and weights do not fit ({error}); "
+            "save the model again or, if Keras does run it, export a SavedModel and convert that"
         ) from error
     except ConverterError as error:
         raise LayerError(f"{layer}: {error}") from error

@@ -15,7 +15,7 @@ from tflite_exporter.operators.support.precision import lowest, widened
 from tflite_exporter.operators.support.windows import DataFormat, Window, ranked_shape, with_rank
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, product
-from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_ELEMENTS
 
@@ -70,11 +70,17 @@ def _gather_patches(b: Builder, x: Value, **attrs: Any) -> Value:
     return b.tf.Reshape(windows, [*windows.dims[:-2], product(windows.dims[-2:])])
 
 
+def _lowest_finite(dtype: np.dtype[Any]) -> float:
+    """What TensorFlow gives for a window that has only padding."""
+    return lowest(dtype) if dtype.kind in "iu" else float(np.nextafter(np.array(-np.inf, dtype), np.array(0, dtype)))
+
+
 @kernel("Dilation2D")
 def _dilate(x: Array, weights: Array, **attrs: Any) -> Array:
-    window, x, weights = _window(weights.shape[:2], attrs), widened(x), widened(weights)
+    window, floor = _window(weights.shape[:2], attrs), _lowest_finite(x.dtype)
+    x, weights = widened(x), widened(weights)
     windows, inside = window.slide(x), window.slide(np.ones_like(x, bool))
-    result = np.full_like(windows[:, :, :, 0, 0], lowest(x.dtype))
+    result = np.full_like(windows[:, :, :, 0, 0], floor)
     for row, column in np.ndindex(*weights.shape[:2]):
         tap = np.s_[:, :, :, row, column]
         np.maximum(result, windows[tap] + weights[row, column], out=result, where=inside[tap])
@@ -84,10 +90,10 @@ def _dilate(x: Array, weights: Array, **attrs: Any) -> Array:
 @decomposition("Dilation2D")
 def _largest_sums(b: Builder, x: Value, weights: Value, **attrs: Any) -> Value:
     height, width, channels = ranked_shape(weights, 3, "filter")
-    window, floor = _window((height, width), attrs), lowest(x.dtype.numpy)
+    window, floor = _window((height, width), attrs), _lowest_finite(x.dtype.numpy)
     sums = b.tf.AddV2(gather_windows(b, x, window, floor), b.tf.Reshape(weights, [height * width, channels]))
-    if x.dtype.is_integer and window.padding == "SAME":
-        # The lowest integer does not stay the lowest when a weight is added.
+    if x.dtype is not FLOAT32 and window.padding == "SAME":
+        # Only the lowest float32 is so large that adding a weight does not change it.
         inside = gather_windows(b, b.tf.Fill([1, *x.dims[1:3], 1], 1), window, 0)
         sums = b.tf.SelectV2(b.tf.Equal(inside, 1), sums, floor)
     return b.tf.Max(sums, [3])

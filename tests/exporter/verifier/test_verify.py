@@ -119,3 +119,9 @@ def test_a_quantized_file_is_judged_by_its_signal_to_noise_ratio():
     verification = verify(TESTDATA / "digits.pb", data, sample={"image": images[50:]})
     assert verification.status == "passed"
     assert 20 < verification.snr < 70
+
+
+def test_subnormal_numbers_that_a_kernel_takes_for_zeros_are_no_false_alarm():
+    net, x = Net(), np.array([[0, -90, -95, -1]], np.float32)
+    found = net.op("Where", net.op("Softmax", net.input(x)))
+    assert net.convert(found, sample=net.feeds).report.verification.status == "not checked"

@@ -86,9 +86,14 @@ def _concatenate(call: LayerCall, xs: list[Operand], axis: int = 0) -> Value:
     return _concat(call, [typed(call, x) for x in xs], axis)
 
 
-@function("tf.stack", "K.stack ops.stack(x, axis)")
+@function("tf.stack", "K.stack(x, axis)")
 def _stack(call: LayerCall, values: list[Operand], axis: int = 0) -> Value:
     return call.tf.Pack(*alike(call, values), axis=axis)
+
+
+@function("ops.stack")
+def _keras_stack(call: LayerCall, x: list[Operand], axis: int = 0) -> Value:
+    return _stack(call, [typed(call, part) for part in x], axis)
 
 
 @function("tf.unstack(value, num, axis)", "ops.unstack")

@@ -13,6 +13,14 @@ def test_a_search_that_finds_nothing_can_be_read():
     assert [result.shape for result in results] == [(0, 2), (0,), (0,)]
 
 
+def test_a_slice_that_turns_out_empty_can_be_read_after_a_search():
+    net, x = Net(), np.ones((3, 9), np.float32)
+    tail = net.op("StridedSlice", net.input(x, shape=(3, None)), [0, -2], [3, 4], [1, 1])
+    count = net.op("Size", net.op("Unique", net.input([1, 2, 2])))
+    repeated = net.op("Tile", tail, net.op("Pack", count, 1))
+    assert run(net.convert(repeated).data, *net.feeds.values())[0].shape == (6, 0)
+
+
 def test_an_empty_range_can_be_read():
     net = Net()
     assert run(net.convert(net.op("Range", net.input(3), 3, 1)).data, 3)[0].shape == (0,)

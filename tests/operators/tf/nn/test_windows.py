@@ -122,3 +122,11 @@ def test_missing_attribute_is_the_fault_of_the_model(op, missing):
     output = net.op(op, net.input(noise(1, 5, 5, 4)), name="layer", **attrs)
     with pytest.raises(ConverterError, match=f"'layer'.*attribute {missing} is missing"):
         net.convert(output)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_dilation_over_padding_alone_gives_the_lowest_finite_number(dtype):
+    net, x = Net(), np.ones((1, 1, 1, 1), dtype)
+    weights = np.full((1, 2, 1), 64, dtype)
+    y = net.op("Dilation2D", net.input(x), weights, strides=(1, 1, 1, 1), rates=(1, 1, 2, 1), padding="SAME")
+    assert run(net.convert(y).data, x)[0].item() == np.finfo(dtype).min
