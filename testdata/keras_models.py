@@ -78,6 +78,10 @@ def normalization(kit):
     return [layer(x) for layer in layers]
 
 
+def empty(kit):
+    return [kit.layers.Reshape((2, -1))(kit.input(3, 4)[:, :0])]
+
+
 def reshaping(kit):
     L, row, line, image, volume = (
         kit.layers,
@@ -465,4 +469,4 @@ def custom_namesakes(kit):
 MODELS = [activations, core, convolutions, pooling, normalization, reshaping, merging, preprocessing, attention]
 MODELS += [recurrent, wrappers, stateful, masks, nesting, sequential, custom, keras_operators, tensorflow_functions]
 MODELS += [integers, kept_masks, namesakes, named_functions, pictures, lambdas, custom_namesakes]
-MODELS += [lookups, stock_layers, optimized]
+MODELS += [lookups, stock_layers, optimized, empty]

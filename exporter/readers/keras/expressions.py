@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar
 
+from tflite_exporter.operators.tf.array.reshaping import constant_shape
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.values import is_operand, listed
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.dims import Dim, Size, product
+from tflite_exporter.schema.ir.dims import Size, product
 from tflite_exporter.schema.ir.graph import Value
 
 Meaning = TypeVar("Meaning")
@@ -83,9 +84,7 @@ def reshape(call: LayerCall, x: Value, sizes: Sequence[Size]) -> Value:
     """A single unknown size is written as -1, which needs no arithmetic at run time."""
     if tuple(sizes) == x.shape:
         return x
-    if sum(isinstance(size, Dim) or size == -1 for size in sizes) == 1:
-        sizes = [-1 if isinstance(size, Dim) else size for size in sizes]
-    return call.tf.Reshape(x, list(sizes))
+    return call.tf.Reshape(x, constant_shape(sizes) or list(sizes))
 
 
 def flattened(call: LayerCall, x: Value) -> Value:
