@@ -46,13 +46,13 @@ def measure(model, folder, arguments):
     """A row, or the reason why there is none."""
     files = [folder / "theirs.tflite", folder / "ours.tflite"]
     convert = [sys.executable, "-m", "tflite_exporter", "convert", model, "-o", files[1]]
-    verified, ours = run_process(convert, arguments.repeats), run_process([*convert, "--no-verify"], arguments.repeats)
+    verified, ours = (run_process(convert + flags, arguments.repeats, files[1]) for flags in ([], ["--no-verify"]))
     if not ours or not verified:
         return "ours fails"
     signature = describe_file(files[1]).signatures[0]
     ends = [",".join(info.name for info in infos) for infos in (signature.inputs, signature.outputs)]
     command = [arguments.tensorflow_python, HERE / "tensorflow_convert.py", model, files[0], *ends]
-    theirs = run_process(command, arguments.tensorflow_repeats)
+    theirs = run_process(command, arguments.tensorflow_repeats, files[0])
     if not theirs:
         return f"TensorFlow fails / {ours.seconds:.2f} / {verified.seconds:.2f}"
     descriptions, interpreters = list(map(describe_file, files)), list(map(prepared, files))

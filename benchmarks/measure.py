@@ -27,10 +27,12 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def run_process(command, repeats=1):
-    """The median time and peak memory of a command, or None if it fails."""
+def run_process(command, repeats=1, output=None):
+    """The median time and peak memory of a command, or None if it fails. Its `output` is deleted before each run."""
     costs = []
     for _ in range(repeats):
+        if output:
+            output.unlink(missing_ok=True)
         launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(os.fspath, command)]
         status, seconds, maxrss = subprocess.run(launcher, capture_output=True, check=True).stdout.split()
         if int(status):

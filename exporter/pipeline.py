@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tflite_exporter.base.files import PathLike, write_file
@@ -19,26 +19,26 @@ from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.stages import finish_stage, lower_model
 from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.readers.formats import oracle_of, read_model
-from tflite_exporter.readers.provenance import provenance_metadata
+from tflite_exporter.readers.provenance import is_slow_to_hash, provenance_metadata
 from tflite_exporter.readers.source import Source, errors_in
 from tflite_exporter.readers.tflite.description import Description, Parser, SignatureInfo, describe_file, parse_file
-from tflite_exporter.reports.dump import Dump
 from tflite_exporter.reports.result import Report
+from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.runner import LITERT
 from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.model import Goal, Model, Signature
-from tflite_exporter.verifier.interpreter import LITERT, Subject, suits_running_ahead
-from tflite_exporter.verifier.original import Original
-from tflite_exporter.verifier.rounding import rounds_otherwise
 from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
 from tflite_exporter.verifier.validate import too_new, validate
-from tflite_exporter.verifier.verdict import Verification
-from tflite_exporter.verifier.verify import framework_warnings, verify_model
+from tflite_exporter.verifier.verdict import Verification, framework_warnings
 from tflite_exporter.writer.flatbuffer import write_model
 
 if TYPE_CHECKING:
     from tflite_exporter.quantize.job import Job
+    from tflite_exporter.reports.dump import Dump
     from tflite_exporter.targets.cpp.c_array import CArray
     from tflite_exporter.targets.deployment import Deployment
+    from tflite_exporter.verifier.head_start import HeadStart
+    from tflite_exporter.verifier.original import Original
     from tflite_exporter.writer.metadata.annotation import Annotation
 
 
@@ -52,7 +52,7 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
         page = None if options.report is None else outputs.reserve(options.report)
         conversion = _Conversion(source, draft, options)
         data = options.quantization.calibration, options.quantization.evaluation
-        with errors_in(source.label):
+        with errors_in(source.label), conversion:
             as_read = conversion.read()
             read = [source.path, *as_read.files, options.sample, options.labels]
             outputs.spare([*read, *data])
@@ -74,15 +74,18 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
     return report
 
 
-class _Conversion:
+class _Conversion(contextlib.ExitStack):
+    """Leaving its `with` block ends the processes that it has started, and deletes its scratch files."""
+
     def __init__(self, source: Source, path: str, options: Options) -> None:
         """Checks the options, and reads the small files that they name. The model is written to `path`."""
+        super().__init__()
         self._source, self._path, self._options = source, path, options
         self._deployment = deployment = _deployment(options)
         self._settings = deployment.quantization if deployment else options.quantization
-        self._package = "tflite_runtime" if deployment and deployment.interpreter else "ai_edge_litert"
+        self._package = "tflite_runtime" if deployment and deployment.interpreter else LITERT
         self._xnnpack = deployment is None or deployment.uses_xnnpack
-        self._dump = None if options.dump is None else Dump(options.dump)
+        self._dump = _dump(options.dump)
         self._annotation = _annotation(options)
         self._sample = None if options.sample is None else load_sample(options.sample)
         # What the reader is given, which --transforms changes.
@@ -90,6 +93,8 @@ class _Conversion:
 
     def read(self) -> Model:
         report_progress("Reading")
+        self._provenance = Background(partial(provenance_metadata, self._source), is_slow_to_hash(self._source))
+        self.enter_context(self._provenance)
         notes: list[str] = []
         if self._options.transforms:
             from tflite_exporter.transforms.runner import transform_for_export
@@ -101,7 +106,6 @@ class _Conversion:
             model = read_model(self._readable, self._selection)
         model.warnings += notes
         model.sparse_weights = self._settings.sparse
-        model.metadata.update(provenance_metadata(self._source))
         settings, options = self._settings, self._options
         model.goal = Goal(settings.likely_mode, settings.integer_only, options.target == "micro", options.runtime)
         if self._deployment:
@@ -127,27 +131,27 @@ class _Conversion:
 
     def convert(self, as_read: Model) -> tuple[Model, Report]:
         """Returns the model as it was written, too."""
-        with contextlib.ExitStack() as cleanup:
-            job = self._quantization_job(as_read, cleanup)
-            original = self._original(as_read, cleanup)
-            model = self._lower(as_read)
-            if any(
-                old.shape is None and new.shape == ()
-                for (_, old), (_, new) in zip(as_read.inputs(), model.inputs(), strict=True)
-            ):
-                as_read = with_scalar_inputs(as_read)
-            self._write(model)
+        job = self._quantization_job(as_read)
+        original = self._original(as_read)
+        head_start = self._head_start(as_read)
+        model = self._lower(as_read)
+        if any(
+            old.shape is None and new.shape == ()
+            for (_, old), (_, new) in zip(as_read.inputs(), model.inputs(), strict=True)
+        ):
+            as_read, head_start = with_scalar_inputs(as_read), None
+        self._write(model)
+        description = self._describe(model)
+        sample = match_sample(self._sample if self._options.verify else None, as_read)
+        verification = self._verify(as_read, model, original, description, sample, head_start)
+        warnings = [] if verification.status == "passed" else self._validate(description, original)
+        quantization = None
+        if job:
+            model, quantization, verification = self._quantize(job, model, sample, verification)
+            if self._deployment and self._deployment.admit(model):
+                self._write(model)
             description = self._describe(model)
-            sample = match_sample(self._sample if self._options.verify else None, as_read)
-            verification = self._verify(as_read, model, original, description, sample)
-            warnings = [] if verification.status == "passed" else self._validate(description, original)
-            quantization = None
-            if job:
-                model, quantization, verification = self._quantize(job, model, sample, verification)
-                if self._deployment and self._deployment.admit(model):
-                    self._write(model)
-                description = self._describe(model)
-                warnings = self._validate(description, original)
+            warnings = self._validate(description, original)
         warnings += [*verification.warnings, *framework_warnings(verification, self._options.against_framework)]
         if self._settings.sparse and all(key.name != "DENSIFY" for key in description.operators):
             warnings.append("no weights have enough zeros to be smaller in sparse form; prune the model first")
@@ -169,17 +173,35 @@ class _Conversion:
             self._deployment.report(model) if self._deployment else None,
         )
 
-    def _quantization_job(self, as_read: Model, cleanup: contextlib.ExitStack) -> Job | None:
+    def _quantization_job(self, as_read: Model) -> Job | None:
         """Making the job checks the calibration data, so that bad data fails before any other work."""
         if self._settings.mode is None:
             return None
         from tflite_exporter.quantize.job import Job
 
         settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
-        return Job(as_read, settings, cleanup.enter_context(tempfile.TemporaryDirectory()))
+        return Job(as_read, settings, self._scratch_folder())
 
-    def _original(self, as_read: Model, cleanup: contextlib.ExitStack) -> Original | None:
-        return as_read.stored and Original(as_read.stored, cleanup.enter_context(tempfile.TemporaryDirectory()))
+    def _original(self, as_read: Model) -> Original | None:
+        if not as_read.stored:
+            return None
+        from tflite_exporter.verifier.original import Original
+
+        return Original(as_read.stored, self._scratch_folder())
+
+    def _scratch_folder(self) -> str:
+        import tempfile
+
+        return self.enter_context(tempfile.TemporaryDirectory())
+
+    def _head_start(self, as_read: Model) -> HeadStart | None:
+        if not self._options.verify or self._sample is not None or as_read.stored:
+            return None
+        from tflite_exporter.verifier.head_start import HeadStart
+
+        head_start = HeadStart(as_read)
+        self.enter_context(head_start)
+        return head_start
 
     def _validate(self, description: Description, original: Original | None) -> list[str]:
         if original and original.too_new and (reason := too_new(self._path)):
@@ -225,6 +247,7 @@ class _Conversion:
                 admit_foreign_ops(
                     model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops
                 )
+        model.metadata.update(self._provenance.result())
         model.warnings += random_layer_warnings(as_read, model)
         if deployment:
             deployment.admit(model)
@@ -254,10 +277,19 @@ class _Conversion:
         return description._replace(signatures=entries + description.signatures[len(entries) :])
 
     def _verify(
-        self, as_read: Model, model: Model, original: Original | None, description: Description, sample: Sample
+        self,
+        as_read: Model,
+        model: Model,
+        original: Original | None,
+        description: Description,
+        sample: Sample,
+        head_start: HeadStart | None,
     ) -> Verification:
         if not self._options.verify:
             return Verification("skipped")
+        from tflite_exporter.verifier.interpreter import Subject, suits_running_ahead
+        from tflite_exporter.verifier.verify import verify_model
+
         report_progress("Verifying")
         entries = {
             signature.key: entry for signature, entry in zip(as_read.signatures, description.signatures, strict=False)
@@ -267,10 +299,12 @@ class _Conversion:
         subject = Subject(self._path, entries, self._package, self._xnnpack, runs_ahead=runs_ahead)
         if original:
             subject = subject._replace(quantized=self._may_round_otherwise(original))
-        return verify_model(as_read, subject, sample, oracle, original)
+        return verify_model(as_read, subject, sample, oracle, original, head_start)
 
     def _may_round_otherwise(self, original: Original) -> bool:
         """Only these flags change how a quantized source computes."""
+        from tflite_exporter.verifier.rounding import rounds_otherwise
+
         is_changed = self._deployment or self._settings.mode or self._settings.sparse or self._selection.channels_last
         if not is_changed or not parse_file(original.path, Parser.scales):
             return False
@@ -283,6 +317,14 @@ def _deployment(options: Options) -> Deployment | None:
     from tflite_exporter.targets.deployment import Deployment
 
     return Deployment(options.runtime, options.target, options.quantization)
+
+
+def _dump(folder: PathLike | None) -> Dump | None:
+    if folder is None:
+        return None
+    from tflite_exporter.reports.dump import Dump
+
+    return Dump(folder)
 
 
 def _c_array(stem: PathLike | None, outputs: Outputs) -> CArray | None:

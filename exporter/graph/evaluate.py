@@ -40,6 +40,12 @@ class Evaluator:
         if initializer is not None:
             self.run(initializer, [])
 
+    def fork(self, seconds: float) -> Evaluator:
+        """One that starts from this state, with time of its own. Tables are shared, so it must not change them."""
+        other = Evaluator(None, seconds)
+        other._state, other._spoiled, other._memory = dict(self._state), self._spoiled, self._memory.copy()
+        return other
+
     def run(self, graph: Graph, inputs: Sequence[Any]) -> list[Any]:
         """Each result is an array or an `Unknown`. Inputs that TensorFlow would reject raise a `ConverterError`."""
         for value, given in zip(graph.inputs, inputs, strict=True):

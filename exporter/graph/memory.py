@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.inference import output_values
 from tflite_exporter.operators.core.registry import Operator
+from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
 from tflite_exporter.schema.errors import ConverterError, TooLarge
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import static_size
@@ -33,6 +35,11 @@ class MemoryBudget:
         self._given: set[Value] = set()
         self._forecasts: dict[Node, tuple[list[Any], int]] = {}
 
+    def copy(self) -> MemoryBudget:
+        other = MemoryBudget()
+        other._bound, other._given = self._bound, set(self._given)
+        return other
+
     def note_given(self, value: Value, array: Any) -> None:
         if value not in self._given and isinstance(array, np.ndarray):
             self._given.add(value)
@@ -43,7 +50,7 @@ class MemoryBudget:
         shapes = [array.shape if isinstance(array, np.ndarray) else None for array in inputs]
         known, needed = self._forecasts.get(node, (None, 0))
         if known != shapes:
-            needed = 0 if None in shapes or node.subgraphs() else _forecast(operator, node, inputs)
+            needed = 0 if None in shapes or not inputs or node.subgraphs() else _forecast(operator, node, inputs)
             self._forecasts[node] = shapes, needed
         # A kernel needs about as much again while it works.
         if self.held + 2 * needed > self._bound:
@@ -56,11 +63,20 @@ def byte_count(result: Any) -> int:
 
 def _stored_bytes(array: Array) -> int:
     """A broadcast array stores less than it holds."""
+    if all(array.strides):
+        return array.nbytes
     return array.itemsize * math.prod(size for size, step in zip(array.shape, array.strides, strict=True) if step)
 
 
 def _forecast(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
     """A graph is evaluated many times, mostly with the same sizes."""
+    if operator.shape_rule and operator.shape_rule.function in (same_shape, broadcast_shape):
+        # These are most of the nodes, and this is many times quicker than their rules.
+        shapes = [array.shape for array in (arrays[:1] if operator.shape_rule.function is same_shape else arrays)]
+        count = math.prod(
+            min(sizes) and max(sizes) for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+        )
+        return count * sum(value.dtype.numpy.itemsize for value in node.outputs)
     key = [
         array.tolist() if _is_parameter(array) and (array.dtype.kind == "i" or not array.ndim) else array.shape
         for array in arrays

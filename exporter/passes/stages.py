@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -10,16 +11,11 @@ from tflite_exporter.graph.rewrite import Rules
 from tflite_exporter.graph.specialise import rebuild_model
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.passes.control_flow.loop_blocks import fill_lists_in_blocks
 from tflite_exporter.passes.control_flow.loop_parameters import specialise
 from tflite_exporter.passes.control_flow.resources import connect_resources
 from tflite_exporter.passes.control_flow.unobserved_variables import drop_unobserved_variables
 from tflite_exporter.passes.layout.apply import choose_layouts
 from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes, norms
-from tflite_exporter.passes.recurrent.fuse import fuse_lstms
-from tflite_exporter.passes.recurrent.projections import place_projections
-from tflite_exporter.passes.recurrent.single_step import inline_single_steps
-from tflite_exporter.passes.recurrent.trim import trim_loops
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.tied_weights import tie_weights
 from tflite_exporter.passes.workarounds.empty_results import protect_empty_results
@@ -46,18 +42,28 @@ class Stage(NamedTuple):
     is_early: bool = False
 
 
+def _for_loops(module: str, function: str) -> Callable[[Model], None]:
+    """A pass that is imported only for a model with a loop."""
+
+    def run(model: Model) -> None:
+        if any(node.op == "tf.While" for node in model.nodes()):
+            getattr(importlib.import_module(f"{__package__}.{module}"), function)(model)
+
+    return run
+
+
 RECOGNISE = Rules(Builder, activations.RULES, attention.RULES, dilation.RULES, norms.RULES, merged_axes.RULES)
 SIMPLIFY = Rules(Lowerer, layout.RULES, weights.RULES, arithmetic.RULES, clamps.MERGE)
 LOWERING = (
     Stage("specialise", specialise),
     Stage("recognise", RECOGNISE.apply),
     Stage("drop-unobserved-variables", drop_unobserved_variables),
-    Stage("trim-loops", trim_loops),
-    Stage("fuse-lstms", fuse_lstms),
-    Stage("inline-single-steps", inline_single_steps),
-    Stage("place-projections", place_projections),
+    Stage("trim-loops", _for_loops("recurrent.trim", "trim_loops")),
+    Stage("fuse-lstms", _for_loops("recurrent.fuse", "fuse_lstms")),
+    Stage("inline-single-steps", _for_loops("recurrent.single_step", "inline_single_steps")),
+    Stage("place-projections", _for_loops("recurrent.projections", "place_projections")),
     Stage("layout", choose_layouts),
-    Stage("fill-lists-in-blocks", fill_lists_in_blocks),
+    Stage("fill-lists-in-blocks", _for_loops("control_flow.loop_blocks", "fill_lists_in_blocks")),
     Stage("lower", lambda model: rebuild_model(model, Lowerer)),
     Stage("connect-resources", connect_resources),
     Stage("tie-weights", tie_weights),

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from tflite_exporter.readers.formats import checksum_of
-from tflite_exporter.readers.source import Source
+from tflite_exporter.readers.source import Source, file_errors
 from tflite_exporter.version import VERSION
 
 ENTRY = "tflite_exporter"
+_SLOW_FROM_BYTES = 2**19
 
 
 class Provenance(NamedTuple):
@@ -29,6 +31,12 @@ def provenance_metadata(source: Source) -> dict[str, bytes]:
         return {}
     fields = {name: text for name, text in provenance_of(source)._asdict().items() if text}
     return {ENTRY: json.dumps(fields, separators=(",", ":")).encode()}
+
+
+def is_slow_to_hash(source: Source) -> bool:
+    path = source.graph_file().path
+    with file_errors(source.label):
+        return (os.path.getsize(path) if path else len(source.data or b"")) >= _SLOW_FROM_BYTES
 
 
 def read_provenance(metadata: Mapping[str, bytes]) -> Provenance | None:

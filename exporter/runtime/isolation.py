@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import pickle
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from tflite_exporter.runtime.processes import ForkedProcess, FreshProcess
+from tflite_exporter.runtime.processes import ForkedProcess, FreshProcess, may_fork, serve, stop
 from tflite_exporter.schema.errors import ConverterError
 
 Target = TypeVar("Target")
@@ -27,26 +26,21 @@ class InterpreterError(ConverterError):
 class Isolated(Generic[Target]):
     """`factory(*arguments)` runs in the child; `call` runs its methods there. Use it in a `with` block."""
 
-    _FORKS = sys.platform == "linux"
+    _FORKS = True
 
     def __init__(self, factory: Callable[Arguments, Target], *arguments: Arguments.args, **keywords: Arguments.kwargs):
         # The limit for each call.
         self.seconds = DEFAULT_SECONDS
         self._pending = 0
         self._timed_out = False
-        # A fork starts in a millisecond, but is safe only while no other thread can hold a lock.
-        self._process = ForkedProcess() if self._FORKS and threading.active_count() == 1 else FreshProcess()
+        self._process = ForkedProcess(serve) if self._FORKS and may_fork() else FreshProcess()
         self.send(factory, arguments, keywords)
 
     def __enter__(self) -> Isolated[Target]:
         return self
 
     def __exit__(self, *details: object) -> None:
-        self._process.kill()
-        for pipe in (self._process.requests, self._process.replies):
-            with contextlib.suppress(OSError):
-                pipe.close()
-        self._process.wait()
+        stop(self._process)
 
     def call(
         self,

@@ -8,10 +8,13 @@ import os
 import pickle
 import signal
 import sys
+import threading
+from collections.abc import Callable
 from typing import IO, Any, cast
 
 from tflite_exporter.schema.errors import ConverterError
 
+FORKS = sys.platform == "linux"
 # `python -c` looks for modules in the current folder first, so only built-in ones are imported until the path is set.
 _PROGRAM = (
     "import marshal, sys; sys.path[:] = marshal.load(sys.stdin.buffer);"
@@ -21,15 +24,21 @@ _PROGRAM = (
 _GREETING = b"\0tflite-exporter is ready\n"
 
 
+def may_fork() -> bool:
+    """A fork starts in a millisecond, but is safe only while no other thread can hold a lock."""
+    return FORKS and threading.active_count() == 1
+
+
 class ForkedProcess:
-    def __init__(self) -> None:
+    def __init__(self, main: Callable[[IO[bytes], IO[bytes]], None]) -> None:
+        """`main(requests, replies)` runs in the child."""
         (request_out, request_in), (reply_out, reply_in) = os.pipe(), os.pipe()
         self._pid = os.fork()
         if not self._pid:
             try:
                 os.close(request_in)
                 os.close(reply_out)
-                _serve(_reopen(request_out, "rb"), _reopen(reply_in, "wb"))
+                main(_reopen(request_out, "rb"), _reopen(reply_in, "wb"))
             finally:
                 os._exit(0)
         os.close(request_out)
@@ -71,6 +80,14 @@ class FreshProcess:
         return pickle.load(self.replies)
 
 
+def stop(process: ForkedProcess | FreshProcess) -> None:
+    process.kill()
+    for pipe in (process.requests, process.replies):
+        with contextlib.suppress(OSError):
+            pipe.close()
+    process.wait()
+
+
 def _start_error(cause: str | None) -> ConverterError:
     return ConverterError(
         f"cannot start {sys.executable!r} to run the interpreter: {cause}; "
@@ -93,10 +110,10 @@ def _reopen(descriptor: int, mode: str) -> IO[bytes]:
 
 
 def serve_standard_streams() -> None:
-    _serve(sys.stdin.buffer, _reopen(1, "wb"), _GREETING)
+    serve(sys.stdin.buffer, _reopen(1, "wb"), _GREETING)
 
 
-def _serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"") -> None:
+def serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"") -> None:
     """The first request makes an object, and the others call functions on it."""
     import faulthandler
 

@@ -6,30 +6,31 @@ import importlib
 import math
 import os
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tflite_exporter.readers.source import read_file
 from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, parse_file
 from tflite_exporter.readers.tflite.detections import detection_results
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES
 
+LITERT = "ai_edge_litert"
 # How the error starts when the model is not run because of its size.
 TOO_LARGE = "the model is too large to run here"
 _LARGE_ELEMENTS = 2**22
 
 
 def open_interpreter(
-    path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = "ai_edge_litert", threads: int = 1
+    path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = LITERT, threads: int = 1
 ) -> Any:
     module = importlib.import_module(f"{package}.interpreter")
     resolvers = module.OpResolverType
     return module.Interpreter(
         # The interpreter takes paths as UTF-8, and on Windows opens them in the local code page.
-        **({"model_path": path} if path.isascii() else {"model_content": Path(path).read_bytes()}),
+        **({"model_path": path} if path.isascii() else {"model_content": read_file(path)}),
         num_threads=threads,
         experimental_op_resolver_type=resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         experimental_preserve_all_tensors=keep_tensors,
@@ -51,9 +52,7 @@ def set_inputs(wrapper: Any, signature: SignatureInfo, inputs: Sequence[Array]) 
 
 
 class Runner:
-    def __init__(
-        self, path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = "ai_edge_litert"
-    ) -> None:
+    def __init__(self, path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = LITERT) -> None:
         """`keep_tensors` lets `tensors` read intermediate results."""
         self._interpreter = open_interpreter(path, xnnpack, keep_tensors, package)
         # The public methods reach only the first subgraph, or fail on an empty output.

@@ -10,14 +10,15 @@ import numpy as np
 
 from tflite_exporter.graph.evaluate import OutOfTime, Unknown
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.dims import is_static
+from tflite_exporter.schema.ir.dtypes import BOOL, Array
 from tflite_exporter.schema.ir.graph import Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.verifier.compare import is_inexact
 from tflite_exporter.verifier.flow import first_filter_depth, input_roles
 from tflite_exporter.verifier.inputs import RECIPES, SCALES, at_scale, seeded_inputs
 from tflite_exporter.verifier.references import EVALUATION_SECONDS, GraphReference, Invocation
-from tflite_exporter.verifier.shapes import candidate_shapes
+from tflite_exporter.verifier.shapes import Shapes, candidate_shapes
 
 # A model may give NaN or nothing on any made-up input, so the search for better ones is short.
 _MAX_POOR_TRIES = 3
@@ -42,10 +43,22 @@ class Choice(NamedTuple):
     defined: bool
 
 
+class Seeded(NamedTuple):
+    """A choice without its signature, so that another process can hand it over."""
+
+    inputs: Sequence[Array]
+    expected: list[Any]
+    telling: bool
+    defined: bool
+    work_limit: float
+
+
 class Chooser:
     """For one signature."""
 
-    def __init__(self, reference: GraphReference, signature: Signature, announce: Callable[[Invocation], None]) -> None:
+    def __init__(
+        self, reference: GraphReference, signature: Signature, announce: Callable[[Invocation], None] | None = None
+    ) -> None:
         """`announce` hears of each call before the source is evaluated on it."""
         self._reference, self._signature, self._announce = reference, signature, announce
         self.roles = input_roles(signature, reference.table_keys)
@@ -67,7 +80,29 @@ class Chooser:
         except ConverterError as error:
             raise ConverterError(f"the source itself fails on the sample: {error}") from error
 
-    def seeded(self, second: bool) -> Choice:
+    @property
+    def has_second_inputs(self) -> bool:
+        """Whether seeded inputs can have other sizes or switches."""
+        return any(not is_static(value.shape) or value.dtype is BOOL for value in self._signature.graph.inputs)
+
+    def likeliest(self, second: bool) -> Invocation | None:
+        """The seeded inputs that are tried first."""
+        shapes = next(candidate_shapes(self._signature.graph.inputs, second, self._depth), None)
+        return None if shapes is None else Invocation(self._signature, self._inputs(shapes, RECIPES[0], second))
+
+    def seeded(self, second: bool, found: Seeded | None = None) -> Choice:
+        """`found` is what `find_seeded` has returned in another process."""
+        inputs, expected, telling, defined, self._work_limit = found or self.find_seeded(second)
+        return Choice(Invocation(self._signature, inputs), expected, telling, defined)
+
+    def find_seeded(self, second: bool) -> Seeded:
+        call, expected, telling, defined = self._first_accepted(second)
+        return Seeded(call.inputs, expected, telling, defined, self._work_limit)
+
+    def _inputs(self, shapes: Shapes, recipe: str, second: bool) -> list[Array]:
+        return seeded_inputs(self._signature.graph.inputs, self.roles, shapes, recipe, int(second))
+
+    def _first_accepted(self, second: bool) -> Choice:
         """The first seeded inputs that the source accepts, and that give neither NaN nor nothing."""
         inputs = self._signature.graph.inputs
         poor: list[Choice] = []
@@ -76,7 +111,7 @@ class Chooser:
         for shapes in candidate_shapes(inputs, second, self._depth):
             for recipe in RECIPES if inputs else RECIPES[:1]:
                 try:
-                    choice, emptied = self._try(seeded_inputs(inputs, self.roles, shapes, recipe, int(second)))
+                    choice, emptied = self._try(self._inputs(shapes, recipe, second))
                 except ConverterError as error:
                     problem = str(error)
                     continue
@@ -132,7 +167,8 @@ class Chooser:
                 defined = defined and self._fits_cast(node.output, first)
             return results
 
-        self._announce(call)
+        if self._announce:
+            self._announce(call)
         try:
             expected = self._reference.evaluate(call, watch, _RESCALED_SECONDS if rescaled else EVALUATION_SECONDS)
         except OutOfTime as loop:

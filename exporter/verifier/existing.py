@@ -27,8 +27,8 @@ from tflite_exporter.verifier.interpreter import Subject
 from tflite_exporter.verifier.original import Original
 from tflite_exporter.verifier.rounding import rounds_otherwise
 from tflite_exporter.verifier.sample import load_sample, match_sample
-from tflite_exporter.verifier.verdict import Verification
-from tflite_exporter.verifier.verify import framework_warnings, verify_model
+from tflite_exporter.verifier.verdict import Verification, framework_warnings
+from tflite_exporter.verifier.verify import verify_model
 
 
 def verify_existing(

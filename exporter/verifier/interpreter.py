@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -11,15 +12,15 @@ import numpy as np
 
 from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
-from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.runtime.runner import LITERT, Runner
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.references import Invocation
 
-LITERT = "ai_edge_litert"
 # A smaller model runs too quickly for running ahead to matter.
 _AHEAD_FROM_BYTES = 2**22
+_MAX_KEPT_CALLS = 6
 
 
 class Subject(NamedTuple):
@@ -55,28 +56,31 @@ class Interpreter(ExitStack):
         self._subject, self._history, self._keep_tensors = subject, history, keep_tensors
         self._runner = self._start()
         self._is_current = not history
-        # The calls that were last run ahead, and their results once they have been received.
-        self._ahead: Sequence[Invocation] = ()
-        self._results_ahead: list[list[Array]] = []
+        # The calls that are running ahead, and the latest that have done so, with their results.
+        self._running: Sequence[Invocation] = ()
+        self._finished: deque[tuple[Invocation, list[Array]]] = deque(maxlen=_MAX_KEPT_CALLS)
 
     def run_ahead(self, calls: Sequence[Invocation]) -> None:
         """Start calls of one signature that `run` will probably be asked for. The model must have no state.
 
         Nothing has shown yet that the inputs suit the model, so a failure is left for `run` to meet again.
         """
-        self._collect()
-        if self._is_current:
+        known = [*self._running, *(call for call, _ in self._finished)]
+        calls = [call for call in calls if not any(_is_same(call, other) for other in known)]
+        if calls:
+            self._collect()
+        if calls and self._is_current:
             entry = self._subject.entries[calls[0].signature.key]
             try:
                 self._runner.send(_run_each, (entry, list(map(self._fed, calls))), {})
-                self._ahead, self._results_ahead = calls, []
+                self._running = calls
             except InterpreterError:
                 self._is_current = False
 
     def run(self, call: Invocation, seconds: float = DEFAULT_SECONDS) -> list[Array]:
         self._collect()
-        for other, results in zip(self._ahead, self._results_ahead, strict=True):
-            if other.signature is call.signature and all(map(np.array_equal, other.inputs, call.inputs)):
+        for other, results in self._finished:
+            if _is_same(call, other):
                 return results
         try:
             if not self._is_current:
@@ -101,11 +105,11 @@ class Interpreter(ExitStack):
         return tensors | {value.name: array for value, array in outputs if value.name in names}
 
     def _collect(self) -> None:
-        if self._ahead and not self._results_ahead:
-            try:
-                self._results_ahead = self._runner.receive()
-            except InterpreterError:
-                self._ahead, self._is_current = (), False
+        running, self._running = self._running, ()
+        try:
+            self._finished.extend(zip(running, self._runner.receive() if running else (), strict=True))
+        except InterpreterError:
+            self._is_current = False
 
     def _invoke(self, call: Invocation) -> list[Array]:
         return self._runner.call(Runner.run_real, self._subject.entries[call.signature.key], self._fed(call))
@@ -121,6 +125,10 @@ class Interpreter(ExitStack):
     def _start(self) -> Isolated[Runner]:
         path, _, package, xnnpack = self._subject[:4]
         return self.enter_context(Isolated(Runner, path, xnnpack, self._keep_tensors, package))
+
+
+def _is_same(call: Invocation, other: Invocation) -> bool:
+    return other.signature is call.signature and all(map(np.array_equal, other.inputs, call.inputs))
 
 
 def _run_each(runner: Runner, entry: SignatureInfo, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:

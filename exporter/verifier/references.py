@@ -52,7 +52,7 @@ class GraphReference:
         seconds: float = EVALUATION_SECONDS,
         history_observer: Observer | None = None,
     ) -> list[Any]:
-        evaluator = Evaluator(self._initializer, seconds)
+        evaluator = Evaluator(self._initializer, seconds) if self.stateful else self._initialized.fork(seconds)
         evaluator.observer = history_observer
         for earlier in self.history:
             evaluator.run(earlier.signature.graph, earlier.inputs)
@@ -68,8 +68,12 @@ class GraphReference:
         self.evaluate(call, observer)
 
     @cached_property
+    def _initialized(self) -> Evaluator:
+        return Evaluator(self._initializer, EVALUATION_SECONDS)
+
+    @cached_property
     def table_keys(self) -> list[Any]:
-        return Evaluator(self._initializer, EVALUATION_SECONDS).table_keys() if self._has_tables else []
+        return self._initialized.table_keys() if self._has_tables else []
 
     def commit(self, call: Invocation) -> None:
         """The interpreter has made this call too."""

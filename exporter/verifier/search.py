@@ -25,7 +25,9 @@ def bring_to_life(trials: Trials, made: Sequence[Trial]) -> None:
     """`made` are the runs so far. An output that stays dull gets a doubt in its record."""
     search = _Search(trials, made)
     if search.pending():
-        search.examine(made[-1], made[:-1])
+        # The first run is the smaller. But with state, the last is the one that can be repeated.
+        is_first = not trials.bench.reference.stateful and set(made[0].agreed) >= set(made[-1].agreed)
+        search.examine(*((made[0], made[1:]) if is_first else (made[-1], made[:-1])))
     if search.pending():
         for choice in trials.chooser.at_other_scales(made[0].call):
             if trial := trials.run(choice):

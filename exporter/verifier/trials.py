@@ -13,11 +13,12 @@ from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.dims import is_static, shape_text
+from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.verifier import compare, flow
 from tflite_exporter.verifier.choose import Choice, Chooser
+from tflite_exporter.verifier.head_start import HeadStart
 from tflite_exporter.verifier.independent import Reference
 from tflite_exporter.verifier.inner import InnerTensors
 from tflite_exporter.verifier.inputs import nudged
@@ -35,6 +36,7 @@ class Bench(NamedTuple):
     interpreter: Interpreter
     reference: GraphReference
     independent: Sequence[Reference]
+    head_start: HeadStart | None = None
 
 
 class Trial(NamedTuple):
@@ -62,9 +64,7 @@ class Trials:
     @cached_property
     def needs_second_run(self) -> bool:
         """It uses other sizes and switches, and shows whether state carries over."""
-        inputs = self.signature.graph.inputs
-        fixed = self.sample is not None or all(is_static(v.shape) and v.dtype is not dtypes.BOOL for v in inputs)
-        return self.bench.reference.stateful or not fixed
+        return self.bench.reference.stateful or (self.sample is None and self.chooser.has_second_inputs)
 
     def nudge(self, call: Invocation) -> Invocation:
         return call._replace(inputs=nudged(call.inputs, self.chooser.roles))
@@ -72,7 +72,7 @@ class Trials:
     def attempt(self, second: bool) -> Trial | None:
         """A run on the sample, or on seeded inputs. The second has other sizes and switches."""
         try:
-            choice = self.chooser.seeded(second) if self.sample is None else self.chooser.sampled(self.sample)
+            choice = self._seeded(second) if self.sample is None else self.chooser.sampled(self.sample)
         except Unknown as reason:
             self._note([reason] * len(self.records))
             return None
@@ -97,11 +97,22 @@ class Trials:
         reference.commit(choice.call)
         return Trial(choice.call, results, expected, sorted(set(agreed)))
 
+    def _seeded(self, second: bool) -> Choice:
+        if self._runs_ahead and not second:
+            calls = list(filter(None, map(self.chooser.likeliest, (False, True)[: 1 + self.needs_second_run])))
+            nudged = [] if self.bench.subject.quantized else list(map(self.nudge, calls[:1]))
+            self.bench.interpreter.run_ahead([*calls, *nudged])
+        head_start = self.bench.head_start
+        return self.chooser.seeded(second, head_start.take(self.signature.key, second) if head_start else None)
+
+    @property
+    def _runs_ahead(self) -> bool:
+        """Whether the interpreter works on another core while NumPy does."""
+        return self.bench.subject.runs_ahead and not self.bench.reference.stateful
+
     def _run_ahead(self, call: Invocation) -> None:
-        """The interpreter works on another core while NumPy does. The last call is then repeated with a nudge."""
-        if self.bench.subject.runs_ahead and not self.bench.reference.stateful:
-            is_last = self.runs or not self.needs_second_run
-            is_nudged = is_last and self.sample is None and not self.bench.subject.quantized
+        if self._runs_ahead:
+            is_nudged = call.rescaled and not self.bench.subject.quantized
             self.bench.interpreter.run_ahead([call, self.nudge(call)] if is_nudged else [call])
 
     def _note(self, reasons: Sequence[Any]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
-from tflite_exporter.runtime.runner import TOO_LARGE, Runner
+from tflite_exporter.runtime.runner import LITERT, TOO_LARGE, Runner
 from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import fresh_shape
@@ -41,7 +41,7 @@ def error_text(error: InterpreterError) -> str:
     return " ".join(str(error).split()).rstrip(".")
 
 
-def validate(path: str, description: Description, package: str = "ai_edge_litert") -> list[str]:
+def validate(path: str, description: Description, package: str = LITERT) -> list[str]:
     """Returns warnings."""
     try:
         return prepare_all(path, description.signatures, package)
@@ -50,7 +50,7 @@ def validate(path: str, description: Description, package: str = "ai_edge_litert
 
 
 def prepare_all(
-    path: str, signatures: Sequence[SignatureInfo], package: str = "ai_edge_litert", xnnpack: bool = False
+    path: str, signatures: Sequence[SignatureInfo], package: str = LITERT, xnnpack: bool = False
 ) -> list[str]:
     """Load the model, and prepare each signature. Returns warnings."""
     with Isolated(Runner, path, xnnpack, False, package) as runner:

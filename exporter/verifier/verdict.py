@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.verifier.references import GraphReference
+
+if TYPE_CHECKING:
+    from tflite_exporter.verifier.references import GraphReference
 
 
 class Verification(NamedTuple):
@@ -26,6 +28,13 @@ class Verification(NamedTuple):
     references: tuple[str, ...] = ()
     # Why no independent reference vouches for the reader, if none does.
     reader_unchecked: str = ""
+
+
+def framework_warnings(verification: Verification, requested: bool) -> list[str]:
+    """Whoever gives --against-framework must hear if it had no effect, even with --quiet."""
+    if requested and verification.reader_unchecked:
+        return [f"the result was not compared with the source's framework: {verification.reader_unchecked}"]
+    return []
 
 
 def output_labels(model: Model, signature: Signature) -> list[str]:

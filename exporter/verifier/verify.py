@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from tflite_exporter.readers.oracle import NoOracle, Oracle
+from tflite_exporter.runtime.runner import LITERT
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.flow import Dependence
+from tflite_exporter.verifier.head_start import HeadStart
 from tflite_exporter.verifier.independent import FrameworkReference, Reference, SampleReference
-from tflite_exporter.verifier.interpreter import LITERT, Interpreter, Subject
+from tflite_exporter.verifier.interpreter import Interpreter, Subject
 from tflite_exporter.verifier.original import Original, OriginalReference
 from tflite_exporter.verifier.references import GraphReference
 from tflite_exporter.verifier.sample import Sample
@@ -22,7 +24,12 @@ _MAX_NODES_WITH_XNNPACK = 50_000
 
 
 def verify_model(
-    source: Model, subject: Subject, sample: Sample, oracle: Oracle | NoOracle, original: Original | None = None
+    source: Model,
+    subject: Subject,
+    sample: Sample,
+    oracle: Oracle | NoOracle,
+    original: Original | None = None,
+    head_start: HeadStart | None = None,
 ) -> Verification:
     """A mismatch with any reference is a `ConverterError`. `original` is the file of a .tflite source."""
     if subject.package == LITERT and sum(1 for _ in source.nodes()) > _MAX_NODES_WITH_XNNPACK:
@@ -37,7 +44,7 @@ def verify_model(
         independent: list[Reference] = [FrameworkReference(oracle, cleanup)] if isinstance(oracle, Oracle) else []
         if any(array is not None for outputs in sample.outputs.values() for array in outputs):
             independent.append(SampleReference(sample))
-        bench = Bench(subject, interpreter, reference, independent)
+        bench = Bench(subject, interpreter, reference, independent, head_start)
         made: dict[Trials, list[Trial]] = {
             Trials(bench, signature, output_labels(source, signature), sample.inputs.get(signature.key)): []
             for signature in source.signatures
@@ -60,13 +67,6 @@ def verify_model(
     )
     warnings = [*sample.warnings, *(warning for trials in made for warning in _warnings(trials))]
     return verification._replace(warnings=tuple(warnings))
-
-
-def framework_warnings(verification: Verification, requested: bool) -> list[str]:
-    """Whoever gives --against-framework must hear if it had no effect, even with --quiet."""
-    if requested and verification.reader_unchecked:
-        return [f"the result was not compared with the source's framework: {verification.reader_unchecked}"]
-    return []
 
 
 def _warnings(trials: Trials) -> Iterator[str]:

@@ -18,8 +18,8 @@ from tflite_exporter.schema.tflite.table_builder import TableBuilder
 # A flatbuffer cannot pass 2 GiB. Above this, large constants are addressed from the start of the file instead.
 INLINE_LIMIT = 2**31 - 2**28
 _SAMPLES = 256
-_STRIPS_FROM = 2**18
-_STRIP = 16
+_STRIPS_FROM = 2**16
+_STRIP, _PADDING = 128, 16
 
 
 class _Buffer:
@@ -98,13 +98,20 @@ class Buffers:
 
 
 def _contiguous(array: Array) -> Array:
-    """Most weights are transposed views. Copied in narrow strips they stay in the cache, which halves the time."""
-    if array.flags.c_contiguous or array.size < _STRIPS_FROM or array.strides[-1] <= array.itemsize:
+    """Most weights are transposed views, and copying those plainly is five times slower than this.
+
+    Rows whose length is a power of two evict each other from the cache. So each strip is first copied to longer rows.
+    """
+    if array.flags.c_contiguous or array.size < _STRIPS_FROM or array.strides[0] != array.itemsize:
         return np.ascontiguousarray(array)
-    result = np.empty(array.shape, array.dtype)
-    for start in range(0, array.shape[-1], _STRIP):
-        result[..., start : start + _STRIP] = array[..., start : start + _STRIP]
-    return result
+    columns = array.reshape(len(array), -1).T
+    result = np.empty(columns.shape[::-1], array.dtype)
+    scratch = np.empty((_STRIP, len(array) + _PADDING), array.dtype)[:, : len(array)]
+    for start in range(0, len(columns), _STRIP):
+        strip = scratch[: len(columns) - start]
+        strip[...] = columns[start : start + _STRIP]
+        result[:, start : start + _STRIP] = strip.T
+    return result.reshape(array.shape)
 
 
 def _append(file: BinaryIO, tables: bytearray, buffer: _Buffer, data: bytes | memoryview) -> int:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
+import os
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
@@ -29,7 +31,10 @@ _OUTSIDE_FROM = "2.14.0"
 
 def write_model(model: Model, path: str) -> None:
     """The same model always gives the same bytes."""
-    with open(path, "w+b") as file:
+    # Some file systems write a truncated file to the disk as soon as it is closed, which a new one is spared.
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(path)
+    with open(path, "x+b") as file:
         _Writer(as_written(model)).write(file)
 
 

@@ -224,18 +224,18 @@ class Builder:
         self, operator: registry.Operator, inputs: list[Value], attrs: dict[str, Any], types: Sequence[DType]
     ) -> list[Value]:
         # A weight that many nodes transpose or cast stays one constant.
-        foldable = bool(inputs) and all(value.constant is not None for value in inputs)
-        folds = self._folds.setdefault((operator.op, *(value.constant for value in inputs)), []) if foldable else []
+        given = [value.constant for value in inputs]
+        folds = self._folds.setdefault((operator.op, *given), []) if given and None not in given else []
         for earlier_attrs, constants in folds:
             if earlier_attrs == attrs:
                 return list(constants)
         inferred = infer(operator, inputs, attrs, types, f"node {self.scope!r} ({operator.name})")
-        if inferred and all(value.constant is not None for value in inferred):
+        if inferred and inferred[0].constant and all(value.constant for value in inferred):
             constants = [self.constant(value.constant) for value in inferred]
             if len(folds) < _MAX_VARIANTS:
                 folds.append((attrs, constants))
             return list(constants)
-        if inferred and all(map(_is_empty, inferred)) and not operator.effect:
+        if inferred and 0 in (inferred[0].shape or ()) and all(map(_is_empty, inferred)) and not operator.effect:
             return [self.constant(np.zeros(tuple(map(int, x.dims)), x.dtype.numpy), x.dtype) for x in inferred]
         results = operator.decomposition(attrs, self, *inputs) if operator.decomposition else None
         if results is None:

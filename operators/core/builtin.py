@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from tflite_exporter.operators.core.registry import FIRST_INPUT, check_operators, entry
+from tflite_exporter.operators.core.registry import FIRST_INPUT, all_operators, check_operators, entry, find
 from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Node
@@ -105,7 +105,7 @@ def declare(*builtins: Builtin) -> None:
 
 
 def all_builtins() -> list[Builtin]:
-    return [_builtins[op] for op in sorted(_builtins)]
+    return [_builtins[operator.op] for operator in all_operators() if operator.op in _builtins]
 
 
 def builtin_named(name: str) -> Builtin:
@@ -114,12 +114,14 @@ def builtin_named(name: str) -> Builtin:
 
 
 def is_declared(name: str) -> bool:
-    return f"tfl.{name}" in _builtins
+    return find(f"tfl.{name}") is not None and f"tfl.{name}" in _builtins
 
 
 def traits(node: Node | None) -> Builtin:
     """Anything but a builtin has none."""
-    return _builtins.get(node.op, _NO_TRAITS) if node else _NO_TRAITS
+    if node is None or not (node.op.startswith("tfl.") and find(node.op)):
+        return _NO_TRAITS
+    return _builtins.get(node.op, _NO_TRAITS)
 
 
 def always(node: Node) -> bool:

@@ -16,12 +16,18 @@ An `axes_rule(node, order)` lets the layout pass carry a transpose across the op
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from tflite_exporter.schema.errors import InternalError, InvalidNode
 from tflite_exporter.schema.ir.graph import Node, all_graphs
 from tflite_exporter.schema.keywords import Keywords, check_names
-from tflite_exporter.schema.tensorflow.signatures import OpSignature, parse_signature, tensorflow_signature
+from tflite_exporter.schema.tensorflow.signatures import (
+    OpSignature,
+    parse_signature,
+    signature_lines,
+    tensorflow_signature,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 ALL_INPUTS = slice(None)
@@ -70,8 +76,7 @@ AxesRule: TypeAlias = Callable[[Node, Order], "Permuted | None"]
 class Operator:
     def __init__(self, op: str) -> None:
         self.op = op
-        dialect, _, self.name = op.partition(".")
-        self.signature = tensorflow_signature(self.name) if dialect == "tf" else None
+        self.name = op.partition(".")[2]
         self.kernel: Part | None = None
         self.shape_rule: Part | None = None
         self.decomposition: Part | None = None
@@ -81,8 +86,27 @@ class Operator:
         self.effect = False
         self.fold = True
 
+    @cached_property
+    def signature(self) -> OpSignature | None:
+        return tensorflow_signature(self.name) if self.op.startswith("tf.") else None
+
 
 _operators: dict[str, Operator] = {}
+# Those that can be used without importing more. Another thread may be halfway through registering the others.
+_ready: dict[str, Operator] = {}
+_deferred: list[Callable[[], object]] = []
+
+
+def defer_the_rest(register: Callable[[], object]) -> None:
+    """`register` is called whenever an operator is missed. It adds nothing to those that are known by now."""
+    _ready.update(_operators)
+    _deferred.append(register)
+
+
+def _everything() -> dict[str, Operator]:
+    for register in _deferred:
+        register()
+    return _operators
 
 
 def full_name(name: str) -> str:
@@ -154,24 +178,28 @@ def declare_signature(name: str, text: str) -> None:
 
 def find(op: str) -> Operator | None:
     """`op` is a full name."""
-    return _operators.get(op)
+    if op in _ready:
+        return _ready[op]
+    return _ready.setdefault(op, _operators[op]) if op in _everything() else None
 
 
 def all_operators() -> list[Operator]:
-    return [_operators[op] for op in sorted(_operators)]
+    return [_operators[op] for op in sorted(_everything())]
 
 
 def signature_of(name: str) -> OpSignature | None:
     """That of a TensorFlow operator, also if it cannot be converted."""
+    if name in signature_lines():
+        return tensorflow_signature(name)
     operator = find(f"tf.{name}")
-    return operator.signature if operator else tensorflow_signature(name)
+    return operator.signature if operator else None
 
 
 def check_operators(ops: Iterable[str]) -> None:
     """Refuse a full name that no dialect has, with the near names."""
     for op in ops:
         dialect, _, name = op.partition(".")
-        if op not in _operators and not (dialect == "tf" and tensorflow_signature(name)):
+        if not (dialect == "tf" and name in signature_lines()) and find(op) is None:
             known = [other.name for other in all_operators() if other.op.startswith(f"{dialect}.")]
             check_names([name], known, f"an operator in {dialect}")
 

@@ -17,7 +17,7 @@ def register_lowering(op: str, *, kernel: Callable[..., Any] | None = None) -> C
     `kernel(*arrays, **attributes)` computes the operator with NumPy. Without one, what depends on it is not verified.
     Unlike our own registrations, a user's replaces an earlier one.
     """
-    operator = registry.entry(op)
+    operator = registry.find(registry.full_name(op)) or registry.entry(op)
     if kernel is not None:
         operator.kernel, operator.symbolic, operator.effect, operator.fold = (
             _UserPart(kernel, operator),

@@ -1,3 +1,3 @@
-"""TensorFlow's operators, one file for each family."""
+"""TensorFlow's operators, one file for each family. Those that few models use are listed in `uncommon`."""
 
-from tflite_exporter.operators.tf import array, control, image, math, nn, signal, state, text
+from tflite_exporter.operators.tf import array, control, image, math, nn, state

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -104,7 +104,13 @@ def from_name(name: str) -> DType:
 
 def from_numpy(like: DTypeLike) -> DType:
     dtype = np.dtype(like)
-    return STRING if dtype.kind in "OSU" else from_name(dtype.name)
+    return STRING if dtype.kind in "OSU" else _from_numeric(dtype)
+
+
+@cache
+def _from_numeric(dtype: np.dtype[Any]) -> DType:
+    """NumPy takes long to name a type."""
+    return from_name(dtype.name)
 
 
 def as_array(data: Any, dtype: DType) -> Array:

@@ -193,9 +193,10 @@ class Node:
     def subgraphs(self) -> list[Graph]:
         found = []
         for attr in self.attrs.values():
-            if type(attr) is Graph:
+            kind = type(attr)
+            if kind is Graph:
                 found.append(attr)
-            elif type(attr) is tuple and attr and type(attr[0]) is Graph:
+            elif kind is tuple and attr and type(attr[0]) is Graph:
                 found.extend(attr)
         return found
 
@@ -265,7 +266,7 @@ def all_graphs(roots: Iterable[Graph]) -> list[Graph]:
     seen = set(graphs)
     for graph in graphs:
         for node in graph:
-            for subgraph in node.subgraphs():
+            for subgraph in node.subgraphs() if node.attrs else ():
                 if subgraph not in seen:
                     seen.add(subgraph)
                     graphs.append(subgraph)

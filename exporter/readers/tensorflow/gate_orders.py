@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tflite_exporter.operators.tf.nn.cudnn import MIOPEN_ORDER
 from tflite_exporter.schema.ir.graph import Graph, Value, all_graphs
 
 # The parts of Keras's kernel, in the order in which it packs them for MIOpen.
@@ -14,6 +13,8 @@ def mark_gate_orders(graph: Graph) -> None:
         order = _PACKED_FOR_MIOPEN.get(node.attrs.get("rnn_mode", "lstm"))
         packing = node.inputs[3].made_by("tf.ConcatV2")
         if order and packing and list(map(_part_of_kernel, packing.inputs[: len(order)])) == order:
+            from tflite_exporter.operators.tf.nn.cudnn import MIOPEN_ORDER
+
             node.attrs[MIOPEN_ORDER] = True
 
 

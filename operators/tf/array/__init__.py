@@ -3,17 +3,12 @@
 from tflite_exporter.operators.tf.array import (
     blocks,
     borders,
-    diagonals,
     filling,
     gathering,
     joining,
     reshaping,
-    reversing,
-    scattering,
-    searching,
     shape_queries,
     slicing,
-    sparse,
     strided_slicing,
     transposing,
 )

@@ -44,10 +44,11 @@ def _error_function(exact: Callable[[float], float], sign: int) -> Callable[[Arr
     def series(x: Array) -> Array:
         values, slopes = tables()
         x = np.clip(x, -_LAST_TAYLOR_POINT * _TAYLOR_STEP, _LAST_TAYLOR_POINT * _TAYLOR_STEP)
-        steps = np.rint(np.fmin(x / _TAYLOR_STEP, _LAST_TAYLOR_POINT))
+        # A NaN gets any index, and its step keeps it a NaN.
+        steps = np.rint(x * (1 / _TAYLOR_STEP))
         point = steps * _TAYLOR_STEP
-        step, index = x - point, steps.astype(np.intp) + _LAST_TAYLOR_POINT
-        change = step * (1 - step * (point - step * (2 * point * point - 1) / 3))
+        step, index = x - point, np.fmin(steps + _LAST_TAYLOR_POINT, len(values)).astype(np.intp)
+        change = step * (1 - step * (point - step * (point * point * (2 / 3) - 1 / 3)))
         return np.asarray(values.take(index, mode="clip") + slopes.take(index, mode="clip") * change)
 
     def compute(x: Array) -> Array:

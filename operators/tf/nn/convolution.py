@@ -102,12 +102,15 @@ def _convolve(x: Array, weights: Array, **attrs: Any) -> Array:
 def _patch_products(patches: Array, weights: Array) -> Array:
     matrix = weights.reshape(math.prod(weights.shape[:-1]), weights.shape[-1])
     result = np.empty((*patches.shape[: weights.ndim - 1], matrix.shape[1]), patches.dtype)
+    if not result.size:
+        return result
     rows = max(1, _PATCH_ELEMENTS // math.prod(patches.shape[2:]))
     images = max(1, rows // patches.shape[1])
     for image in range(0, len(patches), images):
         for row in range(0, patches.shape[1], rows):
             block = np.s_[image : image + images, row : row + rows]
-            result[block] = (patches[block].reshape(-1, len(matrix)) @ matrix).reshape(result[block].shape)
+            # A block is whole images or rows of one, so its part of the result is a view.
+            np.matmul(patches[block].reshape(-1, len(matrix)), matrix, out=result[block].reshape(-1, matrix.shape[1]))
     return result
 
 

@@ -1,3 +1,1 @@
 """Spectra and audio."""
-
-from tflite_exporter.operators.tf.signal import audio, fourier

@@ -1,3 +1,3 @@
 """Variables and tables."""
 
-from tflite_exporter.operators.tf.state import generators, optimizers, tables, variables
+from tflite_exporter.operators.tf.state import variables

@@ -1,3 +1,1 @@
 """Operators on strings."""
-
-from tflite_exporter.operators.tf.text import strings

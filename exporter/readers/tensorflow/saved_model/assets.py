@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path, PureWindowsPath
 
 from tflite_exporter.readers.source import read_file
 from tflite_exporter.readers.tensorflow.node_index import NodeIndex, parse_endpoint
@@ -19,16 +18,24 @@ def bind_asset_names(meta_graph: MetaGraphDef, index: NodeIndex) -> None:
     """Make each tensor that TensorFlow's loader feeds with an asset's path a constant, relative to the folder."""
     collected = meta_graph.collection_def["saved_model_assets"].any_list.value
     for asset in meta_graph.asset_file_def or [AssetFileDef.FromString(item.value) for item in collected]:
-        # Windows reads both kinds of slash, so its rules find every way out.
-        path = PureWindowsPath(asset.filename)
-        if path.anchor or ".." in path.parts:
+        if _leads_out(asset.filename):
             raise _outside(asset.filename)
         name = parse_endpoint(asset.tensor_info.name).node
         attrs = {"dtype": dtypes.STRING, "value": Constant.of(asset.filename, dtypes.STRING)}
         index.nodes[name] = NodeDef(name=name, op="Const", attr=encode_attrs(attrs))
 
 
+def _leads_out(filename: str) -> bool:
+    """Windows reads both kinds of slash, so its rules find every way out."""
+    from pathlib import PureWindowsPath
+
+    path = PureWindowsPath(filename)
+    return bool(path.anchor) or ".." in path.parts
+
+
 def read_asset(folder: str, filename: bytes) -> bytes:
+    from pathlib import Path
+
     name = filename.decode(errors="replace").replace("\0", "\ufffd")
     path = os.path.join(folder, "assets", name)
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):

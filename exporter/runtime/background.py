@@ -1,0 +1,48 @@
+"""Work that runs on another core while the caller goes on."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+from collections.abc import Callable
+from typing import IO, Generic, TypeVar
+
+from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
+
+Result = TypeVar("Result")
+
+
+class Background(Generic[Result]):
+    """Use it in a `with` block. `work` must change nothing, because it may run in a copy of this process."""
+
+    def __init__(self, work: Callable[[], Result], is_worth_a_process: bool = True) -> None:
+        self._work = work
+        self._process: ForkedProcess | None = None
+        if is_worth_a_process and may_fork():
+            # Where the system has no process to spare, the work is done here.
+            with contextlib.suppress(OSError):
+                self._process = ForkedProcess(self._reply)
+
+    def __enter__(self) -> Background[Result]:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        if self._process:
+            stop(self._process)
+            self._process = None
+
+    @property
+    def has_started(self) -> bool:
+        return self._process is not None
+
+    def result(self) -> Result:
+        """Ask once. Work that has failed in the other process is done again here, so that its error is raised here."""
+        if self._process:
+            with contextlib.suppress(EOFError, pickle.UnpicklingError):
+                result: Result = self._process.read_reply()
+                return result
+        return self._work()
+
+    def _reply(self, requests: IO[bytes], replies: IO[bytes]) -> None:
+        pickle.dump(self._work(), replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
