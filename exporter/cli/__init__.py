@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import ctypes
 import gc
 import importlib
 import os
@@ -12,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from tflite_exporter.base.allocator import reuse_small_arrays
 from tflite_exporter.cli.source_flags import with_optional_values
 from tflite_exporter.cli.terminal import PrintError, replace_closed_streams, show, show_json, write
 from tflite_exporter.schema.errors import ConverterError
@@ -34,8 +34,6 @@ _INTERRUPTED = 130
 # Each of these gets the clean-up of Ctrl-C, where the system has it.
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
-# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, in bytes.
-_MALLOC_THRESHOLDS = {-1: 2**26, -3: 2**25}
 
 
 def run_as_process() -> NoReturn:
@@ -44,7 +42,7 @@ def run_as_process() -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # NumPy's threads leave a core to the interpreter's process. Otherwise they spin while they wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) - 1, 1)))
-    _reuse_freed_memory()
+    reuse_small_arrays()
     replace_closed_streams()
     for number in _STOP_SIGNALS:
         # Under nohup the hang-up is ignored, and stays so.
@@ -55,13 +53,6 @@ def run_as_process() -> NoReturn:
     except SystemExit as request:
         status = int(request.code or 0)
     os._exit(status)
-
-
-def _reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, so that each new array would start with page faults."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for parameter, size in _MALLOC_THRESHOLDS.items():
-            mallopt(parameter, size)
 
 
 def _stop(number: int, frame: object) -> NoReturn:

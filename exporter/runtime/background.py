@@ -7,6 +7,7 @@ import pickle
 from collections.abc import Callable
 from typing import IO, Generic, TypeVar
 
+from tflite_exporter.base.allocator import reuse_all_arrays
 from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
 
 Result = TypeVar("Result")
@@ -44,5 +45,6 @@ class Background(Generic[Result]):
         return self._work()
 
     def _reply(self, requests: IO[bytes], replies: IO[bytes]) -> None:
+        reuse_all_arrays()
         pickle.dump(self._work(), replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()

@@ -52,9 +52,11 @@ def set_inputs(wrapper: Any, signature: SignatureInfo, inputs: Sequence[Array]) 
 
 
 class Runner:
-    def __init__(self, path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = LITERT) -> None:
+    def __init__(
+        self, path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = LITERT, threads: int = 1
+    ) -> None:
         """`keep_tensors` lets `tensors` read intermediate results."""
-        self._interpreter = open_interpreter(path, xnnpack, keep_tensors, package)
+        self._interpreter = open_interpreter(path, xnnpack, keep_tensors, package, threads)
         # The public methods reach only the first subgraph, or fail on an empty output.
         self._wrapper = self._interpreter._interpreter
         self._detections = parse_file(path, detection_results)

@@ -21,6 +21,7 @@ from tflite_exporter.verifier.references import Invocation
 # A smaller model runs too quickly for running ahead to matter.
 _AHEAD_FROM_BYTES = 2**22
 _MAX_KEPT_CALLS = 6
+_MAX_THREADS = 4
 
 
 class Subject(NamedTuple):
@@ -124,7 +125,8 @@ class Interpreter(ExitStack):
 
     def _start(self) -> Isolated[Runner]:
         path, _, package, xnnpack = self._subject[:4]
-        return self.enter_context(Isolated(Runner, path, xnnpack, self._keep_tensors, package))
+        threads = min(os.cpu_count() or 1, _MAX_THREADS) if self._subject.runs_ahead else 1
+        return self.enter_context(Isolated(Runner, path, xnnpack, self._keep_tensors, package, threads))
 
 
 def _is_same(call: Invocation, other: Invocation) -> bool:

@@ -10,6 +10,8 @@ from tflite_exporter.schema.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, 
 
 # The smallest positive float32 that has its full precision.
 TINY = float(np.finfo(np.float32).tiny)
+# A kernel of several steps takes this many elements at a time, which stay in the cache between the steps.
+CACHED_ELEMENTS = 2**15
 
 
 def widened(x: Array) -> Array:

@@ -12,6 +12,7 @@ from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, lowering
 from tflite_exporter.operators.support.broadcasting import in_float32, same_shapes
+from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
 from tflite_exporter.operators.tf.math.arithmetic import binary
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, Array
@@ -23,9 +24,9 @@ _SCALED_ERFC = (-4.48989046, 5.37277592, 1.08491236, 1.13796706, 0.56177879)
 _SCALED_ERFC_POLE = 1.9
 
 _LN_2 = math.log(2)
-_TAYLOR_STEP = 1 / 256
-_LAST_TAYLOR_POINT = 28 * 256
-_CACHED_ELEMENTS = 2**14
+# Past the last point, erfc is zero in float32.
+_POINTS_PER_UNIT = 2048
+_LAST_POINT = 21 * _POINTS_PER_UNIT // 2
 
 declare(Builtin("ATAN2", "ATan2Options", (FLOAT32, FLOAT64), ALL_INPUTS, elementwise=True))
 binary("Atan2", np.arctan2)
@@ -33,29 +34,33 @@ lowering("Atan2")(lambda b, y, x: b.builtin("ATAN2", *same_shapes(b, y, x)))
 
 
 def _error_function(exact: Callable[[float], float], sign: int) -> Callable[[Array], Array]:
-    """NumPy has neither erf nor erfc. Long arrays take a Taylor series around the nearest point of a table."""
+    """NumPy has neither erf nor erfc. Long arrays follow the tangent at the nearest point of a table."""
 
     @cache
     def tables() -> tuple[Array, Array]:
-        points = np.arange(-_LAST_TAYLOR_POINT, _LAST_TAYLOR_POINT + 1) * _TAYLOR_STEP
-        slopes = sign * 2 / math.sqrt(math.pi) * np.exp(-points * points)
+        points = np.arange(-_LAST_POINT, _LAST_POINT + 1) / _POINTS_PER_UNIT
+        slopes = sign * 2 / math.sqrt(math.pi) * np.exp(-points * points) / _POINTS_PER_UNIT
         return np.array(list(map(exact, points.tolist())), np.float32), slopes.astype(np.float32)
 
-    def series(x: Array) -> Array:
+    def look_up(x: Array, out: Array) -> None:
         values, slopes = tables()
-        x = np.clip(x, -_LAST_TAYLOR_POINT * _TAYLOR_STEP, _LAST_TAYLOR_POINT * _TAYLOR_STEP)
+        steps = np.clip(x, -_LAST_POINT / _POINTS_PER_UNIT, _LAST_POINT / _POINTS_PER_UNIT) * _POINTS_PER_UNIT
+        nearest = np.rint(steps)
+        steps -= nearest
+        nearest += _LAST_POINT
         # A NaN gets any index, and its step keeps it a NaN.
-        steps = np.rint(x * (1 / _TAYLOR_STEP))
-        point = steps * _TAYLOR_STEP
-        step, index = x - point, np.fmin(steps + _LAST_TAYLOR_POINT, len(values)).astype(np.intp)
-        change = step * (1 - step * (point - step * (point * point * (2 / 3) - 1 / 3)))
-        return np.asarray(values.take(index, mode="clip") + slopes.take(index, mode="clip") * change)
+        with np.errstate(invalid="ignore"):
+            index = nearest.astype(np.int32).astype(np.intp)
+        steps *= slopes.take(index, mode="clip")
+        np.add(values.take(index, mode="clip"), steps, out=out)
 
     def compute(x: Array) -> Array:
-        if x.size <= 2 * _LAST_TAYLOR_POINT or x.dtype == np.float64:
+        if x.size <= _LAST_POINT or x.dtype == np.float64:
             return np.array([exact(item) for item in x.ravel().tolist()]).reshape(x.shape)
-        chunks = np.array_split(x.ravel(), x.size // _CACHED_ELEMENTS + 1)
-        return np.concatenate([series(chunk) for chunk in chunks]).reshape(x.shape)
+        flat, result = x.ravel(), np.empty(x.size, np.float32)
+        for start in range(0, x.size, CACHED_ELEMENTS):
+            look_up(flat[start : start + CACHED_ELEMENTS], result[start : start + CACHED_ELEMENTS])
+        return result.reshape(x.shape)
 
     return compute
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from tflite_exporter.operators.support.broadcasting import in_float32
 from tflite_exporter.operators.support.declarations import ALL_INT16, BY_WIDTH, FLOAT, INT8_IS_2, QUANTIZED
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
 from tflite_exporter.operators.support.permuting import along_last_axis, elementwise
-from tflite_exporter.operators.support.precision import widened
+from tflite_exporter.operators.support.precision import CACHED_ELEMENTS, widened
 from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.errors import InvalidNode
@@ -136,10 +137,12 @@ def _below_peak(logits: Array) -> Array:
 
 @kernel("Softmax")
 def _softmax(logits: Array) -> Array:
-    powers = _below_peak(logits)
-    np.exp(powers, out=powers)
-    powers /= powers.sum(-1, keepdims=True)
-    return powers
+    rows = widened(logits).reshape(math.prod(logits.shape[:-1]), logits.shape[-1])
+    result, count = np.empty(rows.shape, rows.dtype), CACHED_ELEMENTS // (rows.shape[1] + 1) + 1
+    for start in range(0, len(rows), count):
+        powers = np.exp(_below_peak(rows[start : start + count]))
+        np.divide(powers, powers.sum(-1, keepdims=True), out=result[start : start + count])
+    return result.reshape(logits.shape)
 
 
 @kernel("LogSoftmax")
