@@ -6,7 +6,7 @@ The settings hold for the whole process. So only a process that is ours alone ma
 import ctypes
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 
 
 def reuse_small_arrays() -> None:
@@ -16,7 +16,7 @@ def reuse_small_arrays() -> None:
 
 def reuse_all_arrays() -> None:
     """For a process that ends soon."""
-    _set({_M_TRIM_THRESHOLD: 2**29, _M_MMAP_MAX: 0})
+    _set({_M_TRIM_THRESHOLD: 2**29, _M_MMAP_MAX: 0, _M_ARENA_MAX: 1})
 
 
 def _set(parameters: dict[int, int]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tflite_exporter.base.progress import report_progress
@@ -13,17 +14,19 @@ from tflite_exporter.base.selection import plain_name
 from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.samples import Data, Sample, read_data, store_sample
-from tflite_exporter.quantize.calibration.seeded import seeded_samples
+from tflite_exporter.quantize.calibration.seeded import Seeded, seeded_samples
 from tflite_exporter.quantize.evaluation import outcome
 from tflite_exporter.quantize.evaluation.accuracy import accuracies
 from tflite_exporter.quantize.evaluation.causes import advice_on_ranges
+from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.evaluation.folds import Calibration, Fold, by_signature, calibrate, samples_of
 from tflite_exporter.quantize.evaluation.measure import compare_layers
 from tflite_exporter.quantize.evaluation.trials import Trials
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.mixed.search import Search
 from tflite_exporter.quantize.modes import Quantizer, Recipe, has_learnt_ranges
-from tflite_exporter.quantize.report import OutputError, QuantizationReport
+from tflite_exporter.quantize.report import LayerError, OutputError, QuantizationReport
+from tflite_exporter.runtime.background import Background
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import Array
@@ -88,10 +91,17 @@ class Job:
         warnings = list(self._early_warnings(model))
         if settings.mode in ACTIVATION_TYPES:
             (INT8_EXPANSIONS if settings.mode == "int8" else INT16_EXPANSIONS).apply(model)
-        is_small = self._is_data_small and os.path.getsize(path) <= _SMALL_MODEL
-        calibration = calibrate(model, self._samples, settings, self._probe_path, is_small)
-        quantizer, tests = calibration.quantizer, self._tests(model, calibration, sample)
-        trials = Trials(self._float_path, path, settings.xnnpack)
+        exact = FloatOutputs(self._float_path, settings.xnnpack)
+        trials = Trials(exact, path)
+        has_data = self._samples or self._evaluation.samples or sample
+        make_up = partial(seeded_samples, model, self._settings, self._float_path, self._samples_path)
+        with Background(make_up, not has_data and trials.fits_twice) as made_up:
+            is_small = self._is_data_small and os.path.getsize(path) <= _SMALL_MODEL
+            calibration = calibrate(model, self._samples, settings, self._probe_path, is_small)
+            quantizer = calibration.quantizer
+            if made_up.has_started:
+                trials.write(quantizer, Recipe())
+            tests = self._tests(model, calibration, sample) or [_seeded_test(made_up.result(), exact)]
         warnings += quantizer.warnings
         try:
             recipe = _choose_refinements(calibration, trials)
@@ -104,12 +114,20 @@ class Job:
                 search = Search(calibration, trials, recipe, settings)
                 recipe = search.reaching(lambda tried: outcome.least_snr(errors_of(tried)))
                 mix = search.report(recipe.mix)
-            errors = errors_of(recipe)
-            evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
-            best = trials.write(quantizer, recipe)
-            report_progress("Measuring layers")
             few = [sample for group in by_signature(tests[0].samples) for sample in group[:_LAYER_SAMPLES]]
-            layers = compare_layers(model, best, few, self._probe_path, settings.xnnpack) if few else []
+
+            def layer_errors() -> list[LayerError]:
+                best = trials.write(quantizer, recipe)
+                return compare_layers(model, best, few, self._probe_path, settings.xnnpack) if few else []
+
+            # It is written first, so that the other process finds it done.
+            trials.write(quantizer, recipe)
+            with Background(layer_errors, trials.fits_twice) as by_layer:
+                errors = errors_of(recipe)
+                evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
+                best = trials.write(quantizer, recipe)
+                report_progress("Measuring layers")
+                layers = by_layer.result()
         except InterpreterError as error:
             raise ConverterError(
                 f"the interpreter cannot run the {settings.mode} model: {error}. "
@@ -175,20 +193,27 @@ class Job:
             for index, signature in enumerate(model.signatures)
             if signature.key in sample
         ]
-        tests += [_Test(_SAMPLE, own)] if own else []
-        return tests or [_Test(_SEEDED, seeded_samples(model, self._settings, self._float_path, self._samples_path))]
+        return [*tests, _Test(_SAMPLE, own)] if own else tests
+
+
+def _seeded_test(seeded: Seeded, exact: FloatOutputs) -> _Test:
+    if seeded.outputs:
+        exact.keep(seeded.samples, seeded.outputs)
+    return _Test(_SEEDED, seeded.samples)
 
 
 def _choose_refinements(calibration: Calibration, trials: Trials) -> Recipe:
     """Start with every refinement, and drop each that does harm. Without samples to show that, use none."""
     folds, possible = calibration.folds[:_CHOOSING_FOLDS], calibration.quantizer.refinements
     best = Recipe(tuple(possible) if folds else ())
-    for done, refinement in enumerate(best.refinements):
-        report_progress("Comparing methods", done, len(possible))
-        tallies = trials.measure(folds, best)
-        fewer = Recipe(tuple(other for other in best.refinements if other is not refinement))
-        if outcome.is_clearly_better(samples_of(folds), trials.measure(folds, fewer), tallies):
-            best = fewer
+    # The first is cheap to leave out, because the weights stay as they were rounded.
+    likely = [best.without(refinement) for refinement in best.refinements[1:] or best.refinements]
+    with trials.measuring_beside(folds, likely):
+        for done, refinement in enumerate(best.refinements):
+            report_progress("Comparing methods", done, len(possible))
+            tallies, fewer = trials.measure(folds, best), best.without(refinement)
+            if outcome.is_clearly_better(samples_of(folds), trials.measure(folds, fewer), tallies):
+                best = fewer
     return best
 
 

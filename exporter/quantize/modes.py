@@ -46,6 +46,9 @@ class Recipe(NamedTuple):
     refinements: tuple[Refinement, ...] = ()
     mix: Mix = Mix()
 
+    def without(self, refinement: Refinement) -> Recipe:
+        return self._replace(refinements=tuple(other for other in self.refinements if other is not refinement))
+
 
 class Candidate(NamedTuple):
     model: Model

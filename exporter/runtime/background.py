@@ -8,13 +8,14 @@ from collections.abc import Callable
 from typing import IO, Generic, TypeVar
 
 from tflite_exporter.base.allocator import reuse_all_arrays
+from tflite_exporter.base.progress import watcher
 from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
 
 Result = TypeVar("Result")
 
 
 class Background(Generic[Result]):
-    """Use it in a `with` block. `work` must change nothing, because it may run in a copy of this process."""
+    """Use it in a `with` block. `work` may run in a copy of this process, so only its result and its files count."""
 
     def __init__(self, work: Callable[[], Result], is_worth_a_process: bool = True) -> None:
         self._work = work
@@ -46,5 +47,6 @@ class Background(Generic[Result]):
 
     def _reply(self, requests: IO[bytes], replies: IO[bytes]) -> None:
         reuse_all_arrays()
+        watcher.set(None)
         pickle.dump(self._work(), replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()

@@ -21,6 +21,12 @@ LITERT = "ai_edge_litert"
 # How the error starts when the model is not run because of its size.
 TOO_LARGE = "the model is too large to run here"
 _LARGE_ELEMENTS = 2**22
+_MAX_THREADS, _THREADS_FROM_BYTES = 4, 2**22
+
+
+def threads_for(path: str) -> int:
+    """How many suit XNNPACK, whose results do not depend on that. A small model is done before they would help."""
+    return min(os.cpu_count() or 1, _MAX_THREADS) if os.path.getsize(path) >= _THREADS_FROM_BYTES else 1
 
 
 def open_interpreter(
@@ -119,7 +125,11 @@ class Runner:
         shape = self._wrapper.TensorSize(index, subgraph)
         if 0 in shape:
             return np.zeros(shape, self._wrapper.TensorType(index, subgraph))
-        array = np.asarray(self._wrapper.GetTensor(index, subgraph))
+        if np.dtype(self._wrapper.TensorType(index, subgraph)).kind in "biuf":
+            # `GetTensor` copies too, but keeps other threads waiting meanwhile.
+            array = np.array(self._wrapper.tensor(self._wrapper, index, subgraph))
+        else:
+            array = np.asarray(self._wrapper.GetTensor(index, subgraph))
         if rows := self._detections.get((subgraph, index)):
             # The rows past the count hold stale memory.
             array[:, rows.numbers >= self.tensor(subgraph, rows.count_tensor)] = 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
-from tflite_exporter.runtime.runner import LITERT, Runner
+from tflite_exporter.runtime.runner import LITERT, Runner, threads_for
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
@@ -21,7 +21,6 @@ from tflite_exporter.verifier.references import Invocation
 # A smaller model runs too quickly for running ahead to matter.
 _AHEAD_FROM_BYTES = 2**22
 _MAX_KEPT_CALLS = 6
-_MAX_THREADS = 4
 
 
 class Subject(NamedTuple):
@@ -125,7 +124,7 @@ class Interpreter(ExitStack):
 
     def _start(self) -> Isolated[Runner]:
         path, _, package, xnnpack = self._subject[:4]
-        threads = min(os.cpu_count() or 1, _MAX_THREADS) if self._subject.runs_ahead else 1
+        threads = threads_for(path) if self._subject.runs_ahead and xnnpack else 1
         return self.enter_context(Isolated(Runner, path, xnnpack, self._keep_tensors, package, threads))
 
 

@@ -12,7 +12,7 @@ from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.tied_weights import table_of
 from tflite_exporter.quantize.apply.int4_rounding import round_to_int4
-from tflite_exporter.quantize.apply.layers import Layers, content_digest
+from tflite_exporter.quantize.apply.layers import Layers, with_equal_weights
 from tflite_exporter.quantize.apply.weights_only import DynamicRewriter
 from tflite_exporter.quantize.calibration.moments import Moments
 from tflite_exporter.schema.ir.constant import Constant
@@ -36,16 +36,13 @@ class Int4Weights:
     def __init__(self, block_sizes: Mapping[Node, int], moments: Mapping[Value, Moments]) -> None:
         self._block_sizes = block_sizes
         self._moments = moments
-        self._sharing: dict[object, list[Node]] = {}
-        for node in block_sizes:
-            matrix = _matrix_of(node)
-            self._sharing.setdefault((matrix.shape, content_digest(matrix.array)), []).append(node)
+        self._sharing = with_equal_weights({node: _matrix_of(node) for node in block_sizes})
         self._rounded: dict[bool, dict[Node, _Stored]] = {}
 
     def stored(self, compensate: bool) -> Mapping[Node, _Stored]:
         if compensate not in self._rounded:
             self._rounded[compensate] = {}
-            for done, nodes in enumerate(self._sharing.values()):
+            for done, nodes in enumerate(self._sharing):
                 report_progress("Rounding to int4", done, len(self._sharing))
                 self._rounded[compensate] |= dict.fromkeys(nodes, self._round(nodes, compensate))
         return self._rounded[compensate]

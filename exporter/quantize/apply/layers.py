@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 
 # These leave the accumulator room for the sum of products. The 64-bit kernels use only 48 bits.
 BIAS_LIMITS = {INT32: 2.0**30, INT64: 2.0**46}
+_COMPARED_FIRST = 1024
 
 
 class StoredLayer(NamedTuple):
@@ -39,15 +39,9 @@ class Layers:
         self._per_channel_dense = per_channel_dense
         self._merges_scales = merges_scales
         self._places = {node: places for node in nodes if (places := kernels.weights_of(node))}
-        self._sharing: dict[Node, list[Node]] = {}
         self._rounded: dict[object, Rounded] = {}
-        by_content: dict[object, list[Node]] = {}
-        for node, places in self._places.items():
-            array = node.inputs[places.position].array
-            window = patch_shape_of(node)
-            key = (node.op, array.shape, window and window.width, content_digest(array))
-            self._sharing[node] = by_content.setdefault(key, [])
-            self._sharing[node].append(node)
+        groups = with_equal_weights({node: node.inputs[at.position] for node, at in self._places.items()}, _form)
+        self._sharing = {node: group for group in groups for node in group}
 
     def __contains__(self, node: Node) -> bool:
         return node in self._places
@@ -105,13 +99,29 @@ class Layers:
         return round_weights(rows, per_channel, patches, has_bias, taps, least)
 
 
+def _form(node: Node) -> object:
+    window = patch_shape_of(node)
+    return node.op, window and window.width
+
+
 def _has_even_rows(rows: Array) -> bool:
     peaks = np.abs(rows).max(1)
     return bool(peaks.max() < 2 * peaks.min())
 
 
-def content_digest(array: Array) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(array).data).digest()
+def with_equal_weights(weights: Mapping[Node, Value], form: Callable[[Node], object] | None = None) -> list[list[Node]]:
+    """The nodes in groups whose weights, and whose `form`, are equal."""
+    similar: dict[object, list[list[Node]]] = {}
+    for node, value in weights.items():
+        array = value.array
+        # A few elements tell nearly all weights apart, much sooner than a hash of all would.
+        key = (form and form(node), array.shape, array.flat[:: array.size // _COMPARED_FIRST | 1].tobytes())
+        groups = similar.setdefault(key, [])
+        if same := next((group for group in groups if np.array_equal(weights[group[0]].array, array)), None):
+            same.append(node)
+        else:
+            groups.append([node])
+    return [group for groups in similar.values() for group in groups]
 
 
 def weight_rows(node: Node, places: Weights) -> tuple[Array, int]:

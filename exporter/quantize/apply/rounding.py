@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
 from tflite_exporter.quantize.apply.gptq import MIN_PATCHES, compensated
 from tflite_exporter.schema.ir.dtypes import Array
 
@@ -68,6 +69,12 @@ def balanced(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array
     """
     if rows.size > _MAX_BALANCED:
         return nearest(rows)
+    count = CACHED_ELEMENTS // rows.shape[1] + 1
+    return np.concatenate([_balanced_rows(rows[at : at + count], taps, nearest) for at in range(0, len(rows), count)])
+
+
+def _balanced_rows(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array:
+    rows = np.ascontiguousarray(rows)
     aims = exact = rows.reshape(len(rows), taps, -1)
     if not exact.all():
         nearest = partial(_keeping_zeros, nearest, exact == 0)

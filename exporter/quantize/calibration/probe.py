@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, TypeAlias
 
+from tflite_exporter.base.allocator import reuse_all_arrays
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
 from tflite_exporter.runtime.runner import Runner
@@ -16,6 +19,7 @@ from tflite_exporter.writer.flatbuffer import write_model
 
 # A loop that ends by a change of state may not end when it is run a second time.
 _MAX_ITERATIONS = 2000
+_MAX_BYTES_AHEAD = 2**27
 
 
 class _ControlFlow(NamedTuple):
@@ -33,6 +37,11 @@ class _Entry(NamedTuple):
     watched: list[tuple[int, int]]
     results: list[int | Array]
     calls: list[_ControlFlow]
+
+
+# A signature and its inputs, and the run of one.
+_Call: TypeAlias = tuple[int, Sequence[Array]]
+_Run: TypeAlias = Future[tuple[_Entry, list[Array]]]
 
 
 class ProbeFile(NamedTuple):
@@ -92,8 +101,17 @@ class Probe:
     """
 
     def __init__(self, file: ProbeFile) -> None:
+        reuse_all_arrays()
         self._entries = file.entries
         self._runner = Runner(file.path, file.xnnpack)
+
+    def each(self, calls: Iterator[_Call]) -> Iterator[Iterator[tuple[int, Array]]]:
+        """The `tensors` of each call. Without control flow, a thread runs the next call while the caller reads them."""
+        if any(entry.calls for entry in self._entries):
+            return itertools.starmap(self.tensors, calls)
+        thread = ThreadPoolExecutor(1)
+        runs = (thread.submit(self._run, *call) for call in calls)
+        return _one_ahead(next(runs, None), runs)
 
     def tensors(self, signature: int, inputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
         """Each watched tensor's number and content, as often as it is computed."""
@@ -126,6 +144,18 @@ class Probe:
             entry, arrays = self._run(call.graphs[1], inputs)
             yield entry, arrays
             inputs = _picked(entry.results, arrays)
+
+
+def _one_ahead(run: _Run | None, later: Iterator[_Run]) -> Iterator[Iterator[tuple[int, Array]]]:
+    """Taking a run from `later` starts it."""
+    while run:
+        entry, arrays = run.result()
+        fits_twice = sum(array.nbytes for array in arrays) <= _MAX_BYTES_AHEAD
+        run = next(later, None) if fits_twice else None
+        tensors = iter([(number, arrays[place]) for number, place in entry.watched])
+        del arrays
+        yield tensors
+        run = run if fits_twice else next(later, None)
 
 
 def _picked(places: Iterable[int | Array], arrays: Sequence[Array]) -> list[Array]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from tflite_exporter.base.quantization import Range, Settings
@@ -22,19 +25,27 @@ from tflite_exporter.verifier.shapes import candidate_shapes
 _COUNT = 4
 
 
-def seeded_samples(model: Model, settings: Settings, float_path: str, path: str) -> list[Sample]:
+class Seeded(NamedTuple):
+    samples: list[Sample]
+    # The float model's, if one new interpreter has run just these samples.
+    outputs: list[list[Array]] | None
+
+
+def seeded_samples(model: Model, settings: Settings, float_path: str, path: str) -> Seeded:
     """A few for each signature that runs on any."""
-    samples = []
+    samples, outputs = [], None
     for index, entry in enumerate(entries_of(float_path)):
         with Isolated(Runner, float_path, settings.xnnpack) as runner:
-            calls = _calls(model.signatures[index], entry, settings, runner)
-        samples += [store_sample(path, index, "seeded inputs", inputs) for inputs in calls]
-    return samples
+            for attempt, calls in enumerate(_calls(model.signatures[index], settings)):
+                if found := _outputs(runner, entry, calls):
+                    samples += [store_sample(path, index, "seeded inputs", inputs) for inputs in calls]
+                    outputs = None if index or attempt else found
+                    break
+    return Seeded(samples, outputs)
 
 
-def _calls(
-    signature: Signature, entry: SignatureInfo, settings: Settings, runner: Isolated[Runner]
-) -> list[list[Array]]:
+def _calls(signature: Signature, settings: Settings) -> Iterator[list[list[Array]]]:
+    """The inputs to try, best first."""
     values = signature.graph.inputs
     given = {plain_name(name): span for name, span in settings.input_ranges.items()}
     spans = [given.get(plain_name(n)) or _learnt_span(v) for n, v in zip(signature.input_names, values, strict=True)]
@@ -42,7 +53,7 @@ def _calls(
     rng = np.random.default_rng(0)
     for shapes in candidate_shapes(values):
         for recipe in RECIPES:
-            calls = [
+            yield [
                 [
                     rng.uniform(*span, x.shape).astype(np.float32) if span and value.dtype is FLOAT32 else x
                     for x, span, value in zip(
@@ -51,9 +62,6 @@ def _calls(
                 ]
                 for seed in range(_COUNT)
             ]
-            if all(_suits(runner, entry, inputs) for inputs in calls):
-                return calls
-    return []
 
 
 def _learnt_span(value: Value) -> Range | None:
@@ -61,9 +69,14 @@ def _learnt_span(value: Value) -> Range | None:
     return next((span_of(x.quantization, x.dtype) for x in stored if x.quantization), None)
 
 
-def _suits(runner: Isolated[Runner], entry: SignatureInfo, inputs: list[Array]) -> bool:
-    try:
-        results = runner.call(Runner.run, entry, inputs)
-    except InterpreterError:
-        return False
-    return not any(result.dtype.kind == "f" and np.isnan(result).any() for result in results)
+def _outputs(runner: Isolated[Runner], entry: SignatureInfo, calls: list[list[Array]]) -> list[list[Array]] | None:
+    """None if the model fails on any of the calls, or gives NaN."""
+    outputs = []
+    for inputs in calls:
+        try:
+            outputs.append(runner.call(Runner.run_real, entry, inputs))
+        except InterpreterError:
+            return None
+        if any(result.dtype.kind == "f" and np.isnan(result).any() for result in outputs[-1]):
+            return None
+    return outputs

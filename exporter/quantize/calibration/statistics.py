@@ -72,11 +72,11 @@ def observe(
         layers.append((node, PatchShape(lstm.weights.shape[1])))
         windows.append((lstm.factors, layers[-1][1]))
     probe = write_probe(model, {v: number for v, number in watched.items() if v.role is None}, path, settings.xnnpack)
-    with Isolated(_Observer, probe, tensors, windows, insides, share) as observer:
+    with Isolated(_Observer, probe, samples, tensors, windows, insides, share) as observer:
         for done, sample in enumerate(samples):
             report_progress("Calibrating", done, len(samples))
             try:
-                observer.call(_Observer.observe, sample, sample not in held_out, (done + 1) / len(samples))
+                observer.call(_Observer.observe_next, sample not in held_out, (done + 1) / len(samples))
             except InterpreterError as error:
                 raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
         spreads, patches = observer.call(_Observer.results)
@@ -164,13 +164,14 @@ class _Observer:
     def __init__(
         self,
         file: ProbeFile,
+        samples: Sequence[Sample],
         tensors: list[tuple[int, bool]],
         windows: list[tuple[int, PatchShape]],
         lstms: list[Lstm],
         share: float,
     ) -> None:
         self._lstms = LstmInsides(lstms)
-        self._probe = Probe(file)
+        self._runs = Probe(file).each((sample.signature, sample.load()) for sample in samples)
         rng = np.random.default_rng(0)
         self._tensors = [_Tensor(*tensor, int(share * _share(_VALUE_BUDGET, len(tensors))), rng) for tensor in tensors]
         elements = _share(_PATCH_BUDGET, len(windows))
@@ -181,8 +182,8 @@ class _Observer:
         for (number, _), layer in zip(windows, self._layers, strict=True):
             self._readers.setdefault(number, []).append(layer)
 
-    def observe(self, sample: Sample, with_patches: bool, progress: float) -> None:
-        for number, x in self._lstms.among(self._probe.tensors(sample.signature, sample.load())):
+    def observe_next(self, with_patches: bool, progress: float) -> None:
+        for number, x in self._lstms.among(next(self._runs)):
             if x.size and number < len(self._tensors):
                 self._tensors[number].add(x, progress)
             for layer in self._readers.get(number, ()) if with_patches and x.size else ():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from tflite_exporter.quantize.affine import span_of, to_integers, to_real
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, entries_of, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.detections import DetectionPairing
+from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
 from tflite_exporter.readers.tflite.description import SignatureInfo
@@ -102,10 +104,11 @@ def _power(x: Array) -> float:
     return float(np.einsum("i,i->", flat, flat, dtype=np.float64))
 
 
-def compare_outputs(float_path: str, path: str, samples: Sequence[Sample], xnnpack: bool) -> list[list[Tally]]:
+def compare_outputs(exact: FloatOutputs, path: str, samples: Sequence[Sample]) -> list[list[Tally]]:
     """For each sample, a tally for each output of its signature."""
-    with Isolated(_OutputComparer, float_path, path, xnnpack) as comparer:
-        return [comparer.call(_OutputComparer.compare, sample) for sample in samples]
+    pairs = itertools.zip_longest(samples, exact.of(samples) or ())
+    with Isolated(_OutputComparer, exact.path, path, exact.xnnpack) as comparer:
+        return [comparer.call(_OutputComparer.compare, *pair) for pair in pairs]
 
 
 def _fed(signature: SignatureInfo, arrays: Sequence[Array]) -> list[Array]:
@@ -117,14 +120,15 @@ def _fed(signature: SignatureInfo, arrays: Sequence[Array]) -> list[Array]:
 
 class _OutputComparer:
     def __init__(self, float_path: str, path: str, xnnpack: bool) -> None:
-        self._exact, self._exact_entries = Runner(float_path, xnnpack), entries_of(float_path)
+        self._exact, self._exact_entries = cache(partial(Runner, float_path, xnnpack)), entries_of(float_path)
         self._quantized, self._entries = Runner(path, xnnpack), entries_of(path)
         self._detections = DetectionPairing(float_path)
 
-    def compare(self, sample: Sample) -> list[Tally]:
+    def compare(self, sample: Sample, exact: list[Array] | None) -> list[Tally]:
+        """`exact` are the float model's outputs, if they are known."""
         inputs, entry = sample.load(), self._entries[sample.signature]
         exact_entry = self._exact_entries[sample.signature]
-        exact = self._exact.run_real(exact_entry, inputs)
+        exact = exact or self._exact().run_real(exact_entry, inputs)
         got = self._detections.reordered(exact_entry, exact, self._quantized.run_real(entry, inputs))
         pairs = zip(exact, got, strict=True)
         return [tally(*pair)._replace(choices=_choices(*pair, len(sample.labels))) for pair in pairs]
@@ -145,9 +149,9 @@ def compare_layers(
     delegated = xnnpack and any(is_blockwise(value) for node in candidate.model.nodes() for value in node.inputs)
     probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path, delegated)
     forms = [_Form(new.quantization, candidate.gains.get(old), old in candidate.saturating) for old, new in pairs]
-    with Isolated(_LayerComparer, exact, probe, forms) as comparer:
-        for sample in samples:
-            comparer.call(_LayerComparer.compare, sample)
+    with Isolated(_LayerComparer, exact, probe, forms, samples) as comparer:
+        for _ in samples:
+            comparer.call(_LayerComparer.compare_next)
         tallies = comparer.call(_LayerComparer.results)
     noise = {old: found.relative_noise for (old, _), found in zip(pairs, tallies, strict=True) if found.signal}
     layers = []
@@ -186,16 +190,14 @@ class _Form(NamedTuple):
 
 
 class _LayerComparer:
-    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form]) -> None:
-        self._exact, self._probe = Probe(exact), Probe(probe)
-        self._entries = probe.entries
+    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form], samples: Sequence[Sample]) -> None:
+        self._exact = Probe(exact).each((x.signature, x.load()) for x in samples)
+        self._got = Probe(probe).each((x.signature, _fed(probe.entries[x.signature].info, x.load())) for x in samples)
         self._forms = forms
         self._tallies = [Tally()] * len(forms)
 
-    def compare(self, sample: Sample) -> None:
-        inputs = sample.load()
-        results = self._probe.tensors(sample.signature, _fed(self._entries[sample.signature].info, inputs))
-        pairs = zip(self._exact.tensors(sample.signature, inputs), results, strict=False)
+    def compare_next(self) -> None:
+        pairs = zip(next(self._exact), next(self._got), strict=False)
         # Once the two take different branches, or leave a loop at different times, nothing is comparable.
         for (number, exact), (_, got) in itertools.takewhile(lambda pair: pair[0][0] == pair[1][0], pairs):
             self._tallies[number] = self._tallies[number].plus(self._forms[number].compare(exact, got))

@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.evaluation.folds import Fold
 from tflite_exporter.quantize.evaluation.measure import Tally, compare_outputs
 from tflite_exporter.quantize.modes import Candidate, Quantizer, Recipe
+from tflite_exporter.runtime.background import Background
 from tflite_exporter.writer.flatbuffer import write_model
+
+_Trial: TypeAlias = tuple[Quantizer, tuple[Sample, ...], Recipe]
+# For each sample, a tally for each output.
+_Tallies: TypeAlias = list[list[Tally]]
+# Two larger models are not built at the same time, because that would double the memory.
+_MAX_BYTES_BESIDE = 2**28
 
 
 class Trials:
-    def __init__(self, float_path: str, path: str, xnnpack: bool) -> None:
+    def __init__(self, exact: FloatOutputs, path: str) -> None:
         """Each model is written to `path`."""
-        self._float_path, self._path, self._xnnpack = float_path, path, xnnpack
+        self._exact, self._path = exact, path
         self._written: tuple[Quantizer, Recipe, Candidate] | None = None
-        self._tallies: dict[object, list[list[Tally]]] = {}
+        self._tallies: dict[_Trial, _Tallies] = {}
+        self._beside: tuple[list[_Trial], Background[list[_Tallies]]] | None = None
+
+    @property
+    def fits_twice(self) -> bool:
+        """Whether memory allows a second process to work on this model."""
+        return os.path.getsize(self._exact.path) <= _MAX_BYTES_BESIDE
 
     def write(self, quantizer: Quantizer, recipe: Recipe) -> Candidate:
         if self._written is None or self._written[:2] != (quantizer, recipe):
@@ -26,13 +43,34 @@ class Trials:
             write_model(self._written[2].model, self._path)
         return self._written[2]
 
-    def measure(self, folds: Sequence[Fold], recipe: Recipe) -> list[list[Tally]]:
+    def measure(self, folds: Sequence[Fold], recipe: Recipe) -> _Tallies:
         """For each sample of each fold, a tally for each output."""
-        return [tallies for fold in folds if fold.unseen for tallies in self._measured(*fold, recipe)]
+        return [tallies for trial in _trials(folds, recipe) for tallies in self._measured(trial)]
 
-    def _measured(self, quantizer: Quantizer, samples: Sequence[Sample], recipe: Recipe) -> list[list[Tally]]:
-        key = (quantizer, recipe, tuple(samples))
-        if key not in self._tallies:
+    @contextlib.contextmanager
+    def measuring_beside(self, folds: Sequence[Fold], recipes: Sequence[Recipe]) -> Iterator[None]:
+        """Another process starts on recipes that `measure` will probably be asked for."""
+        trials = [trial for recipe in recipes for trial in _trials(folds, recipe)]
+        for _, samples, _ in trials:
+            self._exact.of(samples)
+        other = Trials(self._exact, f"{self._exact.path}.beside")
+        with Background(lambda: list(map(other._measured, trials)), bool(trials) and self.fits_twice) as work:
+            self._beside = (trials, work) if work.has_started else None
+            try:
+                yield
+            finally:
+                self._beside = None
+
+    def _measured(self, trial: _Trial) -> _Tallies:
+        if self._beside and trial in self._beside[0]:
+            (trials, work), self._beside = self._beside, None
+            self._tallies.update(zip(trials, work.result(), strict=True))
+        if trial not in self._tallies:
+            quantizer, samples, recipe = trial
             self.write(quantizer, recipe)
-            self._tallies[key] = compare_outputs(self._float_path, self._path, samples, self._xnnpack)
-        return self._tallies[key]
+            self._tallies[trial] = compare_outputs(self._exact, self._path, samples)
+        return self._tallies[trial]
+
+
+def _trials(folds: Sequence[Fold], recipe: Recipe) -> list[_Trial]:
+    return [(quantizer, tuple(unseen), recipe) for quantizer, unseen in folds if unseen]

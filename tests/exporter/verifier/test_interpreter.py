@@ -1,11 +1,13 @@
-"""The interpreter runs ahead of NumPy."""
+"""NumPy runs beside the passes, and the interpreter beside NumPy."""
 
 import numpy as np
 import pytest
 
 from support import Net, noise
 from tflite_exporter import ConverterError, pipeline
-from tflite_exporter.verifier import interpreter
+from tflite_exporter.runtime.processes import may_fork
+from tflite_exporter.verifier import head_start, interpreter
+from tflite_exporter.verifier.references import GraphReference
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +15,7 @@ def waited_for(monkeypatch):
     """Every model counts as large. This lists the calls that were not run ahead."""
     calls, invoke = [], interpreter.Interpreter._invoke
     monkeypatch.setattr(interpreter, "_AHEAD_FROM_BYTES", 0)
+    monkeypatch.setattr(head_start, "_MIN_WEIGHT_BYTES", 0)
     monkeypatch.setattr(interpreter.Interpreter, "_invoke", lambda self, call: calls.append(call) or invoke(self, call))
     return calls
 
@@ -42,3 +45,21 @@ def test_inputs_that_the_source_rejects_do_no_harm():
     net = Net()
     rows = net.op("GatherV2", noise(3, 20), net.op("Mul", net.input(np.int32([0, 1, 0, 1, 1, 0])), 2), 0)
     assert net.convert(rows).report.verification.status == "passed"
+
+
+def test_the_head_start_leaves_nothing_for_numpy_to_do_and_changes_no_verdict(monkeypatch):
+    net, y = dense()
+    evaluations, evaluate = [], GraphReference.evaluate
+    monkeypatch.setattr(GraphReference, "evaluate", lambda *given: evaluations.append(given) or evaluate(*given))
+    verification = net.convert(y).report.verification
+    assert len(evaluations) == (0 if may_fork() else 2)
+    monkeypatch.setattr(head_start, "_MIN_WEIGHT_BYTES", 2**40)
+    assert net.convert(y).report.verification == verification
+
+
+def test_a_source_that_takes_no_seeded_inputs_is_not_checked():
+    net = Net()
+    rows = net.op("GatherV2", noise(3, 20), net.op("AddV2", net.input(np.int32([0, 1])), 500), 0)
+    verification = net.convert(rows).report.verification
+    assert verification.status == "not checked"
+    assert "no seeded inputs suit the model" in verification.not_checked[rows]

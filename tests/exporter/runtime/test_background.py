@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.processes import may_fork
+
+
+def test_work_runs_in_another_process_where_one_may_be_forked():
+    with Background(os.getpid) as work:
+        assert (work.result() != os.getpid()) == may_fork()
+
+
+def test_small_work_runs_here():
+    with Background(os.getpid, is_worth_a_process=False) as work:
+        assert work.result() == os.getpid()
+
+
+def test_an_error_keeps_its_class():
+    with Background(lambda: 1 / 0) as work, pytest.raises(ZeroDivisionError):
+        work.result()
+
+
+def test_work_whose_process_dies_is_done_here():
+    parent = os.getpid()
+    with Background(lambda: os.getpid() == parent or os._exit(1)) as work:
+        assert work.result() is True
