@@ -31,6 +31,8 @@ TITLES = {
     "state": "Variables, tables and optimizers",
     "text": "Strings",
 }
+# These, and their gradients, are registered by helpers of the arithmetic.
+ACTIVATIONS = ("Elu", "LeakyRelu", "Relu", "Relu6", "Sigmoid", "Softplus", "Softsign", "Tanh")
 BUILTINS = """## Builtins
 
 The converter writes these builtins. Data of another type is widened to one of the listed types where that is exact.
@@ -53,7 +55,10 @@ def families():
             and ".operators.tf." in part.function.__module__
         ):
             marks = "†" * (not operator.kernel and not operator.name.endswith("PartitionedCall")) + "‡" * (not converts)
-            found.setdefault(part.function.__module__.split(".")[3], []).append(operator.name + marks)
+            package = (
+                "nn" if operator.name.removesuffix("Grad") in ACTIVATIONS else part.function.__module__.split(".")[3]
+            )
+            found.setdefault(package, []).append(operator.name + marks)
     return found
 
 

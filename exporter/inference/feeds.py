@@ -8,7 +8,7 @@ import numpy as np
 
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.inference.given import Given
-from tflite_exporter.quantize.affine import to_integers
+from tflite_exporter.quantize.affine import span_of
 from tflite_exporter.quantize.calibration.sample_files import normalized_pixels, read_image
 from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.readers.tflite.end_metadata import EndMetadata
@@ -16,7 +16,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import fresh_shape, shape_text
 from tflite_exporter.schema.ir.dtypes import INT8, STRING, UINT8, Array
-from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.graph import Quantization, Value
 
 # Calibration clips a few values on purpose. More than this share points to data at another scale.
 _CLIPPED_SHARE = 0.05
@@ -93,15 +93,15 @@ class Feed:
     def _quantized(self, real: Array, scale: float, zero_point: int) -> Array:
         if np.isnan(real).any():
             raise ConverterError(f"the quantized input {self._info.name!r} cannot hold NaN; replace those values")
-        limits = np.iinfo(self._dtype.numpy)
-        low, high = (limits.min - zero_point) * scale, (limits.max - zero_point) * scale
+        quantization = Quantization((scale,), (zero_point,))
+        low, high = span_of(quantization, self._dtype)
         clipped = np.count_nonzero((real < low - 2 * scale) | (real > high + 2 * scale))
         if clipped > _CLIPPED_SHARE * real.size:
             self._warn(
                 f"the quantized input {self._info.name!r} holds {low:.4g} to {high:.4g}, which clips "
                 f"{clipped / real.size:.0%} of the values; check that they are scaled as the model expects"
             )
-        return to_integers(real, scale, zero_point, self._dtype)
+        return quantization.quantize(real, self._dtype)
 
     def _split(self, array: Array, subject: str) -> list[Array]:
         wanted = self._info.shape

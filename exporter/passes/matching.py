@@ -58,6 +58,21 @@ def float_constant_operand(node: Node | None) -> Value | None:
     return constant if not constant.rank or (x.shape is not None and x.shape == node.output.shape) else None
 
 
+def is_square(value: Value) -> bool:
+    """Or a constant multiple of one."""
+    node = value.made_by("tfl.SQUARE", "tfl.MUL")
+    return node is not None and _unscaled(node.inputs[0]) is _unscaled(node.inputs[-1])
+
+
+def _unscaled(value: Value) -> Value:
+    """Before any reshapes and constant factors."""
+    while (node := value.producer) and (
+        traits(node).reshapes or node.kind == "NEG" or (node.kind == "MUL" and node.inputs[1].constant)
+    ):
+        value = node.inputs[0]
+    return value
+
+
 def fits_rank(node: Node, rank: int) -> bool:
     """Whether a rewrite may give the node an input of this rank."""
     return rank <= min(traits(node).max_rank or rank, MAX_DELEGATED_RANK)

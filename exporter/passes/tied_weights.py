@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import Product, traits
+from tflite_exporter.operators.core.builtin import Product, product_of
 from tflite_exporter.schema.ir.dtypes import FLOAT32
 from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Model
@@ -29,7 +29,7 @@ def table_of(node: Node) -> Value | None:
 
 def tied_layers(lookups: Iterable[Node], layers: Iterable[Node]) -> dict[Node, Node]:
     """For each of `lookups` whose table is also the weights of one of `layers`, that layer."""
-    dense = [node for node in layers if _is_dense(node) and node.inputs[1].constant is not None]
+    dense = [node for node in layers if product_of(node) is Product.DENSE and node.inputs[1].constant is not None]
     tied = {}
     for lookup in lookups:
         table = table_of(lookup)
@@ -46,8 +46,3 @@ def have_equal_content(first: Value, second: Value) -> bool:
         return False
     one, other = first.array, second.array
     return np.array_equal(one[:1], other[:1]) and np.array_equal(one, other)
-
-
-def _is_dense(node: Node) -> bool:
-    weights = traits(node).weights
-    return weights is not None and weights.product is Product.DENSE

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.base.quantization import Range
-from tflite_exporter.schema.ir.dtypes import INT16, Array, DType
+from tflite_exporter.schema.ir.dtypes import INT16, DType
 from tflite_exporter.schema.ir.graph import Quantization
 
 # Products of two scales must still be normal float32 numbers.
@@ -25,11 +25,3 @@ def covering(span: Range, dtype: DType, symmetric: bool = False, least_scale: fl
 def span_of(quantization: Quantization, dtype: DType) -> Range:
     limits, (scale,), (zero_point,) = np.iinfo(dtype.numpy), quantization.scales, quantization.zero_points
     return (limits.min - zero_point) * scale, (limits.max - zero_point) * scale
-
-
-def to_integers(real: Array, scale: float, zero_point: int, dtype: DType) -> Array:
-    return Quantization((scale,), (zero_point,)).quantize(real, dtype)
-
-
-def to_real(stored: Array, scale: float, zero_point: int) -> Array:
-    return Quantization((scale,), (zero_point,)).dequantize(stored)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import Product, traits
+from tflite_exporter.operators.core.builtin import Product, product_of
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Node
 
@@ -53,11 +53,6 @@ class PatchShape(NamedTuple):
                 x.shape[1:3], self.size, self.strides, self.dilations, strict=True
             )
         ]
-
-
-def product_of(node: Node) -> Product | None:
-    weights = traits(node).weights
-    return weights.product if weights else None
 
 
 def patch_shape_of(node: Node) -> PatchShape | None:

@@ -6,6 +6,7 @@ import mmap
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from tflite_exporter.schema.errors import ConverterError, InternalError
@@ -13,6 +14,7 @@ from tflite_exporter.schema.ir.model import Model
 
 GRAPH_DEF, SAVED_MODEL, KERAS, ONNX, TFLITE = "graph_def", "saved_model", "keras", "onnx", "tflite"
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_CHUNK_BYTES = 2**20
 
 
 class Source(NamedTuple):
@@ -61,6 +63,12 @@ def map_file(path: str, access: int = mmap.ACCESS_READ) -> mmap.mmap | bytes:
 def read_file(path: str) -> bytes:
     with file_errors(path), open(path, "rb") as file:
         return file.read()
+
+
+def chunks_of(path: str) -> Iterator[bytes]:
+    """For a checksum, which should not hold the file in memory."""
+    with file_errors(path), open(path, "rb") as file:
+        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
 
 
 @contextmanager

@@ -57,6 +57,10 @@ def set_inputs(wrapper: Any, signature: SignatureInfo, inputs: Sequence[Array]) 
             wrapper.SetTensor(info.tensor, array.astype("S") if lone_string else array, signature.subgraph)
 
 
+def to_stored(signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
+    return [info.stored(np.asarray(array)) for info, array in zip(signature.inputs, inputs, strict=True)]
+
+
 class Runner:
     def __init__(
         self, path: str, xnnpack: bool = True, keep_tensors: bool = False, package: str = LITERT, threads: int = 1
@@ -106,20 +110,8 @@ class Runner:
 
     def run_real(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
         """The same on real numbers: float inputs are quantized where the file wants that, and outputs dequantized."""
-        fed = []
-        for info, array in zip(signature.inputs, inputs, strict=True):
-            if info.scale and array.dtype.kind == "f":
-                limits = np.iinfo(info.dtype)
-                array = np.clip(np.rint(array / info.scale) + info.zero_point, limits.min, limits.max).astype(
-                    info.dtype
-                )
-            fed.append(np.asarray(array))
-        return [
-            np.asarray((array.astype(np.float32) - (info.zero_point or 0)) * np.float32(info.scale))
-            if info.scale
-            else array
-            for info, array in zip(signature.outputs, self.run(signature, fed), strict=True)
-        ]
+        results = self.run(signature, to_stored(signature, inputs))
+        return [info.real(array) for info, array in zip(signature.outputs, results, strict=True)]
 
     def tensor(self, subgraph: int, index: int) -> Array:
         shape = self._wrapper.TensorSize(index, subgraph)

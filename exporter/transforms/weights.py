@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tflite_exporter.operators.support.precision import round_away
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
@@ -38,7 +39,7 @@ def quantize_weights(graph: GraphDef, context: TransformContext, *, minimum_size
         low, high = min(float(weights.min()), 0.0), max(float(weights.max()), 0.0)
         high = high if high > low else 1.0
         scale = _HIGHEST_QUINT8 / (high - low)
-        steps = _round_away(weights.astype(np.float64) * scale) - _round_away(np.array(low * scale))
+        steps = round_away(weights.astype(np.float64) * scale) - round_away(np.array(low * scale))
         parts = {
             "const": Constant.of(np.clip(steps, 0, _HIGHEST_QUINT8), dtypes.QUINT8),
             "min": Constant.of(low, dtypes.FLOAT32),
@@ -50,11 +51,6 @@ def quantize_weights(graph: GraphDef, context: TransformContext, *, minimum_size
             part.input.extend(node.input)
             inputs.append(part.name)
         editing.become(node, "Dequantize", inputs, {"T": dtypes.QUINT8, "mode": "MIN_FIRST"})
-
-
-def _round_away(numbers: Array) -> Array:
-    rounded: Array = np.trunc(numbers + np.copysign(0.5, numbers))
-    return rounded
 
 
 def _float_weights(graph: GraphDef, context: TransformContext, minimum_size: int) -> Iterator[tuple[NodeDef, Array]]:

@@ -124,6 +124,11 @@ def traits(node: Node | None) -> Builtin:
     return _builtins.get(node.op, _NO_TRAITS)
 
 
+def product_of(node: Node) -> Product | None:
+    weights = traits(node).weights
+    return weights.product if weights else None
+
+
 def always(node: Node) -> bool:
     return True
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-# Each element of the output takes a product for each weight of its channel. The weights have channels on this axis.
-_CHANNEL_AXES = {"CONV_2D": 0, "CONV_3D": 4, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0}
+from tflite_exporter.operators.core.builtin import builtin_named, is_declared
+
 # Each element of the input is spread over the weights of its channel, which is their last axis.
 _TRANSPOSED = ("CONV_3D_TRANSPOSE", "TRANSPOSE_CONV")
 # Each row of the input meets each matrix once. These inputs are the matrices; the states, which are not, come later.
@@ -27,10 +27,11 @@ def multiply_accumulates(
 ) -> int:
     """`inputs` has the operands' shapes by position. Operands that the runtime would refuse count as nothing."""
     x, weights, results = inputs.get(0, ()), inputs.get(1, ()), math.prod(output)
-    if builtin in _CHANNEL_AXES:
-        return results * math.prod(size for axis, size in enumerate(weights) if axis != _CHANNEL_AXES[builtin])
     if builtin in _TRANSPOSED:
         return math.prod(inputs.get(2, (0,))) * math.prod(weights[:-1])
+    if is_declared(builtin) and (layer := builtin_named(builtin).weights) and layer.channel_axis is not None:
+        # Each element of the output takes a product for each weight of its channel.
+        return results * math.prod(size for axis, size in enumerate(weights) if axis != layer.channel_axis)
     if builtin == "BATCH_MATMUL" and len(x) > 1:
         return results * x[-2 if adjoint_x else -1]
     matrices = [inputs[place] for place in _RECURRENT.get(builtin, ()) if len(inputs.get(place, ())) == 2]

@@ -26,3 +26,8 @@ def accumulator(dtype: DType) -> DType:
 def lowest(dtype: np.dtype[Any]) -> float:
     """The padding that never wins a maximum."""
     return int(np.iinfo(dtype).min) if dtype.kind in "iu" else -np.inf
+
+
+def round_away(x: Array) -> Array:
+    """To the nearest whole number, and halves away from zero, as C does."""
+    return np.asarray(np.trunc(x + np.copysign(0.5, x)))

@@ -7,7 +7,6 @@ from typing import Any
 
 from tflite_exporter.graph.prune import remove_unused
 from tflite_exporter.operators.core.builtin import builtin_named
-from tflite_exporter.quantize.affine import to_integers
 from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT32, DType
@@ -48,7 +47,7 @@ class Rewriter(Cloner):
             return self.converted(self.values[value], dtype, quantization)
         key = (value, dtype, quantization)
         if key not in self._forms:
-            integers = to_integers(value.array, quantization.scales[0], quantization.zero_points[0], dtype)
+            integers = quantization.quantize(value.array, dtype)
             self._forms[key] = Value.of(Constant.of(integers, dtype), value.source_name, quantization)
         return self._forms[key]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.composites.lstm import INPUT_WEIGHTS, LSTM, RECURRENT_WEIGHTS
-from tflite_exporter.operators.core.builtin import Product, traits
+from tflite_exporter.operators.core.builtin import Product, product_of, traits
 from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
@@ -16,7 +16,6 @@ from tflite_exporter.quantize.apply.lookups import build_tied_lookup
 from tflite_exporter.quantize.apply.lstm import hybrid_weights
 from tflite_exporter.quantize.apply.rewriter import Rewriter
 from tflite_exporter.quantize.apply.rounding import balanced
-from tflite_exporter.quantize.patches import product_of
 from tflite_exporter.quantize.plan.ranges import constant_quantization
 from tflite_exporter.schema.ir.clone import clone_value
 from tflite_exporter.schema.ir.constant import Constant

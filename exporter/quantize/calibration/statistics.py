@@ -10,13 +10,13 @@ import numpy as np
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.operators.composites.lstm import CELL_STATE, LSTM
-from tflite_exporter.operators.core.builtin import Product
+from tflite_exporter.operators.core.builtin import Product, product_of
 from tflite_exporter.quantize.calibration.lstm_insides import Lstm, LstmInsides
 from tflite_exporter.quantize.calibration.moments import Moments, gather_moments
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
-from tflite_exporter.quantize.patches import PatchShape, patch_shape_of, product_of
+from tflite_exporter.quantize.patches import PatchShape, patch_shape_of
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array

@@ -11,16 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.affine import span_of, to_integers, to_real
+from tflite_exporter.quantize.affine import span_of
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, entries_of, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.detections import DetectionPairing
 from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
-from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.isolation import Isolated
-from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.runtime.runner import Runner, to_stored
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Quantization
@@ -111,13 +110,6 @@ def compare_outputs(exact: FloatOutputs, path: str, samples: Sequence[Sample]) -
         return [comparer.call(_OutputComparer.compare, *pair) for pair in pairs]
 
 
-def _fed(signature: SignatureInfo, arrays: Sequence[Array]) -> list[Array]:
-    return [
-        x if info.scale is None else to_integers(x, info.scale, info.zero_point or 0, dtypes.from_name(info.dtype))
-        for info, x in zip(signature.inputs, arrays, strict=True)
-    ]
-
-
 class _OutputComparer:
     def __init__(self, float_path: str, path: str, xnnpack: bool) -> None:
         self._exact, self._exact_entries = cache(partial(Runner, float_path, xnnpack)), entries_of(float_path)
@@ -185,14 +177,16 @@ class _Form(NamedTuple):
             if self.saturates:
                 low, high = span_of(self.quantization, dtypes.from_numpy(got.dtype))
                 exact = exact.clip(low / gain, high / gain)
-            got = to_real(got, self.quantization.scales[0], self.quantization.zero_points[0]) / gain
+            got = self.quantization.dequantize(got) / gain
         return tally(exact, np.asarray(got), is_output=False)
 
 
 class _LayerComparer:
     def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form], samples: Sequence[Sample]) -> None:
         self._exact = Probe(exact).each((x.signature, x.load()) for x in samples)
-        self._got = Probe(probe).each((x.signature, _fed(probe.entries[x.signature].info, x.load())) for x in samples)
+        self._got = Probe(probe).each(
+            (x.signature, to_stored(probe.entries[x.signature].info, x.load())) for x in samples
+        )
         self._forms = forms
         self._tallies = [Tally()] * len(forms)
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from tflite_exporter.operators.core.builtin import traits
-from tflite_exporter.passes.matching import has_activation
-from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.passes.matching import has_activation, is_square
+from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
 
 # A transform may take two products, and the mel filters take one.
@@ -34,24 +34,10 @@ def front_end(model: Model) -> set[Node]:
 def _is_power(node: Node) -> bool:
     # The product of a number and its conjugate subtracts a negated square.
     if node.kind in ("ADD", "SUB"):
-        return all(map(_is_square, node.inputs))
-    if node.kind == "SUM" and _is_square(x := node.inputs[0]) and x.shape and node.inputs[1].constant:
+        return all(map(is_square, node.inputs))
+    if node.kind == "SUM" and is_square(x := node.inputs[0]) and x.shape and node.inputs[1].constant:
         return [x.shape[axis] for axis in node.inputs[1].ints()] == [2]
     return node.kind == "COMPLEX_ABS"
-
-
-def _is_square(value: Value) -> bool:
-    node = value.made_by("tfl.SQUARE", "tfl.MUL")
-    return node is not None and _unscaled(node.inputs[0]) is _unscaled(node.inputs[-1])
-
-
-def _unscaled(value: Value) -> Value:
-    """Before any reshapes and constant factors."""
-    while (node := value.producer) and (
-        traits(node).reshapes or node.kind == "NEG" or (node.kind == "MUL" and node.inputs[1].constant)
-    ):
-        value = node.inputs[0]
-    return value
 
 
 def _transforms(node: Node) -> bool:

@@ -7,10 +7,9 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from tflite_exporter.base.quantization import BLOCK_MULTIPLE, DEFAULT_BLOCK_SIZE, Settings
-from tflite_exporter.operators.core.builtin import Product
+from tflite_exporter.operators.core.builtin import Product, product_of
 from tflite_exporter.passes.tied_weights import have_equal_content, table_of, tied_layers
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.patches import product_of
 from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Model
 

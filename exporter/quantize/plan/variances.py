@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tflite_exporter.operators.core.builtin import traits
+from tflite_exporter.passes.matching import is_square
 from tflite_exporter.quantize.calibration.statistics import Spread
 from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -44,4 +45,4 @@ def _leads_to_variance(node: Node) -> bool:
 
 
 def _squares(node: Node) -> bool:
-    return node.kind in ("SQUARE", "SQUARED_DIFFERENCE") or (node.kind == "MUL" and node.inputs[0] is node.inputs[1])
+    return node.kind == "SQUARED_DIFFERENCE" or is_square(node.output)

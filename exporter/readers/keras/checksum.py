@@ -6,13 +6,11 @@ import io
 import os
 import zipfile
 import zlib
-from functools import partial
+from functools import reduce
 
 from tflite_exporter.readers.keras.storage import architecture_beside, open_file
-from tflite_exporter.readers.source import Source
+from tflite_exporter.readers.source import Source, chunks_of
 from tflite_exporter.readers.tensorflow.fingerprint.hashes import hash_bytes
-
-_CHUNK_BYTES = 2**20
 
 
 def keras_checksum(source: Source) -> tuple[int, str]:
@@ -39,8 +37,4 @@ def _parts(source: Source) -> list[tuple[str, int]]:
 
 
 def _file_crc(path: str) -> int:
-    crc = 0
-    with open(path, "rb") as file:
-        for chunk in iter(partial(file.read, _CHUNK_BYTES), b""):
-            crc = zlib.crc32(chunk, crc)
-    return crc
+    return reduce(lambda crc, chunk: zlib.crc32(chunk, crc), chunks_of(path), 0)

@@ -87,6 +87,12 @@ def reshape(call: LayerCall, x: Value, sizes: Sequence[Size]) -> Value:
     return call.tf.Reshape(x, constant_shape(sizes) or list(sizes))
 
 
+def counted_from_end(call: LayerCall, indices: Value, size: Size) -> Value:
+    """Keras 3 counts a negative index from the end."""
+    tf = call.tf
+    return tf.SelectV2(tf.Less(indices, 0), tf.AddV2(indices, size), indices)
+
+
 def flattened(call: LayerCall, x: Value) -> Value:
     return reshape(call, x, [product(x.dims)])
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator
-from functools import partial
+from functools import reduce
 
 import google_crc32c
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.source import Source, map_file
+from tflite_exporter.readers.source import Source, chunks_of, map_file
 from tflite_exporter.readers.tensorflow.fingerprint.hashes import hash_bytes
 from tflite_exporter.schema import wire
 from tflite_exporter.schema.errors import ConverterError
@@ -20,7 +20,6 @@ from tflite_exporter.schema.onnx.protos.model_pb2 import ModelProto, SparseTenso
 from tflite_exporter.schema.onnx.tensors import byte_count, decode_sparse, decode_tensor
 
 _LARGE_BYTES = 2**14
-_CHUNK_BYTES = 2**20
 _EXTERNAL = 1
 # The fields of each message that may hold a large tensor, by number.
 _HOLDERS = {
@@ -109,11 +108,7 @@ def onnx_checksum(source: Source) -> tuple[int, str]:
 
 
 def _file_crc(path: str) -> int:
-    crc = 0
-    with open(path, "rb") as file:
-        for chunk in iter(partial(file.read, _CHUNK_BYTES), b""):
-            crc = google_crc32c.extend(crc, chunk)
-    return crc
+    return reduce(google_crc32c.extend, chunks_of(path), 0)
 
 
 def _entries(tensor: TensorProto) -> dict[str, str]:

@@ -15,6 +15,7 @@ from tflite_exporter.operators.core.key import FLEX_PREFIX, OperatorKey
 from tflite_exporter.schema.errors import ConverterError, Unsupported
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Quantization
 from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.schema.tflite.releases import MINIMUM_ENTRY, latest, minimum_release
 
@@ -36,6 +37,15 @@ class TensorInfo(NamedTuple):
     zero_point: int | None = None
     # Its place among the subgraph's tensors.
     tensor: int | None = None
+
+    def stored(self, real: Array) -> Array:
+        """The integers that stand for real numbers in a quantized tensor. Any other array stays as it is."""
+        if not self.scale or real.dtype.kind != "f":
+            return real
+        return Quantization((self.scale,), (self.zero_point or 0,)).quantize(real, dtypes.from_name(self.dtype))
+
+    def real(self, stored: Array) -> Array:
+        return Quantization((self.scale,), (self.zero_point or 0,)).dequantize(stored) if self.scale else stored
 
 
 class SignatureInfo(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import google_crc32c
@@ -12,7 +12,7 @@ import google_crc32c
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.cutting import Flat, cut
-from tflite_exporter.readers.source import Source, map_file
+from tflite_exporter.readers.source import Source, chunks_of, map_file
 from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, TensorInfo, parse
 from tflite_exporter.readers.tflite.entries import carried_entries, check_entries, read_packed_files
 from tflite_exporter.readers.tflite.resizing import free_sizes
@@ -25,8 +25,6 @@ from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE, Model, Signature
 from tflite_exporter.schema.tflite.stored import Part, StoredModel
-
-_CHUNK_BYTES = 2**22
 
 
 class _Places(NamedTuple):
@@ -60,10 +58,7 @@ def read_tflite(source: Source, selection: Selection) -> Model:
 
 
 def tflite_checksum(source: Source) -> tuple[int, str]:
-    data, crc = _content(source), 0
-    for start in range(0, len(data), _CHUNK_BYTES):
-        crc = google_crc32c.extend(crc, data[start : start + _CHUNK_BYTES])
-    return crc, ""
+    return reduce(google_crc32c.extend, chunks_of(source.path or "") if source.data is None else [source.data], 0), ""
 
 
 def _content(source: Source) -> bytes | mmap.mmap:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.schema.ir.dims import Dim
+from tflite_exporter.schema.ir.dims import have_formulas
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from tflite_exporter.schema.ir.graph import Node, Value
 
@@ -124,7 +124,7 @@ def _holds_sizes(x: Value) -> bool:
     part = x.made_by("tf.StridedSlice")
     if (part.inputs[0] if part else x).made_by("tf.Shape"):
         return True
-    return x.partial is not None and not any(isinstance(size, Dim) and size.opaque for size in x.partial.flat)
+    return x.partial is not None and have_formulas(x.partial.flat)
 
 
 def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:

@@ -61,7 +61,7 @@ _normalizer("LOG_SOFTMAX", "LogSoftmaxOptions", {INT8: (16 / 256, 127)}, version
 _normalizer("L2_NORMALIZATION", "L2NormOptions", {INT8: _SIGNED_UNIT[INT8]}, versions=[(2, gives(INT8))], max_rank=4)
 
 
-def _sigmoid(x: Array) -> Array:
+def sigmoid(x: Array) -> Array:
     result = np.asarray(-x)
     np.exp(result, out=result)
     result += 1
@@ -73,7 +73,7 @@ unary("Relu", lambda x: np.maximum(x, 0))
 unary("Relu6", lambda x: np.clip(x, 0, 6))
 unary("Elu", lambda x: np.where(x < 0, np.expm1(x), x), "ELU")
 unary("Selu", lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x))
-unary("Sigmoid", _sigmoid, "LOGISTIC")
+unary("Sigmoid", sigmoid, "LOGISTIC")
 unary("Tanh", np.tanh, "TANH")
 unary("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 unary("Softsign", lambda x: x / (1 + np.abs(x)))

@@ -13,7 +13,7 @@ from tflite_exporter.operators.core.source_builder import SourceBuilder
 from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.windows import with_rank
-from tflite_exporter.operators.tf.nn.recurrent_cells import sigmoid
+from tflite_exporter.operators.tf.nn.activations import sigmoid
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Dim, Size, may_equal

@@ -10,6 +10,7 @@ from tflite_exporter.operators.core.builtin import Builtin, declare, gives, take
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
 from tflite_exporter.operators.support.attributes import read_attributes
+from tflite_exporter.operators.support.precision import round_away
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Shape
@@ -44,11 +45,6 @@ declare(
 shape_rule("Dequantize")(same_shape)
 
 
-def _round_away(x: Array) -> Array:
-    rounded: Array = np.trunc(x + np.copysign(0.5, x))
-    return rounded
-
-
 def _along(x: Array, limit: Array, axis: int) -> Array:
     shaped: Array = np.reshape(limit, [] if axis == -1 else [-1] + [1] * (x.ndim - 1 - axis))
     return shaped
@@ -64,7 +60,7 @@ def _dequantize(x: Array, low: Array, high: Array, **attrs: Any) -> Array:
         return np.asarray(stored * step)
     step = (high - low) / np.float32(last - first)
     if how.mode == "MIN_FIRST":
-        low = np.where(step == 0, low, _round_away(low / step) * step)
+        low = np.where(step == 0, low, round_away(low / step) * step)
     return np.asarray((stored - np.float32(first)) * step + low)
 
 
@@ -80,7 +76,7 @@ def _lower_dequantize(b: Lowerer, x: Value, low: Value, high: Value, **attrs: An
         return b.cast(tf.Mul(stored, step), wanted)
     step = tf.RealDiv(tf.Sub(high, low), last - first)
     if how.mode == "MIN_FIRST":
-        low = tf.SelectV2(tf.Equal(step, 0.0), low, tf.Mul(_build_round_away(b, tf.RealDiv(low, step)), step))
+        low = tf.SelectV2(tf.Equal(step, 0.0), low, tf.Mul(_buildround_away(b, tf.RealDiv(low, step)), step))
     return b.cast(tf.AddV2(tf.Mul(stored, step), tf.Sub(low, tf.Mul(step, first))), wanted)
 
 
@@ -100,13 +96,13 @@ def _quantize(x: Array, low: Array, high: Array, *, T: DType, **attrs: Any) -> t
         first += how.narrow_range
         gain = np.minimum(np.where(first * low > 0, first / low, np.inf), np.where(high > 0, last / high, np.inf))
         low, high, steps = first / gain, last / gain, x * _along(x, gain, how.axis)
-        steps = np.rint(steps) if how.round_mode == "HALF_TO_EVEN" else _round_away(steps)
+        steps = np.rint(steps) if how.round_mode == "HALF_TO_EVEN" else round_away(steps)
     else:
         gain, start = _along(x, np.float32(last - first) / (high - low), how.axis), _along(x, low, how.axis)
         if how.mode == "MIN_FIRST":
-            steps = _round_away(x * gain) - _round_away(start * gain) + first
+            steps = round_away(x * gain) - round_away(start * gain) + first
         else:
-            steps = _round_away((x - start) * gain + first)
+            steps = round_away((x - start) * gain + first)
     shape = () if how.axis == -1 else (-1,)
     return np.clip(np.asarray(steps, np.float64), first, last), np.reshape(low, shape), np.reshape(high, shape)
 
@@ -124,15 +120,15 @@ def _lower_quantize(b: Lowerer, x: Value, low: Value, high: Value, *, T: DType, 
         first += how.narrow_range
         step = tf.Maximum(tf.RealDiv(high, last), tf.RealDiv(low, first)) if first < 0 else tf.RealDiv(high, last)
         low, high, steps = tf.Mul(step, first), tf.Mul(step, last), tf.RealDiv(x, _spread(b, x, step, how.axis))
-        steps = tf.Round(steps) if how.round_mode == "HALF_TO_EVEN" else _build_round_away(b, steps)
+        steps = tf.Round(steps) if how.round_mode == "HALF_TO_EVEN" else _buildround_away(b, steps)
     else:
         gain = _spread(b, x, tf.RealDiv(last - first, tf.Sub(high, low)), how.axis)
         start = _spread(b, x, low, how.axis)
         if how.mode == "MIN_FIRST":
-            offset = tf.Sub(first, _build_round_away(b, tf.Mul(start, gain)))
-            steps = tf.AddV2(_build_round_away(b, tf.Mul(x, gain)), offset)
+            offset = tf.Sub(first, _buildround_away(b, tf.Mul(start, gain)))
+            steps = tf.AddV2(_buildround_away(b, tf.Mul(x, gain)), offset)
         else:
-            steps = _build_round_away(b, tf.AddV2(tf.Mul(tf.Sub(x, start), gain), first))
+            steps = _buildround_away(b, tf.AddV2(tf.Mul(tf.Sub(x, start), gain), first))
     stored = _retyped(b, tf.Minimum(tf.Maximum(steps, first), last), T)
     return [stored, *(tf.Reshape(limit, [] if how.axis == -1 else [-1]) for limit in (low, high))]
 
@@ -147,7 +143,7 @@ def _spread(b: Lowerer, x: Value, limit: Value, axis: int) -> Value:
     return b.tf.Reshape(limit, [] if axis == -1 else [-1] + [1] * (x.rank - 1 - normal_axis(axis, x.rank)))
 
 
-def _build_round_away(b: Lowerer, x: Value) -> Value:
+def _buildround_away(b: Lowerer, x: Value) -> Value:
     return b.tf.Mul(b.tf.Sign(x), b.tf.Floor(b.tf.AddV2(b.tf.Abs(x), 0.5)))
 
 

@@ -10,6 +10,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel
 from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.precision import widened
+from tflite_exporter.operators.tf.nn.activations import sigmoid
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
@@ -21,10 +22,6 @@ class _Cell(NamedTuple):
     forget_bias: float = 1.0
     cell_clip: float = 3.0
     use_peephole: bool = False
-
-
-def sigmoid(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 @kernel("LSTMBlockCell")

@@ -9,6 +9,7 @@ from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     as_indices,
     axis_of,
+    counted_from_end,
     flattened,
 )
 from tflite_exporter.readers.keras.signatures import function, not_understood
@@ -44,8 +45,7 @@ def _gather_points(call: LayerCall, params: Value, indices: Value) -> Value:
 def _take(call: LayerCall, x: Value, indices: Value, axis: int | None = None) -> Value:
     x = flattened(call, x) if axis is None else x
     axis = axis_of(axis or 0, x.rank)
-    # An index counts from the end if it is negative.
-    return call.tf.GatherV2(x, call.tf.FloorMod(as_indices(call, indices), x.dims[axis]), axis)
+    return call.tf.GatherV2(x, counted_from_end(call, as_indices(call, indices), x.dims[axis]), axis)
 
 
 def _is_position(item: Any) -> bool:

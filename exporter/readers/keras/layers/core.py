@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tflite_exporter.readers.keras.call import LayerCall
-from tflite_exporter.readers.keras.expressions import as_indices, project, squeeze
+from tflite_exporter.readers.keras.expressions import as_indices, counted_from_end, project, squeeze
 from tflite_exporter.readers.keras.kinds import Options, layer, ranks, with_bias
 from tflite_exporter.readers.keras.layers.activations import activate
 from tflite_exporter.readers.keras.values import Tensor, leaves, tensors_in
@@ -61,8 +61,7 @@ def _einsum_dense(
 def _embedding(call: LayerCall, inputs: Value, *, input_dim: int, output_dim: int, mask_zero: bool = False) -> Tensor:
     rows = as_indices(call, inputs)
     if call.keras3:
-        # It counts a negative index from the end.
-        rows = call.tf.SelectV2(call.tf.Less(rows, 0), call.tf.AddV2(rows, input_dim), rows)
+        rows = counted_from_end(call, rows, input_dim)
     vectors = call.tf.GatherV2(call.weight("embeddings", [input_dim, output_dim]), rows, 0)
     return Tensor(vectors, call.tf.NotEqual(inputs, 0) if mask_zero else None)
 
