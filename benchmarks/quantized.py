@@ -1,16 +1,16 @@
-"""Times int8 conversion of an image model, and the result's inference, against TensorFlow's converter.
+"""Times the quantization of an image model, and the result's inference, against TensorFlow's converter.
 
-    python benchmarks/quantized.py SAVED_MODEL
+    python benchmarks/quantized.py SAVED_MODEL [--mode float16]
 
-Needs TensorFlow. Each conversion has a process of its own, and its imports are not timed. The two results run in
-turns on one thread, so that both meet the same load.
+Needs TensorFlow. Each conversion has a process of its own, and is timed with and without its imports. The results run
+in turns on one thread, so that all meet the same load.
 """
 
 import argparse
 import importlib
 import multiprocessing
-import os
 import statistics
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -26,17 +26,22 @@ def pictures(count, side, seed):
         yield (coarse[:, :side, :side] + rng.uniform(-0.2, 0.2, (1, side, side, 3))).astype(np.float32)
 
 
-def convert(package, path, samples, side):
-    """Returns the model, and the seconds of wall time and of CPU time, that of child processes included."""
+def convert(package, path, mode, samples, side):
+    """Returns the model, and the seconds without and with the imports. Only int8 gets the samples."""
+    data = [[picture] for picture in pictures(samples if mode == "int8" else 0, side, seed=0)]
+    before_imports = time.perf_counter()
     lite = importlib.import_module(package).lite
-    data = [[picture] for picture in pictures(samples, side, seed=0)]
-    start, cpu_start = time.perf_counter(), sum(os.times()[:4])
-    converter = lite.TFLiteConverter.from_saved_model(path)
-    if samples:
-        converter.optimizations = [lite.Optimize.DEFAULT]
+    start = time.perf_counter()
+    converter = lite.TFLiteConverter.from_saved_model(path, signature_keys=["serving_default"])
+    converter.optimizations = [lite.Optimize.DEFAULT] if mode else []
+    if mode == "int8":
         converter.representative_dataset = lambda: iter(data)
         converter.target_spec.supported_ops = [lite.OpsSet.TFLITE_BUILTINS_INT8]
-    return converter.convert(), time.perf_counter() - start, sum(os.times()[:4]) - cpu_start
+    if mode == "float16":
+        converter.target_spec.supported_types = [
+            sys.modules[package].float16 if package == "tensorflow" else np.float16
+        ]
+    return converter.convert(), time.perf_counter() - start, time.perf_counter() - before_imports
 
 
 def in_new_process(*arguments):
@@ -56,14 +61,16 @@ def run(interpreter, picture):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("saved_model")
+    parser.add_argument("--mode", choices=["int8", "float16", "dynamic"], default="int8")
     parser.add_argument("--samples", type=int, default=100)
     parser.add_argument("--side", type=int, default=224, help="the height and width of the input")
     parser.add_argument("--runs", type=int, default=100)
     arguments = parser.parse_args()
-    jobs = {"float": ("tflite_exporter", 0), "tflite-exporter": ("tflite_exporter", arguments.samples)}
-    jobs["TensorFlow"] = ("tensorflow", arguments.samples)
+    jobs = {"float": ("tflite_exporter", None), "tflite-exporter": ("tflite_exporter", arguments.mode)}
+    jobs["TensorFlow"] = ("tensorflow", arguments.mode)
     results = {
-        name: in_new_process(package, arguments.saved_model, n, arguments.side) for name, (package, n) in jobs.items()
+        name: in_new_process(package, arguments.saved_model, mode, arguments.samples, arguments.side)
+        for name, (package, mode) in jobs.items()
     }
     interpreters = {name: Interpreter(model_content=result[0], num_threads=1) for name, result in results.items()}
     for interpreter in interpreters.values():
@@ -73,11 +80,12 @@ def main():
         for picture in pictures(arguments.runs, arguments.side, seed=1)
     ]
     exact = np.array([turn["float"][0] for turn in turns], np.float64)
-    for name, (model, wall, cpu) in results.items():
+    for name, (model, seconds, with_imports) in results.items():
         noise = np.square(np.array([turn[name][0] for turn in turns]) - exact).sum()
         snr = f", {10 * np.log10(np.square(exact).sum() / noise):.1f} dB" if noise else ""
         latency = statistics.median(turn[name][1] for turn in turns)
-        print(f"{name}: converts in {wall:.1f} s ({cpu:.1f} s CPU), {len(model)} bytes, runs in {latency:.2f} ms{snr}")
+        times = f"{seconds:.1f} s ({with_imports:.1f} s with imports)"
+        print(f"{name}: converts in {times}, {len(model)} bytes, runs in {latency:.2f} ms{snr}")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from tflite_exporter.passes.recognise import activations, attention, dilation, m
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.tied_weights import tie_weights
 from tflite_exporter.passes.workarounds.empty_results import protect_empty_results
+from tflite_exporter.passes.workarounds.exact_roots import make_roots_exact
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.shared_buffers import protect_shared_buffers
 from tflite_exporter.passes.workarounds.stale_detections import clear_stale_detections
@@ -70,6 +71,7 @@ LOWERING = (
     Stage("simplify", SIMPLIFY.apply),
     # Late, because nothing folds into an operator that has an activation.
     Stage("fuse-activations", Rules(Lowerer, layout.RULES, clamps.FUSE).apply),
+    Stage("make-roots-exact", make_roots_exact, XNNPACK),
     Stage("clear-stale-detections", clear_stale_detections, LITERT),
     Stage("narrow-wide-graphs", narrow_wide_graphs, LITERT),
 )

@@ -157,8 +157,8 @@ class Trials:
                     found = self._quantized_fault(record, got, wanted)
                 elif other is None:
                     found = judge.fault(got, wanted, index, self.bench.reference.precision)
-                    if found and self.sample is None and not self.bench.reference.checks_inputs(self.signature):
-                        raise Unknown(f"{found}, but seeded integers may not suit the source; give a --sample")
+                    if found and self.sample is None and not choice.defined:
+                        raise Unknown(f"{found}, but seeded inputs may not suit the source; give a --sample")
                 else:
                     found = self._independent_fault(choice, index, got, wanted, judge, other)
                 if found is None and self.sample is None and _is_blank(wanted, declared[index]):

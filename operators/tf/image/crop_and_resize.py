@@ -25,6 +25,8 @@ class _Sampling(NamedTuple):
 @kernel("CropAndResize")
 def _crop_and_resize(image: Array, boxes: Array, owners: Array, size: Array, **attrs: Any) -> Array:
     method, extrapolation_value = read_attributes(_Sampling, attrs)
+    if image.ndim != 4:
+        raise InvalidNode(f"its image must have 4 dimensions, not {image.ndim}")
     if boxes.shape != (len(owners), 4):
         raise InvalidNode(f"its boxes must be [{len(owners)}, 4], not {list(boxes.shape)}")
     if size.min() < 1 or np.any(owners < 0) or np.any(owners >= len(image)) or not np.isfinite(boxes).all():

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from support import Net, run
+from tflite_exporter.schema.ir import dtypes
+
+ROOTS = np.arange(0, 2000, dtype=np.int32)
+
+
+@pytest.mark.parametrize("cut", ["Cast", "Floor", "Ceil"])
+def test_the_root_of_a_perfect_square_survives_being_cut(cut):
+    net, squares = Net(), np.square(ROOTS).astype(np.float32)
+    root = net.op("Reshape", net.op("Sqrt", net.input(squares)), [-1, 1])
+    y = net.op("Cast", root, DstT=dtypes.INT32) if cut == "Cast" else net.op(cut, root)
+    data = net.convert(y).data
+    np.testing.assert_array_equal(run(data, squares)[0][:, 0], ROOTS)
+    np.testing.assert_array_equal(run(data, squares + 1)[0][1:, 0], ROOTS[1:] + (cut == "Ceil"))
+
+
+def test_the_norm_of_integers_is_exact():
+    net, x = Net(), -ROOTS[:, None]
+    np.testing.assert_array_equal(run(net.convert(net.op("EuclideanNorm", net.input(x), 1)).data, x)[0], ROOTS)
