@@ -10,7 +10,6 @@ import argparse
 import importlib
 import multiprocessing
 import statistics
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -30,7 +29,8 @@ def convert(package, path, mode, samples, side):
     """Returns the model, and the seconds without and with the imports. Only int8 gets the samples."""
     data = [[picture] for picture in pictures(samples if mode == "int8" else 0, side, seed=0)]
     before_imports = time.perf_counter()
-    lite = importlib.import_module(package).lite
+    module = importlib.import_module(package)
+    lite = module.lite
     start = time.perf_counter()
     converter = lite.TFLiteConverter.from_saved_model(path, signature_keys=["serving_default"])
     converter.optimizations = [lite.Optimize.DEFAULT] if mode else []
@@ -38,9 +38,7 @@ def convert(package, path, mode, samples, side):
         converter.representative_dataset = lambda: iter(data)
         converter.target_spec.supported_ops = [lite.OpsSet.TFLITE_BUILTINS_INT8]
     if mode == "float16":
-        converter.target_spec.supported_types = [
-            sys.modules[package].float16 if package == "tensorflow" else np.float16
-        ]
+        converter.target_spec.supported_types = [getattr(module, "float16", np.float16)]
     return converter.convert(), time.perf_counter() - start, time.perf_counter() - before_imports
 
 

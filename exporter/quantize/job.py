@@ -26,7 +26,7 @@ from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.mixed.search import Search
 from tflite_exporter.quantize.modes import Quantizer, Recipe, has_learnt_ranges
 from tflite_exporter.quantize.report import LayerError, OutputError, QuantizationReport
-from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.background import Background, fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import Array
@@ -95,7 +95,7 @@ class Job:
         trials = Trials(exact, path)
         has_data = self._samples or self._evaluation.samples or sample
         make_up = partial(seeded_samples, model, self._settings, self._float_path, self._samples_path)
-        with Background(make_up, not has_data and trials.fits_twice) as made_up:
+        with Background(make_up, not has_data and fits_twice(exact.path)) as made_up:
             is_small = self._is_data_small and os.path.getsize(path) <= _SMALL_MODEL
             calibration = calibrate(model, self._samples, settings, self._probe_path, is_small)
             quantizer = calibration.quantizer
@@ -122,7 +122,7 @@ class Job:
 
             # It is written first, so that the other process finds it done.
             trials.write(quantizer, recipe)
-            with Background(layer_errors, trials.fits_twice) as by_layer:
+            with Background(layer_errors, fits_twice(exact.path)) as by_layer:
                 errors = errors_of(recipe)
                 evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
                 best = trials.write(quantizer, recipe)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import pickle
 from collections.abc import Callable
 from typing import IO, Generic, TypeVar
@@ -12,6 +13,12 @@ from tflite_exporter.base.progress import watcher
 from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
 
 Result = TypeVar("Result")
+_MAX_BYTES_TWICE = 2**28
+
+
+def fits_twice(path: str) -> bool:
+    """Whether the model in this file is small enough for two processes to work on it at once."""
+    return os.path.getsize(path) <= _MAX_BYTES_TWICE
 
 
 class Background(Generic[Result]):

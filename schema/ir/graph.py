@@ -193,10 +193,9 @@ class Node:
     def subgraphs(self) -> list[Graph]:
         found = []
         for attr in self.attrs.values():
-            kind = type(attr)
-            if kind is Graph:
+            if type(attr) is Graph:
                 found.append(attr)
-            elif kind is tuple and attr and type(attr[0]) is Graph:
+            elif type(attr) is tuple and attr and type(attr[0]) is Graph:
                 found.extend(attr)
         return found
 
@@ -266,7 +265,7 @@ def all_graphs(roots: Iterable[Graph]) -> list[Graph]:
     seen = set(graphs)
     for graph in graphs:
         for node in graph:
-            for subgraph in node.subgraphs() if node.attrs else ():
+            for subgraph in node.subgraphs():
                 if subgraph not in seen:
                     seen.add(subgraph)
                     graphs.append(subgraph)

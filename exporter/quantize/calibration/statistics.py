@@ -17,6 +17,7 @@ from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_p
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.patches import PatchShape, patch_shape_of
+from tflite_exporter.runtime.background import Background, fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
@@ -52,11 +53,16 @@ class Statistics(NamedTuple):
 
 
 def observe(
-    model: Model, samples: Sequence[Sample], held_out: Sequence[Sample], settings: Settings, path: str, share: float
-) -> Statistics:
-    """Samples that are `held_out` give no patches. Only modes with integer activations gather ranges.
+    model: Model,
+    parts: Sequence[Sequence[Sample]],
+    held_out: Sequence[Sample],
+    settings: Settings,
+    path: str,
+    total: int,
+) -> list[Statistics]:
+    """Those of each part of the samples. Each part gets its share of the memory that a `total` of samples have.
 
-    These samples may take this `share` of the memory that all have.
+    Samples that are `held_out` give no patches. Only modes with integer activations gather ranges.
     """
     made = [v for graph in model.graphs() for v in (*graph.inputs, *(v for node in graph for v in node.outputs))]
     layers = [(node, window) for node in model.nodes() if (window := patch_shape_of(node))]
@@ -72,20 +78,29 @@ def observe(
         layers.append((node, PatchShape(lstm.weights.shape[1])))
         windows.append((lstm.factors, layers[-1][1]))
     probe = write_probe(model, {v: number for v, number in watched.items() if v.role is None}, path, settings.xnnpack)
-    with Isolated(_Observer, probe, samples, tensors, windows, insides, share) as observer:
-        for done, sample in enumerate(samples):
-            report_progress("Calibrating", done, len(samples))
-            try:
-                observer.call(_Observer.observe_next, sample not in held_out, (done + 1) / len(samples))
-            except InterpreterError as error:
-                raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
-        spreads, patches = observer.call(_Observer.results)
+
+    def gather(samples: Sequence[Sample]) -> tuple[list[Spread | None], list[Array]]:
+        with Isolated(_Observer, probe, samples, tensors, windows, insides, len(samples) / total) as observer:
+            for done, sample in enumerate(samples):
+                report_progress("Calibrating", done, len(samples))
+                try:
+                    observer.call(_Observer.observe_next, sample not in held_out, (done + 1) / len(samples))
+                except InterpreterError as error:
+                    raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
+            return observer.call(_Observer.results)
+
+    half = -(-len(parts) // 2)
+    with Background(lambda: list(map(gather, parts[half:])), len(parts) > 1 and fits_twice(path)) as second_half:
+        gathered = [*map(gather, parts[:half]), *second_half.result()]
     dense = [node for node, _ in layers if settings.mode == "int4" and product_of(node) is Product.DENSE]
-    return Statistics(
-        {value: spread for value, spread in zip(values, spreads, strict=True) if spread is not None},
-        {node: rows for (node, _), rows in zip(layers, patches, strict=True) if len(rows) and np.isfinite(rows).all()},
-        moments=gather_moments(model, dense, [x for x in samples if x not in held_out], path, settings.xnnpack),
-    )
+    return [
+        Statistics(
+            {value: spread for value, spread in zip(values, spreads, strict=True) if spread is not None},
+            {node: x for (node, _), x in zip(layers, patches, strict=True) if len(x) and np.isfinite(x).all()},
+            gather_moments(model, dense, [x for x in part if x not in held_out], path, settings.xnnpack),
+        )
+        for part, (spreads, patches) in zip(parts, gathered, strict=True)
+    ]
 
 
 def _channels(value: Value) -> int:

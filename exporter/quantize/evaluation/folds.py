@@ -45,8 +45,8 @@ def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path:
     groups = by_signature(_shuffled(model, samples))
     samples = _joined(groups)
 
-    def observed(part: Sequence[Sample], with_patches: bool = True) -> Statistics:
-        return observe(model, part, () if with_patches else part, settings, path, len(part) / len(samples))
+    def observed(*parts: Sequence[Sample], held_out: Sequence[Sample] = ()) -> list[Statistics]:
+        return observe(model, parts, held_out, settings, path, len(samples))
 
     if not samples:
         return Calibration(Quantizer(model, settings, Statistics()))
@@ -54,24 +54,24 @@ def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path:
         quantizer, unseen = Quantizer(model, settings, Statistics()), _few(samples)
         return Calibration(quantizer, [Fold(quantizer, unseen)], _share_text(unseen, samples))
     if any(len(group) < FOLDS for group in groups):
-        return Calibration(Quantizer(model, settings, observed(samples)))
+        return Calibration(Quantizer(model, settings, *observed(samples)))
     if is_small and settings.mode in _CROSS_VALIDATED:
         parts = [
             _joined([group[len(group) * at // FOLDS : len(group) * (at + 1) // FOLDS] for group in groups])
             for at in range(FOLDS)
         ]
-        whole, others = merge_statistics([observed(part) for part in parts])
+        whole, others = merge_statistics(observed(*parts))
         folds = [Fold(Quantizer(model, settings, x), _few(part)) for x, part in zip(others, parts, strict=True)]
         text = _share_text(samples_of(folds), samples)
         return Calibration(Quantizer(model, settings, whole), folds, f"{text}, cross-validated")
     cuts = [len(group) - min(len(group) // FOLDS, _MAX_MEASURED) for group in groups]
     unseen = _joined([group[cut:] for group, cut in zip(groups, cuts, strict=True)])
-    most = observed(_joined([group[:cut] for group, cut in zip(groups, cuts, strict=True)]))
+    seen = _joined([group[:cut] for group, cut in zip(groups, cuts, strict=True)])
     text = f"{_share_text(unseen, samples)}, set aside"
     if settings.mode not in ACTIVATION_TYPES:
-        quantizer = Quantizer(model, settings, most)
+        quantizer = Quantizer(model, settings, *observed(seen))
         return Calibration(quantizer, [Fold(quantizer, unseen)], text)
-    whole, (_, most) = merge_statistics([most, observed(unseen, with_patches=False)])
+    whole, (_, most) = merge_statistics(observed(seen, unseen, held_out=unseen))
     quantizer = Quantizer(model, settings, most)
     return Calibration(quantizer.with_ranges(whole.spreads), [Fold(quantizer, unseen)], text)
 

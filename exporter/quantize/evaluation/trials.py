@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
@@ -12,14 +11,12 @@ from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.evaluation.folds import Fold
 from tflite_exporter.quantize.evaluation.measure import Tally, compare_outputs
 from tflite_exporter.quantize.modes import Candidate, Quantizer, Recipe
-from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.background import Background, fits_twice
 from tflite_exporter.writer.flatbuffer import write_model
 
 _Trial: TypeAlias = tuple[Quantizer, tuple[Sample, ...], Recipe]
 # For each sample, a tally for each output.
 _Tallies: TypeAlias = list[list[Tally]]
-# Two larger models are not built at the same time, because that would double the memory.
-_MAX_BYTES_BESIDE = 2**28
 
 
 class Trials:
@@ -29,11 +26,6 @@ class Trials:
         self._written: tuple[Quantizer, Recipe, Candidate] | None = None
         self._tallies: dict[_Trial, _Tallies] = {}
         self._beside: tuple[list[_Trial], Background[list[_Tallies]]] | None = None
-
-    @property
-    def fits_twice(self) -> bool:
-        """Whether memory allows a second process to work on this model."""
-        return os.path.getsize(self._exact.path) <= _MAX_BYTES_BESIDE
 
     def write(self, quantizer: Quantizer, recipe: Recipe) -> Candidate:
         if self._written is None or self._written[:2] != (quantizer, recipe):
@@ -54,7 +46,8 @@ class Trials:
         for _, samples, _ in trials:
             self._exact.of(samples)
         other = Trials(self._exact, f"{self._exact.path}.beside")
-        with Background(lambda: list(map(other._measured, trials)), bool(trials) and self.fits_twice) as work:
+        is_worth_it = bool(trials) and fits_twice(self._exact.path)
+        with Background(lambda: list(map(other._measured, trials)), is_worth_it) as work:
             self._beside = (trials, work) if work.has_started else None
             try:
                 yield

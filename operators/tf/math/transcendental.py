@@ -90,7 +90,9 @@ def _identity_near_zero(b: Lowerer, x: Value, reach: float, elsewhere: Value) ->
 
 
 def _log1p(b: Lowerer, x: Value) -> Value:
-    return _identity_near_zero(b, x, 6e-4, b.tf.Log(b.tf.AddV2(x, 1)))
+    """XNNPACK's logarithm is wrong for the largest floats, so it is taken of a half."""
+    tf = b.tf
+    return _identity_near_zero(b, x, 6e-4, tf.AddV2(tf.Log(tf.Mul(tf.AddV2(x, 1), 0.5)), _LN_2))
 
 
 def _expm1(b: Lowerer, x: Value) -> Value:

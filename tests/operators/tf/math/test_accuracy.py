@@ -50,5 +50,11 @@ def test_relative_error_is_small_everywhere(op):
 @pytest.mark.parametrize("op", ["Erf", "Erfc"])
 def test_kernel_of_error_function_on_long_arrays(op):
     x, expected = points(op)
-    got = registry.find(f"tf.{op}").kernel({}, np.append(x, np.float32("nan")))
-    np.testing.assert_allclose(got, [*expected, np.nan], rtol=2e-6, atol=1e-37)
+    got = registry.find(f"tf.{op}").kernel({}, np.append(np.tile(x, 20), np.float32("nan")))
+    assert got.dtype == np.float32, "only a short array is computed exactly, in float64"
+    np.testing.assert_allclose(got, [*expected * 20, np.nan], rtol=2e-5, atol=1e-37)
+
+
+def test_the_logarithm_of_the_largest_float_plus_one():
+    net, x = Net(), np.full(4, np.finfo(np.float32).max)
+    np.testing.assert_allclose(run(net.convert(net.op("Log1p", net.input(x))).data, x)[0], np.log(x), rtol=1e-5)
