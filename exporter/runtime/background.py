@@ -25,20 +25,21 @@ class Background(Generic[Result]):
     """Use it in a `with` block. `work` may run in a copy of this process, so only its result and its files count."""
 
     def __init__(self, work: Callable[[], Result], is_worth_a_process: bool = True) -> None:
-        self._work = work
+        self._work, self._cleanup = work, contextlib.ExitStack()
         self._process: ForkedProcess | None = None
         if is_worth_a_process and may_fork():
+            self._cleanup.enter_context(_sharing_the_cores())
             # Where the system has no process to spare, the work is done here.
             with contextlib.suppress(OSError):
                 self._process = ForkedProcess(self._reply)
+                self._cleanup.callback(stop, self._process)
 
     def __enter__(self) -> Background[Result]:
         return self
 
     def __exit__(self, *details: object) -> None:
-        if self._process:
-            stop(self._process)
-            self._process = None
+        self._process = None
+        self._cleanup.close()
 
     @property
     def has_started(self) -> bool:
@@ -57,3 +58,13 @@ class Background(Generic[Result]):
         watcher.set(None)
         pickle.dump(self._work(), replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
+
+
+def _sharing_the_cores() -> contextlib.AbstractContextManager[object]:
+    """NumPy's threads spin while they wait for each other, so two processes must not both have one on each core."""
+    if "OPENBLAS_NUM_THREADS" in os.environ:
+        return contextlib.nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    limits: contextlib.AbstractContextManager[object] = threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas")
+    return limits

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from tflite_exporter.runtime.background import Background
 from tflite_exporter.runtime.processes import may_fork
@@ -25,3 +26,15 @@ def test_work_whose_process_dies_is_done_here():
     parent = os.getpid()
     with Background(lambda: os.getpid() == parent or os._exit(1)) as work:
         assert work.result() is True
+
+
+def test_numpy_has_its_threads_back_afterwards(monkeypatch):
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    with threadpool_limits(2, "blas"):
+        with Background(counts) as work:
+            assert work.result() == counts() == {1 if may_fork() else 2}
+        assert counts() == {2}
