@@ -15,7 +15,7 @@ def reuse_small_arrays() -> None:
 
 
 def reuse_all_arrays() -> None:
-    """For a process that ends soon."""
+    """For a process that ends soon. It may raise the peak of memory by some hundred MB."""
     _set({_M_TRIM_THRESHOLD: 2**29, _M_MMAP_MAX: 0, _M_ARENA_MAX: 1})
 
 

@@ -100,14 +100,17 @@ class Probe:
     The interpreter keeps nothing of a loop's iterations, so each loop is run again from here, step by step.
     """
 
-    def __init__(self, file: ProbeFile) -> None:
-        reuse_all_arrays()
+    def __init__(self, file: ProbeFile, has_memory_to_spare: bool = False) -> None:
+        """Spare memory is used for speed: freed arrays are kept, and `each` runs ahead."""
+        if has_memory_to_spare:
+            reuse_all_arrays()
+        self._runs_ahead = has_memory_to_spare and not any(entry.calls for entry in file.entries)
         self._entries = file.entries
         self._runner = Runner(file.path, file.xnnpack)
 
     def each(self, calls: Iterator[_Call]) -> Iterator[Iterator[tuple[int, Array]]]:
-        """The `tensors` of each call. Without control flow, a thread runs the next call while the caller reads them."""
-        if any(entry.calls for entry in self._entries):
+        """The `tensors` of each call. A thread may run the next call while the caller reads them."""
+        if not self._runs_ahead:
             return itertools.starmap(self.tensors, calls)
         thread = ThreadPoolExecutor(1)
         runs = (thread.submit(self._run, *call) for call in calls)

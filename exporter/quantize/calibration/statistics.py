@@ -186,7 +186,7 @@ class _Observer:
         share: float,
     ) -> None:
         self._lstms = LstmInsides(lstms)
-        self._runs = Probe(file).each((sample.signature, sample.load()) for sample in samples)
+        self._runs = Probe(file, fits_twice(file.path)).each((x.signature, x.load()) for x in samples)
         rng = np.random.default_rng(0)
         self._tensors = [_Tensor(*tensor, int(share * _share(_VALUE_BUDGET, len(tensors))), rng) for tensor in tensors]
         elements = _share(_PATCH_BUDGET, len(windows))

@@ -18,6 +18,7 @@ from tflite_exporter.quantize.detections import DetectionPairing
 from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
+from tflite_exporter.runtime.background import fits_twice
 from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import Runner, to_stored
 from tflite_exporter.schema.ir import dtypes
@@ -183,8 +184,9 @@ class _Form(NamedTuple):
 
 class _LayerComparer:
     def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form], samples: Sequence[Sample]) -> None:
-        self._exact = Probe(exact).each((x.signature, x.load()) for x in samples)
-        self._got = Probe(probe).each(
+        is_small = fits_twice(exact.path)
+        self._exact = Probe(exact, is_small).each((x.signature, x.load()) for x in samples)
+        self._got = Probe(probe, is_small).each(
             (x.signature, to_stored(probe.entries[x.signature].info, x.load())) for x in samples
         )
         self._forms = forms
