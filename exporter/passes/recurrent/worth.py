@@ -1,7 +1,7 @@
 """Decides between the fused kernel and the loop.
 
 The loop's products go to XNNPACK, and the kernel's do not. So in LiteRT the kernel is faster only where a step is
-little work, and its int8 form never is. docs/recurrent.md has the timings.
+little work, and its int8 form never is. docs/benchmarks.md has the timings.
 """
 
 from __future__ import annotations
