@@ -1,4 +1,4 @@
-"""Convert TensorFlow models to verified .tflite files, without TensorFlow."""
+"""Convert ONNX, TensorFlow and Keras models to verified .tflite files, without a training framework."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import marshal
 import os
 import pickle
@@ -15,6 +16,7 @@ from typing import IO, Any, cast
 from tflite_exporter.schema.errors import ConverterError
 
 FORKS = sys.platform == "linux"
+_PR_SET_PDEATHSIG = 1
 # `python -c` looks for modules in the current folder first, so only built-in ones are imported until the path is set.
 _PROGRAM = (
     "import marshal, sys; sys.path[:] = marshal.load(sys.stdin.buffer);"
@@ -36,6 +38,8 @@ class ForkedProcess:
         self._pid = os.fork()
         if not self._pid:
             try:
+                # The parent may itself be a child that is killed, and this one may be in an endless loop then.
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
                 os.close(request_in)
                 os.close(reply_out)
                 main(_reopen(request_out, "rb"), _reopen(reply_in, "wb"))

@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="an ONNX file, a GraphDef, a SavedModel, a Keras file or a .tflite file")
     add("-o", "--output", metavar="FILE", help="default: the model's name with .tflite, in the current folder")
-    add("--allow-custom-ops", action="store_true", help="keep what no builtin does, as custom operators")
-    add("--allow-flex-ops", action="store_true", help="keep what no builtin does, for the Flex delegate")
+    add("--allow-custom-ops", action="store_true", help="keep unconvertible operators as custom ones")
+    add("--allow-flex-ops", action="store_true", help="keep unconvertible operators, for the Flex delegate")
     add("--transforms", default="", metavar="TEXT", help="apply these graph transforms to a GraphDef first")
     add_reference_flags(parser)
     add("--no-verify", action="store_true", help="only load the result; do not run and compare it")

@@ -1,9 +1,12 @@
 import os
+import select
+import time
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.processes import may_fork
 
 
@@ -38,3 +41,22 @@ def test_numpy_has_its_threads_back_afterwards(monkeypatch):
         with Background(counts) as work:
             assert work.result() == counts() == {1 if may_fork() else 2}
         assert counts() == {2}
+
+
+def test_stopping_the_work_stops_the_interpreter_that_it_started():
+    if not may_fork():
+        pytest.skip("the work would run here")
+    receiving, sending = os.pipe()
+
+    def work():
+        # The child's object is the number of bytes written, and so it sleeps for seven seconds.
+        with Isolated(os.write, sending, b"started") as child:
+            child.call(time.sleep)
+
+    with Background(work):
+        os.close(sending)
+        assert os.read(receiving, 7) == b"started"
+        time.sleep(0.05)
+    # The pipe ends when the last process that holds it has.
+    assert select.select([receiving], [], [], 5)[0] and os.read(receiving, 1) == b""
+    os.close(receiving)
