@@ -14,6 +14,17 @@ from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Model
 
 _SEARCHES = ("tfl.WHERE", "tfl.UNIQUE")
+# These can give an empty result although none of their inputs is empty.
+_MAY_GIVE_NOTHING = (
+    *_SEARCHES,
+    "tfl.RANGE",
+    "tfl.FILL",
+    "tfl.TILE",
+    "tfl.SLICE",
+    "tfl.STRIDED_SLICE",
+    "tfl.SPLIT_V",
+    "tfl.TOPK_V2",
+)
 
 
 def protect_empty_results(model: Model) -> None:
@@ -35,15 +46,10 @@ def _of_unforeseen_size(graph: Graph) -> set[Value]:
         for step in (*(inner for subgraph in all_graphs(node.subgraphs()) for inner in subgraph), node):
             known.update(size for value in step.inputs for size in value.shape or ())
             sizes = {size for value in step.outputs if value.uses for size in value.shape or ()}
-            has_new_sizes |= any(map(is_free, sizes - known)) and _takes_any_size(step)
+            has_new_sizes |= any(map(is_free, sizes - known)) and step.op in _MAY_GIVE_NOTHING
         if has_new_sizes or not found.isdisjoint(node.inputs):
             found.update(node.outputs)
     return found
-
-
-def _takes_any_size(node: Node) -> bool:
-    is_slice = node.op in ("tfl.SLICE", "tfl.STRIDED_SLICE")
-    return is_slice or (node.op != "tfl.CUSTOM" and not node.subgraphs() and _sizes_as_it_runs(node))
 
 
 def _sizes_as_it_runs(node: Node | None) -> bool:

@@ -21,6 +21,13 @@ def test_a_slice_that_turns_out_empty_can_be_read_after_a_search():
     assert run(net.convert(repeated).data, *net.feeds.values())[0].shape == (6, 0)
 
 
+def test_a_reshape_of_nothing_is_not_copied():
+    """The runtime would not resize the copy."""
+    net = Net()
+    reshaped = net.op("Reshape", net.input(np.zeros((1, 4, 0), np.float32)), net.input([2, 0]))
+    assert net.check(reshaped) == {"RESHAPE": 1}
+
+
 def test_an_empty_range_can_be_read():
     net = Net()
     assert run(net.convert(net.op("Range", net.input(3), 3, 1)).data, 3)[0].shape == (0,)
