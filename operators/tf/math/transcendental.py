@@ -34,7 +34,7 @@ lowering("Atan2")(lambda b, y, x: b.builtin("ATAN2", *same_shapes(b, y, x)))
 
 
 def _error_function(exact: Callable[[float], float], sign: int) -> Callable[[Array], Array]:
-    """NumPy has neither erf nor erfc. Long arrays follow the tangent at the nearest point of a table."""
+    """NumPy has neither erf nor erfc. Long arrays take a Taylor series around the nearest point of a table."""
 
     @cache
     def tables() -> tuple[Array, Array]:
@@ -47,6 +47,8 @@ def _error_function(exact: Callable[[float], float], sign: int) -> Callable[[Arr
         steps = np.clip(x, -_LAST_POINT / _POINTS_PER_UNIT, _LAST_POINT / _POINTS_PER_UNIT) * _POINTS_PER_UNIT
         nearest = np.rint(steps)
         steps -= nearest
+        # The second derivative is -2x times the first.
+        steps *= 1 - steps * nearest * _POINTS_PER_UNIT**-2
         nearest += _LAST_POINT
         # A NaN gets any index, and its step keeps it a NaN.
         with np.errstate(invalid="ignore"):

@@ -52,7 +52,7 @@ def test_kernel_of_error_function_on_long_arrays(op):
     x, expected = points(op)
     got = registry.find(f"tf.{op}").kernel({}, np.append(np.tile(x, 20), np.float32("nan")))
     assert got.dtype == np.float32, "only a short array is computed exactly, in float64"
-    np.testing.assert_allclose(got, [*expected * 20, np.nan], rtol=2e-5, atol=1e-37)
+    np.testing.assert_allclose(got, [*expected * 20, np.nan], rtol=2e-6, atol=1e-37)
 
 
 def test_the_logarithm_of_the_largest_float_plus_one():
