@@ -153,12 +153,12 @@ def _one_ahead(run: _Run | None, later: Iterator[_Run]) -> Iterator[Iterator[tup
     """Taking a run from `later` starts it."""
     while run:
         entry, arrays = run.result()
-        fits_twice = sum(array.nbytes for array in arrays) <= _MAX_BYTES_AHEAD
-        run = next(later, None) if fits_twice else None
+        is_small = sum(array.nbytes for array in arrays) <= _MAX_BYTES_AHEAD
+        run = next(later, None) if is_small else None
         tensors = iter([(number, arrays[place]) for number, place in entry.watched])
         del arrays
         yield tensors
-        run = run if fits_twice else next(later, None)
+        run = run if is_small else next(later, None)
 
 
 def _picked(places: Iterable[int | Array], arrays: Sequence[Array]) -> list[Array]:

@@ -76,7 +76,7 @@ def _lower_dequantize(b: Lowerer, x: Value, low: Value, high: Value, **attrs: An
         return b.cast(tf.Mul(stored, step), wanted)
     step = tf.RealDiv(tf.Sub(high, low), last - first)
     if how.mode == "MIN_FIRST":
-        low = tf.SelectV2(tf.Equal(step, 0.0), low, tf.Mul(_buildround_away(b, tf.RealDiv(low, step)), step))
+        low = tf.SelectV2(tf.Equal(step, 0.0), low, tf.Mul(_build_round_away(b, tf.RealDiv(low, step)), step))
     return b.cast(tf.AddV2(tf.Mul(stored, step), tf.Sub(low, tf.Mul(step, first))), wanted)
 
 
@@ -120,15 +120,15 @@ def _lower_quantize(b: Lowerer, x: Value, low: Value, high: Value, *, T: DType, 
         first += how.narrow_range
         step = tf.Maximum(tf.RealDiv(high, last), tf.RealDiv(low, first)) if first < 0 else tf.RealDiv(high, last)
         low, high, steps = tf.Mul(step, first), tf.Mul(step, last), tf.RealDiv(x, _spread(b, x, step, how.axis))
-        steps = tf.Round(steps) if how.round_mode == "HALF_TO_EVEN" else _buildround_away(b, steps)
+        steps = tf.Round(steps) if how.round_mode == "HALF_TO_EVEN" else _build_round_away(b, steps)
     else:
         gain = _spread(b, x, tf.RealDiv(last - first, tf.Sub(high, low)), how.axis)
         start = _spread(b, x, low, how.axis)
         if how.mode == "MIN_FIRST":
-            offset = tf.Sub(first, _buildround_away(b, tf.Mul(start, gain)))
-            steps = tf.AddV2(_buildround_away(b, tf.Mul(x, gain)), offset)
+            offset = tf.Sub(first, _build_round_away(b, tf.Mul(start, gain)))
+            steps = tf.AddV2(_build_round_away(b, tf.Mul(x, gain)), offset)
         else:
-            steps = _buildround_away(b, tf.AddV2(tf.Mul(tf.Sub(x, start), gain), first))
+            steps = _build_round_away(b, tf.AddV2(tf.Mul(tf.Sub(x, start), gain), first))
     stored = _retyped(b, tf.Minimum(tf.Maximum(steps, first), last), T)
     return [stored, *(tf.Reshape(limit, [] if how.axis == -1 else [-1]) for limit in (low, high))]
 
@@ -143,7 +143,7 @@ def _spread(b: Lowerer, x: Value, limit: Value, axis: int) -> Value:
     return b.tf.Reshape(limit, [] if axis == -1 else [-1] + [1] * (x.rank - 1 - normal_axis(axis, x.rank)))
 
 
-def _buildround_away(b: Lowerer, x: Value) -> Value:
+def _build_round_away(b: Lowerer, x: Value) -> Value:
     return b.tf.Mul(b.tf.Sign(x), b.tf.Floor(b.tf.AddV2(b.tf.Abs(x), 0.5)))
 
 
