@@ -22,6 +22,7 @@ from tflite_exporter.passes.workarounds.empty_results import protect_empty_resul
 from tflite_exporter.passes.workarounds.exact_roots import make_roots_exact
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.shared_buffers import protect_shared_buffers
+from tflite_exporter.passes.workarounds.short_inputs import allow_short_inputs
 from tflite_exporter.passes.workarounds.stale_detections import clear_stale_detections
 from tflite_exporter.passes.workarounds.subgraph_results import protect_subgraph_results
 from tflite_exporter.passes.workarounds.wide_graphs import narrow_wide_graphs
@@ -72,6 +73,7 @@ LOWERING = (
     # Late, because nothing folds into an operator that has an activation.
     Stage("fuse-activations", Rules(Lowerer, layout.RULES, clamps.FUSE).apply),
     Stage("make-roots-exact", make_roots_exact, XNNPACK),
+    Stage("allow-short-inputs", allow_short_inputs, XNNPACK),
     Stage("clear-stale-detections", clear_stale_detections, LITERT),
     Stage("narrow-wide-graphs", narrow_wide_graphs, LITERT),
 )

@@ -188,6 +188,26 @@ def at_most(a: Size, b: Size) -> bool:
     return any(at_most(bound, b) for bound in _operands(a, "minimum"))
 
 
+def lower_bound(size: Size) -> float:
+    """What the size is at least, if no free unknown in it is 0."""
+    if not isinstance(size, Dim):
+        return size
+    total = 0.0
+    for monomial, factor in size.terms.items():
+        bounds = [_symbol_bound(symbol) for symbol in monomial]
+        if size.opaque or (bounds and min(factor, *bounds) < 0):
+            return -math.inf
+        total += factor * math.prod(bounds)
+    return total
+
+
+def _symbol_bound(symbol: Symbol) -> float:
+    if symbol.kind == "free":
+        return 1
+    bounds = [lower_bound(operand) for operand in symbol.operands]
+    return bounds[0] // bounds[1] if symbol.kind == "floordiv" and bounds[0] >= 0 else min(bounds)
+
+
 def minimum(a: Size, b: Size) -> Size:
     """The smaller of two integers. It has a name only if one is a size and the other a constant bound."""
     for first, second in ((a, b), (b, a)):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
-from tflite_exporter.schema.ir.dims import Dim, at_most, broadcast, exact_quotient, minimum
+from tflite_exporter.schema.ir.dims import Dim, at_most, broadcast, exact_quotient, lower_bound, minimum
 
 
 def evaluate(size, known):
@@ -42,6 +42,7 @@ def test_symbolic_arithmetic_agrees_with_integers(steps, a, b):
         if not (isinstance(result, Dim) and result.opaque):
             assert evaluate(result, known) == operation(x_number, y_number)
             assert not (isinstance(result, Dim) and result.nonnegative) or operation(x_number, y_number) >= 0
+            assert 0 in (a, b) or lower_bound(result) <= operation(x_number, y_number)
             pairs.append((result, operation(x_number, y_number)))
 
 
@@ -52,6 +53,11 @@ def test_equal_expressions_are_equal_dimensions():
     assert (2 * height + 1) // 2 == height
     assert exact_quotient(batch * height * 12, height * 4) == 3 * batch
     assert exact_quotient(batch * 6, 4) is None
+
+
+def test_a_lower_bound_takes_each_unknown_as_1():
+    height = Dim()
+    assert [lower_bound(size) for size in (height + 2, (height + 1) // 2, height // 2, height - 2)] == [3, 1, 0, -1]
 
 
 def test_an_unknown_dimension_is_not_a_number():
