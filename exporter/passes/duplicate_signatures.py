@@ -8,7 +8,7 @@ import numpy as np
 
 from tflite_exporter.schema.ir.constant import LARGE, Constant
 from tflite_exporter.schema.ir.dims import known_sizes
-from tflite_exporter.schema.ir.graph import Graph, Value
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model, Signature
 
 
@@ -26,8 +26,8 @@ def merge_duplicate_signatures(model: Model) -> None:
 def _same_signature(first: Signature, second: Signature) -> bool:
     if (first.input_names, first.output_names) != (second.input_names, second.output_names):
         return False
-    pairs = [(first.graph, second.graph)]
-    return all(_same_graph(*pair, pairs) for pair in pairs)
+    pending = [(first.graph, second.graph)]
+    return all(_same_graph(*pair, pending) for pair in pending)
 
 
 def _same_graph(first: Graph, second: Graph, pending: list[tuple[Graph, Graph]]) -> bool:
@@ -35,7 +35,8 @@ def _same_graph(first: Graph, second: Graph, pending: list[tuple[Graph, Graph]])
 
     def same_attr(a: Any, b: Any) -> bool:
         if type(a) is type(b) is Graph:
-            pending.extend([(a, b)] if a is not b and (a, b) not in pending else [])
+            if a is not b and (a, b) not in pending:
+                pending.append((a, b))
             return True
         return bool(a == b)
 
@@ -47,12 +48,7 @@ def _same_graph(first: Graph, second: Graph, pending: list[tuple[Graph, Graph]])
         return False
     matched = dict(zip(first.inputs, second.inputs, strict=True))
     for a, b in zip(*nodes, strict=True):
-        if (a.op, a.attrs.keys(), len(a.inputs), len(a.outputs)) != (
-            b.op,
-            b.attrs.keys(),
-            len(b.inputs),
-            len(b.outputs),
-        ):
+        if _outline(a) != _outline(b):
             return False
         if not all(map(same_value, a.inputs, b.inputs)) or not all(same_attr(a.attrs[k], b.attrs[k]) for k in a.attrs):
             return False
@@ -60,9 +56,18 @@ def _same_graph(first: Graph, second: Graph, pending: list[tuple[Graph, Graph]])
     return True
 
 
+def _outline(node: Node) -> tuple[object, ...]:
+    return node.op, node.attrs.keys(), len(node.inputs), len(node.outputs)
+
+
 def _types(values: list[Value]) -> list[object]:
     return [(value.dtype, known_sizes(value.shape)) for value in values]
 
 
 def _same_constant(a: Constant, b: Constant) -> bool:
-    return a is b or ((a.dtype, a.shape) == (b.dtype, b.shape) and a.size < LARGE and np.array_equal(a.array, b.array))
+    if a is b:
+        return True
+    if (a.dtype, a.shape) != (b.dtype, b.shape) or a.size >= LARGE or not np.array_equal(a.array, b.array):
+        return False
+    # 0.0 and -0.0 are equal as numbers, but give different results as divisors.
+    return a.array.dtype.hasobject or a.array.tobytes() == b.array.tobytes()

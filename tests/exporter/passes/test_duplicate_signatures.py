@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
@@ -34,3 +35,10 @@ def test_any_difference_keeps_them_apart(change):
     model = Model([signature("first"), signature("second", **change)])
     merge_duplicate_signatures(model)
     assert (len(model.signatures), model.aliases) == (2, {})
+
+
+def test_the_sign_of_a_zero_keeps_them_apart():
+    model = Model([signature("plus", scale=0.0), signature("minus", scale=-0.0)])
+    merge_duplicate_signatures(model)
+    runner = Interpreter(model_content=written(lower_model(model))).get_signature_runner("minus")
+    assert np.signbit(runner(x=np.ones(3, np.float32))["y"]).all()
