@@ -122,7 +122,7 @@ def _merge_unpadded_axes(b: Lowerer, node: Node) -> Replacement:
 def _add_new_axes_afterwards(b: Lowerer, node: Node) -> Replacement:
     x, *bounds = node.inputs
     new_axes = node.attrs["new_axis_mask"]
-    if not new_axes or node.attrs["ellipsis_mask"]:
+    if not new_axes or node.attrs["ellipsis_mask"] or node.attrs["offset"]:
         return None
     kept = [entry for entry in range(len(bounds[0].ints())) if not new_axes >> entry & 1]
     masks = {
@@ -160,6 +160,10 @@ def _picked(node: Node) -> list[range]:
         )
         if shrink:
             picks[axis] = range(start % shape[axis], start % shape[axis] + 1)
-        else:
-            picks[axis] = picks[axis][None if from_start else start : None if to_end else stop : step]
+            continue
+        first = None if from_start else start
+        if node.attrs["offset"]:
+            # Only a .tflite source has this option. Each end then counts from the first index that is taken.
+            stop += picks[axis][first::step].start
+        picks[axis] = picks[axis][first : None if to_end else stop : step]
     return picks

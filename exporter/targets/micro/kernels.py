@@ -197,6 +197,8 @@ def _option_obstacle(node: Node) -> str | None:
         return f"its kernel takes at most {MAX_JOINED} inputs"
     if node.attrs.get("ellipsis_mask") or node.attrs.get("new_axis_mask"):
         return "its kernel has no ellipsis or new axes"
+    if node.attrs.get("offset"):
+        return "its kernel ignores the option that makes each end relative to the start"
     if node.kind == "DEQUANTIZE" and len(getattr(node.inputs[0].quantization, "scales", ())) > 1:
         return "its kernel has no scale for each channel"
     if node.kind in ("SOFTMAX", "LOG_SOFTMAX") and result is INT8 and int(node.output.dims[-1]) >= MAX_SUM:

@@ -3,8 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import Net, assert_same, noise, operator_counts, run
+import tflite_exporter
+from support import Net, assert_same, noise, operator_counts, run, written
+from support.builtins import model_of
 from support.devices import AWKWARD, awkward
+from tflite_exporter.schema.ir.dtypes import FLOAT32
+from tflite_exporter.schema.ir.graph import TensorType
 
 SHAPES = st.lists(st.integers(1, 3), min_size=1, max_size=6)
 QUICK = settings(derandomize=True, deadline=None, max_examples=12)
@@ -22,6 +26,21 @@ def test_an_expansion_computes_the_same(name, target):
 def test_only_what_the_target_lacks_is_expanded():
     assert operator_counts(awkward("gelu", target="gpu")[0]) == {"GELU": 1}
     assert "GELU" not in operator_counts(awkward("gelu", target="micro")[0])
+
+
+@pytest.mark.parametrize("where", [{"target": "micro"}, {"target": "gpu"}, {"runtime": "2.13"}], ids=str)
+@pytest.mark.parametrize(
+    ("begin", "lengths", "strides", "index"),
+    [([1, 2], [3, 4], [1, 1], np.s_[1:4, 2:6]), ([-3, 6], [2, -4], [1, -2], np.s_[3:5, 6:2:-2])],
+)
+def test_a_slice_whose_ends_are_relative_keeps_its_elements(where, begin, lengths, strides, index):
+    x = noise(6, 8)
+    like = TensorType(FLOAT32, x[index].shape)
+    model = model_of(lambda b, x: b.builtin("STRIDED_SLICE", x, begin, lengths, strides, like=like, offset=True), x)
+    next(model.nodes()).version = 8
+    result = tflite_exporter.convert(written(model), **where)
+    assert_same(run(result.data, x)[0], x[index])
+    assert {key.version for key in result.report.operators} == {1}
 
 
 def on_gpu(x, build, expected):
