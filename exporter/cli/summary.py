@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from tflite_exporter.base.text import counted
 from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.verifier.verdict import Verification
@@ -27,16 +28,15 @@ def signature_rows(signatures: Sequence[SignatureInfo]) -> Rows:
 
 def counts_text(counts: Mapping[str, int]) -> str:
     ordered = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    return f"{sum(counts.values())}" + (
-        ": " + ", ".join(f"{count} {name}" for name, count in ordered) if counts else ""
-    )
+    listed = ", ".join(f"{count} {name}" for name, count in ordered)
+    return f"{sum(counts.values())}: {listed}" if counts else "0"
 
 
 def verification_rows(verification: Verification) -> Rows:
     text = verification.status
     rows = []
     if verification.runs and text != "not checked":
-        text += f", in {verification.runs} run{'s' * (verification.runs > 1)}"
+        text += f", in {counted(verification.runs, 'run')}"
         text += f"; largest relative error {verification.max_error:.1e}"
         text += "" if verification.snr is None else f"; quantized, signal-to-noise ratio {verification.snr:.1f} dB"
         rows = [f"compared {verification.compared}"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from typing import Any, TextIO
 
 from tflite_exporter.base.text import printable
@@ -37,12 +38,22 @@ def show(text: str, file: TextIO | None = None) -> None:
     write(printable(text).encode(encoding, "backslashreplace").decode(encoding) + "\n", file)
 
 
+def show_line(text: str) -> None:
+    """Print `text` on one line, even if a name in it has a line break."""
+    show(text.replace("\n", "\\n"))
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        show(f"warning: {warning}", sys.stderr)
+
+
 def show_rows(rows: list[tuple[str, str]], repeat_labels: bool = False) -> None:
     """Labels and their texts, one line each. By default, a label that repeats is shown once."""
     width = max((len(label) for label, _ in rows), default=0)
     previous = None
     for label, text in rows:
-        show(f"  {'' if label == previous else label:{width}}  {text}".replace("\n", "\\n"))
+        show_line(f"  {'' if label == previous else label:{width}}  {text}")
         previous = None if repeat_labels else label
 
 

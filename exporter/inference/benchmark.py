@@ -24,7 +24,7 @@ from tflite_exporter.verifier.runnable import seeded_run
 
 Shapes = Mapping[str, Sequence[int | None]]
 # The key of a shape that is for the only input of each file, whatever it is called there.
-ONLY_INPUT = ""
+_ONLY_INPUT = ""
 _MIN_TURNS = 10
 _TURN_SECONDS = 0.05
 _MAX_THREADS = 256
@@ -147,16 +147,16 @@ def _with_shapes(files: Sequence[ModelFile], shapes: Shapes) -> Iterator[ModelFi
     given = {plain_name(name): sizes for name, sizes in shapes.items()}
     names = list(dict.fromkeys(plain_name(info.name) for file in files for info in file.signature.inputs))
     for name in given:
-        if name not in (*names, ONLY_INPUT):
+        if name not in (*names, _ONLY_INPUT):
             raise ConverterError(
                 f"--shape names {name!r}, but the inputs are {', '.join(names) or 'none'}." + suggestion(name, names)
             )
     for file in files:
         inputs = file.signature.inputs
         with file.errors(_ADVICE):
-            if ONLY_INPUT in given and len(inputs) != 1:
+            if _ONLY_INPUT in given and len(inputs) != 1:
                 raise ConverterError(f"it has {len(inputs)} inputs; name each one, as in --shape NAME=1,224,224,3")
-            inputs = tuple(_shaped(info, given.get(plain_name(info.name), given.get(ONLY_INPUT))) for info in inputs)
+            inputs = tuple(_shaped(info, given.get(plain_name(info.name), given.get(_ONLY_INPUT))) for info in inputs)
         yield file._replace(signature=file.signature._replace(inputs=inputs))
 
 

@@ -33,7 +33,7 @@ class Optimize(enum.Enum):
     DEFAULT = "DEFAULT"
     OPTIMIZE_FOR_SIZE = "OPTIMIZE_FOR_SIZE"
     OPTIMIZE_FOR_LATENCY = "OPTIMIZE_FOR_LATENCY"
-    # Refused by `convert`.
+    # Stores pruned weights without their zeros, as --sparse does.
     EXPERIMENTAL_SPARSITY = "EXPERIMENTAL_SPARSITY"
 
     def __str__(self) -> str:

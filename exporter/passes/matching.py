@@ -54,8 +54,13 @@ def float_constant_operand(node: Node | None) -> Value | None:
     """The constant on the right of a float operator that leaves the shape of its left operand as it is."""
     if node is None or node.output.dtype is not FLOAT32 or has_activation(node) or node.inputs[1].constant is None:
         return None
-    x, constant = node.inputs
-    return constant if not constant.rank or (x.shape is not None and x.shape == node.output.shape) else None
+    return node.inputs[1] if keeps_left_shape(node) else None
+
+
+def keeps_left_shape(node: Node) -> bool:
+    """Whether the result of a binary operator is known to have the shape of its left operand."""
+    left, right = node.inputs
+    return not right.rank or (left.shape is not None and left.shape == node.output.shape)
 
 
 def is_square(value: Value) -> bool:

@@ -29,6 +29,8 @@ from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.writer.minimum_runtime import minimum_runtime
 
+SHOWN_WHOLE = "a .tflite file is shown whole; leave out the flags that choose a part of a source"
+
 
 class Inspection(NamedTuple):
     """For a source, `operators`, `weight_bytes`, `min_runtime` and `provenance` are those that its file would have."""
@@ -94,7 +96,7 @@ def _inspect_lowered(source: Source, selection: Selection) -> tuple[Inspection, 
         source.format,
         tuple(
             SignatureInfo(key, _tensors(input_names, graph.inputs), _tensors(output_names, graph.outputs), position)
-            for position, (key, graph, input_names, output_names) in enumerate(s[:4] for s in model.signatures)
+            for position, (key, graph, input_names, output_names) in enumerate(model.signatures)
         ),
         dict(sorted(operators.items())),
         _size(source, as_read.files),
@@ -112,7 +114,7 @@ def _inspect_lowered(source: Source, selection: Selection) -> tuple[Inspection, 
 
 def _inspect_file(source: Source, selection: Selection) -> Inspection:
     if any(selection):
-        raise ConverterError("a .tflite file is shown whole; leave out the flags that choose a part of a source")
+        raise ConverterError(SHOWN_WHOLE)
     file = describe_file(source.path) if source.path else describe(source.read_bytes(), source.label)
     sizes = {name: len(content) for name, content in file.metadata.items()}
     provenance = read_provenance(file.metadata)

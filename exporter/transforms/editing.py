@@ -71,7 +71,7 @@ def control_inputs(node: NodeDef) -> list[str]:
     return [text for text in node.input if text.startswith("^")]
 
 
-def edge_text(edge: Endpoint) -> str:
+def _edge_text(edge: Endpoint) -> str:
     return f"^{edge.node}" if edge.port == CONTROL else str(edge)
 
 
@@ -81,7 +81,7 @@ def redirect(nodes: Iterable[NodeDef], replacement: Callable[[Endpoint], Endpoin
         for position, text in enumerate(node.input):
             edge = replacement(parse_endpoint(text))
             if edge is not None:
-                node.input[position] = edge_text(edge)
+                node.input[position] = _edge_text(edge)
 
 
 def renamed(text: str, names: Mapping[str, str]) -> str:

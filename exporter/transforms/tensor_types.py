@@ -31,6 +31,11 @@ class TensorSpec(NamedTuple):
     shape: ShapeAttr
 
 
+def spec_of(dtype: DType, sizes: Sequence[int | None] | None) -> TensorSpec:
+    """None stands for an unknown size or rank."""
+    return TensorSpec(dtype, ShapeAttr(None if sizes is None else tuple(-1 if n is None else n for n in sizes)))
+
+
 def parse_type(text: str) -> DType:
     name = text.strip().lower().removeprefix("dt_")
     return dtypes.from_name(_TENSORFLOW_NAMES.get(name, name))

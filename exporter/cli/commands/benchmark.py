@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from typing import TYPE_CHECKING
 
 from tflite_exporter.base.text import byte_text, counted
 from tflite_exporter.cli.source_flags import parse_shape
-from tflite_exporter.cli.terminal import show, show_json, show_rows
+from tflite_exporter.cli.terminal import show, show_json, show_rows, show_warnings
 
 if TYPE_CHECKING:
     from tflite_exporter.inference.benchmark import Timing
@@ -40,8 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         signature=arguments.signature,
         seconds=arguments.seconds,
     )
-    for warning in result.warnings:
-        show(f"warning: {warning}", sys.stderr)
+    show_warnings(result.warnings)
     if arguments.json:
         show_json(result.to_dict())
         return

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from tflite_exporter.cli.progress import progress_bar
 from tflite_exporter.cli.quantize_flags import add_quantize_flags, quantization_rows, settings_of
 from tflite_exporter.cli.source_flags import add_reference_flags, add_source_flags, selection_of
 from tflite_exporter.cli.target_flags import add_target_flags, target_rows
-from tflite_exporter.cli.terminal import show, show_json, show_rows
+from tflite_exporter.cli.terminal import show, show_json, show_rows, show_warnings
 
 if TYPE_CHECKING:
     from tflite_exporter.reports.result import Report
@@ -76,8 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     with progress_bar(not arguments.quiet):
         report = convert_to_file(source, output, options)
-    for warning in report.warnings:
-        show(f"warning: {warning}", sys.stderr)
+    show_warnings(report.warnings)
     if arguments.json:
         show_json({"output": output, **report.to_dict()})
     elif not arguments.quiet:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from typing import TYPE_CHECKING
 
 from tflite_exporter.base.text import byte_text
 from tflite_exporter.cli.source_flags import add_source_flags, selection_of
-from tflite_exporter.cli.terminal import show, show_json, show_rows
+from tflite_exporter.cli.terminal import show, show_json, show_line, show_rows, show_warnings
 
 if TYPE_CHECKING:
     from tflite_exporter.reports.inspection import Inspection
@@ -26,22 +25,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from tflite_exporter.readers.formats import open_source
     from tflite_exporter.readers.source import TFLITE
-    from tflite_exporter.reports.inspection import inspect_source
+    from tflite_exporter.reports.inspection import SHOWN_WHOLE, inspect_source
 
     source, selection = open_source(arguments.model), selection_of(arguments)
     if source.format == TFLITE and any(selection):
-        arguments.usage_error("a .tflite file is shown whole; leave out the flags that choose a part of a source")
+        arguments.usage_error(SHOWN_WHOLE)
     if arguments.text:
         from tflite_exporter.reports.listing import list_graphs
 
         if arguments.report is not None:
             inspect_source(source, selection, arguments.report)
         for line in list_graphs(source, selection):
-            show(line.replace("\n", "\\n"))
+            show_line(line)
         return
     inspection = inspect_source(source, selection, arguments.report)
-    for warning in inspection.warnings:
-        show(f"warning: {warning}", sys.stderr)
+    show_warnings(inspection.warnings)
     if arguments.json:
         show_json(inspection.to_dict())
     else:
@@ -56,11 +54,9 @@ def _rows(inspection: Inspection, is_source: bool) -> list[tuple[str, str]]:
 
     codes = counts_text({f"{key.name} v{key.version}": count for key, count in inspection.operators.items()})
     rows = signature_rows(inspection.signatures)
-    rows += (
-        [("operators", counts_text(inspection.source_operators)), ("as TFLite", codes)]
-        if is_source
-        else [("operators", codes)]
-    )
+    if is_source:
+        rows.append(("operators", counts_text(inspection.source_operators)))
+    rows.append(("as TFLite" if is_source else "operators", codes))
     rows += [("size", byte_text(inspection.size)), ("weights", byte_text(inspection.weight_bytes))]
     rows.append(("minimum runtime", inspection.min_runtime or "any"))
     rows += [("metadata", f"{name} ({byte_text(size)})") for name, size in inspection.metadata.items()]
@@ -68,8 +64,7 @@ def _rows(inspection: Inspection, is_source: bool) -> list[tuple[str, str]]:
         rows.append(("source", fingerprint_text(inspection.provenance)))
         rows += [] if is_source else [("written by", f"tflite-exporter {inspection.provenance.version}")]
     if is_source:
-        rows += [
-            ("would not convert", text) for text in list(map(describe_obstacle, inspection.obstacles)) or ["nothing"]
-        ]
+        obstacles = list(map(describe_obstacle, inspection.obstacles)) or ["nothing"]
+        rows += [("would not convert", text) for text in obstacles]
         rows += [("advice", text) for text in inspection.advice]
     return rows

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-import sys
 from typing import TYPE_CHECKING
 
 from tflite_exporter.cli.quantize_flags import numbers
-from tflite_exporter.cli.terminal import show, show_json, show_rows
+from tflite_exporter.cli.terminal import show, show_json, show_line, show_rows, show_warnings
 
 if TYPE_CHECKING:
     from tflite_exporter.inference.predictions import Guess, Prediction
@@ -50,8 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
         if draft:
             result.save(draft)
-    for warning in result.warnings:
-        show(f"warning: {warning}", sys.stderr)
+    show_warnings(result.warnings)
     if arguments.json:
         show_json(summary_dict(result))
         return
@@ -74,7 +72,7 @@ def _show(model: str, result: Run) -> None:
     # Every picture is shown, but only the first rows of a large array.
     shown = [prediction for prediction in result.predictions if (prediction.row or 0) < _SHOWN_ROWS]
     for prediction in shown:
-        show(_heading(prediction, names_output=len(explained) > 1).replace("\n", "\\n"))
+        show_line(_heading(prediction, names_output=len(explained) > 1))
         show_rows([(f"{guess.score:7.4f}", _guess_text(guess)) for guess in prediction.guesses], repeat_labels=True)
         if not prediction.guesses:
             show("  nothing detected")

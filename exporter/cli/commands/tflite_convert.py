@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tflite_exporter.cli.quantize_flags import numbers
 from tflite_exporter.cli.source_flags import name_list, parse_shape
-from tflite_exporter.cli.terminal import show
+from tflite_exporter.cli.terminal import show, show_warnings
 from tflite_exporter.schema.errors import ConverterError
 
 if TYPE_CHECKING:
@@ -78,8 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
     source, options, notices = plan(converter)
     for notice in notices:
         show(f"notice: {notice}", sys.stderr)
-    for warning in convert_to_file(source, arguments.output_file, options).warnings:
-        show(f"warning: {warning}", sys.stderr)
+    show_warnings(convert_to_file(source, arguments.output_file, options).warnings)
 
 
 def _truth(text: str) -> bool:

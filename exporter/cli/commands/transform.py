@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import sys
 from typing import TYPE_CHECKING
 
 from tflite_exporter.base.files import write_file
 from tflite_exporter.cli.source_flags import name_list
-from tflite_exporter.cli.terminal import show
+from tflite_exporter.cli.terminal import show, show_warnings
 
 if TYPE_CHECKING:
     from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
@@ -43,8 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     as_text = arguments.output_as_text in ("true", "1") or arguments.output.lower().endswith(".pbtxt")
     data = _text(graph, context.warnings) if as_text else graph.SerializeToString(deterministic=True)
     write_file(arguments.output, data)
-    for warning in context.warnings:
-        show(f"warning: {warning}", sys.stderr)
+    show_warnings(context.warnings)
     show(f"Wrote {arguments.output}: {len(graph.node)} nodes")
 
 

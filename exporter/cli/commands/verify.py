@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import sys
 
 from tflite_exporter.cli.source_flags import add_reference_flags, add_source_flags, selection_of
-from tflite_exporter.cli.terminal import show, show_json, show_rows
+from tflite_exporter.cli.terminal import show, show_json, show_rows, show_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     verification = verify_existing(
         source, model, selection_of(arguments), arguments.sample, arguments.against_framework
     )
-    for warning in verification.warnings:
-        show(f"warning: {warning}", sys.stderr)
+    show_warnings(verification.warnings)
     if arguments.json:
         show_json(plain(verification))
     else:

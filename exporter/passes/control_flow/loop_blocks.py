@@ -10,14 +10,15 @@ from __future__ import annotations
 from tflite_exporter.graph.prune import add_loop_variable, prune
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import is_pure
+from tflite_exporter.passes.control_flow.counters import is_counter
 from tflite_exporter.schema.ir.dims import Dim, static_size
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT32, INT64
 from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value, all_graphs
 from tflite_exporter.schema.ir.model import Model
 
-BLOCK = 64
+_BLOCK = 64
 # Below either of these, copying the list costs less than a second loop does.
-_MIN_ROWS = 4 * BLOCK
+_MIN_ROWS = 4 * _BLOCK
 _MIN_ELEMENTS = 2**13
 _MAX_PADDED_RANK = 5
 
@@ -49,19 +50,13 @@ def _row_counter(loop: Node, position: int) -> int | None:
     if index is None or index.kind not in ("Pack", "Reshape", "ExpandDims") or index.inputs[0] not in body.inputs:
         return None
     counter = body.inputs.index(index.inputs[0])
-    step = body.outputs[counter].made_by("tf.AddV2")
-    counts = step is not None and step.inputs[0] is index.inputs[0] and step.inputs[1].is_all(1)
     whole_row = all(start.is_all(0) for start in index.inputs[1 : rows.rank])
-    return (
-        counter
-        if counts and whole_row and index.inputs[0].type == TensorType(INT32, ()) and _starts_early(loop, counter)
-        else None
-    )
+    return counter if is_counter(loop, counter) and whole_row and _starts_early(loop, counter) else None
 
 
 def _starts_early(loop: Node, counter: int) -> bool:
     start = loop.inputs[counter]
-    return start.constant is not None and 0 <= start.item() <= BLOCK
+    return start.constant is not None and 0 <= start.item() <= _BLOCK
 
 
 def _is_long(rows: Value) -> bool:
@@ -79,7 +74,7 @@ def _split(graph: Graph, loop: Node, lists: dict[int, int]) -> None:
     variables = outer.graph.inputs[:-1]
     starts = list(variables)
     for position, counter in lists.items():
-        rows = outer.tf.AddV2(variables[counter], list(range(BLOCK)))
+        rows = outer.tf.AddV2(variables[counter], list(range(_BLOCK)))
         starts[position] = outer.tf.GatherV2(variables[position], rows, 0)
     attrs = {"cond": _until_block_is_full(b, cond), "body": _writing_into_block(body, lists)}
     outputs = [*(value.type.new() for value in starts), Value(INT32, ())]
@@ -88,19 +83,19 @@ def _split(graph: Graph, loop: Node, lists: dict[int, int]) -> None:
         corner = [variables[counter], *[0] * (variables[position].rank - 1)]
         results[position] = outer.tf.XlaDynamicUpdateSlice(variables[position], results[position], corner)
     # The outer loop goes on for as long as the inner one fills its block.
-    outer.graph.outputs = [*results, outer.tf.Equal(written, BLOCK)]
+    outer.graph.outputs = [*results, outer.tf.Equal(written, _BLOCK)]
     going = b.child(f"{loop.name}/more_blocks", [value.type for value in outer.graph.inputs]).graph
     going.outputs = going.inputs[-1:]
     loop.attrs = {"cond": going, "body": outer.graph}
     add_loop_variable(loop, b.constant(True), TensorType(BOOL, ()))
     for position, counter in lists.items():
-        _add_spare_rows(b, loop, position, BLOCK + loop.inputs[counter].item())
+        _add_spare_rows(b, loop, position, _BLOCK + loop.inputs[counter].item())
 
 
 def _until_block_is_full(b: Builder, cond: Graph) -> Graph:
     inner = b.child(f"{cond.name}/block", [*(value.type for value in cond.inputs), TensorType(INT32, ())])
     *variables, row = inner.graph.inputs
-    inner.graph.outputs = [inner.tf.LogicalAnd(inner.inline(cond, variables)[0], inner.tf.Less(row, BLOCK))]
+    inner.graph.outputs = [inner.tf.LogicalAnd(inner.inline(cond, variables)[0], inner.tf.Less(row, _BLOCK))]
     return inner.graph
 
 

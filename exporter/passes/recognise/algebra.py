@@ -13,7 +13,7 @@ from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
 ADDS = ("tf.AddV2", "tf.Add")
-DIVISIONS = ("tf.RealDiv", "tf.Div")
+_DIVISIONS = ("tf.RealDiv", "tf.Div")
 _MAX_FACTORS = 4
 _MAX_DEPTH = 7
 # Sources write constants such as 1/6 and 1/sqrt(2) with as few as five digits.
@@ -44,7 +44,7 @@ def product_at(node: Node) -> Product:
         if not pending:
             break
         value = pending.pop()
-        source = node if value is node.output else value.only_from("tf.Mul", "tf.Neg", *DIVISIONS)
+        source = node if value is node.output else value.only_from("tf.Mul", "tf.Neg", *_DIVISIONS)
         if _is_small_constant(value):
             constant = constant * value.array.astype(np.float64)
         elif source is not None and source.op == "tf.Mul":
@@ -52,7 +52,7 @@ def product_at(node: Node) -> Product:
         elif source is not None and source.op == "tf.Neg":
             constant = -constant
             pending += source.inputs
-        elif source is not None and source.op in DIVISIONS and scalar(source.inputs[1]):
+        elif source is not None and source.op in _DIVISIONS and scalar(source.inputs[1]):
             constant = constant / source.inputs[1].item()
             pending.append(source.inputs[0])
         else:
@@ -61,7 +61,7 @@ def product_at(node: Node) -> Product:
 
 
 def product_of(value: Value) -> Product:
-    source = value.only_from("tf.Mul", "tf.Neg", *DIVISIONS)
+    source = value.only_from("tf.Mul", "tf.Neg", *_DIVISIONS)
     return product_at(source) if source else Product(np.ones((), np.float64), [value])
 
 
@@ -75,7 +75,7 @@ def polynomial(value: Value, x: Value, depth: int = _MAX_DEPTH) -> list[float] |
         return [0.0, 1.0]
     if (number := scalar(value)) is not None:
         return [number]
-    node = value.made_by(*ADDS, *DIVISIONS, "tf.Sub", "tf.Mul", "tf.Neg", "tf.Square", "tf.Pow")
+    node = value.made_by(*ADDS, *_DIVISIONS, "tf.Sub", "tf.Mul", "tf.Neg", "tf.Square", "tf.Pow")
     if node is None or not depth:
         return None
     left = polynomial(node.inputs[0], x, depth - 1)
@@ -87,7 +87,7 @@ def polynomial(value: Value, x: Value, depth: int = _MAX_DEPTH) -> list[float] |
     if node.op in (*ADDS, "tf.Sub"):
         sign = -1 if node.op == "tf.Sub" else 1
         return [a + sign * b for a, b in zip_longest(left, right, fillvalue=0.0)]
-    if node.op in DIVISIONS:
+    if node.op in _DIVISIONS:
         return [term / right[0] for term in left] if len(right) == 1 and right[0] else None
     if node.op == "tf.Pow":
         if right not in ([2.0], [3.0]):

@@ -76,7 +76,6 @@ def _region(end: Node) -> list[Node] | None:
 
 
 def _is_opening(node: Node, end: Node) -> bool:
-    return node.op == "tf.Reshape" and (node.inputs[0].shape, node.output.shape) == (
-        end.output.shape,
-        end.inputs[0].shape,
-    )
+    """Whether `node` is a reshape that `end` undoes."""
+    is_reshape = node.op == "tf.Reshape"
+    return is_reshape and node.inputs[0].shape == end.output.shape and node.output.shape == end.inputs[0].shape

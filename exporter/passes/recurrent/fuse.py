@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from tflite_exporter.graph.prune import prune
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import has_effect
+from tflite_exporter.operators.tf.array.reshaping import RESHAPES
 from tflite_exporter.passes.control_flow.unobserved_variables import remove_variable
 from tflite_exporter.passes.recurrent.kept_state import kept_state
 from tflite_exporter.passes.recurrent.lstm_cells import Cell, find_cells
-from tflite_exporter.passes.recurrent.scan import RESHAPES, Scan, scans
+from tflite_exporter.passes.recurrent.scan import Scan, scans
 from tflite_exporter.passes.recurrent.worth import is_worth_fusing
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.graph import Value

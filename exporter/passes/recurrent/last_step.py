@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tflite_exporter.graph.prune import prune
-from tflite_exporter.operators.tf.array.reshaping import constant_shape
+from tflite_exporter.operators.tf.array.reshaping import RESHAPES, constant_shape
 from tflite_exporter.passes.recurrent.parts import is_filled_with, range_of
-from tflite_exporter.passes.recurrent.scan import RESHAPES, Scan
+from tflite_exporter.passes.recurrent.scan import Scan
 from tflite_exporter.schema.ir.dims import Shape, Size, at_most
 from tflite_exporter.schema.ir.graph import Node, Value
 

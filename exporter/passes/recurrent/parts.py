@@ -62,7 +62,11 @@ def is_dense(node: Node | None) -> bool:
 def matrix_of(dense: Node) -> Array:
     """With a row for each input, and a column for each output."""
     weights = dense.inputs[1].array
-    return weights.T if dense.attrs.get("transpose_b") or dense.attrs.get("adj_y") else weights
+    return weights.T if has_transposed_weights(dense) else weights
+
+
+def has_transposed_weights(dense: Node) -> bool:
+    return bool(dense.attrs.get("transpose_b") or dense.attrs.get("adj_y"))
 
 
 def is_bias(value: Value) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from tflite_exporter.graph.prune import prune
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.passes.recurrent.parts import Layer, either_order, is_dense, layer_at
+from tflite_exporter.passes.recurrent.parts import Layer, either_order, has_transposed_weights, is_dense, layer_at
 from tflite_exporter.passes.recurrent.scan import Scan, builder_before, scans
 from tflite_exporter.schema.ir.dims import at_most
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -48,8 +48,7 @@ def _layer_that_makes(sequence: Value) -> Layer | None:
 def _rebuilt(b: Builder, layer: Layer, x: Value) -> Value:
     """The layer in another graph, on `x`."""
     dense, b.scope = layer.dense, layer.dense.name
-    flipped = bool(dense.attrs.get("transpose_b") or dense.attrs.get("adj_y"))
-    y = b.tf.BatchMatMulV2(x, _copy(b, dense.inputs[1]), adj_y=flipped)
+    y = b.tf.BatchMatMulV2(x, _copy(b, dense.inputs[1]), adj_y=has_transposed_weights(dense))
     return b.tf.AddV2(y, b.tf.Reshape(_copy(b, layer.bias), [-1])) if layer.bias else y
 
 

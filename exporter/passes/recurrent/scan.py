@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from tflite_exporter.graph.prune import add_loop_variable
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.tf.array.reshaping import RESHAPES
+from tflite_exporter.passes.control_flow.counters import is_counter
 from tflite_exporter.schema.ir.dims import Size, at_most
-from tflite_exporter.schema.ir.dtypes import INT32
-from tflite_exporter.schema.ir.graph import Graph, Node, TensorType, Value, all_graphs
+from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Model
-
-RESHAPES = ("tf.Reshape", "tf.ExpandDims", "tf.Squeeze")
 
 
 class Scan:
@@ -86,7 +85,7 @@ def scans(model: Model) -> Iterator[Scan]:
     for graph in reversed(model.graphs()):
         for loop in graph:
             if loop.op == "tf.While" and loop.in_graph and _converts(loop):
-                counters = [position for position in range(len(loop.inputs)) if _counts(loop, position)]
+                counters = [at for at, start in enumerate(loop.inputs) if is_counter(loop, at) and start.is_all(0)]
                 steps = _steps(loop, counters)
                 if steps is not None:
                     yield Scan(graph, loop, [loop.attrs["body"].inputs[position] for position in counters], steps)
@@ -96,13 +95,6 @@ def _converts(loop: Node) -> bool:
     return not loop.unsupported and not any(
         node.unsupported for graph in all_graphs(loop.subgraphs()) for node in graph
     )
-
-
-def _counts(loop: Node, position: int) -> bool:
-    number, step = loop.attrs["body"].inputs[position], loop.attrs["body"].outputs[position].made_by("tf.AddV2")
-    if step is None or number.type != TensorType(INT32, ()) or not loop.inputs[position].is_all(0):
-        return False
-    return step.inputs[0] is number and step.inputs[1].is_all(1)
 
 
 def _steps(loop: Node, counters: list[int]) -> Size | None:

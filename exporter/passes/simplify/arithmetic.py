@@ -15,6 +15,7 @@ from tflite_exporter.passes.matching import (
     RESHAPE,
     float_constant_operand,
     has_activation,
+    keeps_left_shape,
     made_by,
     remake,
 )
@@ -52,8 +53,7 @@ def drop_neutral_operand(b: Lowerer, node: Node) -> Value | None:
     x, constant = node.inputs
     if constant.constant is None or has_activation(node):
         return None
-    keeps_shape = not constant.rank or (x.shape is not None and x.shape == node.output.shape)
-    return x if keeps_shape and constant.is_all(0 if node.op in ("tfl.ADD", "tfl.SUB") else 1) else None
+    return x if keeps_left_shape(node) and constant.is_all(0 if node.op in ("tfl.ADD", "tfl.SUB") else 1) else None
 
 
 @RULES.on("tfl.SUB")

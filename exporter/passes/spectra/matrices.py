@@ -12,13 +12,13 @@ import numpy as np
 
 from tflite_exporter.graph.rewrite import Replacement, Rules
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.tf.array.reshaping import RESHAPES
 from tflite_exporter.operators.tf.array.strided_slicing import numpy_index
 from tflite_exporter.passes.matching import sizes
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
 RULES = Rules(Builder)
-_RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims")
 
 
 def times(b: Builder, x: Value, matrix: Array) -> Value:
@@ -28,7 +28,7 @@ def times(b: Builder, x: Value, matrix: Array) -> Value:
 
 def rows_of(x: Value) -> Value:
     """`x` before the reshapes that keep its last axis."""
-    while (reshape := x.made_by(*_RESHAPES)) and reshape.inputs[0].dims[-1:] == x.dims[-1:]:
+    while (reshape := x.made_by(*RESHAPES)) and reshape.inputs[0].dims[-1:] == x.dims[-1:]:
         x = reshape.inputs[0]
     return x
 

@@ -166,7 +166,5 @@ def _title(operator: Operator) -> str:
     code = operator.options.get("fusedActivationFunction")
     if not code or operator.name.endswith(("LSTM", "RNN")):
         return operator.name
-    names = {
-        number: name for name, number in vars(bindings.generated().ActivationFunctionType).items() if name.isupper()
-    }
+    names = bindings.member_names(bindings.generated().ActivationFunctionType)
     return f"{operator.name} + {names.get(code, code)}"

@@ -10,7 +10,14 @@ from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.schema.ir.dtypes import INT16
 from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.targets.micro.planner import aligned, buffers_of, planned_bytes, scratch_bytes, tensor_bytes
+from tflite_exporter.targets.micro.planner import (
+    INT_BYTES,
+    aligned,
+    buffers_of,
+    planned_bytes,
+    scratch_bytes,
+    tensor_bytes,
+)
 
 _INTERPRETER_BYTES = 768
 _GRAPH_BYTES = 48
@@ -22,7 +29,6 @@ _VARIABLE_BYTES = 48
 _OPERATOR_BYTES = 208
 _LARGER_OPERATORS = {"BATCH_MATMUL": 304, "ELU": 336, "UNIDIRECTIONAL_SEQUENCE_LSTM": 880}
 _INT16_SOFTMAX_TABLES = 2080
-_INT_BYTES = 4
 # While it prepares and plans, the allocator keeps its notes where the tensors will be.
 _SCRATCH_REQUEST_BYTES, _SPARE_SCRATCH_REQUESTS = 16, 12
 _LIFETIME_BYTES = 32
@@ -66,7 +72,7 @@ def _while_preparing(node: Node) -> int:
     values = [value for value in (*node.inputs, *node.outputs) if value.role != "absent"]
     zero_points = sum(len(value.quantization.zero_points) for value in values if value.quantization)
     requests = 1 if node.kind in ("FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM") else 2
-    return requests * (len(values) * _FULL_TENSOR_BYTES + zero_points * _INT_BYTES)
+    return requests * (len(values) * _FULL_TENSOR_BYTES + zero_points * INT_BYTES)
 
 
 def _persistent(node: Node) -> int:
@@ -83,5 +89,5 @@ def _persistent(node: Node) -> int:
         weights = node.inputs[declared.weights.position]
         if node.kind != "FULLY_CONNECTED" or (weights.quantization and len(weights.quantization.scales) > 1):
             # A multiplier and a shift for each channel.
-            size += 2 * aligned(int(weights.dims[declared.weights.channel_axis]) * _INT_BYTES)
+            size += 2 * aligned(int(weights.dims[declared.weights.channel_axis]) * INT_BYTES)
     return size

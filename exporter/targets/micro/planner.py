@@ -12,7 +12,7 @@ from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.tflite.detection import is_detection
 
 _ALIGNMENT = 16
-_INT_BYTES, _POINTER_BYTES = 4, 8
+INT_BYTES, _POINTER_BYTES = 4, 8
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ALL")
 _LSTM_BUFFERS = 4
 
@@ -29,7 +29,7 @@ def aligned(size: int) -> int:
 
 
 def tensor_bytes(value: Value) -> int:
-    return aligned(_elements(value) * (_INT_BYTES if value.dtype is RESOURCE else value.dtype.numpy.itemsize))
+    return aligned(_elements(value) * (INT_BYTES if value.dtype is RESOURCE else value.dtype.numpy.itemsize))
 
 
 def is_planned(value: Value) -> bool:
@@ -47,10 +47,10 @@ def _scratch_requests(node: Node) -> list[int]:
         _, boxes, columns = map(int, node.inputs[1].dims)
         limit, classes = (node.attrs["options"][name] for name in ("max_detections", "num_classes"))
         words_per_box = (4, columns, 1, 1, limit, limit, 1, limit, max(classes, limit), min(boxes, limit))
-        return [boxes, *(boxes * words * _INT_BYTES for words in words_per_box)]
+        return [boxes, *(boxes * words * INT_BYTES for words in words_per_box)]
     if node.kind in _REDUCTIONS:
         sums = [_elements(node.output)] if node.kind in ("MEAN", "SUM") and node.output.dtype is not FLOAT32 else []
-        return [count * _INT_BYTES for count in (*sums, node.inputs[0].rank, _elements(node.inputs[1]))]
+        return [count * INT_BYTES for count in (*sums, node.inputs[0].rank, _elements(node.inputs[1]))]
     if node.kind == "TRANSPOSE_CONV" and node.output.dtype is not FLOAT32:
         return [_elements(node.output) * (8 if node.output.dtype is INT16 else 4)]
     if node.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM":
@@ -58,9 +58,9 @@ def _scratch_requests(node: Node) -> list[int]:
     if node.kind == "SVDF":
         filtered = int(node.output.dims[0]) * int(node.inputs[1].dims[0])
         counts = [filtered] if node.output.dtype is FLOAT32 else [filtered, _elements(node.output)]
-        return [count * _INT_BYTES for count in counts]
+        return [count * INT_BYTES for count in counts]
     if node.kind == "MIRROR_PAD":
-        return [node.output.rank * _INT_BYTES] * 2
+        return [node.output.rank * INT_BYTES] * 2
     return [len(node.inputs) * _POINTER_BYTES] if node.kind == "ADD_N" else []
 
 

@@ -12,7 +12,6 @@ from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, p
 from tflite_exporter.readers.tensorflow.protobuf import read_graph_def
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef
-from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of
 from tflite_exporter.transforms.fusing import fuse
@@ -21,7 +20,7 @@ from tflite_exporter.transforms.fusing.executors import find_executor
 from tflite_exporter.transforms.fusing.records import record_types, recorded_spec
 from tflite_exporter.transforms.registry import register_transform
 from tflite_exporter.transforms.runner import hand_over, tidy
-from tflite_exporter.transforms.tensor_types import TensorSpec, parse_type
+from tflite_exporter.transforms.tensor_types import parse_type, spec_of
 
 _ROLES = "_remote_fused_graph_node_type"
 _NONE, _GRAPH_INPUT, _GRAPH_OUTPUT, _SELECTED, _BORDER_INPUT, _BORDER_OUTPUT = "012345"
@@ -132,12 +131,7 @@ def _read_placed(graph: GraphDef) -> _Placed:
 def _feeds_match(
     index: NodeIndex, context: TransformContext, feeds: Mapping[str, tuple[str, Sequence[int | None]]]
 ) -> bool:
-    given = {
-        parse_endpoint(name): TensorSpec(
-            parse_type(dtype), ShapeAttr(tuple(-1 if size is None else size for size in sizes))
-        )
-        for name, (dtype, sizes) in feeds.items()
-    }
+    given = {parse_endpoint(name): spec_of(parse_type(dtype), sizes) for name, (dtype, sizes) in feeds.items()}
     return given.keys() == set(feeds_of(context, index)) and all(
         recorded_spec(index.nodes[feed.node], feed.port) in (None, spec) for feed, spec in given.items()
     )

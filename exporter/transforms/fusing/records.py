@@ -10,7 +10,6 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import known_sizes
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import GraphDef, NodeDef
-from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 from tflite_exporter.transforms import editing
 from tflite_exporter.transforms.context import TransformContext, feeds_of, fetches_of
 from tflite_exporter.transforms.tensor_types import (
@@ -20,6 +19,7 @@ from tflite_exporter.transforms.tensor_types import (
     output_types,
     parse_shape,
     parse_type,
+    spec_of,
     type_of,
 )
 
@@ -72,14 +72,5 @@ def record_types(graph: GraphDef, context: TransformContext, input_types: str, i
     fetches = [Endpoint(name, port) for name in needed for port in range(len(declared[name]))]
     values = {**infer_values(reader, feeds, fetches), **feeds}
     for name, node in index.nodes.items():
-        record(
-            node,
-            [_spec(values.get(Endpoint(name, port), Value(dtype, None))) for port, dtype in enumerate(declared[name])],
-        )
-
-
-def _spec(value: Value) -> TensorSpec:
-    sizes = known_sizes(value.shape)
-    return TensorSpec(
-        value.dtype, ShapeAttr(None if sizes is None else tuple(-1 if size is None else size for size in sizes))
-    )
+        outputs = [values.get(Endpoint(name, port), Value(dtype, None)) for port, dtype in enumerate(declared[name])]
+        record(node, [spec_of(value.dtype, known_sizes(value.shape)) for value in outputs])

@@ -36,11 +36,8 @@ def fuse_clusters(graph: GraphDef, context: TransformContext, clusters: Sequence
     # A graph input that is fused as a constant is still an input for its readers outside.
     moved = {old: new for old, new in moved.items() if old not in specs}
     replaced = {old.node: None for old in moved if old.node in fetched}
-    waits = {
-        Endpoint(name, CONTROL): Endpoint(cluster.name, CONTROL) for cluster in clusters for name in cluster.members
-    }
     editing.redirect(graph.node, moved.get)
-    _redirect_waits(graph, clusters, waits)
+    _redirect_control_inputs(graph, clusters)
     for name in replaced:
         _pass_through(index.nodes[name], moved)
     editing.keep_nodes(graph, [*(node.name for node in graph.node if node.name not in replaced), *replaced])
@@ -56,11 +53,13 @@ def fuse_clusters(graph: GraphDef, context: TransformContext, clusters: Sequence
     _check(result, stateful)
 
 
-def _redirect_waits(graph: GraphDef, clusters: Sequence[Cluster], waits: dict[Endpoint, Endpoint]) -> None:
-    """What waited for a member now waits for its fused node. Members that remain outside too keep their own order."""
-    members = {name for cluster in clusters for name in cluster.members}
-    outsiders = [node for node in graph.node if node.name not in members]
-    editing.redirect(outsiders, waits.get)
+def _redirect_control_inputs(graph: GraphDef, clusters: Sequence[Cluster]) -> None:
+    """Move control edges from each member to its fused node. Members that also stay in the graph keep their own."""
+    moved = {
+        Endpoint(name, CONTROL): Endpoint(cluster.name, CONTROL) for cluster in clusters for name in cluster.members
+    }
+    outsiders = [node for node in graph.node if Endpoint(node.name, CONTROL) not in moved]
+    editing.redirect(outsiders, moved.get)
     for node in outsiders:
         node.input[:] = [*editing.data_inputs(node), *dict.fromkeys(editing.control_inputs(node))]
 
@@ -87,13 +86,13 @@ def _fused_node(graph: GraphDef, index: NodeIndex, order: dict[str, int], cluste
     specs = [default_spec(index.nodes[edge.node], edge.port) for edge in inputs]
     recorded = [recorded_spec(index.nodes[edge.node], edge.port) for edge in outputs]
     info = RemoteFusedGraphExecuteInfo(executor_name=executor, graph_output_node_name=cluster.outputs)
-    waits = _fill_remote_graph(info, index, cluster, dict(zip(inputs, specs, strict=True)))
+    control_inputs = _fill_remote_graph(info, index, cluster, dict(zip(inputs, specs, strict=True)))
     info.remote_graph.node.sort(key=lambda node: order.get(node.name, -1))
     _copy_functions(graph, info.remote_graph)
     info.default_graph_input_tensor_shape.extend(map(_shape_type, specs))
     if all(recorded):
         info.default_graph_output_tensor_shape.extend(_shape_type(spec) for spec in recorded if spec)
-    node = NodeDef(name=cluster.name, op=FUSED_OP, input=[*map(str, inputs), *waits])
+    node = NodeDef(name=cluster.name, op=FUSED_OP, input=[*map(str, inputs), *control_inputs])
     attrs = {
         "Tinputs": [spec.dtype for spec in specs],
         "Toutputs": [type_of(index.nodes[edge.node], edge.port) for edge in outputs],
@@ -119,17 +118,17 @@ def _fill_remote_graph(
         editing.become(node, "Placeholder", (), spec._asdict())
         record(node, [spec])
         info.graph_input_node_name.append(with_port(moved[edge]) if edge in moved else text)
-    waits: dict[str, None] = {}
+    control_inputs: dict[str, None] = {}
     for name in cluster.members:
         node = remote.node.add()
         node.CopyFrom(index.nodes[name])
         outside = [text for text in editing.control_inputs(node) if text[1:] not in members]
         node.input[:] = [text for text in node.input if text not in outside]
-        waits.update(dict.fromkeys(outside))
+        control_inputs.update(dict.fromkeys(outside))
     editing.redirect(remote.node, moved.get)
     editing.edit_colocations(remote, lambda name: name if name in members else None)
     remote.versions.SetInParent()
-    return list(waits)
+    return list(control_inputs)
 
 
 def _copy_functions(graph: GraphDef, remote: GraphDef) -> None:
