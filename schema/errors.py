@@ -11,7 +11,7 @@ class ConverterError(Exception):
 
 
 class InvalidNode(ConverterError):
-    """TensorFlow would reject this node too. Whoever knows the node adds its name to the message."""
+    """TensorFlow would reject this node too. `at_node` adds the node's name to the message."""
 
 
 class Unsupported(ConverterError):
@@ -43,7 +43,7 @@ class InternalError(ConverterError):
 
 
 def at_node(node: object, error: Exception) -> ConverterError:
-    """The error with the node's name, unless it names its place already. An unforeseen error is the converter's own."""
+    """Add the node's name to an error that has no location yet. An unforeseen error becomes an `InternalError`."""
     if type(error) in (ConverterError, InternalError):
         return cast(ConverterError, error)
     if isinstance(error, ConverterError):

@@ -18,7 +18,7 @@ class Keywords:
         self.takes_any = bool(code.co_flags & CO_VARKEYWORDS)
 
     def bind(self, given: Mapping[str, Any], what: str) -> Mapping[str, Any]:
-        """Those of `given` that the function takes. `what` is the user's word for one of them."""
+        """The items of `given` that the function takes. `what` names their kind in errors, such as "attribute"."""
         for name in self.required:
             if name not in given:
                 raise InvalidNode(f"{what} {name} is missing")

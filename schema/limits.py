@@ -9,7 +9,7 @@ MAX_REPEATED_BYTES = 2**22
 MAX_EVALUATED_BYTES = 2**30
 COPIES_OF_GIVEN = 3
 MAX_RANK = 32
-# The kernels count them in 16 bits.
+# The runtime's kernels count a node's outputs in 16 bits.
 MAX_OUTPUTS_OF_NODE = 2**16 - 1
 MAX_NESTING = 48
 MAX_NODES = 2_000_000

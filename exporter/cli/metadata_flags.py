@@ -1,4 +1,4 @@
-"""The flags of TFLite metadata. Its --mean and --std are among those of quantization."""
+"""The flags of TFLite metadata. It also records --mean and --std, which are declared in quantize_flags.py."""
 
 from __future__ import annotations
 

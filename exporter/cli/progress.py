@@ -15,7 +15,7 @@ _QUIET_SECONDS = 2.0
 
 @contextlib.contextmanager
 def progress_bar(wanted: bool) -> Iterator[None]:
-    """It appears on a terminal once the work has taken a while, and is gone afterwards."""
+    """The bar appears on a terminal once the work has taken a while, and is gone afterwards."""
     if not wanted or not sys.stderr.isatty():
         yield
         return

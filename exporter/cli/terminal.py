@@ -11,7 +11,7 @@ from tflite_exporter.base.text import printable
 
 
 class PrintError(Exception):
-    """The standard output takes no more."""
+    """Writing to the standard output failed."""
 
 
 def replace_closed_streams() -> None:
@@ -22,7 +22,7 @@ def replace_closed_streams() -> None:
 
 
 def write(text: str, file: TextIO | None = None) -> None:
-    """A warning that cannot be printed is lost, but a result that cannot is a `PrintError`."""
+    """A failure to write to stderr is ignored. Any other raises `PrintError`."""
     file = file or sys.stdout
     try:
         file.write(text)

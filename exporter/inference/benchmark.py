@@ -1,4 +1,4 @@
-"""Times .tflite files on this machine. Several take turns, so that a change in its load touches all alike."""
+"""Times .tflite files on this machine. Several take turns, so that changes in load affect all alike."""
 
 from __future__ import annotations
 
@@ -76,18 +76,20 @@ def benchmark(
         raise ConverterError(f"--seconds must be a number above 0, not {seconds!r}")
     with contextlib.ExitStack() as cleanup:
         files = [cleanup.enter_context(open_model(model, signature)) for model in models]
-        contestants = [_Contestant(file, threads, cleanup) for file in _with_shapes(files, shapes or {})]
-        end, turns = time.perf_counter() + seconds * len(contestants), 0
+        timed_models = [_TimedModel(file, threads, cleanup) for file in _with_shapes(files, shapes or {})]
+        end, turns = time.perf_counter() + seconds * len(timed_models), 0
         while turns < _MIN_TURNS or time.perf_counter() < end:
-            for contestant in reversed(contestants) if turns % 2 else contestants:
-                contestant.take_turn(min(_TURN_SECONDS, seconds / _MIN_TURNS))
+            for timed in reversed(timed_models) if turns % 2 else timed_models:
+                timed.take_turn(min(_TURN_SECONDS, seconds / _MIN_TURNS))
             turns += 1
-        timings = tuple(contestant.timing(contestants[0].median) for contestant in contestants)
-    warnings = [warning for contestant in contestants for warning in contestant.warnings]
-    return Benchmark(threads, timings, (*warnings, *_unlike_inputs(timings)))
+        timings = tuple(timed.timing(timed_models[0].median) for timed in timed_models)
+    warnings = [warning for timed in timed_models for warning in timed.warnings]
+    return Benchmark(threads, timings, (*warnings, *_input_size_warnings(timings)))
 
 
-class _Contestant:
+class _TimedModel:
+    """One file, loaded in a process of its own, and its latencies so far."""
+
     def __init__(self, file: ModelFile, threads: int, cleanup: contextlib.ExitStack) -> None:
         """Loads the file, and runs it once."""
         self._file = file
@@ -98,10 +100,10 @@ class _Contestant:
                 self._shapes = [array.shape for array in inputs]
                 self._delegation = self._find_delegation(runner)
             # A fork would share this process's memory, and hide some of the model's.
-            self._watch = cleanup.enter_context(FreshlyIsolated(Stopwatch, file.signature, inputs))
-            self._load_seconds = self._watch.call(Stopwatch.load, file.path, threads)
-            self._first_seconds = self._watch.call(Stopwatch.run_once)
-            self._memory_bytes = self._watch.call(Stopwatch.added_bytes)
+            self._stopwatch = cleanup.enter_context(FreshlyIsolated(Stopwatch, file.signature, inputs))
+            self._load_seconds = self._stopwatch.call(Stopwatch.load, file.path, threads)
+            self._first_seconds = self._stopwatch.call(Stopwatch.run_once)
+            self._memory_bytes = self._stopwatch.call(Stopwatch.added_bytes)
         for info, shape in zip(file.signature.inputs, self._shapes, strict=True):
             if None in (info.shape or ())[1:]:
                 self.warnings.append(
@@ -115,7 +117,7 @@ class _Contestant:
 
     def take_turn(self, seconds: float) -> None:
         with self._file.errors(_ADVICE):
-            self._latencies += self._watch.call(Stopwatch.run_for, seconds)
+            self._latencies += self._stopwatch.call(Stopwatch.run_for, seconds)
 
     def timing(self, baseline: float) -> Timing:
         file = self._file
@@ -176,8 +178,8 @@ def _shaped(info: TensorInfo, sizes: Sequence[int | None] | None) -> TensorInfo:
     return info._replace(shape=tuple(size if own is None else own for own, size in pairs))
 
 
-def _unlike_inputs(timings: Sequence[Timing]) -> Iterator[str]:
-    """The order of inputs, and of their axes, differs between converters and does not matter here."""
+def _input_size_warnings(timings: Sequence[Timing]) -> Iterator[str]:
+    """Warn of files timed on other input sizes. Only element counts are compared, as converters differ in layout."""
     first, *others = [sorted(math.prod(filter(None, x.shape or ())) for x in timing.inputs) for timing in timings]
     for timing, sizes in zip(timings[1:], others, strict=True):
         if sizes != first:

@@ -14,17 +14,17 @@ from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import Runner, resize_inputs
 from tflite_exporter.schema.tflite import bindings
 
-# Where the directory of the schema's Model table keeps the place of its subgraphs.
+# The vtable offset of the field `subgraphs` in the schema's Model table.
 _SUBGRAPHS_ENTRY = 8
 
 
 class Delegation(NamedTuple):
-    """Over a signature and the subgraphs that it calls."""
+    """Counts of operators, over a signature and the subgraphs that it calls."""
 
     delegated: int
     # The delegate runs each partition as one operator.
     partitions: int
-    # How often each operator stays outside.
+    # How many operators of each name the delegate leaves to the builtin kernels.
     left_out: dict[str, int]
 
 
@@ -76,7 +76,7 @@ def _with_first_subgraph(data: bytes, number: int) -> bytes:
 
 
 def _inside(subgraph: Subgraph, partitions: Sequence[_Partition]) -> set[int]:
-    """The steps of the operators that lie between the partitions' inputs and outputs."""
+    """The indices of the operators that lie between the partitions' inputs and outputs."""
     operators = subgraph.operators
     producers = {tensor: step for step, operator in enumerate(operators) for tensor in operator.outputs}
     borders = {tensor for partition in partitions for tensor in partition.inputs}

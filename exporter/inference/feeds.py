@@ -23,7 +23,7 @@ _CLIPPED_SHARE = 0.05
 
 
 class Feed:
-    """One input. `override` has the user's --mean and --std, which replace those of the metadata."""
+    """Prepares the data for one input. The user's --mean and --std, in `override`, replace those of the metadata."""
 
     def __init__(self, info: TensorInfo, metadata: EndMetadata, override: Settings) -> None:
         self._info, self._dtype = info, dtypes.from_name(info.dtype)
@@ -63,7 +63,7 @@ class Feed:
         return (pixels - 128).astype(np.int8) if self._dtype is INT8 else pixels
 
     def _array(self, array: Array) -> Array:
-        """Bytes are pixels where there is a normalization, unless the input itself takes bytes."""
+        """Normalize a uint8 array as pixels. For a uint8 input, that takes an explicit --mean or --std."""
         normalization = self._normalization
         if not normalization or array.dtype != np.uint8 or (self._dtype is UINT8 and not self._is_overridden):
             return array

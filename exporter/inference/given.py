@@ -46,7 +46,7 @@ def assign_inputs(arguments: Sequence[Any], names: Sequence[str]) -> list[list[G
             for name in named:
                 found[places[name]].append(content[name])
         elif len(content) == 1 or list(content) == [f"arr_{n}" for n in range(len(content))]:
-            # So numpy.savez names the arrays that it is given by position.
+            # numpy.savez names its positional arguments arr_0, arr_1 and so on.
             unnamed += content.values()
         else:
             raise ConverterError(
@@ -84,7 +84,7 @@ def _one_for(name: str, content: Mapping[str, Given]) -> Given:
 
 
 def _read(item: Any) -> dict[str, Given]:
-    """By name. Only the arrays of an .npz file have one."""
+    """The arrays or the picture in an argument, by name. The name is empty except in an .npz file."""
     if not isinstance(item, str | os.PathLike):
         try:
             return {"": Given("", np.asarray(item))}

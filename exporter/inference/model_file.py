@@ -24,7 +24,7 @@ class ModelFile(NamedTuple):
     label: str
     path: str
     description: Description
-    # The one that runs.
+    # The signature to run.
     signature: SignatureInfo
 
     @contextlib.contextmanager
@@ -56,8 +56,8 @@ def open_model(model: Any, signature_key: str | None) -> Iterator[ModelFile]:
     with errors_in(source.label):
         signature = _chosen(description.signatures, signature_key)
     signature = signature._replace(
-        inputs=tuple(map(_without_idle_scale, signature.inputs)),
-        outputs=tuple(map(_without_idle_scale, signature.outputs)),
+        inputs=tuple(map(_without_ignored_scale, signature.inputs)),
+        outputs=tuple(map(_without_ignored_scale, signature.outputs)),
     )
     with contextlib.ExitStack() as cleanup:
         path = source.path
@@ -77,7 +77,7 @@ def _chosen(signatures: tuple[SignatureInfo, ...], key: str | None) -> Signature
     return by_key[key]
 
 
-def _without_idle_scale(info: TensorInfo) -> TensorInfo:
+def _without_ignored_scale(info: TensorInfo) -> TensorInfo:
     """Old converters leave a scale on float tensors, which the runtime ignores."""
     return (
         info if info.scale and dtypes.from_name(info.dtype).is_integer else info._replace(scale=None, zero_point=None)

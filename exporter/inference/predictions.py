@@ -38,7 +38,7 @@ class Prediction(NamedTuple):
     """What one output says of one example, best first."""
 
     output: str
-    # That of the first input's file, or empty.
+    # The path of the first input's file, or empty.
     path: str
     # Which of several examples in one array it is.
     row: int | None
@@ -46,7 +46,7 @@ class Prediction(NamedTuple):
 
 
 class _Detector(NamedTuple):
-    """The places of its outputs."""
+    """The positions of a detector's results among the outputs."""
 
     boxes: int
     classes: int
@@ -66,7 +66,7 @@ class Predictor:
         self._labels = [labels or self._packed(model.path, name) for name in files]
 
     def predict(self, outputs: Sequence[Array], path: str) -> list[Prediction]:
-        """For the outputs of all the runs on one file or array."""
+        """`outputs` are joined from all the runs on the file or array at `path`."""
         found = self._detections(outputs, self._detector) if self._detector else None
         if found is None:
             found = [
@@ -121,7 +121,7 @@ def _label(labels: Sequence[str], index: int) -> str:
 
 
 def _holds_scores(array: Array, classes: int) -> bool:
-    """One score for each class and example. A segmentation has them for each pixel, which is too many to list."""
+    """Whether it has one score for each class and example. Scores for each pixel are too many to list."""
     return array.dtype.kind in "iuf" and array.shape[-1:] == (classes,) and math.prod(array.shape[1:-1]) == 1
 
 
@@ -133,7 +133,7 @@ def _edges(box: Sequence[float], box_format: BoxFormat) -> tuple[float, float, f
 
 
 def _detection_operator(model: ModelFile) -> _Detector | None:
-    """The runner clears the rows past its count, so those have no score."""
+    """The detection operator's outputs. Its count is not needed, because the runner zeroes the rows past it."""
     if all(key.name != DETECTION for key in model.description.operators):
         return None
     places = {info.tensor: place for place, info in enumerate(model.signature.outputs)}

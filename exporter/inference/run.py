@@ -93,7 +93,7 @@ def _run_example(runner: Runner, entry: SignatureInfo, inputs: list[Array], rese
 
 
 def _metadata(file: ModelFile) -> tuple[Metadata, list[str]]:
-    """With one entry for each input and output, which is blank where the file says nothing. Returns warnings too."""
+    """The file's metadata, with blank entries for inputs and outputs that it does not describe, and warnings."""
     entry = file.signature
     blank = Metadata("", "", (EndMetadata(),) * len(entry.inputs), (EndMetadata(),) * len(entry.outputs))
     try:

@@ -43,7 +43,7 @@ def summary_text(array: Array) -> list[str]:
 
 
 def _figures(array: Array) -> dict[str, Any]:
-    """Those of the finite values. Text and complex numbers have no range."""
+    """The range and mean of the finite values. Text and complex numbers have no range."""
     finite = array[np.isfinite(array)] if array.dtype.kind in "biufc" else array
     figures: dict[str, Any] = {"min": None, "max": None, "mean": None, "not_finite": array.size - finite.size}
     if array.dtype.kind in "biuf" and finite.size:

@@ -26,12 +26,12 @@ __all__ = [
     "experimental",
 ]
 
-# Whoever imports this module is about to convert, perhaps in many forked workers.
+# Load the TFLite schema now, so that workers that are forked to convert models do not each load it.
 generated()
 
 
 def __getattr__(name: str) -> Any:
-    """The runtime is loaded only for those who use it."""
+    """Import the interpreter only when it is asked for."""
     if name == "Interpreter":
         return importlib.import_module("ai_edge_litert.interpreter").Interpreter
     if name == "experimental":

@@ -169,7 +169,7 @@ def plan(converter: TFLiteConverter) -> tuple[Source, Options, list[str]]:
 def _selection(inputs: Iterable[str] | None, outputs: Iterable[str] | None, shapes: Shapes | None) -> Selection:
     with users_values("input_shapes"):
         known = {str(name): list(shape) for name, shape in dict(shapes or {}).items() if shape is not None}
-    # No inputs at all is a choice, where None leaves it to the reader.
+    # An empty list means a model without inputs, while None lets the reader find them.
     input_names = None if inputs is None else _names("input_arrays", inputs) or []
     return Selection(input_names, _names("output_arrays", outputs), known)
 

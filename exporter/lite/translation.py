@@ -27,7 +27,10 @@ _BYTE_TYPES = ("int8", "uint8")
 
 
 class Translation:
-    """Enumerations and types are taken by name, so that TensorFlow's own serve as well as ours."""
+    """Turns a converter's attributes into `Options`.
+
+    Enumerations and types are taken by name, so that TensorFlow's own serve as well as ours.
+    """
 
     def __init__(self, converter: TFLiteConverter) -> None:
         self._converter = converter
@@ -122,7 +125,7 @@ class Translation:
 
 @contextmanager
 def users_values(what: str) -> Iterator[None]:
-    """For a few lines that only turn what the user gave into lists, dictionaries and numbers."""
+    """Report a failure to convert the user's value for `what` to a list, dictionary or number as a user error."""
     try:
         yield
     except (OverflowError, TypeError, ValueError) as error:

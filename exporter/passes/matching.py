@@ -1,4 +1,4 @@
-"""What the rules on builtins share."""
+"""Helpers that rewrite rules share, for matching and rebuilding nodes."""
 
 from __future__ import annotations
 
@@ -64,13 +64,13 @@ def keeps_left_shape(node: Node) -> bool:
 
 
 def is_square(value: Value) -> bool:
-    """Or a constant multiple of one."""
+    """Whether `value` is the square of a tensor, or a constant multiple of one."""
     node = value.made_by("tfl.SQUARE", "tfl.MUL")
     return node is not None and _unscaled(node.inputs[0]) is _unscaled(node.inputs[-1])
 
 
 def _unscaled(value: Value) -> Value:
-    """Before any reshapes and constant factors."""
+    """`value` before any reshapes, negations and constant factors."""
     while (node := value.producer) and (
         traits(node).reshapes or node.kind == "NEG" or (node.kind == "MUL" and node.inputs[1].constant)
     ):
@@ -84,7 +84,7 @@ def fits_rank(node: Node, rank: int) -> bool:
 
 
 def sizes(value: Value) -> list[int]:
-    """A rule that calls this declines for a shape that is not static."""
+    """The static shape. Any other raises `Unsupported`, which makes the calling rule decline."""
     return [int(size) for size in value.dims]
 
 

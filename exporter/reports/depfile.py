@@ -16,7 +16,7 @@ _NEEDS_BACKSLASH = re.compile(r"[ #:]")
 
 
 def depfile_bytes(output: PathLike, files: Iterable[object], *data: object) -> bytes:
-    """Only paths count, and are written as they were given. Those in `data` may be folders of samples."""
+    """Items that are not paths are skipped. Paths are written as given, and those in `data` may be folders."""
     paths = [path for path in map(_path, files) if path and not os.path.isdir(path)]
     for path in filter(None, map(_path, data)):
         paths += _sample_paths(path, os.path.realpath(output))
@@ -31,7 +31,7 @@ def _path(given: object) -> str | None:
 
 
 def _sample_paths(path: str, output: str) -> Iterator[str]:
-    """A folder changes when a sample is added. One that holds the output would change with every build."""
+    """The sample files, and their folders to notice new ones. The output's folder would change on every build."""
     yield from list_files(path)
     for folder, folders, _ in os.walk(path):
         folders[:] = sorted(name for name in folders if not name.startswith("."))

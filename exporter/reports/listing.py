@@ -62,7 +62,7 @@ def _tensor_text(constant: Constant) -> str:
 
 
 def _list_file(file: Parser) -> list[str]:
-    # It checks the parts that are not listed.
+    # Called only to find damage in the parts that are not listed.
     file.describe()
     return [line for number in range(len(file.subgraphs)) for line in _list_subgraph(file, number)]
 

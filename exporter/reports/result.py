@@ -27,7 +27,7 @@ class Report(NamedTuple):
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        """Those of the first signature."""
+        """The inputs of the first signature."""
         return self.signatures[0].inputs
 
     @property

@@ -132,13 +132,14 @@ class Deployment:
 
     def _lacks_integer_kernel(self, node: Node, dtype: DType) -> str | None:
         quantized = _on_integers(node, dtype)
-        # The delegate has no int16 at all. A table is better looked up on the CPU than stored in float.
+        # Two cases ignore the GPU delegate: int16, which it lacks altogether, and an embedding table, which is better
+        # looked up on the CPU than stored in float.
         if self._target == "gpu" and dtype is INT8 and node.inputs[0].constant is None:
             return self._refusal(quantized) or gpu.version_obstacle(quantized)
         return self._refusal(quantized)
 
     def _would_stay_float(self, dtype: DType, node: Node) -> str | None:
-        """Why the target keeps a node from running on integers where LiteRT would not."""
+        """Why the target cannot run this node at all, or cannot run it on integers although LiteRT can."""
         lacking = None if kernels.obstacle(node, dtype) else self._lacks_integer_kernel(node, dtype)
         return self._refusal(node) or lacking
 

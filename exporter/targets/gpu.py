@@ -88,7 +88,7 @@ def _reader_obstacle(node: Node) -> str | None:
 
 
 def _is_constant(value: Value) -> bool:
-    """The delegate converts stored weights while it loads them."""
+    """Dequantized weights count as constant, because the delegate converts them while it loads them."""
     stored = value.made_by("tfl.DEQUANTIZE")
     return (stored.inputs[0] if stored else value).constant is not None
 
@@ -136,7 +136,7 @@ def _broken_limits(node: Node) -> Iterator[str]:
 
 
 def _is_plain_product(node: Node) -> bool:
-    """The delegate claims any product. It ignores adjoints, and takes the rows of a lone matrix for a batch."""
+    """The delegate accepts any BATCH_MATMUL, but ignores adjoints, and takes the rows of a matrix for a batch."""
     x, y = node.inputs
     computed = not _is_constant(x) and not _is_constant(y)
     return computed and x.rank > 2 and x.dims[:-2] == y.dims[:-2] and not (node.attrs["adj_x"] or node.attrs["adj_y"])

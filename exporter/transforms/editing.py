@@ -55,7 +55,7 @@ def add_constant(graph: GraphDef, name: str, value: Constant, device: str = "") 
 
 
 def become(node: NodeDef, op: str, inputs: Iterable[str], attrs: Mapping[str, Any]) -> None:
-    """Make it another operator under the same name."""
+    """Turn `node` into another operator, under the same name."""
     node.input[:] = list(inputs)
     node.op = op
     node.ClearField("attr")

@@ -1,4 +1,4 @@
-"""Transforms that do work ahead of time."""
+"""Transforms that fold constants and batch normalizations."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def fold_constants(graph: GraphDef, context: TransformContext, *, clear_output_s
     }
     values = infer_values(reader, {}, [Endpoint(name, port) for name, count in counts.items() for port in range(count)])
     known = {endpoint: value.constant for endpoint, value in values.items() if value.constant is not None}
-    # Only the last constants of each chain are computed. An output keeps its node if that has several.
+    # Only the last constants of each chain are computed. A fetched node with several outputs is not folded.
     fetches = fetches_of(context, index)
     stays = {edge for edge in fetches if counts.get(edge.node) != 1}
     needed = index.needed([*fetches, *feeds_of(context, index)], known.keys() - stays)
@@ -175,14 +175,14 @@ class _WeightFolder:
         return True
 
     def add(self, name: str, value: Constant, sources: list[str]) -> str:
-        """A constant with one reader. It waits for what its sources waited for, so it stays in their loop or branch."""
+        """Add a constant for one reader. It gets the control inputs of `sources`, to stay in their loop or branch."""
         node = editing.add_constant(self._graph, self._names.new(name), value)
         node.input.extend(dict.fromkeys(text for s in sources for text in self._nodes[parse_endpoint(s).node].input))
         self._nodes[node.name], self._readers[node.name] = node, []
         return node.name
 
     def release(self, *texts: str) -> None:
-        """These nodes go at the end, if nothing reads them then."""
+        """Mark these nodes for `finish` to remove, if nothing reads them by then."""
         self._released.update(parse_endpoint(text).node for text in texts)
 
     def finish(self) -> None:

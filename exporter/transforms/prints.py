@@ -11,7 +11,7 @@ from tflite_exporter.transforms.context import TransformContext
 from tflite_exporter.transforms.registry import register_transform
 from tflite_exporter.transforms.tensor_types import type_of
 
-# Their readers may need a reference, which a Print does not pass on.
+# Readers of these operators may need a reference, which a Print does not pass on.
 _REFERENCES = ("Variable", "VariableV2", "TemporaryVariable")
 
 

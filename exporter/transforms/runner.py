@@ -25,14 +25,15 @@ def transform_graph(
 ) -> Any:
     """Apply a transform string to a path, bytes or a GraphDef, and return a new GraphDef.
 
-    TensorFlow's message gives TensorFlow's. Inputs default to the placeholders, and outputs to what nothing reads.
+    Given TensorFlow's own GraphDef class, it returns that class. Inputs default to the placeholders, and outputs to
+    the tensors that nothing reads.
     """
     result, context = transform_source(open_source(graph), transforms, inputs, outputs)
     return hand_over(result, context, like=graph)
 
 
 def hand_over(result: GraphDef, context: TransformContext, like: Any) -> Any:
-    """Give a caller the warnings, and the graph in the class that it uses."""
+    """Emit the warnings, and return the graph in the message class of `like`, which may be TensorFlow's."""
     for warning in context.warnings:
         warnings.warn(warning, stacklevel=3)
     foreign = hasattr(like, "DESCRIPTOR") and not isinstance(like, GraphDef)
@@ -103,7 +104,7 @@ def _run_step(step: Step, graph: GraphDef, context: TransformContext) -> tuple[G
 
 
 def apply_in_place(function: Callable[..., Any], graph: GraphDef, context: TransformContext, /, **given: Any) -> None:
-    """A user's function may return another graph instead, and what goes wrong in it is no fault of ours."""
+    """Call a transform. A user's transform may return another graph, and its exceptions become `ConverterError`s."""
     try:
         result = function(graph, context, **given)
         if result is not None and result is not graph:

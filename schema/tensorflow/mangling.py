@@ -39,7 +39,7 @@ class UnknownDataTypeError(ConverterError):
 
 
 def mangled_kind(text: str) -> MangledKind:
-    """Only the prefix decides."""
+    """The kind that the prefix of `text` announces. The rest is not checked."""
     kinds = {_DATA_TYPE: MangledKind.DATA_TYPE, _SHAPE: MangledKind.TENSOR_SHAPE, _TENSOR: MangledKind.TENSOR}
     return next((kind for prefix, kind in kinds.items() if text.startswith(prefix)), MangledKind.UNKNOWN)
 
@@ -113,7 +113,7 @@ def _quoted(text: str) -> str:
 
 
 def _words(message: Message) -> Iterator[str]:
-    """Python's own printer would do, but it writes floating-point numbers differently."""
+    """The message in text format. Protobuf's Python printer writes floats differently from TensorFlow's."""
     for field, content in message.ListFields():
         for item in [content] if isinstance(content, Message | str | bytes | int | float) else content:
             if isinstance(item, Message):

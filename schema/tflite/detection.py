@@ -1,4 +1,4 @@
-"""The custom operator that ends an SSD detector. Every runtime has it, so it needs no permission."""
+"""The custom operator that ends an SSD detector. Every runtime has it, so it needs no --allow-custom-ops."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ DETECTION = "TFLite_Detection_PostProcess"
 
 
 def is_detection(node: Node) -> bool:
-    """For a lowered node."""
+    """Whether this lowered node is the detection operator."""
     return node.op == "tfl.CUSTOM" and node.attrs["key"].custom_code == DETECTION
 
 

@@ -28,7 +28,7 @@ def minimum_release(builtins: Iterable[tuple[str, int]]) -> str:
 
 
 def latest(*releases: str) -> str:
-    """An empty one stands for any release."""
+    """The latest of these releases. An empty string stands for any release."""
     return max(filter(None, releases), key=release_order, default="")
 
 

@@ -34,7 +34,7 @@ class _Blocks(NamedTuple):
 
 
 def sparse_form(constant: Constant) -> Encoded | None:
-    """The smallest one, or None if it would save too little."""
+    """The smallest sparse encoding of `constant`, or None if that would save too little."""
     limit = (1 - _MIN_SAVING) * constant.byte_count - _OVERHEAD_BYTES
     element_bytes, nonzero = constant.dtype.numpy.itemsize, constant.array != 0
     if np.count_nonzero(nonzero) * element_bytes > limit:
@@ -61,7 +61,7 @@ def _ways_to_block(nonzero: Array) -> Iterator[_Blocks]:
 
 
 def _parameters(blocks: _Blocks, shape: tuple[int, ...]) -> Any:
-    """Its levels are the other axes, then the sparse one, and then the inside of a block."""
+    """The SparsityParameters. Their levels are the other axes, then the sparse one, and then the inside of a block."""
     schema = bindings.generated()
     others = [axis for axis in range(len(shape)) if axis != blocks.axis]
     sparse = schema.DimensionMetadataT()
@@ -89,7 +89,7 @@ def _index_type(largest: int) -> Any:
 
 
 def _index_vector(numbers: Array) -> tuple[int, Any]:
-    """Which member of the schema's union it is, and the member."""
+    """The type and the value for a SparseIndexVector union, with the narrowest integers that fit."""
     schema, dtype = bindings.generated(), _index_type(int(numbers.max()))
     vector = getattr(schema, f"{_INDEX_VECTORS[dtype]}T")()
     vector.values = numbers.astype(dtype)

@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _name_and_path(word: str) -> tuple[str, str]:
-    """The name is empty if there is none. A file's own name may have an equals sign."""
+    """Split NAME=FILE. The name is empty for a bare path, or if the whole word is the name of a file."""
     name, equals, path = word.partition("=")
     return (name, path) if equals and not os.path.exists(word) else ("", word)
 

@@ -88,7 +88,7 @@ def _truth(text: str) -> bool:
 
 
 def _shapes(text: str) -> list[list[int | None] | None]:
-    """An empty one keeps the model's own shape."""
+    """Shapes between colons. An empty one keeps the model's own shape."""
     return [parse_shape(shape) or None for shape in text.split(":")] if text else []
 
 

@@ -33,5 +33,5 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         show(f"{arguments.model} against {arguments.source}")
         show_rows(verification_rows(verification))
-    # A script that asks for proof must not take the lack of one for success.
+    # Fail if nothing could be compared, so that a script does not take that for a pass.
     return int(verification.status == "not checked")

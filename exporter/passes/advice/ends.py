@@ -1,4 +1,4 @@
-"""Plans the cut that takes obstacles off the ends of a graph, and leaves all its layers."""
+"""Chooses --inputs and --outputs that cut unconvertible nodes off the ends of a graph, but keep all its layers."""
 
 from __future__ import annotations
 
@@ -28,26 +28,26 @@ def plan_cut(signature: Signature, obstacles: Collection[Node], is_layer: Callab
     layers = [node for node in nodes if node not in obstacles and is_layer(node) and not fed.isdisjoint(node.inputs)]
     after_layers = _dependants(nodes, (value for node in layers for value in node.outputs))
     before_layers = _ancestors(nodes, layers)
-    first = [node for node in obstacles if node in before_layers]
-    last = [node for node in obstacles if node not in before_layers]
-    if not layers or any(not after_layers.isdisjoint(node.inputs) for node in first):
+    leading = [node for node in obstacles if node in before_layers]
+    trailing = [node for node in obstacles if node not in before_layers]
+    if not layers or any(not after_layers.isdisjoint(node.inputs) for node in leading):
         return None
     outputs = dict(zip(signature.output_names, graph.outputs, strict=True))
-    if last:
-        lost = _dependants(nodes, (value for node in last for value in node.outputs))
+    if trailing:
+        lost = _dependants(nodes, (value for node in trailing for value in node.outputs))
         kept = {name: value for name, value in outputs.items() if value not in lost}
-        of_data = _dependants([node for node in nodes if node.op not in _SHAPE_QUERIES], graph.inputs)
-        removed = [node for node in nodes if node in last or not lost.isdisjoint(node.inputs)]
-        needed = [x for node in removed for x in node.inputs if x in after_layers and x in of_data and x not in lost]
+        from_data = _dependants([node for node in nodes if node.op not in _SHAPE_QUERIES], graph.inputs)
+        removed = [node for node in nodes if node in trailing or not lost.isdisjoint(node.inputs)]
+        needed = [x for node in removed for x in node.inputs if x in after_layers and x in from_data and x not in lost]
         outputs = kept | {x.name: x for x in needed if x not in kept.values() and _is_tensor(x)}
         if not outputs:
             return None
-    inputs = _inputs_after(signature, first, list(outputs.values())) if first else None
-    return Cut(inputs, list(outputs) if last else None)
+    inputs = _inputs_after(signature, leading, list(outputs.values())) if leading else None
+    return Cut(inputs, list(outputs) if trailing else None)
 
 
 def _inputs_after(signature: Signature, obstacles: Sequence[Node], outputs: Sequence[Value]) -> list[str]:
-    """What the outputs need of the obstacles, of what leads to them, and of the old inputs."""
+    """The new --inputs: the old ones that are still needed, and the tensors read from the part that is cut off."""
     graph = signature.graph
     nodes = list(graph)
     front = _ancestors(nodes, obstacles)
@@ -61,11 +61,11 @@ def _inputs_after(signature: Signature, obstacles: Sequence[Node], outputs: Sequ
             found += reversed(wanted)
         elif wanted:
             needed.update(node.inputs)
-    return [*(names[x] for x in graph.inputs if x in needed), *(_named_later(x).name for x in reversed(found))]
+    return [*(names[x] for x in graph.inputs if x in needed), *(_after_forwarders(x).name for x in reversed(found))]
 
 
-def _named_later(value: Value) -> Value:
-    """The same tensor after the nodes that only hand it on, which may know more of its shape."""
+def _after_forwarders(value: Value) -> Value:
+    """The same tensor after any Identity or EnsureShape nodes, where more of its shape may be known."""
     while len(value.uses) == 1 and (reader := next(iter(value.uses))[0]).op in _FORWARDERS:
         value = reader.output
     return value

@@ -7,17 +7,17 @@ import re
 from tflite_exporter.schema.ir.graph import all_graphs
 from tflite_exporter.schema.ir.model import Model
 
-_DRAWS = re.compile(r"tf\.(Stateless)?(Random(Uniform|StandardNormal|Normal)|TruncatedNormal|Multinomial)")
+_RANDOM_OPS = re.compile(r"tf\.(Stateless)?(Random(Uniform|StandardNormal|Normal)|TruncatedNormal|Multinomial)")
 # The scopes that TensorFlow's own functions open inside a layer.
 _INNER_SCOPE = re.compile(r"(stateless_)?(random_uniform|random_normal|truncated_normal|categorical)(_\d+)?")
 _DROPOUT_SCOPE = re.compile(r"(stateless_)?dropout(_\d+)?")
 
 
 def random_layer_warnings(as_read: Model, lowered: Model) -> list[str]:
-    """A draw in a branch that is never taken does not count, nor does one in a signature named for training."""
-    draws = {node.name for node in as_read.nodes() if _DRAWS.match(node.op)}
+    """Random operators are ignored in a branch that is never taken, and in a signature named for training."""
+    random_nodes = {node.name for node in as_read.nodes() if _RANDOM_OPS.match(node.op)}
     served = all_graphs(signature.graph for signature in lowered.signatures if "train" not in signature.key.lower())
-    layers = dict.fromkeys(_layer_of(node.name) for graph in served for node in graph if node.name in draws)
+    layers = dict.fromkeys(_layer_of(node.name) for graph in served for node in graph if node.name in random_nodes)
     if not layers:
         return []
     return [

@@ -19,7 +19,7 @@ from tflite_exporter.schema.ir.graph import Node, all_graphs
 from tflite_exporter.schema.ir.model import Model
 
 _MAX_SIGNATURES = 8
-# The operators that weigh their input, by the start of their names.
+# Prefixes of the names of operators that have weights.
 _LAYERS = ("BatchMatMul", "BlockLSTM", "Conv", "CudnnRNN", "DepthwiseConv", "Einsum", "MatMul", "ResourceGather")
 
 
@@ -30,33 +30,34 @@ class Advisor:
     def explain(self, error: ConverterError, as_read: Model | None) -> ConverterError:
         """`as_read` is None if reading failed."""
         obstacles = error.obstacles if isinstance(error, ForeignOperators) else []
-        predictions = self._predictions()
-        advice = predictions or self.advice(as_read, obstacles)
-        if isinstance(error, ForeignOperators) and (predictions or self._options.target is not None):
-            # Nobody means to run the gradients with Flex, and the targets do not have that delegate.
+        training_advice = self._training_graph_advice()
+        advice = training_advice or self.advice(as_read, obstacles)
+        if isinstance(error, ForeignOperators) and (training_advice or self._options.target is not None):
+            # Flex is no answer to a training graph's gradients, and no --target has the Flex delegate.
             error = error.without_flag(FLEX_FLAG)
         return ConverterError("\n".join([str(error), *advice]))
 
     def advice(self, as_read: Model | None, obstacles: Sequence[Obstacle]) -> list[str]:
-        """Sentences on the other signatures, and on a cut that removes these obstacles."""
+        """Sentences that suggest other signatures, or a cut that removes these obstacles."""
         if self._source.read:
             return []
         nodes = {name for obstacle in obstacles for name in obstacle.nodes}
         return [*self._other_signatures(), *self._cuts(as_read, nodes)]
 
     def _attempt(self, selection: Selection) -> Model | None:
-        """The model as read, if it converts."""
+        """Try to convert with this selection. Returns the model as read, or None if it is refused."""
         try:
             with errors_in(self._source.label):
                 as_read = read_model(self._source, selection)
                 custom, flex = self._options.allow_custom_ops, self._options.allow_flex_ops
                 admit_foreign_ops(lower_model(as_read), allow_custom_ops=custom, allow_flex_ops=flex)
         except ConverterError:
-            # The user hears of the first refusal, and only of advice that works.
+            # This suggestion does not work, so it is dropped. The user sees only the original error.
             return None
         return as_read
 
-    def _predictions(self) -> list[str]:
+    def _training_graph_advice(self) -> list[str]:
+        """For a GraphDef that includes its training nodes, suggests the outputs that are its predictions."""
         if self._source.format != GRAPH_DEF or self._source.read or self._selection.outputs is not None:
             return []
         from tflite_exporter.readers.tensorflow.lean_graph import read_lean_graph
@@ -66,7 +67,7 @@ class Advisor:
         try:
             outputs = likely_outputs(NodeIndex(read_lean_graph(self._source)[0].node))
         except ConverterError:
-            # The file is damaged, which the refusal says.
+            # The file is damaged, and the original error says so.
             return []
         if not outputs or not self._attempt(self._selection._replace(outputs=outputs)):
             return []
@@ -81,7 +82,7 @@ class Advisor:
         try:
             keys = signature_keys(self._source, self._selection.tags)
         except ConverterError:
-            # The file is damaged, which the refusal says.
+            # The file is damaged, and the original error says so.
             return
         tried = list(self._selection.signatures or keys)
         if not set(tried) <= set(keys):
@@ -108,7 +109,7 @@ class Advisor:
             try:
                 signature, unknown = outline(self._source)
             except ConverterError:
-                # The file is damaged, which the refusal says.
+                # The file is damaged, and the original error says so.
                 return
             layers = {name.partition("/")[0] for name in nodes}
             obstacles = [node for node in signature.graph if node in unknown or node.name in layers]
@@ -140,7 +141,7 @@ def _with_nested(node: Node) -> list[Node]:
 
 
 def _is_layer(node: Node) -> bool:
-    """An embedding of a frozen graph gathers rows of a constant."""
+    """Whether the node has weights. In a frozen graph, an embedding is a Gather on a constant matrix."""
     table = node.inputs[0] if node.op in ("tf.Gather", "tf.GatherV2") else None
     table = table.producer.inputs[0] if table and table.producer and table.producer.op == "tf.Identity" else table
     is_embedding = table is not None and table.constant is not None and table.dtype.is_float and table.rank == 2

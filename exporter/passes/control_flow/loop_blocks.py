@@ -24,22 +24,22 @@ _MAX_PADDED_RANK = 5
 
 
 def fill_lists_in_blocks(model: Model) -> None:
-    """For a model that a `Builder` has rebuilt. It leaves stale shapes, which lowering infers again."""
+    """Needs a specialised model. Some shapes are out of date afterwards, and lowering infers them again."""
     for graph in reversed(model.graphs()):
         for node in graph:
-            if node.op == "tf.While" and not node.unsupported and _is_repeatable(node.attrs["cond"]):
+            if node.op == "tf.While" and not node.unsupported and _has_no_effects(node.attrs["cond"]):
                 counters = {position: _row_counter(node, position) for position in range(len(node.inputs))}
                 lists = {position: counter for position, counter in counters.items() if counter is not None}
                 if lists:
                     _split(graph, node, lists)
 
 
-def _is_repeatable(cond: Graph) -> bool:
+def _has_no_effects(cond: Graph) -> bool:
     return all(is_pure(node.op) for graph in all_graphs([cond]) for node in graph)
 
 
 def _row_counter(loop: Node, position: int) -> int | None:
-    """If this variable is a long list that only gets one row written in each iteration: the variable that counts."""
+    """For a long list that only gets one row written in each iteration, the position of the row counter."""
     body, rows = loop.attrs["body"], loop.inputs[position]
     write = body.outputs[position].only_from("tf.XlaDynamicUpdateSlice")
     if write is None or list(body.inputs[position].uses) != [(write, 0)] or loop.attrs["cond"].inputs[position].uses:
@@ -51,10 +51,10 @@ def _row_counter(loop: Node, position: int) -> int | None:
         return None
     counter = body.inputs.index(index.inputs[0])
     whole_row = all(start.is_all(0) for start in index.inputs[1 : rows.rank])
-    return counter if is_counter(loop, counter) and whole_row and _starts_early(loop, counter) else None
+    return counter if is_counter(loop, counter) and whole_row and _starts_in_first_block(loop, counter) else None
 
 
-def _starts_early(loop: Node, counter: int) -> bool:
+def _starts_in_first_block(loop: Node, counter: int) -> bool:
     start = loop.inputs[counter]
     return start.constant is not None and 0 <= start.item() <= _BLOCK
 
@@ -84,9 +84,9 @@ def _split(graph: Graph, loop: Node, lists: dict[int, int]) -> None:
         results[position] = outer.tf.XlaDynamicUpdateSlice(variables[position], results[position], corner)
     # The outer loop goes on for as long as the inner one fills its block.
     outer.graph.outputs = [*results, outer.tf.Equal(written, _BLOCK)]
-    going = b.child(f"{loop.name}/more_blocks", [value.type for value in outer.graph.inputs]).graph
-    going.outputs = going.inputs[-1:]
-    loop.attrs = {"cond": going, "body": outer.graph}
+    outer_cond = b.child(f"{loop.name}/more_blocks", [value.type for value in outer.graph.inputs]).graph
+    outer_cond.outputs = outer_cond.inputs[-1:]
+    loop.attrs = {"cond": outer_cond, "body": outer.graph}
     add_loop_variable(loop, b.constant(True), TensorType(BOOL, ()))
     for position, counter in lists.items():
         _add_spare_rows(b, loop, position, _BLOCK + loop.inputs[counter].item())
@@ -113,7 +113,7 @@ def _writing_into_block(body: Graph, lists: dict[int, int]) -> Graph:
 
 
 def _add_spare_rows(b: Builder, loop: Node, position: int, count: int) -> None:
-    """The last block may reach past the list's end."""
+    """Pad the list before the loop and trim it afterwards, because the last block may reach past its end."""
     rows, result = loop.inputs[position], loop.outputs[position]
     b.move_before(loop)
     loop.set_input(position, b.tf.Pad(rows, [[0, count], *[[0, 0]] * (rows.rank - 1)]))

@@ -1,4 +1,8 @@
-"""Old graphs give no shape to inputs such as a step size. That hides the ranks which lists in a loop need."""
+"""The `specialise` stage.
+
+Old graphs give no shape to scalar inputs such as a step size. Tensor lists in a loop then have an unknown rank, and
+cannot be converted, so the stage tries again with those inputs as scalars.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ def specialise(source: Model) -> Model:
     try:
         with_scalars = rebuild_with_constant_resources(with_scalar_inputs(source))
     except ConverterError:
-        # They are not scalars, so the first refusal stands.
+        # The inputs cannot be scalars, so the first attempt is the result.
         return model
     with_scalars.warnings += [
         f"input {n!r} has no shape, so it was made a scalar; --shape gives another" for n in unshaped

@@ -15,20 +15,20 @@ from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Model
 
-_FILLERS = ("tf.AssignVariableOp", "tf.LookupTableImportV2", "tf.InitializeTableV2")
+_WRITE_OPS = ("tf.AssignVariableOp", "tf.LookupTableImportV2", "tf.InitializeTableV2")
 
 
 def rebuild_with_constant_resources(source: Model) -> Model:
-    """As `rebuild_model` with a `Builder`.
+    """Specialise the model, with constants in place of the variables and tables that it never writes.
 
     Only a rebuilt graph shows what is written, for a write may be in a function, or in a branch that is never taken.
     And each new constant may decide another branch. So a model with writes is rebuilt until nothing more is learnt.
     """
-    bare = copy.copy(source)
-    bare.initializer = None
-    frozen = {} if _writers(bare.graphs()) else _start_values(source.initializer, set())
+    without_initializer = copy.copy(source)
+    without_initializer.initializer = None
+    frozen = {} if _writers(without_initializer.graphs()) else _start_values(source.initializer, set())
     while True:
-        model = rebuild_model(bare, _builder_that_knows(frozen))
+        model = rebuild_model(without_initializer, _freezing_builder(frozen))
         written = _written(model.graphs())
         if all(handle.content or handle.resource in written for handle in _handles(model.graphs())):
             break
@@ -63,7 +63,7 @@ def connect_resources(model: Model) -> None:
             node.attrs["table_id"] = numbers.setdefault(node.attrs["table_id"], first + len(numbers))
 
 
-def _builder_that_knows(frozen: Mapping[Resource, Handle]) -> type[Builder]:
+def _freezing_builder(frozen: Mapping[Resource, Handle]) -> type[Builder]:
     class Freezer(Builder):
         def prepare_inputs(self, node: Node, inputs: list[Value]) -> list[Value]:
             for index, value in enumerate(inputs):
@@ -96,18 +96,18 @@ def _start_values(initializer: Graph | None, written: set[Resource]) -> dict[Res
     """The resources that the initializer fills once, with constants. One may be needed to compute the next."""
     frozen: dict[Resource, Handle] = {}
     while initializer is not None:
-        graph = rebuild(initializer, _builder_that_knows(frozen))
+        graph = rebuild(initializer, _freezing_builder(frozen))
         writes: dict[Resource, list[Node]] = {}
         for node in _writers(all_graphs([graph])):
             for handle in _handles_of(node):
                 writes.setdefault(handle.resource, []).append(node)
-        certain = {node for node in graph if node.op in _FILLERS and all(value.constant for value in node.inputs)}
-        read = {handle.resource for node in graph if node not in certain for handle in _handles_of(node)}
+        constant_writes = {node for node in graph if node.op in _WRITE_OPS and all(v.constant for v in node.inputs)}
+        read = {handle.resource for node in graph if node not in constant_writes for handle in _handles_of(node)}
         read.update(handle.resource for handle in _handles(all_graphs([graph])[1:]))
         count = len(frozen)
         for resource, nodes in writes.items():
-            # Of several writes the last counts, unless something sees the earlier ones.
-            settled = certain.issuperset(nodes) and (len(nodes) == 1 or resource not in read)
+            # The last of several writes gives the value, unless something may read an earlier one.
+            settled = constant_writes.issuperset(nodes) and (len(nodes) == 1 or resource not in read)
             if settled and resource not in written and resource not in frozen:
                 frozen[resource] = Handle(
                     resource, tuple(v.constant.named(resource.name) for v in nodes[-1].inputs[1:] if v.constant)
@@ -118,11 +118,11 @@ def _start_values(initializer: Graph | None, written: set[Resource]) -> dict[Res
 
 
 def _add_initializer(model: Model, initializer: Graph | None, frozen: Mapping[Resource, Handle]) -> None:
-    """Keep what fills the resources that are still there."""
+    """Keep the part of the initializer that fills the variables and tables which did not become constants."""
     needed = {handle.resource: None for handle in _handles(model.graphs()) if not handle.content}
     if not needed:
         return
-    graph = rebuild(initializer or Graph(), _builder_that_knows(frozen))
+    graph = rebuild(initializer or Graph(), _freezing_builder(frozen))
     for node in _writers([graph]):
         if any(handle.content for handle in _handles_of(node)[:1]):
             node.remove()
@@ -138,7 +138,7 @@ def _add_initializer(model: Model, initializer: Graph | None, frozen: Mapping[Re
 
 
 def _reuse_known_values(graph: Graph) -> None:
-    """A variable is not read again while its value is at hand."""
+    """Replace each read of a variable with the value that was last read or written, if that is still current."""
     known: dict[Resource, Value] = {}
     for node in graph:
         if node.op in ("tf.ReadVariableOp", "tf.AssignVariableOp") and _handles_of(node):

@@ -21,7 +21,7 @@ def accesses_by_resource(model: Model) -> dict[Resource, list[Node]]:
 
 
 def remove_variable(model: Model, accesses: Sequence[Node]) -> None:
-    """Remove its writes, and what only they needed."""
+    """Remove the writes among a variable's `accesses`, and the nodes that only those needed."""
     for node in accesses:
         if not node.outputs:
             node.remove()

@@ -1,4 +1,4 @@
-"""Replaces the builtins that a target lacks with others that compute the same."""
+"""The pass that tries the rules of this folder on each node that a target cannot run."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def _cast_before_reshape(b: Lowerer, node: Node) -> Replacement:
 
 
 class _Expander(Lowerer):
-    """It builds only what the target has: other builtins are expanded in turn, or else raise `Unsupported`."""
+    """Builds only builtins that the target has. Any other is expanded in turn, or else raises `Unsupported`."""
 
     def __init__(self, graph: Graph, obstacle: Obstacle) -> None:
         super().__init__(graph)
@@ -54,7 +54,7 @@ class _Expander(Lowerer):
 
     def must_replace(self, node: Node) -> bool:
         # Reshapes to a high rank are let through, because most of them merge with their neighbours.
-        # No other builtin is known to write the state of an LSTM in every runtime.
+        # The node that sets an LSTM's state stays too: no other builtin is known to do that in every runtime.
         return node.op != "tfl.RESHAPE" and not starts_state(node) and self._obstacle(node) is not None
 
     def emit(
@@ -65,19 +65,19 @@ class _Expander(Lowerer):
         return self.replace(node) if node is not None and self.must_replace(node) else results
 
     def replace(self, node: Node) -> list[Value]:
-        outer = self.expected, self._active
+        outer_expected, outer_active = self.expected, self._active
         for rule in _EXPANSIONS.candidates(node):
             # Expansions may lead back to each other, so none is used within itself at the same rank.
             attempt = (rule, [len(value.shape or ()) for value in node.outputs])
-            if attempt in outer[1]:
+            if attempt in outer_active:
                 continue
-            self.expected, self._active = node.outputs, (*outer[1], attempt)
+            self.expected, self._active = node.outputs, (*outer_active, attempt)
             try:
                 results: Replacement = rule(self, node)
             except Unsupported:
                 continue
             finally:
-                self.expected, self._active = outer
+                self.expected, self._active = outer_expected, outer_active
             if results is not None:
                 return as_values(results)
         raise Unsupported(f"the target has no way to do {node.kind}")

@@ -1,4 +1,4 @@
-"""Builtins that compute, written with simpler ones."""
+"""Expansions of arithmetic builtins into simpler ones."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from tflite_exporter.schema.ir.graph import Node
 
 RULES = Rules(Lowerer)
 
-# The normal distribution is sigmoid(x * p(x * x)), with these coefficients of p, the highest power first.
+# GELU is x * sigmoid(x * p(x * x)). These are the coefficients of p for the tanh form, the highest power first.
 _GELU_BY_TANH = (0.044715 * math.sqrt(8 / math.pi), math.sqrt(8 / math.pi))
-# A fit, with which GELU is off by less than 1e-5. Past the limit on x * x the sigmoid is flat.
+# A fit of p for the exact form, off by less than 1e-5. Past the limit on x * x the sigmoid is flat.
 _GELU_FIT = (2.2252707e-06, -6.0934517e-05, -0.00025095184, 0.072939861, 1.5956552)
 _GELU_FIT_LIMIT = 25.0
 _L2_LEAST_NORM = 1e-6
@@ -56,7 +56,7 @@ def _relu6_by_minimum(b: Lowerer, node: Node) -> Replacement:
 
 
 @RULES.on("tfl.LEAKY_RELU", "tfl.PRELU")
-def _slope_by_parts(b: Lowerer, node: Node) -> Replacement:
+def _leaky_relu_by_parts(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
     slope = node.inputs[1] if node.kind == "PRELU" else node.attrs["alpha"]
     return b.tf.AddV2(b.tf.Relu(x), b.tf.Mul(b.tf.Minimum(x, 0.0), slope))
@@ -101,7 +101,7 @@ def _convolve_group_by_group(b: Lowerer, node: Node) -> Replacement:
 
 
 @RULES.on("tfl.DEPTHWISE_CONV_2D")
-def _repeat_channels_first(b: Lowerer, node: Node) -> Replacement:
+def _repeat_input_channels(b: Lowerer, node: Node) -> Replacement:
     x, multiplier = node.inputs[0], node.attrs["depth_multiplier"]
     if multiplier == 1:
         return None
@@ -152,7 +152,7 @@ def _power_by_products(b: Lowerer, node: Node) -> Replacement:
 
 @RULES.on("tfl.POW")
 def _fractional_power_by_logarithm(b: Lowerer, node: Node) -> Replacement:
-    """With such exponents, both give NaN for a negative base, and the same limit for 0."""
+    """For fractional exponents, pow and exp(log) agree everywhere: NaN for a negative base, and the limit at 0."""
     x, exponents = node.inputs
     if x.dtype is not FLOAT32 or not np.all(np.isfinite(exponents.array)) or not np.all(exponents.array % 1):
         return None
@@ -165,7 +165,7 @@ def _add_in_turn(b: Lowerer, node: Node) -> Replacement:
 
 
 @RULES.on("tfl.NEG", "tfl.ABS")
-def _by_subtraction(b: Lowerer, node: Node) -> Replacement:
+def _neg_and_abs_by_subtraction(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
     negative = b.builtin("SUB", 0, x)
     return negative if node.kind == "NEG" else b.tf.Maximum(x, negative)
@@ -210,7 +210,7 @@ def _one_hot_by_comparison(b: Lowerer, node: Node) -> Replacement:
 
 
 @RULES.on("tfl.REDUCE_ANY", "tfl.REDUCE_ALL")
-def _truth_by_extremes(b: Lowerer, node: Node) -> Replacement:
+def _any_and_all_by_max_and_min(b: Lowerer, node: Node) -> Replacement:
     x, axes = node.inputs
     if 0 in sizes(x):
         return None
@@ -220,6 +220,6 @@ def _truth_by_extremes(b: Lowerer, node: Node) -> Replacement:
 
 
 @RULES.on("tfl.CAST")
-def _truth_by_comparison(b: Lowerer, node: Node) -> Replacement:
+def _cast_to_bool_by_comparison(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
     return b.builtin("NOT_EQUAL", x, 0) if node.output.dtype is BOOL else None

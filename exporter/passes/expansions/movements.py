@@ -1,4 +1,4 @@
-"""Builtins that move elements, written with others that do."""
+"""Expansions of builtins that only rearrange elements, such as PACK, TILE and GATHER."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def _gather_by_vector(b: Lowerer, node: Node) -> Replacement:
 
 @RULES.on("tfl.GATHER")
 def _gather_one_by_slicing(b: Lowerer, node: Node) -> Replacement:
-    """A loop reads the current step of its mask like this."""
+    """A gather with a scalar index, which is how a recurrent loop reads its mask's current step."""
     x, index = node.inputs
     axis = node.attrs["axis"] % x.rank
     if index.rank or node.attrs["batch_dims"]:
@@ -89,7 +89,7 @@ def _gather_one_by_slicing(b: Lowerer, node: Node) -> Replacement:
 
 
 @RULES.on("tfl.TRANSPOSE")
-def _transpose_truth_as_numbers(b: Lowerer, node: Node) -> Replacement:
-    """The mask of a recurrent layer is transposed like its input."""
+def _transpose_bools_as_floats(b: Lowerer, node: Node) -> Replacement:
+    """A transpose of booleans, such as the mask of a recurrent layer, goes through float32."""
     x, order = node.inputs
     return b.cast(b.tf.Transpose(b.cast(x, FLOAT32), order), BOOL) if x.dtype is BOOL else None

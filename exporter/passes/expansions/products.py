@@ -1,4 +1,4 @@
-"""Matrix products in the forms that the GPU delegate computes rightly."""
+"""Matrix products in the forms that the GPU delegate computes correctly."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ RULES = Rules(Lowerer)
 
 
 @RULES.on("tfl.BATCH_MATMUL")
-def _multiply_plainly(b: Lowerer, node: Node) -> Replacement:
-    """Without adjoints, and either by constant matrices on the right or of two equal batches."""
+def _matmul_without_adjoints(b: Lowerer, node: Node) -> Replacement:
+    """The result is dense layers if one operand is constant, and otherwise a product of two equal batches."""
     flags = (node.attrs["adj_x"], node.attrs["adj_y"])
     x, y = (_transposed(b, value) if flag else value for value, flag in zip(node.inputs, flags, strict=True))
     batch = sizes(node.output)[:-2]

@@ -24,17 +24,17 @@ from tflite_exporter.schema.ir.graph import Node, TensorType, Value
 RULES = Rules(Lowerer)
 
 # The GPU delegate slices and pads only tensors of rank 3 or 4.
-_LEAST_RANK = 3
+_MIN_RANK = 3
 _MAX_TRANSPOSED_RANK = 4
 
 
-def _type(x: Value, runs: Runs) -> TensorType:
+def _merged_type(x: Value, runs: Runs) -> TensorType:
     return with_shape(x, merged(tuple(sizes(x)), runs))
 
 
 def _at_lower_rank(b: Lowerer, node: Node, runs: Runs, *inputs: Any, **changes: Any) -> Value:
-    """The node on `inputs` whose axes are merged already, with its result in the old shape."""
-    return reshaped(b, remake(b, node, *inputs, like=_type(node.output, runs), **changes), node.output)
+    """Rebuild `node` on `inputs`, whose axes are merged already, and reshape its result to the old shape."""
+    return reshaped(b, remake(b, node, *inputs, like=_merged_type(node.output, runs), **changes), node.output)
 
 
 @RULES.on("tfl.ADD", "tfl.MUL")
@@ -70,7 +70,7 @@ def _merge_reduced_axes(b: Lowerer, node: Node) -> Replacement:
     axes = [at for at, run in enumerate(runs) if run[0] in reduced]
     if not axes:
         return reshaped(b, x, node.output)
-    like = _type(x, [[] if run[0] in reduced else run for run in runs])
+    like = _merged_type(x, [[] if run[0] in reduced else run for run in runs])
     return reshaped(b, remake(b, node, merge_axes(b, x, runs), axes, like=like, keep_dims=True), node.output)
 
 
@@ -98,15 +98,17 @@ def _split_at_rank_three(b: Lowerer, node: Node) -> Replacement:
     x, axis = (node.inputs[1], node.inputs[0]) if node.kind == "SPLIT" else (node.inputs[0], node.inputs[2])
     runs = runs_around(axis.item(), x.rank)
     inputs = (1, merge_axes(b, x, runs)) if node.kind == "SPLIT" else (merge_axes(b, x, runs), node.inputs[1], 1)
-    parts = b.builtin_outputs(node.kind, *inputs, like=[_type(part, runs) for part in node.outputs], **node.attrs)
+    parts = b.builtin_outputs(
+        node.kind, *inputs, like=[_merged_type(part, runs) for part in node.outputs], **node.attrs
+    )
     return [reshaped(b, part, like) for part, like in zip(parts, node.outputs, strict=True)]
 
 
 def _runs_between(x: Value, touched: Sequence[bool]) -> list[list[int]]:
-    """Each touched axis alone, and the others merged. Empty runs fill up to the least rank."""
+    """Each touched axis is a run, and the axes between are merged. Empty runs pad the rank to `_MIN_RANK`."""
     roles = [axis if touched[axis] else None if size == 1 else "whole" for axis, size in enumerate(sizes(x))]
     runs = runs_of(roles)
-    return [[] for _ in range(_LEAST_RANK - len(runs))] + runs
+    return [[] for _ in range(_MIN_RANK - len(runs))] + runs
 
 
 @RULES.on("tfl.PAD", "tfl.PADV2", "tfl.MIRROR_PAD")
@@ -138,7 +140,7 @@ def _merge_whole_axes(b: Lowerer, node: Node) -> Replacement:
     x = node.inputs[0]
     if node.attrs.get("ellipsis_mask") or node.attrs.get("new_axis_mask") or 0 in sizes(node.output):
         return None
-    picks = _picked(node)
+    picks = _sliced_indices(node)
     runs = _runs_between(x, [pick != range(size) for pick, size in zip(picks, sizes(x), strict=True)])
     view = merge_axes(b, x, runs)
     picks = [picks[run[0]] if len(run) == 1 else range(size) for run, size in zip(runs, sizes(view), strict=True)]
@@ -148,7 +150,7 @@ def _merge_whole_axes(b: Lowerer, node: Node) -> Replacement:
     return reshaped(b, part, node.output)
 
 
-def _picked(node: Node) -> list[range]:
+def _sliced_indices(node: Node) -> list[range]:
     """The indices that a slice takes on each axis."""
     shape, starts = sizes(node.inputs[0]), node.inputs[1].ints()
     if node.kind == "SLICE":

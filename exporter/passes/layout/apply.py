@@ -66,7 +66,7 @@ class _Rebuilder:
         missing = len(order) - value.rank
         if not missing:
             return self._transpose(value, order)
-        # Broadcasting adds leading axes, so only those that end up behind a real one need to exist.
+        # Broadcasting adds leading axes of size 1, so only those that move behind a longer axis need to exist.
         sizes = with_rank(value, len(order))
         first = next((at for at, axis in enumerate(order) if sizes[axis] != 1), None)
         if first is None:

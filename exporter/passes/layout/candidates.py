@@ -28,14 +28,14 @@ class Candidates(dict[Node, Candidate]):
                 self[node] = candidate
 
     def order_of(self, value: Value) -> Order:
-        """The order in which a value would be at hand if every candidate were taken."""
+        """The order in which a value would be stored if every candidate were taken."""
         root, permutation = self.roots[value]
         candidate = self.get(root.producer) if root.producer else None
         return compose(inverse(permutation), candidate.change.result) if candidate else inverse(permutation)
 
     def _find(self, node: Node, data: slice) -> Candidate | None:
         rank = max(len(value.shape or ()) for value in node.inputs[data])
-        # The operand with the most real axes says most about the order.
+        # The operand with the fewest axes of size 1 says most about the order.
         operands = [value for value in node.inputs[data] if value.shape and value.rank == rank and not value.constant]
         operands.sort(key=lambda value: value.dims.count(1))
         # Without a transpose before it, the node may share one that another reader of its operand needs.

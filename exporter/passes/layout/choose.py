@@ -20,7 +20,7 @@ _TRANSPOSE_COST, _RESHAPE_COST = 4, 1
 
 def choose(graph: Graph, candidates: Candidates) -> list[Node]:
     """The nodes on the source's side of the cut run transposed."""
-    # For each form of a tensor, the nodes that read it so: as they are, and when they run transposed.
+    # For each form of a tensor: the nodes that need it if they stay as they are, and those that do if transposed.
     readers: dict[tuple[Value, Form], tuple[list[Hashable], list[Hashable]]] = defaultdict(lambda: ([], []))
     for node in (*graph, graph.end):
         for root, plain, transposed in _reads(node, candidates):
@@ -62,7 +62,7 @@ def _add_costs(
     if_plain: list[Hashable],
     candidates: Candidates,
 ) -> None:
-    """The cost is exact if no node runs transposed, and otherwise never too low."""
+    """Add the cost of making `root` available in `form`. It is exact if no node changes, and else an upper bound."""
     producer = root.producer if root.producer in candidates else None
     made = _form(root, tuple(range(root.rank)))
     made_transposed = _form(root, candidates[producer].change.result) if producer else made

@@ -17,7 +17,7 @@ class Network:
         self._capacities[tail][head] += cost
 
     def source_side(self) -> set[Hashable]:
-        """The smallest of the cheapest. Each search starts at one edge of the source, which keeps it local."""
+        """The smallest source side of any minimum cut. Each search starts at one edge of the source, to stay local."""
         stuck: set[Hashable] = {SOURCE}
         for start in list(self._capacities[SOURCE]):
             while self._capacities[SOURCE][start] and start not in stuck:

@@ -34,7 +34,7 @@ _MAX_RANK = 4
 
 @RULES.on("tf.Mul")
 def gated_activation(b: Builder, node: Node) -> Value | None:
-    """x times a function of x."""
+    """x * f(x), where that is a hard-swish, a GELU or an L2 normalization."""
     if node.output.dtype not in _FLOATS:
         return None
     constant, factors = product_at(node)
@@ -49,7 +49,7 @@ def gated_activation(b: Builder, node: Node) -> Value | None:
 
 
 def _hard_swish(b: Builder, x: Value, gate: Value) -> tuple[Value, float] | None:
-    """Like `_gelu` and `_l2`, it returns (y, scale), where x * gate == y * scale."""
+    """Like `_gelu` and `_l2`, returns (y, scale), where x * gate == y * scale."""
     clamp = inner_node(gate, "tf.Relu6", "tf.Relu", "tf.Maximum", "tf.Minimum")
     if clamp is None:
         return None

@@ -20,7 +20,7 @@ _SCALES = (1e-3, 1.0)
 def guard_only_masked_rows(b: Builder, node: Node) -> Value | None:
     """PyTorch turns the NaNs of a softmax into zeros, for rows that its mask sets to minus infinity throughout.
 
-    That takes two operators on all scores, which XNNPACK lacks. For finite scores, the mask says which rows they are.
+    That takes two operators on all scores, which XNNPACK lacks. For finite scores, the mask alone tells which rows.
     """
     condition, zero, weights = node.inputs
     test, softmax = condition.made_by("tf.IsNan"), weights.made_by("tf.Softmax")
@@ -43,7 +43,7 @@ def guard_only_masked_rows(b: Builder, node: Node) -> Value | None:
 
 @RULES.on("tf.Mul", "tf.RealDiv")
 def scale_queries_for_scores(b: Builder, node: Node) -> Value | None:
-    """The scale of the scores moves to the queries, if their projection can take it in."""
+    """The scale of the scores moves to the queries, if it can be folded into their dense layer."""
     product, number = _absorbable(node.inputs[0], "tf.BatchMatMulV2"), scalar(node.inputs[1])
     if product is None or not number or product.inputs[1].constant or node.output.shape != product.output.shape:
         return None
@@ -53,7 +53,7 @@ def scale_queries_for_scores(b: Builder, node: Node) -> Value | None:
 
 @RULES.on("tf.Mul")
 def scale_before_heads(b: Builder, node: Node) -> Value | None:
-    """The same for a scale of the queries or keys themselves, after they were split into heads."""
+    """A scale of the queries or keys moves before their split into heads, to be folded into their dense layer."""
     x, number = node.inputs[0], scalar(node.inputs[1])
     if not number or not _absorbable(x, *_MOVERS) or node.output.shape != x.shape:
         return None
@@ -79,5 +79,5 @@ def _scaled_projection(b: Builder, x: Value, scale: float) -> Value | None:
 
 
 def _absorbable(value: Value, *ops: str) -> Node | None:
-    """As `Value.only_from`, but reading the shape is no use: lowering takes sizes from the graph's inputs."""
+    """As `Value.only_from`, but ignoring Shape nodes, because lowering takes sizes from the graph's inputs."""
     return value.made_by(*ops) if sum(user.op != "tf.Shape" for user, _ in value.uses) == 1 else None

@@ -30,18 +30,18 @@ def bias_after_batch_to_space(b: Builder, node: Node) -> Value | None:
 
 @RULES.on("tf.BatchToSpaceND")
 def dilated_convolution(b: Builder, node: Node) -> Value | None:
-    """A one-dimensional one has an axis of size 1 added before the convolution, and removed after it."""
+    """A one-dimensional convolution has an axis of size 1 added before the convolution, and removed after it."""
     squeeze = node.inputs[0].only_from(*RESHAPES)
     conv = (squeeze or node).inputs[0].only_from("tf.Conv2D", "tf.DepthwiseConv2dNative")
     if conv is None or not _is_plain(conv):
         return None
     expand = conv.inputs[0].made_by(*RESHAPES) if squeeze else None
-    spread = (expand or conv).inputs[0].made_by("tf.SpaceToBatchND")
-    if spread is None or (squeeze is None) != (expand is None) or spread.inputs[1].ints() != node.inputs[1].ints():
+    to_batch = (expand or conv).inputs[0].made_by("tf.SpaceToBatchND")
+    if to_batch is None or (squeeze is None) != (expand is None) or to_batch.inputs[1].ints() != node.inputs[1].ints():
         return None
-    x, rates = spread.inputs[0], node.inputs[1].ints()
+    x, rates = to_batch.inputs[0], node.inputs[1].ints()
     # What is padded only to make the size a multiple of the rate is cropped again.
-    padding = [pad - crop for pad, crop in zip(elements(spread.inputs[2]), elements(node.inputs[2]), strict=True)]
+    padding = [pad - crop for pad, crop in zip(elements(to_batch.inputs[2]), elements(node.inputs[2]), strict=True)]
     if len(rates) != x.rank - 2 or not is_static(padding) or min(padding) < 0:
         return None
     pairs = [padding[index : index + 2] for index in range(0, len(padding), 2)]

@@ -23,7 +23,7 @@ _MAX_NODES = 24
 
 @RULES.on("tf.Reshape")
 def reduce_over_separate_axes(b: Builder, node: Node) -> Value | None:
-    """Between a reshape that merges the last axes and this one, which undoes it."""
+    """Rebuild the nodes between a reshape that merges the last axes and `node`, which undoes that reshape."""
     merged, shape = node.inputs[0], node.output.dims
     separate = _separated(merged.dims, shape)
     region = None if separate is None else _region(node)
@@ -65,7 +65,7 @@ def _region(end: Node) -> list[Node] | None:
         producers = [value.producer for value in user.inputs[: 1 if user is end else None] if value.constant is None]
         if None in producers or len(pending) > _MAX_NODES:
             return None
-        sources[user] = [node for node in producers if node and not _is_opening(node, end)]
+        sources[user] = [node for node in producers if node and not _is_undone_by(node, end)]
         pending += [node for node in dict.fromkeys(sources[user]) if node not in pending]
     for node in pending[1:]:
         reduces = is_reduction(node) and node.attrs.get("keep_dims") and node.inputs[1].ints() in ([-1], [rank - 1])
@@ -75,7 +75,6 @@ def _region(end: Node) -> list[Node] | None:
     return list(TopologicalSorter(sources).static_order())[:-1] if any(map(is_reduction, pending)) else None
 
 
-def _is_opening(node: Node, end: Node) -> bool:
-    """Whether `node` is a reshape that `end` undoes."""
+def _is_undone_by(node: Node, end: Node) -> bool:
     is_reshape = node.op == "tf.Reshape"
     return is_reshape and node.inputs[0].shape == end.output.shape and node.output.shape == end.inputs[0].shape

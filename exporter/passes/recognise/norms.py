@@ -16,12 +16,12 @@ RULES = Rules(Builder)
 def drop_mean_of_deviations(b: Builder, node: Node) -> Value | None:
     """A variance as mean(d^2) - mean(d)^2, where d is x less its mean. The second term is only rounding error."""
     variance, square = node.inputs[0].made_by("tf.Mean"), node.inputs[1].made_by("tf.Square")
-    drift = square and square.inputs[0].made_by("tf.Mean")
-    if not variance or not drift or not _reduce_alike(variance, drift):
+    mean_deviation = square and square.inputs[0].made_by("tf.Mean")
+    if not variance or not mean_deviation or not _reduce_alike(variance, mean_deviation):
         return None
-    deviations = drift.inputs[0]
+    deviations = mean_deviation.inputs[0]
     mean = _subtracted_mean(deviations)
-    is_variance = _squared(variance.inputs[0]) is deviations and mean and _reduce_alike(mean, drift)
+    is_variance = _squared(variance.inputs[0]) is deviations and mean and _reduce_alike(mean, mean_deviation)
     return variance.output if is_variance else None
 
 
@@ -34,10 +34,10 @@ def drop_clamp_of_variance(b: Builder, node: Node) -> Value | None:
 
 
 @RULES.on(*ADDS)
-def centre_before_scaling(b: Builder, node: Node) -> Value | None:
+def centre_layer_norm(b: Builder, node: Node) -> Value | None:
     """x * (r * gamma) + (beta - mean * (r * gamma)) suits batch normalization, where r * gamma is a short vector.
 
-    In a layer normalization that is as large as x, so ((x - mean) * r) * gamma + beta has fewer large steps.
+    In a layer normalization r * gamma is as large as x, so ((x - mean) * r) * gamma + beta is cheaper.
     """
     scaled, shift = node.inputs[0].only_from("tf.Mul"), node.inputs[1].only_from("tf.Sub")
     scaled_mean = shift and shift.inputs[1].only_from("tf.Mul")

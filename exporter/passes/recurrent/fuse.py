@@ -38,11 +38,11 @@ def _fuse(model: Model, scan: Scan, cells: Sequence[Cell]) -> None:
     read = [at for at, result in enumerate(loop.outputs) if any(user not in accesses for user, _ in result.uses)]
     if any(at not in kept and scan.collected(at) not in outputs for at in read):
         return
-    # In a single step the kernel gains only by keeping the state. Zeros at the start fold half of the weights away.
+    # One stateless step is better inlined, where an initial state of zeros folds the recurrent weights away.
     if scan.steps == 1 and not accesses:
         return
     b = scan.before()
-    # Of each cell's new output: that of all steps, and the axis of time in it.
+    # For each cell's output in the body: the fused operator's output for all steps, and its time axis.
     fused: dict[Value, tuple[Value, int]] = {}
     for cell, output in zip(cells, outputs, strict=True):
         x, time_axis = fused.get(cell.x) or _in_best_layout(b, cell.x)
@@ -50,7 +50,7 @@ def _fuse(model: Model, scan: Scan, cells: Sequence[Cell]) -> None:
         if kept[cell.output]:
             y = b.composite.StatefulLstm(x, *weights, time_major=time_axis == 0)
         else:
-            starts = loop.inputs[cell.output], loop.inputs[cell.memory]
+            starts = loop.inputs[cell.output], loop.inputs[cell.cell_state]
             y = b.composite.Lstm(x, *starts, *weights, time_major=time_axis == 0)
         fused[output] = y, time_axis
     for at in read:
@@ -68,7 +68,7 @@ def _fuse(model: Model, scan: Scan, cells: Sequence[Cell]) -> None:
 
 
 def _in_best_layout(b: Builder, x: Value) -> tuple[Value, int]:
-    """A sequence whose first axis is time, as the kernel should take it, and the axis of time in that.
+    """The time-major sequence `x` in the layout that suits the kernel best, and its time axis then.
 
     The kernel runs a whole batch at once only if time comes first. A batch of one stays as the model has it.
     """

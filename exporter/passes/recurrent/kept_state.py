@@ -1,4 +1,4 @@
-"""Finds the variables of a stateful LSTM whose place the fused kernel's own state can take."""
+"""Finds the variables of a stateful LSTM that the fused kernel's own state can replace."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ def kept_state(model: Model, scan: Scan, cell: Cell) -> list[Node]:
     is_fixed = all(is_static(value.shape) and value.dtype is not STRING for value in scan.graph.inputs)
     if not is_fixed or all(signature.graph is not scan.graph for signature in model.signatures):
         return []
-    output, memory = (_accesses(model, scan.loop, position) for position in (cell.output, cell.memory))
-    return output + memory if output and memory else []
+    hidden, cell_state = (_accesses(model, scan.loop, position) for position in (cell.output, cell.cell_state))
+    return hidden + cell_state if hidden and cell_state else []
 
 
 def _accesses(model: Model, loop: Node, position: int) -> list[Node]:
-    """Those of a variable that starts as zeros, and only takes this state of the loop from one call to the next."""
+    """The accesses of a variable that starts as zeros, and only carries this loop state from call to call."""
     read = loop.inputs[position].only_from("tf.ReadVariableOp")
     if read is None or model.initializer is None:
         return []

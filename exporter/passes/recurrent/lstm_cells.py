@@ -20,7 +20,7 @@ _MAX_TERMS = 32
 
 
 class Gate(NamedTuple):
-    """Before its activation, it is the bias plus each source times its weights, which have a row for each unit."""
+    """A gate before its activation: the bias plus each source times its weights, which have a row for each unit."""
 
     weights: dict[Value, Constant]
     bias: Constant
@@ -30,9 +30,9 @@ class Cell(NamedTuple):
     # A sequence outside the loop, or the new output of an earlier cell.
     x: Value
     batch: int
-    # The positions of its two states among the loop's variables.
+    # The positions of its hidden state and its cell state among the loop's variables.
     output: int
-    memory: int
+    cell_state: int
     # The input weights, the recurrent weights and the biases, each for the input, forget, cell and output gates.
     weights: list[Constant]
 
@@ -49,15 +49,14 @@ def find_cells(scan: Scan) -> list[Cell]:
 
 
 def _cells_ending_in(scan: Scan, product: Node, positions: dict[Value, int], below: list[Value]) -> Iterator[Cell]:
-    """output = sigmoid(emit) * tanh(memory), and memory = sigmoid(keep) * old + sigmoid(admit) * tanh(candidate)."""
-    for emit, memory in _gated(product.output, "tf.Tanh"):
-        if memory not in positions:
+    """Match h = sigmoid(o) * tanh(c), where c = sigmoid(f) * old_c + sigmoid(i) * tanh(g)."""
+    for o, c in _gated(product.output, "tf.Tanh"):
+        if c not in positions:
             continue
-        states = positions[product.output], positions[memory]
-        for kept, added in either_order(memory.made_by("tf.AddV2")):
-            for (keep, old), (admit, candidate) in itertools.product(_gated(kept), _gated(added, "tf.Tanh")):
-                totals = [admit, keep, candidate, emit]
-                if old is scan.body.inputs[states[1]] and (cell := _cell(scan, *states, totals, below)):
+        states = positions[product.output], positions[c]
+        for kept, added in either_order(c.made_by("tf.AddV2")):
+            for (f, old_c), (i, g) in itertools.product(_gated(kept), _gated(added, "tf.Tanh")):
+                if old_c is scan.body.inputs[states[1]] and (cell := _cell(scan, *states, [i, f, g, o], below)):
                     yield cell
 
 
@@ -69,29 +68,30 @@ def _gated(value: Value, activation: str = "") -> Iterator[tuple[Value, Value]]:
             yield sigmoid.inputs[0], inner.inputs[0] if inner else other
 
 
-def _cell(scan: Scan, output: int, memory: int, totals: list[Value], below: list[Value]) -> Cell | None:
-    recalled = scan.body.inputs[output]
-    shape = recalled.shape or ()
-    if recalled.dtype is not FLOAT32 or len(shape) != 2 or not is_static(shape) or 0 in shape:
+def _cell(scan: Scan, output: int, cell_state: int, totals: list[Value], below: list[Value]) -> Cell | None:
+    """`totals` are the four gates before their activations, and `below` are the outputs of earlier cells."""
+    old_hidden = scan.body.inputs[output]
+    shape = old_hidden.shape or ()
+    if old_hidden.dtype is not FLOAT32 or len(shape) != 2 or not is_static(shape) or 0 in shape:
         return None
-    alike = [*totals, scan.body.inputs[memory], scan.loop.inputs[output], scan.loop.inputs[memory]]
+    alike = [*totals, scan.body.inputs[cell_state], scan.loop.inputs[output], scan.loop.inputs[cell_state]]
     if any(value.shape != shape for value in alike):
         return None
-    gates = [gate for total in totals if (gate := _gate(scan, total, {recalled, *below}))]
+    gates = [gate for total in totals if (gate := _gate(scan, total, {old_hidden, *below}))]
     if len(gates) != len(totals):
         return None
-    sources = [source for source in gates[0].weights if source is not recalled]
-    if len(sources) != 1 or any(gate.weights.keys() != {recalled, *sources} for gate in gates):
+    sources = [source for source in gates[0].weights if source is not old_hidden]
+    if len(sources) != 1 or any(gate.weights.keys() != {old_hidden, *sources} for gate in gates):
         return None
     (x,) = sources
     depth = gates[0].weights[x].shape[1]
     if not depth or x.shape != ((shape[0], depth) if x in below else (scan.steps, shape[0], depth)):
         return None
-    weights = [gate.weights[source] for source in (x, recalled) for gate in gates]
+    weights = [gate.weights[source] for source in (x, old_hidden) for gate in gates]
     weights += [gate.bias for gate in gates]
     # The quantizer relies on finite weights.
     is_finite = all(np.isfinite(each.array).all() for each in weights)
-    return Cell(x, int(shape[0]), output, memory, weights) if is_finite else None
+    return Cell(x, int(shape[0]), output, cell_state, weights) if is_finite else None
 
 
 def _gate(scan: Scan, total: Value, known: Collection[Value]) -> Gate | None:

@@ -20,7 +20,7 @@ class Range(NamedTuple):
 
 
 def range_of(value: Value) -> Range | None:
-    """If `value` is such a part of another tensor. It may have lost or gained axes of size 1."""
+    """The range of another tensor that `value` holds, if any. Axes of size 1 may have been dropped or added."""
     node = value.made_by("tf.Split", "tf.StridedSlice", "tf.Slice", "tf.GatherV2")
     if node is None or node.unsupported or any(operand.shape is None for operand in (*node.inputs, value)):
         return None
@@ -43,7 +43,7 @@ def range_of(value: Value) -> Range | None:
 
 
 def columns_of(value: Value) -> Range | None:
-    """The same for the last axis, where no axis is lost or gained."""
+    """As `range_of`, but only for a range of the last axis, with no axis dropped or added."""
     part = range_of(value)
     if part is None or part.start < 0 or part.axis != part.source.rank - 1:
         return None
@@ -51,7 +51,7 @@ def columns_of(value: Value) -> Range | None:
 
 
 def is_dense(node: Node | None) -> bool:
-    """Whether it multiplies the last axis of its first input by a constant float32 matrix."""
+    """Whether the node multiplies the last axis of its first input by a constant float32 matrix."""
     if node is None or node.op not in ("tf.MatMul", "tf.BatchMatMulV2") or node.unsupported:
         return False
     x, weights = node.inputs
@@ -60,7 +60,7 @@ def is_dense(node: Node | None) -> bool:
 
 
 def matrix_of(dense: Node) -> Array:
-    """With a row for each input, and a column for each output."""
+    """The layer's weights, with a row for each input and a column for each output."""
     weights = dense.inputs[1].array
     return weights.T if has_transposed_weights(dense) else weights
 
@@ -70,12 +70,12 @@ def has_transposed_weights(dense: Node) -> bool:
 
 
 def is_bias(value: Value) -> bool:
-    """Whether it is a constant that varies only along its last axis."""
+    """Whether `value` is a constant that varies only along its last axis."""
     return value.constant is not None and all(size == 1 for size in value.dims[:-1])
 
 
 def is_filled_with(value: Value, number: float) -> bool:
-    """Also where its size is not known until the model runs."""
+    """Whether every element is `number`, also for a tensor whose size is not known until the model runs."""
     fill = value.made_by("tf.Fill")
     return (fill.inputs[1] if fill else value).is_all(number) or bool(number == 0 and value.made_by("tf.ZerosLike"))
 

@@ -1,7 +1,8 @@
 """Chooses whether a layer on the steps of a sequence runs before the loop or inside it.
 
 One product for all steps is faster than one in each. But TFLite Micro gains nothing from large products, and holds
-three copies of each sequence that enters a loop. There the narrower side of the layer enters.
+three copies of each sequence that enters a loop. So for Micro, the loop takes the narrower of the layer's input and
+output.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ def _widens(dense: Node) -> bool:
 
 
 def _layer_that_makes(sequence: Value) -> Layer | None:
-    """If only the loop needs it."""
+    """The dense layer whose output is `sequence`, if only the loop reads that."""
     products = [sequence, *(product for product, _ in either_order(sequence.made_by("tf.AddV2")))]
     layers = (layer_at(value.producer) for value in products if value.producer and is_dense(value.producer))
     return next((layer for layer in layers if layer.output is sequence and len(sequence.uses) == 1), None)

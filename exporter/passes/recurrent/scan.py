@@ -43,7 +43,7 @@ class Scan:
         return sequence if sequence and (sequence.shape or ())[:1] == (self.steps,) else None
 
     def collected(self, position: int) -> Value | None:
-        """If this variable is a list that gets one row in each step, and serves nothing else: that row."""
+        """The row that each step writes, if this variable is a list that only collects one row for each step."""
         items = self.body.inputs[position]
         write = self.body.outputs[position].only_from("tf.XlaDynamicUpdateSlice")
         if write is None or list(items.uses) != [(write, 0)] or self.cond.inputs[position].uses:
@@ -55,7 +55,7 @@ class Scan:
         return row if fills_list else None
 
     def overwritten(self, position: int) -> Value | None:
-        """If this variable is a list of one row that each step replaces, and serves nothing else: that row."""
+        """The row that each step writes, if this variable is a one-row list that the loop only overwrites."""
         items, result = self.body.inputs[position], self.body.outputs[position]
         if items.uses or self.cond.inputs[position].uses or items.shape != result.shape:
             return None
@@ -70,7 +70,7 @@ class Scan:
         return self.body.inputs[-1]
 
     def add_sequence(self, sequence: Value, reader: Node) -> Value:
-        """Its current step, for a node of the body."""
+        """Pass `sequence` into the loop. Returns its current step, computed before `reader` in the body."""
         return builder_before(self.body, reader).tf.GatherV2(self.add_variable(sequence), self.counters[0], 0)
 
 

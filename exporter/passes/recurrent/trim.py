@@ -29,11 +29,11 @@ _RULES = Rules(Builder)
 
 def trim_loops(model: Model) -> None:
     for scan in scans(model):
-        _make_lean(scan)
+        _trim_body(scan)
         drop_needless_lists(scan)
 
 
-def _make_lean(scan: Scan) -> None:
+def _trim_body(scan: Scan) -> None:
     body = scan.body
     _share_zeros(scan.loop)
     _drop_factors_of_one(scan)
@@ -50,13 +50,13 @@ def _make_lean(scan: Scan) -> None:
 
 
 def _share_zeros(loop: Node) -> None:
-    """Keras runs a whole step before a masked loop, only to make zeros of its shape. A state starts as the same."""
+    """Keras runs a whole step before a masked loop, only to make zeros of its shape. Use a state's zeros instead."""
     filled = {x.type: x for x in loop.inputs if x.made_by("tf.Fill") and is_filled_with(x, 0)}
     loop.set_inputs(filled.get(x.type, x) if x.made_by("tf.ZerosLike") and x.shape else x for x in loop.inputs)
 
 
 def _drop_factors_of_one(scan: Scan) -> None:
-    """Dropout that is off leaves these."""
+    """Remove multiplications by masks of ones, which recurrent dropout leaves when it is switched off."""
     for node in scan.body:
         for x, factor in either_order(node if node.op == "tf.Mul" else None):
             if x.shape and x.shape == node.output.shape and is_filled_with(scan.outside(factor) or factor, 1):
@@ -66,7 +66,7 @@ def _drop_factors_of_one(scan: Scan) -> None:
 
 @_RULES.on("tf.AddV2")
 def interpolate_with_one_product(b: Builder, node: Node) -> Value | None:
-    """z * old + (1 - z) * new is new + z * (old - new). Only a gate is known to be small enough for that."""
+    """z * old + (1 - z) * new is new + z * (old - new). That is accurate enough only for a sigmoid and a tanh."""
     for kept, added in either_order(node):
         for gate, old in either_order(kept.only_from("tf.Mul")):
             for rest, new in either_order(added.only_from("tf.Mul")):

@@ -31,8 +31,8 @@ _LOOK_AHEAD = 24
 _MAX_BROADCAST_RANK = 4
 
 
-def _feeds_a_step(value: Value) -> bool:
-    """Whether the last digit may matter: floor(49 / 49) is 1, but floor(49 * (1 / 49)) is 0."""
+def _feeds_step_function(value: Value) -> bool:
+    """Whether a step function may magnify a rounding error: floor(49 / 49) is 1, but floor(49 * (1 / 49)) is 0."""
     reached = [value]
     for current in reached:
         for user, _ in islice(current.uses, _LOOK_AHEAD):
@@ -44,6 +44,7 @@ def _feeds_a_step(value: Value) -> bool:
 
 
 def _is_normal(array: Array) -> bool:
+    """Whether every element is 0, or far from underflow and overflow in float32."""
     sizes = np.abs(array)
     return bool(np.all((sizes == 0) | ((sizes > 1e-30) & (sizes < 1e30))))
 
@@ -68,7 +69,7 @@ def divide_as_multiply(b: Lowerer, node: Node) -> Value | None:
     if constant is None or not np.all(constant.array) or not _is_normal(constant.array):
         return None
     exact = np.all(np.abs(np.frexp(constant.array)[0]) == 0.5)
-    return b.tf.Mul(node.inputs[0], 1 / constant.array) if exact or not _feeds_a_step(node.output) else None
+    return b.tf.Mul(node.inputs[0], 1 / constant.array) if exact or not _feeds_step_function(node.output) else None
 
 
 @RULES.on("tfl.DIV")
@@ -79,7 +80,7 @@ def divide_by_root(b: Lowerer, node: Node) -> Value | None:
         return None
     if root.output.shape == node.output.shape:
         return b.tf.Rsqrt(root.inputs[0]) if x.is_all(1) else None
-    return None if _feeds_a_step(node.output) else b.tf.Mul(x, b.tf.Rsqrt(root.inputs[0]))
+    return None if _feeds_step_function(node.output) else b.tf.Mul(x, b.tf.Rsqrt(root.inputs[0]))
 
 
 @RULES.on("tfl.POW")
@@ -109,7 +110,7 @@ def drop_shift_before_softmax(b: Lowerer, node: Node) -> Value | None:
 def merge_constants(b: Lowerer, node: Node) -> Value | None:
     inner = node.inputs[0].only_from(node.op)
     first, second = float_constant_operand(inner), float_constant_operand(node)
-    if inner is None or first is None or second is None or _feeds_a_step(node.output):
+    if inner is None or first is None or second is None or _feeds_step_function(node.output):
         return None
     merged = _combined(np.add if node.op == "tfl.ADD" else np.multiply, first, second)
     if merged is None or (node.op == "tfl.ADD" and np.abs(first.array).max(initial=0) > _MAX_SHIFT):
@@ -122,7 +123,7 @@ def scale_before_shift(b: Lowerer, node: Node) -> Value | None:
     """(x + a) * b is x * b + a * b, which is worth it next to another scale or shift."""
     add = node.inputs[0].only_from("tfl.ADD")
     shift, scale = float_constant_operand(add), float_constant_operand(node)
-    if add is None or shift is None or scale is None or _feeds_a_step(node.output):
+    if add is None or shift is None or scale is None or _feeds_step_function(node.output):
         return None
     users = [user for user, _ in node.output.uses] if len(node.output.uses) == 1 else []
     neighbours = [add.inputs[0].only_from("tfl.MUL"), *(user for user in users if user.op == "tfl.ADD")]

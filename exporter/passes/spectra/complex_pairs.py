@@ -20,7 +20,7 @@ _PART_BY_PART = (
 
 
 def _is_pair(z: Value) -> bool:
-    """Whether its parts exist as real tensors."""
+    """Whether the real and imaginary parts of `z` exist as real tensors."""
     cast = z.made_by("tf.Cast")
     from_real = z.made_by("tf.Complex") or (cast and not cast.inputs[0].dtype.is_complex)
     return z.dtype is COMPLEX64 and bool(from_real or z.constant)

@@ -16,7 +16,7 @@ RULES = Rules(Builder)
 
 @RULES.on("tf.GatherV2")
 def gather_frames_in_blocks(b: Builder, node: Node) -> Replacement:
-    """Frames are made of whole blocks, whose length divides both theirs and the hop."""
+    """Gather whole blocks of samples. The block length divides both the frame length and the hop."""
     x, indices, axis = node.inputs[0], node.inputs[1].array, node.inputs[2].item() % node.inputs[0].rank
     if indices.ndim != 2 or not indices.size or node.attrs.get("batch_dims"):
         return None

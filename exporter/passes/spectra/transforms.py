@@ -46,7 +46,7 @@ def _without_padding(x: Value) -> Value:
 
 
 class _Factors(NamedTuple):
-    """A signal is `stride` interleaved ones, each of length `inner`."""
+    """Splits a signal into `stride` interleaved signals, each of length `inner`."""
 
     inner: int
     stride: int

@@ -19,7 +19,7 @@ class Point(NamedTuple):
     tip: str
     # The number of its layer in the drawing, if it has one.
     layer: int | None
-    # That of a pale bar behind it.
+    # The amount of a second, pale bar behind this one.
     behind: float = 0.0
 
 
@@ -44,11 +44,14 @@ class Chart(NamedTuple):
 
 
 def bar_chart(
-    title: str, points: Sequence[Point], unit: str, shows: Callable[[Point], float] = lambda x: max(x.amount, x.behind)
+    title: str,
+    points: Sequence[Point],
+    unit: str,
+    priority: Callable[[Point], float] = lambda x: max(x.amount, x.behind),
 ) -> Chart:
-    """Where layers share a bar, it is that of the one for which `shows` is largest."""
+    """Where several points share a bar, it shows the point for which `priority` is largest."""
     group = math.ceil(len(points) / _MAX_BARS)
-    shown = [max(points[start : start + group], key=shows) for start in range(0, len(points), group)]
+    shown = [max(points[start : start + group], key=priority) for start in range(0, len(points), group)]
     top = _round_up(max(max(point.amount, point.behind) for point in shown))
     step = 100 / len(shown)
     width = min(0.8 * step, 8.0)
@@ -80,6 +83,6 @@ def short_number(amount: float, unit: str = "") -> str:
 
 
 def _round_up(amount: float) -> float:
-    """The next number whose half is round."""
+    """The top of the axis: the next round number whose half is round too."""
     power = 10.0 ** math.floor(math.log10(max(amount, 2.0)))
     return next(step * power for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10) if step * power >= max(amount, 2.0))

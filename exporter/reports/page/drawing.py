@@ -66,7 +66,7 @@ def draw(subgraphs: Sequence[Subgraph], signatures: Sequence[SignatureInfo], lay
 
 
 class _Drawing:
-    """That of one subgraph. A layer's step is its place in `layers`."""
+    """The drawing of one subgraph. A layer's step is its index in `layers`."""
 
     def __init__(
         self, subgraph: Subgraph, signature: SignatureInfo | None, layers: list[Layer], starts: Mapping[int, int]
@@ -102,7 +102,7 @@ class _Drawing:
             start = stop
 
     def _earliest_rows(self, steps: range) -> dict[int, int]:
-        """From 1, which leaves a row for the inputs."""
+        """The highest row that each layer can take. Rows start at 1, which leaves row 0 for the inputs."""
         rows: dict[int, int] = {}
         filled: Counter[int] = Counter()
         for step in steps:
@@ -208,12 +208,12 @@ def _link_shape(direction: str, numbers: Sequence[int]) -> Shape:
 
 
 def _letters(text: str) -> int:
-    """Its width in letters. Those of other scripts may come from a wider font."""
+    """The width of `text` in monospaced letters. Characters outside ASCII may come from a wider font."""
     return sum(1 if char.isascii() or char == "…" else 2 + (unicodedata.category(char) == "So") for char in text)
 
 
 def _shortened(name: str, letters: int) -> str:
-    """The end of a layer's name says more than its start."""
+    """Shorten from the left, because the end of a layer's name says more than its start."""
     text = printable(name).replace("\n", "\\n")
     if _letters(text) <= letters:
         return text

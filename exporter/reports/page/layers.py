@@ -151,7 +151,7 @@ def _is_real(tensor: Tensor) -> bool:
 
 
 def _precision(operator: Operator, subgraph: Subgraph, constants: Mapping[int, Tensor], weights: Tensor | None) -> str:
-    """By its first computed tensor of real numbers, among the outputs and then the inputs."""
+    """A key of `PRECISIONS`, decided by the first float or quantized activation among the outputs, then inputs."""
     places = [x for x in (*operator.outputs, *operator.inputs) if x != ABSENT and x not in constants]
     data = next(filter(_is_real, (subgraph.tensors[place] for place in places)), None)
     if data is None or operator.calls or operator.name == "SHAPE":

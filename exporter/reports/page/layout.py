@@ -38,7 +38,7 @@ class _Cell:
     height: int = 0
     above: list[_Cell] = field(default_factory=list)
     below: list[_Cell] = field(default_factory=list)
-    # Of its middle, and of its upper side.
+    # The horizontal centre and the top edge.
     x: float = 0.0
     y: int = 0
 
@@ -54,7 +54,7 @@ def lay_out(boxes: Sequence[Box]) -> Layout:
     for row in rows:
         height = max(cell.height for cell in row)
         for cell in row:
-            # A low box stays near the one that it belongs to.
+            # A short box sits at the top of its row if an edge enters it, and otherwise at the bottom.
             cell.x, cell.y = round(cell.x - left), top + (0 if cell.above else height - cell.height)
         bands.append((top, top + height))
         top += height + _ROW_GAP
@@ -133,7 +133,7 @@ def _place(rows: Sequence[Sequence[_Cell]]) -> None:
 
 
 def _wanted_x(cell: _Cell, downward: bool) -> float:
-    """A box lines up with the widest of its neighbours, so that the main path is straight and the others bend."""
+    """A box lines up with the tallest of its neighbours, so that the main path is straight and the others bend."""
     neighbours = (cell.above or cell.below) if downward else (cell.below or cell.above)
     if not neighbours:
         return cell.x

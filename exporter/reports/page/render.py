@@ -63,7 +63,7 @@ class Findings(NamedTuple):
 
 
 class _Total(NamedTuple):
-    """That of the layers with one operator."""
+    """The totals over all layers of one operator."""
 
     operator: str
     layers: int
@@ -87,7 +87,7 @@ def render_page(path: str | None, findings: Findings) -> bytes:
 
 @functools.cache
 def _template() -> jinja2.Template:
-    """It escapes all text, and shows control characters in place of obeying them."""
+    """The page's template. It escapes all text, and spells out control characters."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,

@@ -25,7 +25,7 @@ _CUSTOM_METHODS = {DETECTION: "DetectionPostprocess"}
 
 class CArray:
     def __init__(self, stem: PathLike, outputs: Outputs) -> None:
-        """Reserves its files."""
+        """Reserves the three output files in `outputs`."""
         stem = os.fspath(stem)
         self._file_name = os.path.basename(stem)
         # An #include has no escapes.

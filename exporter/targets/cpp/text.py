@@ -14,7 +14,7 @@ def identifier(text: str, prefix: str) -> str:
 
 
 def literal(text: str) -> str:
-    """Octal escapes end after three digits, whatever follows them."""
+    """A C++ string literal. Its escapes are octal, because those end after three digits whatever follows."""
     plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}" for byte in text.encode())
     return f'"{"".join(plain)}"'
 

@@ -29,23 +29,23 @@ _VARIABLE_BYTES = 48
 _OPERATOR_BYTES = 208
 _LARGER_OPERATORS = {"BATCH_MATMUL": 304, "ELU": 336, "UNIDIRECTIONAL_SEQUENCE_LSTM": 880}
 _INT16_SOFTMAX_TABLES = 2080
-# While it prepares and plans, the allocator keeps its notes where the tensors will be.
+# While it prepares and plans, the allocator keeps temporary records where the tensors will be.
 _SCRATCH_REQUEST_BYTES, _SPARE_SCRATCH_REQUESTS = 16, 12
 _LIFETIME_BYTES = 32
 _PLANNED_BUFFER_BYTES = 40
 
 
 def estimate_arena(model: Model) -> int:
-    """In bytes."""
+    """The size of the arena in bytes."""
     graphs, nodes = model.graphs(), list(model.nodes())
     main, buffers = graphs[0], buffers_of(graphs[0])
     tensors = [value for graph in graphs for value in graph.values() if value.role != "absent"]
     tensor_count = len(tensors) + sum(len(set(node.intermediates)) for node in nodes)
     scratch_count = sum(len(scratch_bytes(node)) for node in nodes)
     planning = (tensor_count + scratch_count) * _LIFETIME_BYTES + len(buffers) * _PLANNED_BUFFER_BYTES
-    notes = max([planning, *map(_while_preparing, nodes)])
-    notes += (scratch_count + _SPARE_SCRATCH_REQUESTS) * _SCRATCH_REQUEST_BYTES
-    lasting = (
+    temporary = max([planning, *map(_bytes_while_preparing, nodes)])
+    temporary += (scratch_count + _SPARE_SCRATCH_REQUESTS) * _SCRATCH_REQUEST_BYTES
+    persistent = (
         _INTERPRETER_BYTES
         + len(graphs) * _GRAPH_BYTES
         + tensor_count * _TENSOR_BYTES
@@ -53,13 +53,13 @@ def estimate_arena(model: Model) -> int:
         + (len(main.inputs) + len(main.outputs)) * _FULL_TENSOR_BYTES
         + sum(tensor_bytes(value) for value in tensors if value.role == "variable")
         + sum(_VARIABLE_BYTES + size for size in _resource_variables(nodes).values())
-        + sum(map(_persistent, nodes))
+        + sum(map(_persistent_bytes, nodes))
     )
-    return aligned(lasting + max(planned_bytes(buffers), notes))
+    return aligned(persistent + max(planned_bytes(buffers), temporary))
 
 
 def _resource_variables(nodes: list[Node]) -> dict[object, int]:
-    """The size of each, by its name."""
+    """The bytes of each resource variable, by its name."""
     assignments = (node.inputs for node in nodes if node.kind == "ASSIGN_VARIABLE")
     return {
         handle.producer.attrs["shared_name"] if handle.producer else handle: tensor_bytes(content)
@@ -67,15 +67,15 @@ def _resource_variables(nodes: list[Node]) -> dict[object, int]:
     }
 
 
-def _while_preparing(node: Node) -> int:
-    """Some kernels ask for each operand twice, and get a copy of its zero points each time."""
+def _bytes_while_preparing(node: Node) -> int:
+    """A kernel's temporary bytes. Some ask for each operand twice, and get a copy of its zero points each time."""
     values = [value for value in (*node.inputs, *node.outputs) if value.role != "absent"]
     zero_points = sum(len(value.quantization.zero_points) for value in values if value.quantization)
     requests = 1 if node.kind in ("FULLY_CONNECTED", "UNIDIRECTIONAL_SEQUENCE_LSTM") else 2
     return requests * (len(values) * _FULL_TENSOR_BYTES + zero_points * INT_BYTES)
 
 
-def _persistent(node: Node) -> int:
+def _persistent_bytes(node: Node) -> int:
     """What a kernel keeps for as long as the interpreter lives."""
     declared = traits(node)
     size = _LARGER_OPERATORS.get(node.kind, _OPERATOR_BYTES)

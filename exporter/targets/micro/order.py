@@ -39,7 +39,7 @@ def _arrange(graph: Graph, order: Sequence[Node]) -> None:
         graph.append(node)
 
 
-def _keeps_its_turn(node: Node) -> bool:
+def _is_stateful(node: Node) -> bool:
     """Nodes that read or change state keep their order. Any custom operator may be one."""
     inner = (node, *(other for graph in all_graphs(node.subgraphs()) for other in graph))
     return has_effect(node) or any(
@@ -70,9 +70,9 @@ class _Search:
         # For each node, those that must run before it, and those that wait for it.
         self._needs = [0] * len(nodes)
         self._waiting: list[list[int]] = [[] for _ in nodes]
-        in_turn = list(filter(_keeps_its_turn, nodes))
+        stateful_nodes = list(filter(_is_stateful, nodes))
         edges = [(value.producer, node) for node in nodes for value in node.inputs if value.producer]
-        for earlier, later in dict.fromkeys((*edges, *itertools.pairwise(in_turn))):
+        for earlier, later in dict.fromkeys((*edges, *itertools.pairwise(stateful_nodes))):
             self._needs[numbers[later]] |= 1 << numbers[earlier]
             self._waiting[numbers[earlier]].append(numbers[later])
 
@@ -96,7 +96,7 @@ class _Search:
         self._outputs = [numbers[value.producer] for value in graph.outputs if value.producer]
 
     def orders(self) -> Iterator[list[Node]]:
-        """Candidates. The planner leaves gaps, so the fewest bytes alive need not make the smallest plan."""
+        """Candidate orders. The planner leaves gaps, so the fewest bytes alive need not make the smallest plan."""
         yield self._by_beam_search()
         yield self._depth_first()
 
@@ -116,7 +116,7 @@ class _Search:
         return order[::-1]
 
     def _extensions(self, prefix: _Prefix) -> Iterator[_Prefix]:
-        for number in _members(prefix.ready):
+        for number in _set_bits(prefix.ready):
             done = prefix.done | 1 << number
             freed = sum(size for readers, size in self._operands[number] if not readers & ~done)
             released = sum(1 << other for other in self._waiting[number] if not self._needs[other] & ~done)
@@ -136,15 +136,15 @@ class _Search:
         while pending:
             number = pending[-1]
             if missing := self._needs[number] & ~done:
-                pending += reversed(list(_members(missing)))
+                pending += reversed(list(_set_bits(missing)))
             elif not done >> pending.pop() & 1:
                 done |= 1 << number
                 order.append(self._nodes[number])
         return order
 
 
-def _members(mask: int) -> Iterator[int]:
-    """The numbers of its bits, from the lowest."""
+def _set_bits(mask: int) -> Iterator[int]:
+    """The positions of the set bits, from the lowest."""
     while mask:
         lowest = mask & -mask
         yield lowest.bit_length() - 1

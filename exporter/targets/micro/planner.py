@@ -69,7 +69,7 @@ def _elements(value: Value) -> int:
 
 
 def buffers_of(root: Graph) -> list[Buffer]:
-    """Those of `root` and its subgraphs, which share one plan."""
+    """The buffers of `root` and its subgraphs, which share one plan."""
     first: dict[Value | Node, int] = {}
     last: dict[Value | Node, int] = {}
     step = 0

@@ -6,9 +6,9 @@ from tflite_exporter.schema.ir.dtypes import INT8, INT16
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model
 
-# The exponentials of tied classes sum to their number. From this sum on the kernel aborts, if it gives int8.
+# With an int8 output, the kernel aborts if the exponentials sum to this much, as they do for so many equal logits.
 _MAX_SUM_FOR_INT8 = 512
-# Here the sum overflows, in LOG_SOFTMAX too.
+# From this many classes on, the sum can overflow with any output type, and in LOG_SOFTMAX too.
 MAX_SUM = 4096
 # The kernel aborts unless beta times the input's scale is above half of this.
 _LEAST_STEP = 2.0**-25
@@ -26,12 +26,12 @@ def protect_softmax(model: Model) -> bool:
             node.attrs["beta"] = _LEAST_STEP / given.scales[0]
             changed = True
         if int(node.output.dims[-1]) >= _MAX_SUM_FOR_INT8:
-            _give_int16_first(node)
+            _requantize_from_int16(node)
             changed = True
     return changed
 
 
-def _give_int16_first(node: Node) -> None:
+def _requantize_from_int16(node: Node) -> None:
     result = node.output
     node.outputs = [Value(INT16, result.shape, "", _INT16_PROBABILITY)]
     node.output.producer = node

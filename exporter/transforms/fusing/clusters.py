@@ -48,10 +48,10 @@ def clusters_of_nodes(index: NodeIndex, context: TransformContext, name: str, no
     _check_members(index, context, chosen)
     readers = index.readers()
     parts = _connected(index, chosen, lambda source, reader: True)
-    tangled = _near_cycles(index, parts)
-    if not tangled.isdisjoint(chosen):
+    near_cycles = _near_cycles(index, parts)
+    if not near_cycles.isdisjoint(chosen):
         levels = _levels(index, chosen, readers)
-        parts = _connected(index, chosen, lambda a, b: parts[a] not in tangled or levels[a] == levels[b])
+        parts = _connected(index, chosen, lambda a, b: parts[a] not in near_cycles or levels[a] == levels[b])
     groups: dict[str, list[str]] = {}
     for node in index.nodes:
         if node in chosen:
@@ -134,7 +134,7 @@ def _connected(index: NodeIndex, chosen: Collection[str], joins: Callable[[str, 
 
 
 def _near_cycles(index: NodeIndex, parts: Mapping[str, str]) -> set[str]:
-    """With each part drawn as one node: the nodes that lie both after a cycle and before one."""
+    """The nodes that would lie both after a cycle and before one, if each part were contracted to one node."""
     pairs = [
         (parts.get(edge.node, edge.node), parts.get(name, name))
         for name in index.nodes

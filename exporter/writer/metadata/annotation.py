@@ -49,7 +49,7 @@ class Annotation:
         return settings._replace(input_ranges={name: (low, high), **settings.input_ranges})
 
     def describe(self, model: Model) -> None:
-        """Add the entry and the labels to a model whose shapes are final. What a .tflite source has besides stays."""
+        """Add the metadata and labels to a model whose shapes are final. A .tflite source's other metadata stays."""
         signature, old = model.signatures[0], read_metadata(model.metadata)
         inputs = [
             TensorMetadata(name, _color_space(value))
@@ -67,13 +67,13 @@ class Annotation:
             model.metadata[ENTRY] = encode(self._description, *ends, model.metadata.get(ENTRY, b""))
 
     def warnings(self, model: Model, signature: SignatureInfo) -> list[str]:
-        """Those on the finished file, which holds `model`."""
+        """Warnings about the finished file, which was written from `model` and has this `signature`."""
         return [*self._input_warnings(signature), *(mediapipe_warnings(model) if self._labels else ())]
 
     def _pack_labels(
         self, model: Model, outputs: list[TensorMetadata], old: Sequence[EndMetadata]
     ) -> list[TensorMetadata]:
-        """The labels replace the files that only their outputs had. They get another name if theirs is still taken."""
+        """Pack the labels under a free name, and drop the source's label files that no output refers to any more."""
         if self._labels is None:
             return outputs
         pairs = [
@@ -122,7 +122,7 @@ class Annotation:
         ]
 
     def _labelled_outputs(self, signature: Signature, detector: Detector | None) -> list[Value]:
-        """Those whose last axis the labels name."""
+        """The outputs whose last axis the labels name."""
         if self._labels is None:
             return []
         if detector and detector.gives_classes:

@@ -52,6 +52,6 @@ def find_detector(graph: Graph) -> Detector | None:
 
 
 def _before_clearing(value: Value) -> Value:
-    """Where the count is not an output, the rows past it are set to zero."""
+    """Look through the SELECT_V2 that `clear-stale-detections` adds to zero the rows past the count."""
     selection = value.made_by("tfl.SELECT_V2")
     return selection.inputs[1] if selection else value

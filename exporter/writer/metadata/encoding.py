@@ -53,7 +53,7 @@ class TensorMetadata(NamedTuple):
 
 
 class _Byte(int):
-    """A field that is stored in its table, where a plain number is the offset of something else."""
+    """Marks a field as a uint8 value. `_Encoder.table` takes a plain int for an offset."""
 
 
 def encode(
@@ -61,7 +61,7 @@ def encode(
 ) -> bytes:
     """Metadata for the first subgraph, which is the only one that the libraries run.
 
-    `inherited` is that of a .tflite source, of which everything stays that the other arguments do not replace.
+    `inherited` is the metadata of a .tflite source. Whatever the other arguments do not replace is kept.
     """
     encoder = _Encoder(inherited)
     try:
@@ -95,7 +95,7 @@ class _Encoder:
         self._inherited_offset = int(self._builder.Offset()) - 4
 
     def kept(self, position: int) -> int:
-        """The offset of what lies there in the inherited flatbuffer."""
+        """The builder's offset for a position in the inherited flatbuffer."""
         if position % 4 or position >= self._inherited_size:
             raise ConverterError(DAMAGED)
         return self._inherited_offset - position
