@@ -122,7 +122,8 @@ def _mod(x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
 
 @operator("Pow")
 def _pow(x: Tensor, y: Tensor) -> Tensor:
-    if x.dtype.is_integer and y.dtype.is_float:
+    # float32 rounds large integers, so a whole exponent is applied in the integer type. From 64 on, that overflows.
+    if x.dtype.is_integer and y.dtype.is_float and not (y.is_constant and np.isin(y.array, range(64)).all()):
         return (x.cast(FLOAT32) ** y.cast(FLOAT32)).cast(x.dtype)
     return x ** y.cast(x.dtype)
 

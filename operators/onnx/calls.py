@@ -13,7 +13,6 @@ from tflite_exporter.operators.onnx.casts import from_float32, to_float32
 from tflite_exporter.operators.onnx.quantization import MOVERS, quantize_linear
 from tflite_exporter.operators.onnx.table import Body, Flags, Item, OnnxOperator
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor
-from tflite_exporter.operators.onnx.tracing import current_trace
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
@@ -89,8 +88,6 @@ def _decompose(operator: OnnxOperator, inputs: list[Any], attrs: dict[str, Any],
     floats = [x.dtype for x in tensors if x.dtype.is_float]
     folds = all(x.is_constant for x in tensors)
     replaced = () if operator.keeps_types else (FLOAT16, BFLOAT16) if folds else _OTHER_FLOATS
-    if FLOAT64 in floats and FLOAT64 in replaced:
-        current_trace().warnings["TFLite has no arithmetic in float64, so the model computes in float32"] = None
     inputs = [to_float32(x) if isinstance(x, Tensor) and x.dtype in replaced else x for x in inputs]
     returned = operator.decompose(*inputs, **attrs)
     results = list(returned) if isinstance(returned, tuple) else [returned]

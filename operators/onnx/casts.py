@@ -6,6 +6,7 @@ import numpy as np
 
 from tflite_exporter.operators.onnx.table import Floats, Ints, Item, Strings, operator
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor, tf
+from tflite_exporter.operators.onnx.tracing import current_trace
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes as t
 from tflite_exporter.schema.ir.constant import Constant
@@ -20,6 +21,9 @@ _FLOAT8_OPTIONS = "saturate round_mode"
 
 
 def to_float32(x: Tensor) -> Tensor:
+    """`x` as float32, for an operator to compute with. The user is warned if `x` is float64."""
+    if x.dtype is t.FLOAT64:
+        current_trace().warnings["TFLite has no arithmetic in float64, so the model computes in float32"] = None
     return x.in_float32 or x.cast(t.FLOAT32)
 
 
@@ -75,7 +79,7 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
         return x
     if t.STRING in (x.dtype, dtype) or dtype in (t.FLOAT8_E4M3FN, t.FLOAT8_E5M2, *PACKED_BITS):
         raise Unsupported(f"no builtin turns {x.dtype} into {dtype}")
-    if dtype.is_float or x.dtype.is_float:
+    if dtype.is_float or (x.dtype.is_float and not _holds_wide_integers(x)):
         x = x.in_float32 or x
     if dtype is t.FLOAT64 and not x.is_constant:
         result = x.cast(dtype)
@@ -86,6 +90,14 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
         if sizes is not None:
             return tensor(sizes if x.rank else sizes[0], dtype)
     return x.cast(dtype)
+
+
+def _holds_wide_integers(x: Tensor) -> bool:
+    """Whether `x` is a float64 copy of integers that float32 would round."""
+    widening = x.value.made_by("tf.Cast")
+    if x.dtype is not t.FLOAT64 or widening is None:
+        return False
+    return widening.inputs[0].dtype in (t.INT32, t.UINT32, t.INT64)
 
 
 def scaled_size(size: Size, scale: float) -> Size | None:

@@ -9,6 +9,7 @@ from tflite_exporter import ConverterError, convert, inspect, verify
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.operators.onnx import activations
 from tflite_exporter.readers.formats import open_source, read_model
+from tflite_exporter.schema.ir.dtypes import INT64
 from tflite_exporter.schema.onnx.protos.model_pb2 import FunctionProto
 
 needs_onnxruntime = pytest.mark.skipif(not importlib.util.find_spec("onnxruntime"), reason="needs onnxruntime")
@@ -128,6 +129,29 @@ def test_float64_is_computed_in_float32_with_a_warning():
     nodes = [node("Cast", "x", "wide", to=11), node("Exp", "wide", "y")]
     (warning,) = read(model(nodes, {"x": [2]})).warnings
     assert "computes in float32" in warning
+
+
+@pytest.mark.parametrize("op", ["LayerNormalization", "RMSNormalization"])
+def test_a_normalization_in_float64_warns_too(op):
+    nodes = [node("Cast", "x", "wide", to=11), node(op, "wide scale", "y")]
+    (warning,) = read(model(nodes, {"x": [2]}, weights=[weight("scale", np.ones(2))])).warnings
+    assert "computes in float32" in warning
+
+
+@pytest.mark.parametrize(
+    ("nodes", "x", "expected"),
+    [
+        ([node("Cast", "x", "wide", to=11), node("Cast", "wide", "y", to=7)], [2**24 + 1, -3], [2**24 + 1, -3]),
+        ([node("Pow", "x two", "y")], [4097, -3], [4097**2, 9]),
+        ([node("Pow", "x half", "y")], [49, 10], [7, 3]),
+    ],
+    ids=["cast through float64", "whole exponent", "fractional exponent"],
+)
+def test_integers_are_not_rounded_to_float32(nodes, x, expected):
+    proto = model(nodes, {}, outputs="", weights=[weight("two", np.float32(2)), weight("half", np.float32(0.5))])
+    declare(proto.graph.input, "x", [2], INT64)
+    declare(proto.graph.output, "y", [2], INT64)
+    assert run(convert(proto, verify=False).data, np.int64(x))[0].tolist() == expected
 
 
 def test_a_qdq_model_becomes_an_integer_one_with_its_scales():
