@@ -6,7 +6,7 @@ from tflite_exporter.operators.support.shapes import same_shape
 
 
 def _composite(name: str, signature: str, builtin: str) -> None:
-    """Its attributes, apart from its type, are the builtin's options."""
+    """Register a composite that lowers to `builtin`. Its attributes other than `T` become the builtin's options."""
     declare_signature(f"composite.{name}", signature)
     shape_rule(f"composite.{name}")(same_shape)
     lowering(f"composite.{name}")(lambda b, *inputs, T, **options: b.builtin(builtin, *inputs, **options))

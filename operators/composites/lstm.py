@@ -17,14 +17,15 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8
 from tflite_exporter.schema.ir.graph import Node, Value
 
 LSTM = "tfl.UNIDIRECTIONAL_SEQUENCE_LSTM"
-# Positions among its inputs. Each range has the input, forget, cell and output gates, in that order.
+# Positions among the builtin's inputs. Each range has the input, forget, cell and output gates, in that order.
 INPUT_WEIGHTS, RECURRENT_WEIGHTS, BIASES = range(1, 5), range(5, 9), range(12, 16)
 OUTPUT_STATE, CELL_STATE = 18, 19
 _INPUT_COUNT = 24
-# No version marks the int8 kernel, or a state that another operator writes. This release is known to run both.
+# Neither the int8 kernel nor a state that another operator writes has an operator version of its own.
+# This runtime release is known to support both.
 LSTM_TESTED_FROM = "2.14.0"
 
-# Whether it has float activations and int8 weights.
+# Whether an LSTM node has float activations and int8 weights.
 is_hybrid = both(takes(FLOAT32), takes(INT8, index=INPUT_WEIGHTS[-1]))
 declare(
     Builtin(
@@ -40,24 +41,24 @@ declare(
 
 # `weights` are the input weights, the recurrent weights and the biases of the gates.
 declare_signature("composite.Lstm", "x:T output:T cell:T weights:N*T | y:T | T N time_major")
-# Its state starts as zeros, and is where the last call left it.
+# A stateful LSTM starts from zeros on the first call, and on later calls from where the previous one ended.
 declare_signature("composite.StatefulLstm", "stateful x:T weights:N*T | y:T | T N time_major")
 entry("composite.StatefulLstm").effect = True
 
 
 def starts_state(node: Node) -> bool:
-    """Whether the node writes the first state of an LSTM."""
+    """Whether the node writes the initial state of an LSTM."""
     return any(value.role == "variable" for value in node.outputs)
 
 
 def first_state(lstm: Node, position: int) -> Value | None:
-    """What is broadcast into one of its states on each call. None if that lasts from call to call."""
+    """The initial value that is broadcast into the state at `position` on each call. None for a stateful LSTM."""
     writer = lstm.inputs[position].producer
     return writer.inputs[0] if writer else None
 
 
 @shape_rule("composite.Lstm", "composite.StatefulLstm")
-def _all_outputs(x: Value, *others: Value) -> Shape:
+def _lstm_shape(x: Value, *others: Value) -> Shape:
     return (*x.dims[:2], *others[-1].dims)
 
 

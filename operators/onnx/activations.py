@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from tflite_exporter.operators.onnx.table import MICROSOFT, check_choice, choose, operator, refuse
 from tflite_exporter.operators.onnx.tensor import Tensor, add_bias, scaled, tensor, tf, where
+from tflite_exporter.operators.tf.nn.activations import SELU_ALPHA, SELU_SCALE
 from tflite_exporter.schema.ir.dims import product
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT32
 
@@ -36,7 +37,7 @@ def _elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 
 @operator("Selu")
-def _selu(x: Tensor, *, alpha: float = 1.6732632423543772, gamma: float = 1.0507009873554805) -> Tensor:
+def _selu(x: Tensor, *, alpha: float = SELU_ALPHA, gamma: float = SELU_SCALE) -> Tensor:
     return _elu(x, alpha=alpha) * gamma
 
 
@@ -55,6 +56,11 @@ def _hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor
     return (x * alpha + beta).clip(0, 1)
 
 
+@operator("HardSwish")
+def _hard_swish(x: Tensor) -> Tensor:
+    return x * _hard_sigmoid(x, alpha=1 / 6)
+
+
 @operator("Gelu")
 def _gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
     check_choice("approximate", approximate, "none", "tanh")
@@ -63,7 +69,6 @@ def _gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
     return x * (tf.Erf(x * math.sqrt(0.5)) + 1) * 0.5
 
 
-operator("HardSwish")(lambda x: x * _hard_sigmoid(x, alpha=1 / 6))
 operator("Gelu", MICROSOFT)(lambda x: _gelu(x))
 operator("BiasGelu", MICROSOFT)(lambda x, bias: _gelu(x + bias))
 
@@ -113,8 +118,8 @@ def _dropout(x: Tensor, ratio: Tensor | None, training_mode: Tensor | None) -> t
     return x, tf.Fill(tf.Shape(x), tensor(True, BOOL))
 
 
-def _along(function: Callable[[Tensor], Tensor], x: Tensor, axis: int | None, opset: int) -> Tensor:
-    """Apply a function of the last axis. Before opset 13, all axes from `axis` on count as one."""
+def _along_axis(function: Callable[[Tensor], Tensor], x: Tensor, axis: int | None, opset: int) -> Tensor:
+    """Apply a function of the last axis along `axis`. Before opset 13, all axes from `axis` on count as one."""
     axis = (1 if opset < 13 else -1) if axis is None else axis
     if axis == -1:
         return function(x)
@@ -126,12 +131,12 @@ def _along(function: Callable[[Tensor], Tensor], x: Tensor, axis: int | None, op
 
 @operator("Softmax")
 def softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
-    return _along(tf.Softmax, x, axis, opset)
+    return _along_axis(tf.Softmax, x, axis, opset)
 
 
 @operator("LogSoftmax")
 def log_softmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
-    return _along(tf.LogSoftmax, x, axis, opset)
+    return _along_axis(tf.LogSoftmax, x, axis, opset)
 
 
 @operator("Hardmax")
@@ -139,32 +144,32 @@ def _hardmax(x: Tensor, *, axis: int | None = None, opset: int) -> Tensor:
     def one_hot(rows: Tensor) -> Tensor:
         return tf.OneHot(tf.ArgMax(rows, -1, output_type=INT32), rows.shape[-1], tensor(1, x.dtype), 0)
 
-    return _along(one_hot, x, axis, opset)
+    return _along_axis(one_hot, x, axis, opset)
 
 
-# What recurrent and fused operators call by name, with the defaults of its parameters.
-NAMED: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
+# The activations that recurrent and fused operators name in an attribute, with the defaults of their parameters.
+ACTIVATIONS_BY_NAME: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
     "relu": (tf.Relu, ()),
     "tanh": (tf.Tanh, ()),
     "sigmoid": (tf.Sigmoid, ()),
     "softsign": (tf.Softsign, ()),
     "softplus": (tf.Softplus, ()),
-    "hardswish": (lambda x: x * _hard_sigmoid(x, alpha=1 / 6), ()),
+    "hardswish": (_hard_swish, ()),
     "affine": (lambda x, alpha, beta: x * alpha + beta, (1.0, 0.0)),
     "leakyrelu": (lambda x, alpha: leaky_relu(x, alpha=alpha), (0.01,)),
     "thresholdedrelu": (lambda x, alpha: _thresholded_relu(x, alpha=alpha), (1.0,)),
     "scaledtanh": (lambda x, alpha, beta: tf.Tanh(x * beta) * alpha, (1.0, 1.0)),
     "hardsigmoid": (lambda x, alpha, beta: _hard_sigmoid(x, alpha=alpha, beta=beta), (0.2, 0.5)),
     "elu": (lambda x, alpha: _elu(x, alpha=alpha), (1.0,)),
-    "selu": (lambda x, alpha, gamma: _selu(x, alpha=alpha, gamma=gamma), (1.6732632423543772, 1.0507009873554805)),
+    "selu": (lambda x, alpha, gamma: _selu(x, alpha=alpha, gamma=gamma), (SELU_ALPHA, SELU_SCALE)),
     "clip": (lambda x, low, high: _clip(x, tensor(low), tensor(high)), (-math.inf, math.inf)),
 }
 
 
 def activate(x: Tensor, name: str, parameters: Sequence[float | None]) -> Tensor:
-    """Parameters that are None or left out have their defaults."""
+    """Apply the activation of this name, if any. Parameters that are None or left out have their defaults."""
     if not name:
         return x
-    function, defaults = choose("activation", name.lower(), NAMED)
+    function, defaults = choose("activation", name.lower(), ACTIVATIONS_BY_NAME)
     pairs = zip([*parameters, None, None], defaults, strict=False)
     return function(x, *(default if given is None else given for given, default in pairs))

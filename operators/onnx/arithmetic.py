@@ -38,22 +38,22 @@ _COMPARISONS = {
 }
 
 
-def _operand(name: str, x: Tensor) -> Tensor:
+def _checked_operand(name: str, x: Tensor) -> Tensor:
     if name.startswith(("Bitwise", "Invert")) and not x.dtype.is_integer:
         raise InvalidNode(f"it takes integers, not {x.dtype}")
     return x
 
 
 def _unary(name: str) -> Callable[[Tensor], Tensor]:
-    return lambda x: op(name, _operand(name, x))[0]
+    return lambda x: op(name, _checked_operand(name, x))[0]
 
 
 def _binary(name: str) -> Callable[[Tensor, Tensor], Tensor]:
-    return lambda x, y: op(name, _operand(name, x), y)[0]
+    return lambda x, y: op(name, _checked_operand(name, x), y)[0]
 
 
 def _wrapping(name: str) -> Callable[[Tensor, Tensor], Tensor]:
-    """The runtime computes nothing in uint64, but these give the same bits in int64."""
+    """For Add, Sub and Mul. The runtime computes nothing in uint64, but in int64 they give the same bits."""
 
     def decompose(x: Tensor, y: Tensor) -> Tensor:
         if x.dtype is UINT64 and y.dtype is UINT64:
@@ -63,19 +63,19 @@ def _wrapping(name: str) -> Callable[[Tensor, Tensor], Tensor]:
     return decompose
 
 
-def _ordered(x: Tensor) -> Tensor:
-    """For uint64, an int64 that has the same order."""
+def _comparable(x: Tensor) -> Tensor:
+    """Map uint64 to int64 in a way that keeps the order. Other types stay as they are."""
     return x.cast(INT64) + np.iinfo(np.int64).min if x.dtype is UINT64 else x
 
 
-def _unordered(x: Tensor, dtype: DType) -> Tensor:
+def _from_comparable(x: Tensor, dtype: DType) -> Tensor:
     return (x + np.iinfo(np.int64).min).cast(UINT64) if dtype is UINT64 else x
 
 
 def _comparison(name: str) -> Callable[[Tensor, Tensor], Tensor]:
     def decompose(x: Tensor, y: Tensor) -> Tensor:
         first, second = narrowed(x), narrowed(y)
-        return op(name, first, second)[0] if first and second else op(name, _ordered(x), _ordered(y))[0]
+        return op(name, first, second)[0] if first and second else op(name, _comparable(x), _comparable(y))[0]
 
     return decompose
 
@@ -92,24 +92,24 @@ operator("Where")(lambda condition, x, y: where(condition, x, y))
 
 @operator("Max")
 def _max(first: Tensor, *others: Tensor) -> Tensor:
-    return _unordered(reduce(tf.Maximum, map(_ordered, others), _ordered(first)), first.dtype)
+    return _from_comparable(reduce(tf.Maximum, map(_comparable, others), _comparable(first)), first.dtype)
 
 
 @operator("Min")
 def _min(first: Tensor, *others: Tensor) -> Tensor:
-    return _unordered(reduce(tf.Minimum, map(_ordered, others), _ordered(first)), first.dtype)
+    return _from_comparable(reduce(tf.Minimum, map(_comparable, others), _comparable(first)), first.dtype)
 
 
 @operator("Div")
 def _div(x: Tensor, y: Tensor) -> Tensor:
-    if (top := narrowed(x)) and (bottom := narrowed(y)) and not (x.is_constant and y.is_constant):
+    if (dividend := narrowed(x)) and (divisor := narrowed(y)) and not (x.is_constant and y.is_constant):
         # The runtime cannot divide int64.
-        return _quotient(top, bottom).cast(INT64)
+        return _quotient(dividend, divisor).cast(INT64)
     return _quotient(x, y)
 
 
 def _quotient(x: Tensor, y: Tensor) -> Tensor:
-    # Integers round toward zero. Only rounding down has a formula for sizes.
+    # ONNX rounds integers toward zero. Where that equals rounding down, FloorDiv is better: it folds on symbolic sizes.
     return x // y if x.dtype.is_integer and is_nonnegative(x) and is_nonnegative(y) else x / y
 
 
@@ -130,7 +130,7 @@ def _pow(x: Tensor, y: Tensor) -> Tensor:
 
 @operator("BitShift")
 def _bit_shift(x: Tensor, y: Tensor, *, direction: str) -> Tensor:
-    """A shift by less than nothing, or by the whole width, leaves only what the sign fills in."""
+    """A distance that is negative, or at least the width of the type, shifts out every bit."""
     check_choice("direction", direction, "LEFT", "RIGHT")
     if not x.dtype.is_integer:
         raise InvalidNode(f"it cannot shift {x.dtype}")
@@ -141,7 +141,7 @@ def _bit_shift(x: Tensor, y: Tensor, *, direction: str) -> Tensor:
     if direction == "LEFT":
         shifted = tf.LeftShift(x.cast(INT64), distance)
     elif x.dtype is UINT64:
-        # A shift of int64 fills in the highest bit, which is then taken away again.
+        # The shift of int64 is arithmetic, so the copies of the sign bit are subtracted afterwards.
         signed = x.cast(INT64)
         filled = where(signed < 0, tf.LeftShift(tensor(-2, INT64), bits - 1 - distance), 0)
         shifted = tf.RightShift(signed, distance) - filled

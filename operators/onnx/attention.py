@@ -43,7 +43,7 @@ def _join_heads(x: Tensor) -> Tensor:
 
 
 def _per_head(x: Tensor, y: Tensor, transposed: bool = False) -> Tensor:
-    """The product for each head of `x`. Neighbouring heads may share one of `y`, which is then not copied."""
+    """The matrix product for each head of `x`. `y` may have fewer heads (grouped-query attention), and is not tiled."""
     batch, heads, length, width = x.shape
     if heads == y.shape[1]:
         return tf.BatchMatMulV2(x, y, adj_y=transposed)
@@ -110,15 +110,21 @@ def _attention(
     weights = tf.Softmax(biased)
     if bias and (mask or lengths or left_window_size >= 0):
         # A query that may see no key gets zeros.
-        is_blind = tf.Max(bias, [-1], keep_dims=True).equals(-np.inf)
-        weights = weights if is_blind.known.is_all(False) else where(is_blind, 0, weights)
+        is_fully_masked = tf.Max(bias, [-1], keep_dims=True).equals(-np.inf)
+        weights = weights if is_fully_masked.known.is_all(False) else where(is_fully_masked, 0, weights)
     y = _per_head(weights, value)
-    shown = choose("qk_matmul_output_mode", qk_matmul_output_mode, dict(enumerate((scores, capped, biased, weights))))
-    return _join_heads(y) if is_packed else y, key, value, shown
+    qk_output = choose(
+        "qk_matmul_output_mode", qk_matmul_output_mode, dict(enumerate((scores, capped, biased, weights)))
+    )
+    return _join_heads(y) if is_packed else y, key, value, qk_output
 
 
 def _visible_keys(mask: Tensor, batch: Size, keys: Size) -> Tensor:
-    """onnxruntime's masks are ends, ends and then starts, or flags for each key or for each query and key."""
+    """Which keys may be attended to, as booleans that broadcast against the scores.
+
+    onnxruntime's mask holds the end of each sequence, or the ends followed by the starts, or a flag for each key, or a
+    flag for each query and key.
+    """
     if mask.rank in (2, 3):
         return (mask > 0).reshape(mask.shape[0], 1, 1 if mask.rank == 2 else mask.shape[1], mask.shape[-1])
     if mask.shape == (2 * batch,):
@@ -150,7 +156,7 @@ def _attend(
     return _join_heads(_per_head(tf.Softmax(scores), value))
 
 
-@operator("Attention", MICROSOFT, shares=_attend, ignores="rotary_embedding_dim")
+@operator("Attention", MICROSOFT, forwards_to=_attend, ignores="rotary_embedding_dim")
 def _self_attention(
     x: Tensor,
     weights: Tensor,
@@ -176,7 +182,7 @@ def _self_attention(
     return (y, stack([key, value])) if any(outputs[1:]) else (y,)
 
 
-@operator("QAttention", MICROSOFT, shares=_attend)
+@operator("QAttention", MICROSOFT, forwards_to=_attend)
 def _quantized_self_attention(
     x: Tensor,
     weights: Tensor,
@@ -196,7 +202,7 @@ def _quantized_self_attention(
     return _self_attention(*operands, bias, mask, past, None, num_heads=num_heads, outputs=outputs, **attrs)
 
 
-@operator("MultiHeadAttention", MICROSOFT, shares=_attend)
+@operator("MultiHeadAttention", MICROSOFT, forwards_to=_attend)
 def _multi_head_attention(
     query: Tensor,
     key: Tensor | None,
@@ -214,7 +220,7 @@ def _multi_head_attention(
         raise Unsupported("no builtin does this with packed keys and values")
     hidden = query.shape[2]
     query = _split_heads(add_bias(query, bias and bias[:hidden]), num_heads)
-    # Keys and values that have their heads already have their bias too.
+    # Keys and values that arrive split into heads (rank 4) already include their bias.
     if key.rank == 3:
         key = _split_heads(add_bias(key, bias and bias[hidden : 2 * hidden]), num_heads)
         value = _split_heads(add_bias(value, bias and bias[2 * hidden :]), num_heads)
@@ -224,14 +230,14 @@ def _multi_head_attention(
 
 
 def _rotate(x: Tensor, cos: Tensor, sin: Tensor, interleaved: int, heads: Size) -> Tensor:
-    """`cos` and `sin` are [batch, length, pairs]. What lies after that many pairs in a head stays."""
+    """Rotate pairs of features in each head. `cos` and `sin` are [batch, length, pairs]. Further features stay."""
     head_axis = 1 if x.rank == 4 else 2
-    whole = x if x.rank == 4 else x.reshape(*x.shape[:2], heads, x.shape[2] // heads)
+    by_head = x if x.rank == 4 else x.reshape(*x.shape[:2], heads, x.shape[2] // heads)
     cos, sin, width = cos.unsqueeze(head_axis), sin.unsqueeze(head_axis), 2 * int(cos.shape[-1])
-    first, second = (whole[..., 0:width:2], whole[..., 1:width:2]) if interleaved else whole[..., :width].split(2)
+    first, second = (by_head[..., 0:width:2], by_head[..., 1:width:2]) if interleaved else by_head[..., :width].split(2)
     parts = [first * cos - second * sin, first * sin + second * cos]
-    turned = stack(parts, -1).reshape(*parts[0].shape[:3], width) if interleaved else concat(parts, -1)
-    return concat([turned, whole[..., width:]], -1).reshape(*x.shape)
+    rotated = stack(parts, -1).reshape(*parts[0].shape[:3], width) if interleaved else concat(parts, -1)
+    return concat([rotated, by_head[..., width:]], -1).reshape(*x.shape)
 
 
 @operator("RotaryEmbedding")
@@ -251,7 +257,7 @@ def _rotary_embedding(
     return _rotate(x, cos[..., :pairs], sin[..., :pairs], interleaved, heads)
 
 
-@operator("RotaryEmbedding", MICROSOFT, shares=_rotary_embedding, ignores="scale")
+@operator("RotaryEmbedding", MICROSOFT, forwards_to=_rotary_embedding, ignores="scale")
 def _rotary_from_start(
     x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, *, is_packed_batching: int = 0, **attrs: Any
 ) -> Tensor:
@@ -291,11 +297,15 @@ def _linear_attention(
     keys, values = by_step(key, kv_num_heads, 1, width), by_step(value, heads, 1, value.shape[2] // heads)
     if heads != kv_num_heads:
         queries, keys = (x.take(arange(heads) // (heads // kv_num_heads), 2) for x in (queries, keys))
-    kept = decay and by_step(tf.Exp(decay), heads, decay.shape[2] // heads, 1)
+    decay_factors = decay and by_step(tf.Exp(decay), heads, decay.shape[2] // heads, 1)
     rates = beta and by_step(beta, beta.shape[2], 1, 1)
 
     def step(number: Tensor, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        state, k, v = states[0] * kept.take(number) if kept else states[0], keys.take(number), values.take(number)
+        state, k, v = (
+            states[0] * decay_factors.take(number) if decay_factors else states[0],
+            keys.take(number),
+            values.take(number),
+        )
         state = state + k.transpose(0, 1, 3, 2) * (rates.take(number) * (v - k @ state) if rates else v)
         return [state], [queries.take(number) @ state] + [state] * any(outputs[2:])
 

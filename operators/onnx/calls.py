@@ -1,4 +1,4 @@
-"""Checks a node against its operator's function, and calls that as the newest opset would."""
+"""Checks a node against its operator's function, and calls it. Nodes of older opsets are adapted to the newest."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.onnx.casts import from_float32, to_float32
-from tflite_exporter.operators.onnx.quantization import MOVERS, quantize_linear
+from tflite_exporter.operators.onnx.quantization import DATA_MOVEMENT, quantize_linear
 from tflite_exporter.operators.onnx.table import Body, Flags, Item, OnnxOperator
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 
-# From which opset on some attributes are inputs instead, and their positions there.
+# For each operator whose attributes became inputs: the opset in which that happened, and the position of each.
 _BECAME_INPUTS: dict[str, tuple[int, dict[str, int]]] = {
     "Clip": (11, {"min": 1, "max": 2}),
     "DFT": (20, {"axis": 2}),
@@ -35,8 +35,8 @@ _BECAME_INPUTS: dict[str, tuple[int, dict[str, int]]] = {
         for name in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
     },
 }
-# What the annotations of parameters allow: a class, and for a list that of its items.
-_KINDS: dict[str, tuple[Any, Any]] = {
+# For each annotation that a parameter may have: the class that it accepts, and for a list the class of its items.
+_ACCEPTED_CLASSES: dict[str, tuple[Any, Any]] = {
     "int": (int, None),
     "float": (float, None),
     "str": (str, None),
@@ -50,7 +50,8 @@ _KINDS: dict[str, tuple[Any, Any]] = {
     "Item": (Tensor | list | None, None),
 }
 _OTHER_FLOATS = (FLOAT16, BFLOAT16, FLOAT64)
-_REQUESTED = ("opset", "outputs")
+# Keywords that the caller fills in. They are not attributes of the node.
+_CONTEXT_KEYWORDS = ("opset", "outputs")
 
 
 def call_operator(
@@ -76,11 +77,19 @@ def call_operator(
 
 
 def _decompose(operator: OnnxOperator, inputs: list[Any], attrs: dict[str, Any], outputs: Flags) -> list[Item]:
-    """A function returns a tuple for several outputs, and a list for one that is a sequence."""
+    """Call the operator's function, in float32 unless it keeps its types.
+
+    The function returns a tuple for several outputs, and a list for one output that is a sequence.
+    """
     first = inputs[0] if inputs else None
-    if isinstance(first, Tensor) and first.rounded and operator.name in MOVERS and not any(outputs[1:]):
-        # Moving the real numbers instead lets the quantization around the operator cancel.
-        real, scale, zero_point = first.rounded
+    if (
+        isinstance(first, Tensor)
+        and first.dequantized
+        and operator.name in DATA_MOVEMENT
+        and not any(outputs[1:])
+    ):
+        # Apply the operator to the floats and quantize afterwards, so that a DequantizeLinear that follows cancels.
+        real, scale, zero_point = first.dequantized
         moved = _decompose(operator, [real, *inputs[1:]], attrs, outputs)[0]
         assert isinstance(moved, Tensor)
         return [quantize_linear(moved, tensor(scale), tensor(zero_point, first.dtype))]
@@ -105,7 +114,7 @@ def _as_input(name: str, attr: Any) -> Tensor:
 
 @cache
 def _parameters(function: Callable[..., Any]) -> tuple[list[inspect.Parameter], dict[str, inspect.Parameter]]:
-    """Those for the inputs, and those for the attributes."""
+    """The function's parameters for the inputs, and by name those for the attributes."""
     parameters = inspect.signature(function).parameters.values()
     return (
         [each for each in parameters if each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD)],
@@ -114,11 +123,11 @@ def _parameters(function: Callable[..., Any]) -> tuple[list[inspect.Parameter], 
 
 
 def _accepts(parameter: inspect.Parameter, given: Any) -> bool:
-    """A lambda has no annotations, and takes tensors."""
+    """Whether `given` fits the parameter's annotation. A lambda has no annotations, and takes tensors."""
     annotation = "Tensor" if parameter.annotation is parameter.empty else parameter.annotation
     if given is None and annotation.endswith(" | None"):
         return True
-    outer, inner = _KINDS[annotation.removesuffix(" | None")]
+    outer, inner = _ACCEPTED_CLASSES[annotation.removesuffix(" | None")]
     return isinstance(given, outer) and (inner is None or all(isinstance(item, inner) for item in given))
 
 
@@ -134,17 +143,17 @@ def _checked_inputs(function: Callable[..., Any], inputs: list[Item]) -> list[It
     return inputs
 
 
-def _checked_attributes(operator: OnnxOperator, attrs: dict[str, Any], requested: dict[str, Any]) -> dict[str, Any]:
+def _checked_attributes(operator: OnnxOperator, attrs: dict[str, Any], context: dict[str, Any]) -> dict[str, Any]:
     """An attribute that we do not know might change the result, so it is refused."""
     own = _parameters(operator.decompose)[1]
-    parameters = {**(_parameters(operator.shares)[1] if operator.shares else {}), **own}
+    parameters = {**(_parameters(operator.forwards_to)[1] if operator.forwards_to else {}), **own}
     for name, attr in attrs.items():
         if name not in parameters or name == "outputs":
-            raise Unsupported(f"its attribute {name!r} is not known in opset {requested['opset']}")
+            raise Unsupported(f"its attribute {name!r} is not known in opset {context['opset']}")
         if not _accepts(parameters[name], attr):
             raise InvalidNode(f"its attribute {name} is of the wrong kind; export the model again")
     for name, parameter in parameters.items():
-        if parameter.default is parameter.empty and name not in attrs and name not in _REQUESTED:
+        if parameter.default is parameter.empty and name not in attrs and name not in _CONTEXT_KEYWORDS:
             raise InvalidNode(f"attribute {name} is missing")
-    # QLinearSoftmax has an attribute for its opset.
-    return {name: requested[name] for name in _REQUESTED if name in own} | attrs
+    # The attributes take precedence, because QLinearSoftmax has one that is named `opset`.
+    return {name: context[name] for name in _CONTEXT_KEYWORDS if name in own} | attrs

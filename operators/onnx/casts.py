@@ -16,7 +16,7 @@ from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_RANK
 from tflite_exporter.schema.onnx.tensors import PACKED_BITS, element_type
 
-# They matter only for floats of 8 bits, to which nothing is cast.
+# These attributes matter only for a cast to an 8-bit float, which is refused anyway.
 _FLOAT8_OPTIONS = "saturate round_mode"
 
 
@@ -28,7 +28,7 @@ def to_float32(x: Tensor) -> Tensor:
 
 
 def from_float32(x: Tensor, dtype: DType) -> Tensor:
-    """The cast is left out for readers that compute in float32 too."""
+    """Cast a float32 result to `dtype`. The result remembers `x`, so that `to_float32` can skip both casts."""
     result = x.cast(dtype)
     if result is not x:
         result.in_float32 = x
@@ -101,7 +101,7 @@ def _holds_wide_integers(x: Tensor) -> bool:
 
 
 def scaled_size(size: Size, scale: float) -> Size | None:
-    """floor(size * scale) as float32 has it, if a formula gives that."""
+    """floor(size * scale) as computed in float32. None if the size is symbolic and no `Dim` expresses the result."""
     if not isinstance(size, Dim):
         return int(np.float32(size) * np.float32(scale))
     numerator, denominator = float(scale).as_integer_ratio()

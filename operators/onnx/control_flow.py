@@ -17,6 +17,7 @@ _MAX_UNROLLED = 1024
 
 
 def tensors(items: Sequence[Item]) -> list[Tensor]:
+    """The items, which must all be tensors."""
     found = [item for item in items if isinstance(item, Tensor)]
     if len(found) != len(items):
         raise Unsupported("a sequence or an optional passes through a branch or a loop that is decided at run time")
@@ -32,11 +33,13 @@ def _if(condition: Tensor, *, then_branch: Body, else_branch: Body) -> tuple[Ite
 
 
 def only_when(holds: Tensor, x: Tensor) -> Tensor:
-    """`x`, and a failure at run time unless the condition holds.
+    """Return `x`, but fail at run time unless the condition holds.
 
-    The runtime prepares both branches of an IF, but nothing after a size that it learns only as it runs. So what
-    follows need not fit the sizes for which an enclosing branch is not taken.
+    The result has a size that is known only at run time. The runtime prepares both branches of an IF, but stops
+    preparing at such a tensor. So the nodes that follow need not be valid for the input sizes at which an enclosing
+    branch is not taken.
     """
+    # The index is out of range if the condition is false.
     zero = tensor([0]).take((~holds.reshape()).cast(INT32))
     unknown = [axis for axis, size in enumerate(x.known.shape or ()) if isinstance(size, Dim)]
     return x.slice(unknown[0], zero, None) if unknown else x
@@ -68,7 +71,7 @@ def _loop(limit: Tensor | None, condition: Tensor | None, *carried: Item, body: 
 
 
 def _unrolled(count: int, condition: Tensor, carried: list[Item], body: Body) -> tuple[Item, ...]:
-    """A sequence is a list of tensors here, so a loop that carries one is spelt out."""
+    """Unroll a loop that carries a sequence, because a sequence exists only during conversion, as a Python list."""
     rows = []
     for number in range(count):
         if not condition.item():

@@ -8,8 +8,9 @@ from functools import reduce
 import numpy as np
 
 from tflite_exporter.operators.onnx.indices import as_indices
+from tflite_exporter.operators.onnx.normalization import lp_normalization
 from tflite_exporter.operators.onnx.table import ML, Floats, Ints, Strings, check_choice, choose, operator, refuse
-from tflite_exporter.operators.onnx.tensor import Tensor, concat, full, tensor, tf, where
+from tflite_exporter.operators.onnx.tensor import Tensor, concat, divide_unless_zero, full, tensor, tf, where
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT64, STRING
 
@@ -44,10 +45,8 @@ def _normalizer(x: Tensor, *, norm: str = "MAX") -> Tensor:
     check_choice("norm", norm, "MAX", "L1", "L2")
     x = x.cast(FLOAT32)
     if norm == "MAX":
-        size = tf.Max(x, [-1], keep_dims=True)
-    else:
-        size = abs(x).sum(-1, keep=True) if norm == "L1" else tf.Sqrt(tf.Square(x).sum(-1, keep=True))
-    return x / where(size.equals(0), 1, size)
+        return divide_unless_zero(x, tf.Max(x, [-1], keep_dims=True))
+    return lp_normalization(x, p=1 if norm == "L1" else 2)
 
 
 @operator("Imputer", ML)

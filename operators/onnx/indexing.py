@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tflite_exporter.operators.onnx.indices import as_indices, from_front
-from tflite_exporter.operators.onnx.reductions import reversed_order
+from tflite_exporter.operators.onnx.indices import as_indices, nonnegative_indices
+from tflite_exporter.operators.onnx.reductions import negated_order
 from tflite_exporter.operators.onnx.table import check_choice, choose, operator
 from tflite_exporter.operators.onnx.tensor import Tensor, arange, concat, op, stack, tf, where
 from tflite_exporter.operators.support.shapes import normal_axis
@@ -12,6 +12,7 @@ from tflite_exporter.schema.ir.dims import Shape, product
 from tflite_exporter.schema.ir.dtypes import INT32, INT64
 from tflite_exporter.schema.limits import MAX_RANK
 
+# The suffix of the TensorScatter operator for each reduction. TensorFlow has none that multiplies.
 _SCATTERS = {"none": "Update", "add": "Add", "max": "Max", "min": "Min", "mul": ""}
 
 
@@ -26,7 +27,7 @@ def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
         picked = x[(*[slice(None)] * min(axis, MAX_RANK), slice(index, index + 1 or None))]
         return tf.Squeeze(picked, squeeze_dims=[axis])
     length = tf.Shape(x)[axis] if x.known.shape is None else x.shape[x.axis(axis)]
-    return tf.GatherV2(x, from_front(indices, length), axis)
+    return tf.GatherV2(x, nonnegative_indices(indices, length), axis)
 
 
 @operator("GatherElements")
@@ -34,7 +35,7 @@ def _gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = x.axis(axis)
     for other, (size, wanted) in enumerate(zip(x.shape, indices.shape, strict=True)):
         x = x if other == axis or size == wanted else x.slice(other, 0, wanted)
-    positions = from_front(indices, x.shape[axis]).move_axis(axis, -1)
+    positions = nonnegative_indices(indices, x.shape[axis]).move_axis(axis, -1)
     return tf.GatherV2(x.move_axis(axis, -1), positions, x.rank - 1, batch_dims=x.rank - 1).move_axis(-1, axis)
 
 
@@ -45,7 +46,7 @@ def _own_positions(shape: Shape, axis: int) -> Tensor:
 
 @operator("GatherND")
 def _gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
-    positions = from_front(indices, x.shape[batch_dims : batch_dims + int(indices.shape[-1])])
+    positions = nonnegative_indices(indices, x.shape[batch_dims : batch_dims + int(indices.shape[-1])])
     batches = [_own_positions((*indices.shape[:-1], 1), axis) for axis in range(batch_dims)]
     return tf.GatherNd(x, concat([*batches, positions], -1))
 
@@ -66,13 +67,13 @@ def _scatter(x: Tensor, coordinates: Tensor, updates: Tensor, reduction: str) ->
 
 @operator("ScatterND")
 def _scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
-    return _scatter(x, from_front(indices, x.shape[: int(indices.shape[-1])]), updates, reduction)
+    return _scatter(x, nonnegative_indices(indices, x.shape[: int(indices.shape[-1])]), updates, reduction)
 
 
 @operator("ScatterElements Scatter")
 def _scatter_elements(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none") -> Tensor:
     coordinates = [
-        from_front(indices, size) if other == x.axis(axis) else _own_positions(indices.shape, other)
+        nonnegative_indices(indices, size) if other == x.axis(axis) else _own_positions(indices.shape, other)
         for other, size in enumerate(x.shape)
     ]
     return _scatter(x, stack(coordinates, -1), updates, reduction)
@@ -87,7 +88,7 @@ def _tensor_scatter(
     size, count = cache.shape[axis], update.shape[axis]
     if starts is None:
         return concat([update, cache.slice(axis, count, None)], axis)
-    # For each place in the cache, which row of the update it would get.
+    # For each position in the cache, the row of the update that goes there. It is out of range where none does.
     rows = arange(size) - as_indices(starts)[:, None]
     rows = rows % size if mode == "circular" else rows
     sources = where((rows >= 0) & (rows < count), rows + size, arange(size))
@@ -118,7 +119,7 @@ def _unique(x: Tensor, *, axis: int | None = None, sorted: int = 1) -> tuple[Ten
     distinct, inverse = op("Unique", keys)
     count = distinct.shape[0]
     if sorted:
-        order = op("TopKV2", reversed_order(distinct), count)[1]
+        order = op("TopKV2", negated_order(distinct), count)[1]
         inverse = tf.InvertPermutation(order).take(inverse)
     first = tf.UnsortedSegmentMin(arange(keys.size), inverse, count)
     counts = tf.UnsortedSegmentSum(tf.OnesLike(inverse), inverse, count)

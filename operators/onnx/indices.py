@@ -12,17 +12,18 @@ from tflite_exporter.schema.ir.dims import Dim, at_most, fit_int32, have_formula
 from tflite_exporter.schema.ir.dtypes import INT32, INT64
 from tflite_exporter.schema.ir.graph import Value
 
-# Each element of their result is one of their first input.
-_MOVERS = ("Reshape", "ExpandDims", "Squeeze", "Transpose", "Tile", "BroadcastTo", "StridedSlice", "GatherV2")
-_SIGN_KEEPERS = tuple(f"tf.{name}" for name in (*_MOVERS, "Cast", "MaxPool"))
+# Each element of their result is copied from their first input.
+_DATA_MOVEMENT = ("Reshape", "ExpandDims", "Squeeze", "Transpose", "Tile", "BroadcastTo", "StridedSlice", "GatherV2")
+# Their result is not negative if their first input is not.
+_SIGN_PRESERVING = tuple(f"tf.{name}" for name in (*_DATA_MOVEMENT, "Cast", "MaxPool"))
 _NONNEGATIVE = ("tf.ArgMax", "tf.ArgMin", "tf.Where", "tf.Relu", "tf.Relu6", "tf.Shape", "tf.Size")
-# On sizes, which do not overflow, these keep the sign that all their inputs have.
+# Their result is not negative if no input is, provided that it does not overflow. Sizes do not.
 _SIZE_ARITHMETIC = ("tf.AddV2", "tf.Mul", "tf.FloorDiv", "tf.Prod")
 _MAX_STEPS = 32
 
 
 def is_nonnegative(x: Tensor) -> bool:
-    """Whether that is certain. A size or position is taken to fit into int32."""
+    """Whether it is certain that no element of `x` is negative. Sizes and indices are assumed to fit into int32."""
     pending = [x.known]
     for _ in range(_MAX_STEPS):
         sources = _sign_sources(pending.pop())
@@ -35,7 +36,7 @@ def is_nonnegative(x: Tensor) -> bool:
 
 
 def _sign_sources(value: Value) -> list[Value] | None:
-    """Values that, if none of them is negative, show that this one is not. None if nothing would."""
+    """The values that must be non-negative for `value` to be so: [] if it always is, None if that cannot be proved."""
     node = value.producer
     if value.constant is not None:
         return [] if np.all(value.array >= 0) else None
@@ -49,11 +50,11 @@ def _sign_sources(value: Value) -> list[Value] | None:
         return node.inputs[::2]
     if node.op in _SIZE_ARITHMETIC and value.partial is not None and have_formulas(value.partial.flat):
         return node.inputs
-    return node.inputs[:1] if node.op in _SIGN_KEEPERS else None
+    return node.inputs[:1] if node.op in _SIGN_PRESERVING else None
 
 
 def narrowed(x: Tensor) -> Tensor | None:
-    """An int64 tensor as int32, if it is known to hold only int32 numbers or sizes."""
+    """An int64 tensor as int32, if it is known to hold only int32 numbers or sizes. Otherwise None."""
     if x.dtype is not INT64:
         return None
     if x.is_constant:
@@ -67,7 +68,7 @@ def narrowed(x: Tensor) -> Tensor | None:
 
 
 def as_indices(x: Tensor) -> Tensor:
-    """Sizes, or positions in a tensor, which are within int32 in any model that TFLite can run."""
+    """Sizes or indices as int32. They fit in any model that TFLite can run."""
     if not x.dtype.is_integer:
         raise InvalidNode(f"{x.value.name!r} is {x.dtype}, but must hold integers")
     source = narrowed(x)
@@ -76,8 +77,8 @@ def as_indices(x: Tensor) -> Tensor:
     return source or x.cast(INT32)
 
 
-def from_front(indices: Tensor, sizes: Any) -> Tensor:
-    """int32 indices that are not negative. `sizes` is the size of the axis, or one for each coordinate."""
+def nonnegative_indices(indices: Tensor, sizes: Any) -> Tensor:
+    """int32 indices with negative ones wrapped around. `sizes` is the size of the axis, or one for each coordinate."""
     positions = as_indices(indices)
     if is_nonnegative(indices):
         return positions

@@ -12,7 +12,7 @@ from tflite_exporter.schema.ir.dims import Dim, Shape, Size
 from tflite_exporter.schema.ir.dtypes import INT32, VARIANT
 from tflite_exporter.schema.ir.graph import TensorType
 
-# From the number of the iteration and the states, to the next states and a row of each output.
+# A loop's body. It takes the iteration number and the states, and returns the next states and a row of each output.
 Step: TypeAlias = Callable[[Tensor, list[Tensor]], tuple[Sequence[Tensor], Sequence[Tensor]]]
 
 
@@ -32,7 +32,10 @@ def branch(condition: Tensor, *bodies: Callable[[], Sequence[Tensor]]) -> list[T
 def repeat(
     step: Step, states: Sequence[Tensor], count: Length | None, until_false: bool = False
 ) -> tuple[list[Tensor], list[Tensor]]:
-    """The last states, and the stacked rows. With `until_false`, it stops as soon as the first state is false."""
+    """Build a loop that runs `step` `count` times. Returns the last states, and the stacked rows of each output.
+
+    With `until_false`, the loop also stops as soon as the first state is false.
+    """
     if count == 1 and not until_false:
         last, rows = step(tensor(0), list(states))
         return list(last), [stack([row]) for row in rows]
@@ -69,9 +72,9 @@ def repeat(
 
 
 def _trace_body(step: Step, states: Sequence[Tensor]) -> tuple[Trace, Sequence[Tensor], Sequence[Tensor]]:
-    """A decomposition relies on the sizes that it sees, so the body is traced until those hold in every iteration."""
+    """Trace the body until the states' shapes hold in every iteration, because decompositions rely on them."""
     types = [state.known.type for state in states]
-    forgotten: set[Size] = set()
+    generic_sizes: set[Size] = set()
     while True:
         with current_trace().child("body", [TensorType(INT32, ()), *types]) as body:
             number, *given = map(Tensor, body.builder.graph.inputs)
@@ -79,7 +82,7 @@ def _trace_body(step: Step, states: Sequence[Tensor]) -> tuple[Trace, Sequence[T
         if [state.dtype for state in following] != [state.dtype for state in states]:
             raise InvalidNode("its body changes the number or the types of the variables that it carries")
         settled = [
-            old._replace(shape=_widened(old.shape, new.known.shape, forgotten))
+            old._replace(shape=_widened(old.shape, new.known.shape, generic_sizes))
             for old, new in zip(types, following, strict=True)
         ]
         if settled == types:
@@ -87,12 +90,14 @@ def _trace_body(step: Step, states: Sequence[Tensor]) -> tuple[Trace, Sequence[T
         types = settled
 
 
-def _widened(assumed: Shape | None, following: Shape | None, forgotten: set[Size]) -> Shape | None:
-    """`forgotten` has the sizes that stand for any size already."""
+def _widened(assumed: Shape | None, following: Shape | None, generic_sizes: set[Size]) -> Shape | None:
+    """A shape that covers both, with a new `Dim` where they differ. `generic_sizes` collects those `Dim`s."""
     if assumed is None or following is None or len(assumed) != len(following):
         return None
-    shape = tuple(old if old == new or old in forgotten else Dim() for old, new in zip(assumed, following, strict=True))
-    forgotten.update(new for old, new in zip(assumed, shape, strict=True) if new != old)
+    shape = tuple(
+        old if old == new or old in generic_sizes else Dim() for old, new in zip(assumed, following, strict=True)
+    )
+    generic_sizes.update(new for old, new in zip(assumed, shape, strict=True) if new != old)
     return shape
 
 

@@ -43,7 +43,7 @@ def gemm(
     return product + scaled(bias, beta) if bias and beta else product
 
 
-@operator("FusedGemm", MICROSOFT, shares=gemm)
+@operator("FusedGemm", MICROSOFT, forwards_to=gemm)
 def _fused_gemm(
     x: Tensor,
     y: Tensor,

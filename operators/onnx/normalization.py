@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tflite_exporter.operators.onnx.casts import from_float32, to_float32
 from tflite_exporter.operators.onnx.table import MICROSOFT, Ints, check_choice, operator
-from tflite_exporter.operators.onnx.tensor import Tensor, add_bias, arange, full, tf, where
+from tflite_exporter.operators.onnx.tensor import Tensor, add_bias, arange, divide_unless_zero, full, tf
 from tflite_exporter.operators.onnx.windows import channels_first, channels_last, spatial_axes
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import product
@@ -14,13 +14,14 @@ from tflite_exporter.schema.ir.dtypes import INT32
 
 
 def _standardized(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The result, the mean, and the inverse of the deviation."""
+    """`x` with zero mean and unit variance, then the mean, and the inverse of the standard deviation."""
     mean = x.mean(*axes, keep=True)
-    result, inverse = _unit_power(x - mean, axes, epsilon)
+    result, inverse = _rms_normalized(x - mean, axes, epsilon)
     return result, mean, inverse
 
 
-def _unit_power(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor]:
+def _rms_normalized(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor]:
+    """`x` divided by its root mean square, and the inverse of that."""
     inverse = tf.Rsqrt((x * x).mean(*axes, keep=True) + epsilon)
     return x * inverse, inverse
 
@@ -83,7 +84,7 @@ def _layer_normalization(
 
 @operator("RMSNormalization SimplifiedLayerNormalization", ignores="stash_type", keeps_types=True)
 def _rms_normalization(x: Tensor, scale: Tensor, *, axis: int = -1, epsilon: float = 1e-5) -> tuple[Tensor, Tensor]:
-    y, inverse = _unit_power(to_float32(x), _from_axis(x, axis), epsilon)
+    y, inverse = _rms_normalized(to_float32(x), _from_axis(x, axis), epsilon)
     return from_float32(y * to_float32(scale), scale.dtype), inverse
 
 
@@ -101,7 +102,7 @@ def _skip_rms_normalization(
     x: Tensor, skip: Tensor, scale: Tensor, bias: Tensor | None, *, epsilon: float = 1e-12
 ) -> tuple[Tensor, ...]:
     total = add_bias(x, bias) + skip
-    y, inverse = _unit_power(total, [-1], epsilon)
+    y, inverse = _rms_normalized(total, [-1], epsilon)
     return y * scale, tf.ZerosLike(inverse), inverse, total
 
 
@@ -133,10 +134,10 @@ def _mean_variance_normalization(x: Tensor, *, axes: Ints = (0, 2, 3), epsilon: 
 
 
 @operator("LpNormalization")
-def _lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
+def lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
     check_choice("p", p, 1, 2)
     norm = abs(x).sum(axis, keep=True) if p == 1 else tf.Sqrt(tf.Square(x).sum(axis, keep=True))
-    return x / where(norm.equals(0), 1, norm)
+    return divide_unless_zero(x, norm)
 
 
 @operator("LRN")

@@ -24,7 +24,11 @@ from tflite_exporter.schema.ir.dtypes import INT32, INT64
 
 
 def _pool(name: str, x: Tensor, window: Window, padding: str) -> Tensor:
-    attrs = {"ksize": window.planar(window.sizes), "strides": window.planar(window.strides), "padding": padding}
+    attrs = {
+        "ksize": window.tf_attribute(window.sizes),
+        "strides": window.tf_attribute(window.strides),
+        "padding": padding,
+    }
     return as_image(lambda image: op(name + "3D" * (image.rank == 5), image, **attrs)[0], x)
 
 
@@ -32,7 +36,7 @@ def _is_unpadded(window: Window) -> bool:
     return all(pair == (0, 0) for pair in window.needed_pads)
 
 
-@operator("MaxPool", shares=window_of)
+@operator("MaxPool", forwards_to=window_of)
 def _max_pool(x: Tensor, *, storage_order: int = 0, outputs: Flags, **attrs: Any) -> tuple[Tensor, ...]:
     window, image = window_of(x.shape[2:], **attrs).without_overhang(), channels_last(x)
     if max(window.dilations) > 1:
@@ -45,38 +49,43 @@ def _max_pool(x: Tensor, *, storage_order: int = 0, outputs: Flags, **attrs: Any
     if not any(outputs[1:]):
         return (channels_first(y),)
     if storage_order:
-        numbers = arange(x.size).reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *reversed(spatial_axes(x)))
+        flat_indices = arange(x.size).reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *reversed(spatial_axes(x)))
     else:
-        numbers = arange(x.size).reshape(*x.shape)
+        flat_indices = arange(x.size).reshape(*x.shape)
     # The first of equal elements wins.
     found = full(y.shape, -1, INT32)
-    for seen, number in reversed(
-        list(zip(window.taps(image, 0), window.taps(channels_last(numbers), -1), strict=True))
+    for tap, tap_indices in reversed(
+        list(zip(window.taps(image, 0), window.taps(channels_last(flat_indices), -1), strict=True))
     ):
-        found = where(seen.equals(y) & (number >= 0), number, found)
+        found = where(tap.equals(y) & (tap_indices >= 0), tap_indices, found)
     return channels_first(y), channels_first(found).cast(INT64)
 
 
 def _window_means(image: Tensor, window: Window) -> Tensor:
-    """All padding counts, as zeros."""
+    """The mean of each window. Padding is included in it, as zeros."""
     if max(window.dilations) > 1:
         return reduce(tf.AddV2, window.taps(image, 0)) * (1 / math.prod(window.sizes))
     return _pool("AvgPool", window.padded(image), window, "VALID")
 
 
-@operator("AveragePool", shares=window_of)
+@operator("AveragePool", forwards_to=window_of)
 def average_pool(x: Tensor, *, count_include_pad: int = 0, **attrs: Any) -> Tensor:
     window, image = window_of(x.shape[2:], **attrs).without_overhang(), channels_last(x)
     if _is_unpadded(window):
         return channels_first(_window_means(image, window))
-    counts_none = not count_include_pad or all(pair == (0, 0) for pair in window.pads)
-    if window.is_same and counts_none and max(window.dilations) == 1:
+    excludes_padding = not count_include_pad or all(pair == (0, 0) for pair in window.pads)
+    if window.is_same and excludes_padding and max(window.dilations) == 1:
         return channels_first(_pool("AvgPool", image, window, "SAME"))
+    # Average over whole windows, then scale by the window's size over the number of elements that should count.
     corrections = []
     for axis, (before, after) in enumerate(window.pads):
         size, taps = window.spatial[axis], window.sizes[axis]
-        seen = arange(window.output[axis])[:, None] * window.strides[axis] + arange(taps) * window.dilations[axis]
-        counted = seen < before + size + after if count_include_pad else (seen >= before) & (seen < before + size)
+        positions = arange(window.output[axis])[:, None] * window.strides[axis] + arange(taps) * window.dilations[axis]
+        counted = (
+            positions < before + size + after
+            if count_include_pad
+            else (positions >= before) & (positions < before + size)
+        )
         correction = taps / tf.Maximum(counted.cast(x.dtype).sum(1), 1)
         if not correction.known.is_all(1) and (window.overhang[axis] or not count_include_pad):
             corrections.append(correction.along(axis + 1, x.rank))
@@ -84,7 +93,7 @@ def average_pool(x: Tensor, *, count_include_pad: int = 0, **attrs: Any) -> Tens
     return channels_first(y * reduce(tf.Mul, corrections) if corrections else y)
 
 
-@operator("LpPool", shares=window_of)
+@operator("LpPool", forwards_to=window_of)
 def _lp_pool(x: Tensor, *, p: int = 2, **attrs: Any) -> Tensor:
     window = window_of(x.shape[2:], **attrs).without_overhang()
     return channels_first((_window_means(abs(channels_last(x)) ** p, window) * math.prod(window.sizes)) ** (1 / p))
@@ -105,9 +114,9 @@ def _global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
     return (abs(x) ** p).sum(*spatial_axes(x), keep=True) ** (1 / p)
 
 
-@operator("MaxUnpool", shares=window_of)
+@operator("MaxUnpool", forwards_to=window_of)
 def _max_unpool(x: Tensor, indices: Tensor, output_shape: Tensor | None, **attrs: Any) -> Tensor:
-    """The indices count through the whole output, as PyTorch and onnxruntime have it."""
+    """The indices are flat indices into the whole output, as in PyTorch and onnxruntime."""
     window = window_of(x.shape[2:], **attrs)
     axes = zip(window.spatial, window.strides, window.sizes, window.pads, strict=True)
     inferred = [*x.shape[:2], *((size - 1) * step + taps - sum(pair) for size, step, taps, pair in axes)]

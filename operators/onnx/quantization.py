@@ -14,7 +14,7 @@ from tflite_exporter.operators.onnx.convolution import conv
 from tflite_exporter.operators.onnx.matrices import gemm, matmul
 from tflite_exporter.operators.onnx.pooling import average_pool, global_average_pool
 from tflite_exporter.operators.onnx.table import MICROSOFT, Ints, check_choice, operator, refuse
-from tflite_exporter.operators.onnx.tensor import Rounded, Tensor, add_bias, concat, op, tensor, tf, where
+from tflite_exporter.operators.onnx.tensor import Dequantized, Tensor, add_bias, concat, op, tensor, tf, where
 from tflite_exporter.operators.onnx.windows import channels_first, channels_last, window_of
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes as t
@@ -24,8 +24,18 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, UINT8, Array
 from tflite_exporter.schema.onnx.tensors import element_type
 from tflite_exporter.schema.packed_bits import unpack_bits
 
-# Each element of their result is one of their first input, so they take quantized tensors as they are.
-MOVERS = ("DepthToSpace", "Flatten", "Gather", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
+# Each element of their result is copied from their first input, so they commute with quantization.
+DATA_MOVEMENT = (
+    "DepthToSpace",
+    "Flatten",
+    "Gather",
+    "MaxPool",
+    "Reshape",
+    "Slice",
+    "Squeeze",
+    "Transpose",
+    "Unsqueeze",
+)
 _RANGES = {
     t.INT8: (-128, 127),
     t.UINT8: (0, 255),
@@ -35,11 +45,11 @@ _RANGES = {
     t.UINT4: (0, 15),
     t.INT2: (-2, 1),
 }
-# float32 holds every sum of this many products of bytes.
+# A sum of up to this many products of two 8-bit integers is exact in float32.
 _EXACT_TERMS = 2**24 // 255**2
 
 
-def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
+def _broadcastable(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
     """A scale or zero point as float32, shaped to broadcast against `x`."""
     parameter = to_float32(parameter)
     if parameter.size == 1:
@@ -49,8 +59,8 @@ def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
     return parameter.along(axis, x.rank) if parameter.rank == 1 else parameter
 
 
-def _grid(scale: Tensor, zero_point: Tensor | None) -> tuple[float, int] | None:
-    """The scale and the zero point, if there is one constant of each."""
+def _per_tensor_parameters(scale: Tensor, zero_point: Tensor | None) -> tuple[float, int] | None:
+    """The scale and the zero point as numbers, if both are constants with one element."""
     if all(part.is_constant and part.size == 1 for part in (scale, zero_point or scale)) and 0 < scale.item() < np.inf:
         return float(scale.item()), int(zero_point.item()) if zero_point else 0
     return None
@@ -65,12 +75,14 @@ def quantize_linear(
     if dtype not in _RANGES:
         raise Unsupported(f"no builtin quantizes to {dtype}")
     (low, high), x = _RANGES[dtype], to_float32(x)
-    steps = tf.Round(x / _spread(scale, x, axis, block_size))
-    steps = add_bias(steps, zero_point and _spread(zero_point, x, axis, block_size)).clip(low, high)
+    steps = tf.Round(x / _broadcastable(scale, x, axis, block_size))
+    steps = add_bias(steps, zero_point and _broadcastable(zero_point, x, axis, block_size)).clip(low, high)
     result = from_float32(steps, dtype)
-    if grid := _grid(scale, zero_point):
-        real = op("composite.RoundToGrid", x, scale=grid[0], first=low - grid[1], last=high - grid[1])[0]
-        result.rounded = Rounded(real, *grid)
+    if parameters := _per_tensor_parameters(scale, zero_point):
+        real = op(
+            "composite.RoundToGrid", x, scale=parameters[0], first=low - parameters[1], last=high - parameters[1]
+        )[0]
+        result.dequantized = Dequantized(real, *parameters)
     return result
 
 
@@ -84,15 +96,15 @@ def _dequantize_linear(
 
 
 def dequantize(x: Tensor, scale: Tensor, zero_point: Tensor | None, axis: int = 1, block_size: int = 0) -> Tensor:
-    if x.rounded and x.rounded[1:] == _grid(scale, zero_point):
-        return x.rounded.real
-    return _centred(x, zero_point, axis, block_size) * _spread(scale, x, axis, block_size)
+    if x.dequantized and x.dequantized[1:] == _per_tensor_parameters(scale, zero_point):
+        return x.dequantized.real
+    return _minus_zero_point(x, zero_point, axis, block_size) * _broadcastable(scale, x, axis, block_size)
 
 
-def _centred(x: Tensor, zero_point: Tensor | None, axis: int, block_size: int = 0) -> Tensor:
+def _minus_zero_point(x: Tensor, zero_point: Tensor | None, axis: int, block_size: int = 0) -> Tensor:
     if zero_point is None or zero_point.known.is_all(0):
         return to_float32(x)
-    return to_float32(x) - _spread(zero_point, x, axis, block_size)
+    return to_float32(x) - _broadcastable(zero_point, x, axis, block_size)
 
 
 @operator("DynamicQuantizeLinear")
@@ -105,7 +117,10 @@ def dynamic_quantize(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _integer_product(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor, terms: Size) -> Tensor:
-    """Floats are much faster. They serve where they are exact, and where the result is cast to a float anyway."""
+    """Apply a product to float32 operands that hold integers, and give int32. Each result sums `terms` products.
+
+    Floats are much faster, so they are used where they are exact, and where the result is cast to a float anyway.
+    """
     real = function(x, y)
     if isinstance(terms, int) and terms <= _EXACT_TERMS:
         return from_float32(real, INT32)
@@ -116,17 +131,19 @@ def _integer_product(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, y:
 
 @operator("MatMulInteger")
 def _matmul_integer(x: Tensor, y: Tensor, x_zero: Tensor | None, y_zero: Tensor | None) -> Tensor:
-    return _integer_product(matmul, _centred(x, x_zero, -2), _centred(y, y_zero, -1), x.shape[-1])
+    return _integer_product(matmul, _minus_zero_point(x, x_zero, -2), _minus_zero_point(y, y_zero, -1), x.shape[-1])
 
 
-@operator("ConvInteger", shares=window_of)
+@operator("ConvInteger", forwards_to=window_of)
 def _conv_integer(
     x: Tensor, weights: Tensor, x_zero: Tensor | None, w_zero: Tensor | None, *, group: int = 1, **attrs: Any
 ) -> Tensor:
     def convolve(image: Tensor, filters: Tensor) -> Tensor:
         return conv(image, filters, None, group=group, **attrs)
 
-    return _integer_product(convolve, _centred(x, x_zero, 1), _centred(weights, w_zero, 0), product(weights.shape[1:]))
+    return _integer_product(
+        convolve, _minus_zero_point(x, x_zero, 1), _minus_zero_point(weights, w_zero, 0), product(weights.shape[1:])
+    )
 
 
 @operator("MatMulIntegerToFloat", MICROSOFT)
@@ -185,8 +202,8 @@ def _in_layout(function: Callable[[Tensor], Tensor], x: Tensor, is_channels_last
     return channels_last(function(channels_first(x))) if is_channels_last else function(x)
 
 
-@operator("QLinearConv", shares=window_of)
-@operator("QLinearConv", MICROSOFT, shares=window_of)
+@operator("QLinearConv", forwards_to=window_of)
+@operator("QLinearConv", MICROSOFT, forwards_to=window_of)
 def _qlinear_conv(
     x: Tensor,
     x_scale: Tensor,
@@ -224,7 +241,7 @@ def _qlinear_binary(name: str, function: Callable[..., Tensor]) -> None:
 
 
 def _qlinear_unary(name: str, function: Callable[..., Tensor]) -> None:
-    @operator(name, MICROSOFT, shares=function)
+    @operator(name, MICROSOFT, forwards_to=function)
     def decompose(
         x: Tensor,
         x_scale: Tensor,
@@ -251,7 +268,7 @@ _qlinear_unary("QLinearGlobalAveragePool", global_average_pool)
 _qlinear_unary("QLinearReduceMean", _reduce_mean)
 
 
-@operator("QLinearAveragePool", MICROSOFT, shares=window_of)
+@operator("QLinearAveragePool", MICROSOFT, forwards_to=window_of)
 def _qlinear_average_pool(
     x: Tensor,
     x_scale: Tensor,

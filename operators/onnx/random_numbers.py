@@ -14,7 +14,7 @@ from tflite_exporter.schema.onnx.tensors import element_type
 
 
 def _seeds(seed: float | None) -> dict[str, int]:
-    """Two zeros ask for a new seed in each run."""
+    """TensorFlow's seed attributes. Without them, each run draws other numbers."""
     return {} if seed is None else {"seed": 1, "seed2": zlib.crc32(repr(seed).encode())}
 
 
@@ -27,11 +27,11 @@ def _normal(shape: Tensor, *, mean: float = 0.0, scale: float = 1.0, seed: float
 
 
 def _distribution(name: str, draw: Callable[..., Tensor]) -> None:
-    @operator(name, shares=draw)
+    @operator(name, forwards_to=draw)
     def of_shape(*, shape: Ints, dtype: int = 1, **attrs: Any) -> Tensor:
         return draw(tensor(shape, INT32), **attrs).cast(element_type(dtype))
 
-    @operator(f"{name}Like", shares=draw, keeps_types=True)
+    @operator(f"{name}Like", forwards_to=draw, keeps_types=True)
     def like(x: Tensor, *, dtype: int = 0, **attrs: Any) -> Tensor:
         return draw(tf.Shape(x), **attrs).cast(element_type(dtype) if dtype else x.dtype)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from tflite_exporter.operators.onnx.activations import NAMED, activate
+from tflite_exporter.operators.onnx.activations import ACTIVATIONS_BY_NAME, activate
 from tflite_exporter.operators.onnx.indices import as_indices
 from tflite_exporter.operators.onnx.loops import repeat
 from tflite_exporter.operators.onnx.quantization import dequantize, dynamic_quantize
@@ -16,7 +16,7 @@ from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Size
 
 Activation: TypeAlias = Callable[[Tensor], Tensor]
-# From a step's products with the input weights and the states, to the next states. The first is the output.
+# One step. It takes the input times the input weights, and the states. It returns the next states, the output first.
 Cell: TypeAlias = Callable[[Tensor, list[Tensor]], list[Tensor]]
 # For each direction, whether it runs backward.
 _DIRECTIONS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
@@ -24,9 +24,11 @@ _LSTM_ACTIVATIONS = ("Sigmoid", "Tanh", "Tanh")
 
 
 class _Direction(NamedTuple):
+    """What a cell needs of one direction of the layer."""
+
     number: int
     recurrent_weights: Tensor
-    # None where it has been added to the products of the input.
+    # None if there is no bias, or if it is already added to the input's products.
     recurrent_bias: Tensor | None
     activations: list[Activation]
     clip: Activation
@@ -45,19 +47,19 @@ def _activations(names: Strings, alphas: Floats, betas: Floats) -> list[Activati
     sources = iter(alphas), iter(betas)
     functions: list[Activation] = []
     for name in names:
-        _, defaults = choose("activation", name.lower(), NAMED)
+        _, defaults = choose("activation", name.lower(), ACTIVATIONS_BY_NAME)
         parameters = [next(source, None) for source in sources[: len(defaults)]]
         functions.append(partial(activate, name=name, parameters=parameters))
     return functions
 
 
-def _recur(
+def _recurrent_layer(
     make_cell: Callable[[_Direction], Cell],
     default_activations: Strings,
     operands: tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None],
     initial: Sequence[Tensor | None],
-    splits_bias: bool = False,
-    rounded: Activation = _unchanged,
+    separate_biases: bool = False,
+    quantize_operand: Activation = _unchanged,
     *,
     direction: str = "forward",
     activations: Strings = (),
@@ -67,12 +69,21 @@ def _recur(
     layout: int = 0,
     hidden_size: int | None = None,
 ) -> tuple[Tensor, ...]:
+    """Loop a cell over time, in each direction. `initial` has the initial states.
+
+    `separate_biases` keeps the recurrent bias apart from the input's. `quantize_operand` is applied to the input before
+    it is multiplied by the weights.
+    """
     x, weights, recurrent_weights, biases, lengths = operands
     backward = choose("direction", direction, _DIRECTIONS)
     x = x.transpose(1, 0, 2) if layout else x
-    (steps, batch, _), units, each = x.shape, recurrent_weights.shape[2], len(default_activations)
+    (steps, batch, _), units, per_direction = x.shape, recurrent_weights.shape[2], len(default_activations)
     functions = _activations(activations or default_activations * len(backward), activation_alpha, activation_beta)
-    if len(functions) < each * len(backward) or hidden_size not in (None, units) or weights.shape[0] != len(backward):
+    if (
+        len(functions) < per_direction * len(backward)
+        or hidden_size not in (None, units)
+        or weights.shape[0] != len(backward)
+    ):
         raise InvalidNode("its activations, hidden_size and direction do not fit its weights")
     limits = None if lengths is None or _covers_all(lengths, steps) else as_indices(lengths)[:, None]
 
@@ -84,15 +95,15 @@ def _recur(
 
     def run(index: int) -> list[Tensor]:
         bias, recurrent_bias = biases.take(index).split(2) if biases else (None, None)
-        if bias and recurrent_bias and not splits_bias:
+        if bias and recurrent_bias and not separate_biases:
             bias, recurrent_bias = bias + recurrent_bias, None
-        products = add_bias(_dense(rounded(in_order(x, index)), weights.take(index)), bias)
+        products = add_bias(_dense(quantize_operand(in_order(x, index)), weights.take(index)), bias)
         cell = make_cell(
             _Direction(
                 index,
                 recurrent_weights.take(index),
                 recurrent_bias,
-                functions[index * each : (index + 1) * each],
+                functions[index * per_direction : (index + 1) * per_direction],
                 lambda gate: gate if clip is None else gate.clip(-clip, clip),
             )
         )
@@ -124,7 +135,7 @@ def _recur(
 
 
 def _covers_all(lengths: Tensor, steps: Size) -> bool:
-    """Exporters fill the lengths with the size of the input."""
+    """Whether every sequence is known to have all `steps`. Exporters often fill the lengths with that size."""
     value = lengths.known
     while (node := value.made_by("tf.Cast", "tf.BroadcastTo", "tf.Tile", "tf.Reshape")) and value.partial is None:
         value = node.inputs[0]
@@ -132,17 +143,17 @@ def _covers_all(lengths: Tensor, steps: Size) -> bool:
     return known is not None and all(length == steps for length in known)
 
 
-@operator("RNN", shares=_recur)
+@operator("RNN", forwards_to=_recurrent_layer)
 def _rnn(
     x: Tensor, w: Tensor, r: Tensor, bias: Tensor | None, lengths: Tensor | None, h: Tensor | None, **attrs: Any
 ) -> tuple[Tensor, ...]:
     def make_cell(d: _Direction) -> Cell:
         return lambda products, states: [d.activations[0](d.clip(products + _dense(states[0], d.recurrent_weights)))]
 
-    return _recur(make_cell, ("Tanh",), (x, w, r, bias, lengths), [h], **attrs)
+    return _recurrent_layer(make_cell, ("Tanh",), (x, w, r, bias, lengths), [h], **attrs)
 
 
-@operator("GRU", shares=_recur)
+@operator("GRU", forwards_to=_recurrent_layer)
 def _gru(
     x: Tensor,
     w: Tensor,
@@ -155,28 +166,30 @@ def _gru(
     **attrs: Any,
 ) -> tuple[Tensor, ...]:
     def make_cell(d: _Direction) -> Cell:
-        gate, squash = d.activations
-        cut = 2 * int(d.recurrent_weights.shape[1])
-        gate_weights, new_weights = d.recurrent_weights[:cut], d.recurrent_weights[cut:]
+        gate, activation = d.activations
+        gate_columns = 2 * int(d.recurrent_weights.shape[1])
+        gate_weights, new_weights = d.recurrent_weights[:gate_columns], d.recurrent_weights[gate_columns:]
 
         def cell(products: Tensor, states: list[Tensor]) -> list[Tensor]:
             (state,) = states
             if linear_before_reset:
                 recurrent = add_bias(_dense(state, d.recurrent_weights), d.recurrent_bias)
-                update, reset = gate(d.clip(products[:, :cut] + recurrent[:, :cut])).split(2)
-                remembered = reset * recurrent[:, cut:]
+                update, reset = gate(d.clip(products[:, :gate_columns] + recurrent[:, :gate_columns])).split(2)
+                recurrent_part = reset * recurrent[:, gate_columns:]
             else:
-                update, reset = gate(d.clip(products[:, :cut] + _dense(state, gate_weights))).split(2)
-                remembered = _dense(reset * state, new_weights)
-            new = squash(d.clip(products[:, cut:] + remembered))
+                update, reset = gate(d.clip(products[:, :gate_columns] + _dense(state, gate_weights))).split(2)
+                recurrent_part = _dense(reset * state, new_weights)
+            new = activation(d.clip(products[:, gate_columns:] + recurrent_part))
             return [new + update * (state - new)]
 
         return cell
 
-    return _recur(make_cell, ("Sigmoid", "Tanh"), (x, w, r, bias, lengths), [h], bool(linear_before_reset), **attrs)
+    return _recurrent_layer(
+        make_cell, ("Sigmoid", "Tanh"), (x, w, r, bias, lengths), [h], bool(linear_before_reset), **attrs
+    )
 
 
-@operator("LSTM", shares=_recur)
+@operator("LSTM", forwards_to=_recurrent_layer)
 def _lstm(
     x: Tensor,
     w: Tensor,
@@ -191,10 +204,10 @@ def _lstm(
     **attrs: Any,
 ) -> tuple[Tensor, ...]:
     make_cell = partial(_lstm_cell, peepholes, input_forget, _unchanged)
-    return _recur(make_cell, _LSTM_ACTIVATIONS, (x, w, r, bias, lengths), [h, c], **attrs)
+    return _recurrent_layer(make_cell, _LSTM_ACTIVATIONS, (x, w, r, bias, lengths), [h, c], **attrs)
 
 
-@operator("DynamicQuantizeLSTM", MICROSOFT, shares=_recur)
+@operator("DynamicQuantizeLSTM", MICROSOFT, forwards_to=_recurrent_layer)
 def _quantized_lstm(
     x: Tensor,
     w: Tensor,
@@ -216,24 +229,24 @@ def _quantized_lstm(
         scale, zero_point = (each.reshape(stored.shape[0], 1, -1) for each in parameters)
         return dequantize(stored, scale, zero_point).transpose(0, 2, 1)
 
-    def rounded(operand: Tensor) -> Tensor:
+    def quantize_operand(operand: Tensor) -> Tensor:
         return dequantize(*dynamic_quantize(operand))
 
     operands = x, real(w, w_scale, w_zero), real(r, r_scale, r_zero), bias, lengths
-    make_cell = partial(_lstm_cell, peepholes, input_forget, rounded)
-    return _recur(make_cell, _LSTM_ACTIVATIONS, operands, [h, c], rounded=rounded, **attrs)
+    make_cell = partial(_lstm_cell, peepholes, input_forget, quantize_operand)
+    return _recurrent_layer(make_cell, _LSTM_ACTIVATIONS, operands, [h, c], quantize_operand=quantize_operand, **attrs)
 
 
-def _lstm_cell(peepholes: Tensor | None, input_forget: int, rounded: Activation, d: _Direction) -> Cell:
-    gate, squash, squash_output = d.activations
+def _lstm_cell(peepholes: Tensor | None, input_forget: int, quantize_operand: Activation, d: _Direction) -> Cell:
+    gate, activation, output_activation = d.activations
     peep = peepholes.take(d.number).split(3) if peepholes else None
 
     def cell(products: Tensor, states: list[Tensor]) -> list[Tensor]:
-        output, memory = states
-        i, o, f, new = (products + _dense(rounded(output), d.recurrent_weights)).split(4)
-        i = gate(d.clip(i + peep[0] * memory if peep else i))
-        f = 1 - i if input_forget else gate(d.clip(f + peep[2] * memory if peep else f))
-        memory = f * memory + i * squash(d.clip(new))
-        return [gate(d.clip(o + peep[1] * memory if peep else o)) * squash_output(memory), memory]
+        output, cell_state = states
+        i, o, f, new = (products + _dense(quantize_operand(output), d.recurrent_weights)).split(4)
+        i = gate(d.clip(i + peep[0] * cell_state if peep else i))
+        f = 1 - i if input_forget else gate(d.clip(f + peep[2] * cell_state if peep else f))
+        cell_state = f * cell_state + i * activation(d.clip(new))
+        return [gate(d.clip(o + peep[1] * cell_state if peep else o)) * output_activation(cell_state), cell_state]
 
     return cell

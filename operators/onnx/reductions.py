@@ -19,14 +19,14 @@ def _log_sum_exp(x: Tensor, axes: Any, keep_dims: bool) -> Tensor:
     return tf.Log(tf.Sum(tf.Exp(x - peak), axes, keep_dims=keep_dims)) + kept
 
 
-def _reduction(name: str, function: Callable[..., Tensor], real: bool = False) -> None:
-    """With `real`, integers are reduced as floats."""
+def _reduction(name: str, function: Callable[..., Tensor], as_float: bool = False) -> None:
+    """With `as_float`, integers are reduced as floats."""
 
     @operator(name)
     def decompose(x: Tensor, axes: Tensor | None, *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Tensor:
         given = axes is not None and axes.known.shape != (0,)
         chosen = as_indices(axes) if axes and given else [] if noop_with_empty_axes else list(range(x.rank))
-        operand = x.cast(FLOAT32) if real and x.dtype.is_integer else x
+        operand = x.cast(FLOAT32) if as_float and x.dtype.is_integer else x
         return function(operand, chosen, keep_dims=bool(keepdims)).cast(x.dtype)
 
 
@@ -37,12 +37,12 @@ _reduction("ReduceMax", lambda x, axes, **how: (tf.Any if x.dtype is BOOL else t
 _reduction("ReduceMin", lambda x, axes, **how: (tf.All if x.dtype is BOOL else tf.Min)(x, axes, **how))
 _reduction("ReduceL1", lambda x, axes, **how: tf.Sum(abs(x), axes, **how))
 _reduction("ReduceSumSquare", lambda x, axes, **how: tf.Sum(tf.Square(x), axes, **how))
-_reduction("ReduceL2", lambda x, axes, **how: tf.Sqrt(tf.Sum(tf.Square(x), axes, **how)), real=True)
-_reduction("ReduceLogSum", lambda x, axes, **how: tf.Log(tf.Sum(x, axes, **how)), real=True)
-_reduction("ReduceLogSumExp", _log_sum_exp, real=True)
+_reduction("ReduceL2", lambda x, axes, **how: tf.Sqrt(tf.Sum(tf.Square(x), axes, **how)), as_float=True)
+_reduction("ReduceLogSum", lambda x, axes, **how: tf.Log(tf.Sum(x, axes, **how)), as_float=True)
+_reduction("ReduceLogSumExp", _log_sum_exp, as_float=True)
 
 
-def _position(name: str) -> None:
+def _arg_extreme(name: str) -> None:
     @operator(name)
     def decompose(x: Tensor, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Tensor:
         axis = x.axis(axis)
@@ -59,20 +59,20 @@ def _accumulation(name: str, function: Callable[..., Tensor]) -> None:
         return function(x, as_indices(axis).reshape(), exclusive=bool(exclusive), reverse=bool(reverse))
 
 
-_position("ArgMax")
-_position("ArgMin")
+_arg_extreme("ArgMax")
+_arg_extreme("ArgMin")
 _accumulation("CumSum", tf.Cumsum)
 _accumulation("CumProd", tf.Cumprod)
 
 
-def reversed_order(x: Tensor) -> Tensor:
-    """A function that is its own inverse, and turns the largest into the smallest."""
+def negated_order(x: Tensor) -> Tensor:
+    """Map `x` so that the largest element becomes the smallest. Applying it twice gives `x` again."""
     return -x if x.dtype.is_float else -1 - x if x.dtype in (INT32, INT64) else ~x
 
 
 @operator("TopK", ignores="sorted")
 def _top_k(x: Tensor, k: Tensor, *, axis: int = -1, largest: int = 1) -> tuple[Tensor, Tensor]:
     rows = x.move_axis(axis, -1)
-    values, indices = op("TopKV2", rows if largest else reversed_order(rows), as_indices(k).reshape())
-    values = values if largest else reversed_order(values)
+    values, indices = op("TopKV2", rows if largest else negated_order(rows), as_indices(k).reshape())
+    values = values if largest else negated_order(values)
     return values.move_axis(-1, axis), indices.move_axis(-1, axis).cast(INT64)

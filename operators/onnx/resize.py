@@ -1,4 +1,4 @@
-"""Resize. A builtin does it where that gives the same pixels; any other is gathered, one axis at a time."""
+"""Resize. It becomes a builtin where that gives the same pixels, and otherwise gathers, one axis at a time."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from tflite_exporter.operators.onnx.casts import scaled_size
 from tflite_exporter.operators.onnx.table import Ints, check_choice, choose, operator
-from tflite_exporter.operators.onnx.tensor import Length, Tensor, arange, tensor, tf, where
+from tflite_exporter.operators.onnx.tensor import Length, Tensor, arange, divide_unless_zero, tensor, tf, where
 from tflite_exporter.operators.onnx.windows import as_image, channels_first, channels_last
 from tflite_exporter.operators.tf.image.resize import Alignment, nearest_pixels
 from tflite_exporter.schema.errors import InvalidNode
@@ -19,7 +19,7 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32
 
 _CROP = "tf_crop_and_resize"
 _CENTRED = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
-# A point this near the middle of two pixels is a tie, which rounding has only hidden.
+# The margin keeps a point exactly between two pixels a tie, even after float32 has rounded it.
 _HALF = 0.5 + 1e-6
 _ROUNDINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "round_prefer_floor": lambda x: tf.Ceil(x - _HALF),
@@ -40,7 +40,7 @@ class _Axis(NamedTuple):
 
     def points(self, transform: str) -> Tensor:
         """Where each output pixel lies in the input."""
-        pixels, old, new = arange(self.new, FLOAT32), _real(self.old), _real(self.new)
+        pixels, old, new = arange(self.new, FLOAT32), _as_float(self.old), _as_float(self.new)
         if self.region:
             start, end = self.region
             spread = start * (old - 1) + pixels * (end - start) * (old - 1) / tf.Maximum(new - 1, 1)
@@ -57,7 +57,7 @@ class _Axis(NamedTuple):
         return centres - 0.5 if transform in _CENTRED else centres
 
 
-def _real(size: Length) -> Tensor:
+def _as_float(size: Length) -> Tensor:
     return tensor(size).cast(FLOAT32)
 
 
@@ -66,14 +66,14 @@ def _by_scale(old: Size, scale: Tensor) -> _Axis:
         raise InvalidNode("its scales must be positive")
     new = scaled_size(old, scale.item()) if scale.is_constant else None
     if new is None:
-        return _Axis(old, (_real(old) * scale).cast(INT32), scale, False)
+        return _Axis(old, (_as_float(old) * scale).cast(INT32), scale, False)
     if isinstance(old, Dim):
         return _Axis(old, new, scale, scale.item() % 1 == 0)
     return _Axis(old, new, scale, bool(old) and np.float32(new) / np.float32(old) == scale.item())
 
 
 def _by_sizes(olds: list[Size], news: list[Length], policy: str) -> list[_Axis]:
-    axes = [_Axis(old, new, _real(new) / _real(old), True) for old, new in zip(olds, news, strict=True)]
+    axes = [_Axis(old, new, _as_float(new) / _as_float(old), True) for old, new in zip(olds, news, strict=True)]
     pick = choose("keep_aspect_ratio_policy", policy, {"stretch": None, "not_larger": tf.Min, "not_smaller": tf.Max})
     if pick is None:
         return axes
@@ -121,7 +121,7 @@ def _resize(
         regions = [(roi[index], roi[len(chosen) + index]) for index in range(len(chosen))]
         resized = [axis._replace(region=region) for axis, region in zip(resized, regions, strict=True)]
     transform = "align_corners" if transform == _CROP else transform
-    changed = {index: axis for index, axis in zip(chosen, resized, strict=True) if not _stays(axis)}
+    changed = {index: axis for index, axis in zip(chosen, resized, strict=True) if not _is_unchanged(axis)}
 
     def nearest(axis: _Axis) -> Tensor:
         # Before opset 11, shrinking rounds up.
@@ -152,7 +152,7 @@ def _resize(
     for index, axis in changed.items():
         if axis.region:
             points = axis.points(transform).along(index, x.rank)
-            y = where((points < 0) | (points > _real(axis.old) - 1), tensor(extrapolation_value).cast(y.dtype), y)
+            y = where((points < 0) | (points > _as_float(axis.old) - 1), tensor(extrapolation_value).cast(y.dtype), y)
     if y.dtype is x.dtype:
         return y
     limits = np.iinfo(x.dtype.numpy)
@@ -160,13 +160,13 @@ def _resize(
 
 
 def _element(vector: Tensor, index: int) -> Tensor:
-    """Exporters join constant scales for the batch and the channels to computed ones."""
+    """`vector[index]`, as a constant if possible: exporters concatenate constant scales and computed ones."""
     joined = vector.known.made_by("tf.ConcatV2")
     head = joined and joined.inputs[0].constant
     return tensor(head.array[index]) if head and index < head.size else vector[index]
 
 
-def _stays(axis: _Axis) -> bool:
+def _is_unchanged(axis: _Axis) -> bool:
     whole = axis.region is None or (axis.region[0].known.is_all(0) and axis.region[1].known.is_all(1))
     return axis.new == axis.old and axis.is_exact and whole
 
@@ -176,7 +176,10 @@ def _may_shrink(axis: _Axis) -> bool:
 
 
 def _nearest_alignment(axes: list[tuple[_Axis, Tensor]], repeats: bool) -> Alignment | None:
-    """`repeats` says that a whole scale repeats each pixel equally often."""
+    """The options with which the builtin picks the same pixels, if any. Each axis comes with the pixels that it needs.
+
+    `repeats` says that an integer scale repeats each pixel equally often.
+    """
 
     def agrees(axis: _Axis, pixels: Tensor, alignment: Alignment) -> bool:
         if isinstance(axis.old, int) and isinstance(axis.new, int) and pixels.is_constant:
@@ -194,6 +197,7 @@ def _nearest_alignment(axes: list[tuple[_Axis, Tensor]], repeats: bool) -> Align
 
 
 def _linear_alignment(axes: list[_Axis], transform: str) -> Alignment | None:
+    """The options with which the builtin interpolates at the same points, if any."""
     if transform == "align_corners":
         return Alignment(align_corners=True)
     if not all(axis.is_exact for axis in axes) or transform == "tf_half_pixel_for_nn":
@@ -204,7 +208,7 @@ def _linear_alignment(axes: list[_Axis], transform: str) -> Alignment | None:
 
 
 def _exceeds_one(axis: _Axis) -> bool:
-    """Or else stays at one pixel, where no transformation matters."""
+    """Whether the new size is certainly above 1, or is 1 only if the old size is 1 too."""
     if isinstance(axis.new, int):
         return axis.new > 1
     return isinstance(axis.new, Dim) and any(
@@ -224,7 +228,7 @@ def _with_builtin(x: Tensor, changed: dict[int, _Axis], mode: str, alignment: Al
 
 
 def cubic_weights(distance: Tensor, a: float) -> Tensor:
-    """Keys' kernel."""
+    """The weights of cubic convolution (Keys, 1981) with the coefficient `a`."""
     near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
     far = ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
     return where(distance <= 1, near, where(distance < 2, far, 0))
@@ -234,15 +238,14 @@ def _interpolate(
     x: Tensor, index: int, axis: _Axis, transform: str, cubic: float | None, antialias: bool, exclude_outside: bool
 ) -> Tensor:
     # Antialiasing widens the kernel by as much as the axis shrinks.
-    squeeze = tf.Minimum(axis.scale, 1) if antialias else tensor(1.0)
-    radius = tf.Ceil((1 if cubic is None else 2) / squeeze)
+    kernel_scale = tf.Minimum(axis.scale, 1) if antialias else tensor(1.0)
+    radius = tf.Ceil((1 if cubic is None else 2) / kernel_scale)
     points = axis.points(transform)[:, None]
     taps = tf.Floor(points) + (arange((radius * 2).cast(INT32), FLOAT32) + 1 - radius)
-    distance = abs(taps - points) * squeeze
+    distance = abs(taps - points) * kernel_scale
     weights = tf.Relu(1 - distance) if cubic is None else cubic_weights(distance, cubic)
     if exclude_outside or antialias:
-        weights = where((taps >= 0) & (taps < _real(axis.old)), weights, 0) if exclude_outside else weights
-        total = weights.sum(1, keep=True)
-        weights = weights / where(total.equals(0), 1, total)
+        weights = where((taps >= 0) & (taps < _as_float(axis.old)), weights, 0) if exclude_outside else weights
+        weights = divide_unless_zero(weights, weights.sum(1, keep=True))
     picked = x.take(taps.cast(INT32).clip(0, axis.old - 1), index)
     return (picked * weights.cast(x.dtype).reshape(*weights.shape, *[1] * (x.rank - 1 - index))).sum(index + 1)

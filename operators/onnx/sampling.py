@@ -34,11 +34,12 @@ def _taps(point: Tensor, mode: str) -> list[tuple[Tensor, Tensor]]:
 
 
 def _sample(
-    image: Tensor, points: Sequence[Tensor], mode: str, inward: Callable[[Tensor, Tensor], Tensor] | None = None
+    image: Tensor, points: Sequence[Tensor], mode: str, move_inside: Callable[[Tensor, Tensor], Tensor] | None = None
 ) -> Tensor:
-    """From [batch, *spatial, channels] and a [batch, ...] coordinate for each spatial axis, to [batch, ..., channels].
+    """Interpolate an image [batch, *spatial, channels] at points, giving [batch, ..., channels].
 
-    `inward(pixel, size)` moves a pixel that lies outside. Without it, such a pixel is zero.
+    `points` has a coordinate [batch, ...] for each spatial axis. `move_inside(pixel, size)` maps a pixel that lies
+    outside the image to one inside. Without it, such a pixel is zero.
     """
     batch, *spatial, channels = image.shape
     if len(spatial) > _MAX_SPATIAL_AXES:
@@ -47,9 +48,9 @@ def _sample(
     for axis, point in enumerate(points):
         size, taps = tensor(spatial[axis], FLOAT32), []
         for pixel, weight in _taps(point, mode):
-            inside = (inward(pixel, size) if inward else pixel).clip(0, size - 1)
+            inside = (move_inside(pixel, size) if move_inside else pixel).clip(0, size - 1)
             offset = inside.cast(INT32) * product(spatial[axis + 1 :])
-            taps.append((offset, weight if inward else where(inside.equals(pixel), weight, 0)))
+            taps.append((offset, weight if move_inside else where(inside.equals(pixel), weight, 0)))
         axes.append(taps)
     rows, terms = image.reshape(batch, product(spatial), channels), list[Tensor]()
     for corner in itertools.product(*axes):
@@ -68,7 +69,7 @@ def _grid_sample(
     check_choice("padding_mode", padding_mode, "zeros", "border", "reflection")
     margin = 0 if align_corners else 0.5
 
-    def inward(pixel: Tensor, size: Tensor) -> Tensor:
+    def move_inside(pixel: Tensor, size: Tensor) -> Tensor:
         if padding_mode == "border":
             return pixel
         span = size - 1 + 2 * margin
@@ -79,8 +80,8 @@ def _grid_sample(
     for length, unit in zip(x.shape[2:], reversed(grid.split(x.rank - 2)), strict=True):
         size = tensor(length, FLOAT32)
         point = (unit.squeeze(-1) + 1) * ((size - 1 + 2 * margin) / 2) - margin
-        points.append(inward(point, size) if padding_mode == "reflection" and mode == "nearest" else point)
-    y = _sample(channels_last(x).cast(FLOAT32), points, mode, None if padding_mode == "zeros" else inward)
+        points.append(move_inside(point, size) if padding_mode == "reflection" and mode == "nearest" else point)
+    y = _sample(channels_last(x).cast(FLOAT32), points, mode, None if padding_mode == "zeros" else move_inside)
     return channels_first(y.cast(x.dtype))
 
 
@@ -100,7 +101,7 @@ def _affine_grid(theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tens
     return grid
 
 
-@operator("DeformConv", shares=window_of)
+@operator("DeformConv", forwards_to=window_of)
 def _deform_conv(
     x: Tensor,
     weights: Tensor,
@@ -121,9 +122,9 @@ def _deform_conv(
     for axis, within in enumerate(np.indices(window.sizes, np.float32).reshape(rank, taps, *[1] * rank)):
         starts = arange(output[axis], FLOAT32).along(axis, rank) * window.strides[axis] - window.pads[axis][0]
         points.append(shifts[:, :, axis] + (starts + within * window.dilations[axis]))
-    seen = _sample(channels_last(x.reshape(images, channels // offset_group, *spatial)), points, "linear")
-    seen = seen * mask.reshape(images, taps, *output, 1) if mask else seen
-    columns = channels_first(seen).reshape(batch, group, channels // group * taps, product(output))
+    samples = _sample(channels_last(x.reshape(images, channels // offset_group, *spatial)), points, "linear")
+    samples = samples * mask.reshape(images, taps, *output, 1) if mask else samples
+    columns = channels_first(samples).reshape(batch, group, channels // group * taps, product(output))
     y = weights.reshape(group, weights.shape[0] // group, columns.shape[2]) @ columns
     return add_bias(y.reshape(batch, weights.shape[0], *output), bias and bias.along(1, x.rank))
 
@@ -149,21 +150,21 @@ def _roi_align(
     batch, channels, height, width = x.shape
     left, top, right, bottom = (rois * spatial_scale - (0.5 if transform == "half_pixel" else 0)).split(4)
 
-    def shares(start: Tensor, end: Tensor, bins: int, pixels: Length) -> Tensor:
-        """[regions, bins, pixels]"""
+    def pixel_weights(start: Tensor, end: Tensor, bins: int, pixels: Length) -> Tensor:
+        """The weight of each pixel in each bin, along one axis: [regions, bins, pixels]."""
         step = ((end - start) if transform == "half_pixel" else tf.Maximum(end - start, 1)).reshape(-1, 1, 1) / bins
         count = tensor(float(sampling_ratio)) if sampling_ratio > 0 else tf.Ceil(step)
         samples = arange(tf.Maximum(tf.Max(count.reshape(-1), [0]), 1).cast(INT32), FLOAT32)
         count, size = tf.Maximum(count, 1), tensor(pixels).cast(FLOAT32)
         points = start.reshape(-1, 1, 1) + arange(bins, FLOAT32)[:, None] * step + (samples + 0.5) * step / count
-        counts = (samples < count) & (points >= -1) & (points <= size)
-        counts = counts if sampling_ratio > 0 else counts & (step > 0)
+        is_counted = (samples < count) & (points >= -1) & (points <= size)
+        is_counted = is_counted if sampling_ratio > 0 else is_counted & (step > 0)
         near = tf.Relu(1 - abs(points.clip(0, size - 1).unsqueeze(-1) - arange(pixels, FLOAT32)))
-        return (near * where(counts, 1 / count, 0).unsqueeze(-1)).sum(2)
+        return (near * where(is_counted, 1 / count, 0).unsqueeze(-1)).sum(2)
 
-    rows, columns = shares(top, bottom, output_height, height), shares(left, right, output_width, width)
+    rows, columns = pixel_weights(top, bottom, output_height, height), pixel_weights(left, right, output_width, width)
     if batch != 1:
-        # The images lie below one another, and a region sees only the rows of its own.
+        # The images are stacked along the height, and a region has weights only for the rows of its own image.
         own = as_indices(batch_indices).reshape(-1, 1, 1, 1).equals(arange(batch)[:, None]).cast(FLOAT32)
         rows = rows.unsqueeze(2) * own
     strips = rows.reshape(-1, batch * height) @ channels_last(x).reshape(batch * height, width * channels)

@@ -25,7 +25,7 @@ operator("Tile")(lambda x, repeats: tf.Tile(x, as_indices(repeats)))
 
 @operator("Reshape")
 def _reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    """A size of 0 stands for that of the input. One that is the size of another tensor is taken as it is."""
+    """A size of 0 copies the input's size. A symbolic size is assumed not to be 0."""
     sizes = as_indices(shape)
     if allowzero:
         return tf.Reshape(x, sizes)
@@ -91,7 +91,7 @@ def _eye_like(x: Tensor, *, dtype: int | None = None, k: int = 0) -> Tensor:
 
 @operator("Range", ignores="stash_type")
 def _range(start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
-    """Unlike TensorFlow's, it is empty if the steps lead away from the limit."""
+    """Unlike TensorFlow's Range, ONNX's is empty if the steps lead away from the limit."""
     start, limit, delta = (bound.reshape() for bound in (start, limit, delta))
     if start.dtype.is_float:
         count = tf.Maximum(tf.Ceil((limit - start) / delta), 0).cast(INT32)
@@ -112,7 +112,7 @@ def _depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
         return x
     image = x.transpose(0, 2, 3, 1)
     if mode == "CRD" and x.shape[1] != blocksize**2:
-        image = _regrouped(image, x.shape[1] // blocksize**2)
+        image = _shuffle_channels(image, x.shape[1] // blocksize**2)
     return tf.DepthToSpace(image, block_size=blocksize).transpose(0, 3, 1, 2)
 
 
@@ -121,7 +121,7 @@ def _space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     if _blocks_are_trivial(x, blocksize, mode):
         return x
     image = tf.SpaceToDepth(x.transpose(0, 2, 3, 1), block_size=blocksize)
-    return (_regrouped(image, blocksize**2) if mode == "CRD" else image).transpose(0, 3, 1, 2)
+    return (_shuffle_channels(image, blocksize**2) if mode == "CRD" else image).transpose(0, 3, 1, 2)
 
 
 def _blocks_are_trivial(x: Tensor, blocksize: int, mode: str) -> bool:
@@ -131,7 +131,7 @@ def _blocks_are_trivial(x: Tensor, blocksize: int, mode: str) -> bool:
     return blocksize == 1
 
 
-def _regrouped(image: Tensor, groups: Size) -> Tensor:
-    """The channels, which come group by group, with one of each group in turn."""
+def _shuffle_channels(image: Tensor, groups: Size) -> Tensor:
+    """Reorder the channels from [groups, n] to [n, groups]."""
     *pixels, channels = image.shape
     return image.reshape(*pixels, groups, channels // groups).transpose(0, 1, 2, 4, 3).reshape(*pixels, channels)

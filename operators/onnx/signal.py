@@ -16,13 +16,14 @@ from tflite_exporter.schema.tensorflow.tensors import checked_byte_count
 
 
 def _parts(x: Tensor) -> list[Tensor]:
+    """The real part and, if `x` has one, the imaginary part."""
     if int(x.shape[-1]) not in (1, 2):
         raise InvalidNode("the last dimension of its input must be 1 or 2")
     return [part.squeeze(-1) for part in x.cast(FLOAT32).split(int(x.shape[-1]))]
 
 
 def _transform(parts: list[Tensor], length: int, onesided: int, inverse: int = 0) -> list[Tensor]:
-    """Along the last axis, which is cut or padded to fit."""
+    """The Fourier transform along the last axis, which is first cut or padded to fit `length`."""
     size = length // 2 + 1 if onesided and inverse else length
     parts = [part.pad([(0, tf.Maximum(size - tensor(part.shape[-1]), 0).lengths()[0])])[..., :size] for part in parts]
     if onesided and not inverse and len(parts) == 1:

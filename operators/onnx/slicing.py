@@ -12,7 +12,8 @@ from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import at_most
 from tflite_exporter.schema.ir.dtypes import INT32
 
-_OPEN = 2**31 - 1
+# A slice's bound of this magnitude or more means "to the end".
+_OPEN_END = 2**31 - 1
 
 
 @operator("Concat")
@@ -31,16 +32,18 @@ def _slice(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None, steps: 
     for axis, start, stop, step in zip(chosen, first, ends.lengths(), strides, strict=True):
         if not (isinstance(step, int) and step > 0) and (isinstance(start, Tensor) or not at_most(-1, start)):
             # Going backward from before the front still gives the first element.
-            (start,) = tf.Maximum(-x.shape[axis], _limited(start)).lengths()
+            (start,) = tf.Maximum(-x.shape[axis], _clamp_to_int32(start)).lengths()
         if step == 0:
             raise InvalidNode("a step is 0")
-        is_open = isinstance(stop, int) and (stop >= _OPEN or (stop <= -_OPEN and isinstance(step, int) and step < 0))
-        index[axis] = slice(_limited(start), None if is_open else _limited(stop), _limited(step))
+        is_open = isinstance(stop, int) and (
+            stop >= _OPEN_END or (stop <= -_OPEN_END and isinstance(step, int) and step < 0)
+        )
+        index[axis] = slice(_clamp_to_int32(start), None if is_open else _clamp_to_int32(stop), _clamp_to_int32(step))
     return x[tuple(index)] if index else x
 
 
-def _limited(bound: Length) -> Length:
-    return max(-_OPEN, min(bound, _OPEN)) if isinstance(bound, int) else bound
+def _clamp_to_int32(bound: Length) -> Length:
+    return max(-_OPEN_END, min(bound, _OPEN_END)) if isinstance(bound, int) else bound
 
 
 @operator("Split")
@@ -67,8 +70,8 @@ def _pad(x: Tensor, pads: Tensor, value: Tensor | None, axes: Tensor | None, *, 
     if mode == "constant":
         is_given = value is not None and value.known.shape != (0,)
         fill = value.reshape().cast(x.dtype) if value and is_given else tensor(zero_of(x.dtype), x.dtype)
-        return crop(x.pad(_growth(pairs), fill), pairs)
-    x, pairs = crop(x, pairs), _growth(pairs)
+        return crop(x.pad(_positive_paddings(pairs), fill), pairs)
+    x, pairs = crop(x, pairs), _positive_paddings(pairs)
     if mode == "reflect" and all(_can_mirror(size, n) for size, pair in zip(x.shape, pairs, strict=True) for n in pair):
         return tf.MirrorPad(x, pairs, mode="REFLECT")
     if mode == "edge" and all(amount in (0, 1) for pair in pairs for amount in pair):
@@ -85,6 +88,7 @@ def _can_mirror(size: Length, amount: Length) -> bool:
 
 
 def _source_positions(positions: Tensor, size: Tensor, mode: str) -> Tensor:
+    """For positions that may lie in the padding, the positions in the input that they copy."""
     if mode == "edge":
         return positions.clip(0, size - 1)
     if mode == "wrap":
@@ -95,13 +99,15 @@ def _source_positions(positions: Tensor, size: Tensor, mode: str) -> Tensor:
 def crop(x: Tensor, pairs: Sequence[Sequence[Length]]) -> Tensor:
     """Cut off what negative paddings take away."""
     index = []
-    for size, (start, end) in zip(x.shape, _growth([(-before, -after) for before, after in pairs]), strict=True):
+    for size, (start, end) in zip(
+        x.shape, _positive_paddings([(-before, -after) for before, after in pairs]), strict=True
+    ):
         stop = None if end == 0 else -end if isinstance(end, int) else tensor(size) - end
         index.append(slice(None if start == 0 else start, stop))
     return x if all(cut == slice(None) for cut in index) else x[tuple(index)]
 
 
-def _growth(pairs: Sequence[Sequence[Length]]) -> list[Sequence[Length]]:
+def _positive_paddings(pairs: Sequence[Sequence[Length]]) -> list[Sequence[Length]]:
     return [[_positive_part(amount) for amount in pair] for pair in pairs]
 
 
@@ -118,7 +124,7 @@ def _center_crop_pad(x: Tensor, shape: Tensor, *, axes: Ints | None = None) -> T
         growth = tensor(size) - x.shape[axis]
         before = tf.TruncateDiv(growth, 2)
         pairs[axis] = (*before.lengths(), *(growth - before).lengths())
-    return crop(x, pairs).pad(_growth(pairs))
+    return crop(x, pairs).pad(_positive_paddings(pairs))
 
 
 @operator("Trilu")

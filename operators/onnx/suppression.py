@@ -26,7 +26,7 @@ def _non_max_suppression(
     if center_point_box:
         centres, sizes = boxes.split(2)
         boxes = concat([centres - sizes / 2, centres + sizes / 2], -1)
-    most = tf.Minimum(limit.reshape().clip(0, 2**31 - 1).cast(INT32), count)
+    max_boxes = tf.Minimum(limit.reshape().clip(0, 2**31 - 1).cast(INT32), count)
     thresholds = (
         iou_threshold.reshape() if iou_threshold else 0.0,
         score_threshold.reshape() if score_threshold else -np.inf,
@@ -34,10 +34,10 @@ def _non_max_suppression(
     rows = scores.reshape(batch * classes, count)
 
     def select(number: Tensor, _: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        operands = boxes.take(number // classes), rows.take(number), most, *thresholds
+        operands = boxes.take(number // classes), rows.take(number), max_boxes, *thresholds
         return [], op("NonMaxSuppressionV4", *operands, pad_to_max_output_size=True)
 
     _, (chosen, counts) = repeat(select, [], batch * classes)
-    places = tf.Where(arange(most) < counts[:, None])
+    places = tf.Where(arange(max_boxes) < counts[:, None])
     row = places[:, 0].cast(INT32)
     return stack([row // classes, row % classes, tf.GatherNd(chosen, places)], 1).cast(INT64)

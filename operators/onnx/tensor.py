@@ -18,8 +18,8 @@ from tflite_exporter.schema.ir.graph import Value
 Length: TypeAlias = "int | Dim | Tensor"
 
 
-class Rounded(NamedTuple):
-    """The real numbers that a tensor of integers stands for, with this scale and zero point."""
+class Dequantized(NamedTuple):
+    """What dequantizing an integer tensor with this scale and zero point gives."""
 
     real: Tensor
     scale: float
@@ -35,13 +35,14 @@ def _binary(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Tenso
 
 
 class Tensor:
-    # NumPy then leaves `array * tensor` to the tensor.
+    # This makes NumPy defer `array * tensor` to the tensor's `__rmul__`.
     __array_ufunc__ = None
     # Python would otherwise iterate by indexing, which has no end where a size is unknown.
     __iter__ = None
     # The float32 tensor that this one was cast from only to have the type that ONNX gives it.
     in_float32: Tensor | None = None
-    rounded: Rounded | None = None
+    # Set on the result of QuantizeLinear, so that a matching DequantizeLinear can skip the integers.
+    dequantized: Dequantized | None = None
 
     def __init__(self, value: Value) -> None:
         self.trace, self.value = current_trace(), value
@@ -53,6 +54,7 @@ class Tensor:
 
     @property
     def guessed(self) -> bool:
+        """Whether its type is only a guess, because it depends on a node that was not translated."""
         return self.value in self.trace.guessed
 
     @property
@@ -88,7 +90,7 @@ class Tensor:
         return self.array.item()
 
     def lengths(self) -> list[Length]:
-        """The elements of a small integer tensor. Those of which nothing is known are int32 scalars."""
+        """The elements of a small integer tensor: numbers or `Dim`s where they are known, else int32 scalar tensors."""
         if not self.dtype.is_integer:
             raise InvalidNode(f"{self.value.name!r} is {self.dtype}, but must hold integers")
         known = elements(self.known)
@@ -136,7 +138,7 @@ class Tensor:
         return op("Split", self.axis(axis), self, num_split=count)
 
     def pad(self, pairs: Sequence[Sequence[Length]], fill: Any = 0) -> Tensor:
-        """`pairs` are for the last axes."""
+        """Pad the last `len(pairs)` axes."""
         if all(amount == 0 for pair in pairs for amount in pair):
             return self
         return tf.PadV2(self, [*[(0, 0)] * (self.rank - len(pairs)), *pairs], fill)
@@ -188,7 +190,10 @@ class Tensor:
 
 
 def tensor(data: Any, dtype: DType | None = None) -> Tensor:
-    """A tensor stays as it is. Without a type, Python's numbers become float32 or int32."""
+    """Make a tensor of numbers, sizes or a constant. A tensor is returned as it is, whatever `dtype` says.
+
+    Without a `dtype`, Python's numbers become float32 or int32.
+    """
     if isinstance(data, Tensor):
         return data
     trace = current_trace()
@@ -246,6 +251,11 @@ def full(shape: Sequence[Length], number: float, dtype: DType) -> Tensor:
 
 def add_bias(x: Tensor, bias: Tensor | None) -> Tensor:
     return x if bias is None else x + bias
+
+
+def divide_unless_zero(x: Tensor, divisor: Tensor) -> Tensor:
+    """`x / divisor`, and `x` itself where the divisor is zero."""
+    return x / where(divisor.equals(0), 1, divisor)
 
 
 def scaled(x: Tensor, factor: float) -> Tensor:

@@ -55,6 +55,7 @@ class Trace:
         return self.capture(self.parent.local(tensor))
 
     def capture(self, outer: Value) -> Value:
+        """The input of this subgraph for a value of the parent graph. It is added on first use."""
         assert self.parent is not None
         if outer not in self.captures:
             known = self.parent.builder.inferred(outer)
@@ -67,7 +68,7 @@ class Trace:
         return self.captures[outer]
 
     def size(self, size: Dim) -> Value:
-        """It is captured if no tensor here has it."""
+        """A scalar that holds this size. If no tensor of this graph has the size, it is captured from the parent."""
         try:
             return self.builder.value(size)
         except UnknownSize:

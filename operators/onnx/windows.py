@@ -13,7 +13,8 @@ from tflite_exporter.operators.onnx.tensor import Tensor
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size
 
-# A window that is spelt out takes a slice for each tap.
+AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+# `Window.taps` builds a slice for each element of the window, so their number is limited.
 _MAX_TAPS = 2**12
 
 
@@ -30,6 +31,7 @@ class Window(NamedTuple):
 
     @property
     def extents(self) -> Ints:
+        """The sizes of the window after dilation."""
         return tuple((size - 1) * gap + 1 for size, gap in zip(self.sizes, self.dilations, strict=True))
 
     @property
@@ -39,7 +41,7 @@ class Window(NamedTuple):
 
     @property
     def needed_pads(self) -> list[tuple[Size, Size]]:
-        """With the overhang, and without what no window reaches."""
+        """The pads plus the overhang, without any padding at the end that no window reaches."""
         pairs = []
         for axis, (before, after) in enumerate(self.pads):
             reach = (self.output[axis] - 1) * self.strides[axis] + self.extents[axis] - before - self.spatial[axis]
@@ -56,7 +58,7 @@ class Window(NamedTuple):
         )
 
     def without_overhang(self) -> Window:
-        """A pool's window that is larger than the padded input needs to be no larger than that."""
+        """Shrink a pool's window that is larger than the padded input to the size of that input."""
         sizes, strides, overhang = list(self.sizes), list(self.strides), list(self.overhang)
         for axis, (size, pair) in enumerate(zip(self.spatial, self.pads, strict=True)):
             whole = size + sum(pair)
@@ -65,11 +67,11 @@ class Window(NamedTuple):
         return self._replace(sizes=tuple(sizes), strides=tuple(strides), overhang=tuple(overhang))
 
     def padded(self, x: Tensor, fill: Any = 0) -> Tensor:
-        """`x` has its channels last, here and below."""
+        """`x`, which has its channels last, with `needed_pads` applied."""
         return x.pad([*self.needed_pads, (0, 0)], fill)
 
     def taps(self, x: Tensor, fill: Any) -> list[Tensor]:
-        """For each position within the window, what it sees."""
+        """For each position within the window, the slice that it visits of the padded, channels-last `x`."""
         if math.prod(self.sizes) > _MAX_TAPS:
             raise Unsupported(f"with these attributes, a window may have at most {_MAX_TAPS} elements")
         x = self.padded(x, fill)
@@ -80,13 +82,13 @@ class Window(NamedTuple):
             slices.append(x[(slice(None), *cuts)])
         return slices
 
-    def planar(self, steps: Ints) -> Ints:
+    def tf_attribute(self, steps: Ints) -> Ints:
         """Sizes, strides or dilations as TensorFlow's attribute, for `as_image`."""
         return (1, *[1] * (len(steps) == 1), *steps, 1)
 
 
 def _same_padding(size: Size, extent: int, step: int) -> Size | None:
-    """The total padding that leaves a window for each `step` elements, if it has a formula."""
+    """The total padding that gives ceil(size / step) windows. None if no `Dim` expresses that."""
     total = ((size + step - 1) // step - 1) * step + extent - size
     if extent == 1:
         return 0
@@ -103,7 +105,7 @@ def window_of(
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
 ) -> Window:
-    check_choice("auto_pad", auto_pad or "NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+    check_choice("auto_pad", auto_pad or "NOTSET", *AUTO_PADS)
     rank = len(spatial)
     strides, dilations = strides or (1,) * rank, dilations or (1,) * rank
     pads = pads if pads and auto_pad in ("NOTSET", "") else (0,) * 2 * rank
@@ -144,7 +146,7 @@ def channels_first(x: Tensor) -> Tensor:
 
 
 def as_image(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Apply a function of images or volumes. A sequence is an image with one row."""
+    """Apply a 2D or 3D function to a channels-last tensor. With one spatial axis, `x` is an image of one row."""
     if x.rank > 5:
         raise Unsupported("no builtin has more than 3 spatial axes")
     return function(x.unsqueeze(1)).squeeze(1) if x.rank == 3 else function(x)

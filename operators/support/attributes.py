@@ -1,4 +1,4 @@
-"""Lets the parts of an operator with many attributes name them, and their defaults, once."""
+"""Reads a node's attributes into a named tuple, so that a kernel and its lowering share the names and defaults."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Runs an operator at a lower rank, by merging the neighbouring axes that it treats alike into *runs*."""
+"""Runs an operator at a lower rank, by merging neighbouring axes that it treats alike.
+
+A *run* is a list of neighbouring axes that are merged into one.
+"""
 
 from __future__ import annotations
 
@@ -14,19 +17,19 @@ Runs: TypeAlias = list[list[int]]
 
 
 def runs_of(roles: Sequence[object]) -> Runs:
-    """The neighbouring axes that have equal roles. An axis with the role None is left out."""
+    """Group neighbouring axes that have equal roles. An axis with the role None is left out."""
     axes = (axis for axis, role in enumerate(roles) if role is not None)
     return [list(run) for _, run in itertools.groupby(axes, roles.__getitem__)]
 
 
 def runs_around(axis: int, rank: int) -> Runs:
-    """Those before the axis, the axis, and those after it."""
+    """Three runs: the axes before `axis`, `axis` itself, and the axes after it."""
     axis %= rank
     return [list(range(axis)), [axis], list(range(axis + 1, rank))]
 
 
 def broadcast_runs(inputs: Sequence[Value], result: Shape) -> Runs:
-    """Those along which the same inputs are stretched."""
+    """Group neighbouring axes along which the same inputs are broadcast."""
 
     def role(axis: int) -> object:
         sizes = [with_rank(x, len(result))[axis] for x in inputs]
@@ -36,11 +39,12 @@ def broadcast_runs(inputs: Sequence[Value], result: Shape) -> Runs:
 
 
 def with_rank(x: Value, rank: int) -> Shape:
-    """The shape with the leading axes that broadcasting gives it."""
+    """The shape of `x`, with leading ones up to `rank`, as broadcasting sees it."""
     return (1,) * (rank - x.rank) + x.dims
 
 
 def merged(shape: Shape, runs: Runs) -> Shape:
+    """The shape with one size for each run."""
     return tuple(product(shape[axis] for axis in run) for run in runs)
 
 
@@ -56,6 +60,7 @@ def merge_axes(b: Builder, x: Value, runs: Runs, shape: Shape | None = None) -> 
 
 
 def fold_around(b: Builder, x: Value, axis: int) -> Value:
+    """Reshape to [axes before, `axis`, axes after]."""
     return merge_axes(b, x, runs_around(axis, x.rank))
 
 
@@ -65,7 +70,11 @@ def unfold(b: Builder, folded: Value, like: Value, axis: int) -> Value:
 
 
 def transpose_in_low_rank(b: Builder, x: Value, order: Sequence[int], max_rank: int) -> Value:
-    """Axes that stay neighbours move as one. While too many such runs remain, one at a time goes to its place."""
+    """Transpose by `order`, using only transposes of at most `max_rank` axes.
+
+    Axes that stay neighbours are merged into a run. If there are still too many runs, they are moved into place one at
+    a time.
+    """
 
     def staying_together(after: list[int]) -> Runs:
         return [[now[at] for at in run] for run in runs_of([after.index(axis) - at for at, axis in enumerate(now)])]

@@ -21,7 +21,7 @@ def broadcasting(b: Lowerer, name: str, *inputs: Value, portable_rank: int = 4) 
         return b.builtin(name, *inputs)
     shapes, runs = [with_rank(x, len(shape)) for x in inputs], broadcast_runs(inputs, shape)
     if len(shape) <= MAX_BROADCAST_RANK and (len(runs) > portable_rank or all(own == shape for own in shapes)):
-        # Older runtimes take any rank where nothing is left to stretch.
+        # Older runtimes take any rank if the inputs already have the same shape.
         stretch = is_static(shape)
         return b.builtin(name, *(b.tf.BroadcastTo(x, shape) if stretch and x.shape != shape else x for x in inputs))
     sizes = [merged(own, runs) for own in shapes]

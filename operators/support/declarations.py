@@ -16,9 +16,11 @@ WIDE_NUMBERS = (FLOAT32, INT32, INT64)
 QUANTIZED = (INT8, INT16)
 SECOND_INPUT = slice(1, 2)
 
+# Both the input and the output are int16.
 ALL_INT16 = both(takes(INT16), gives(INT16))
 # Float activations with int8 weights.
 HYBRID = typed(FLOAT32, INT8, FLOAT32)
+# Common version tables: version 2 for int8 input, and in BY_WIDTH also version 3 for int16.
 INT8_IS_2 = ((2, takes(INT8)),)
 BY_WIDTH = ((3, takes(INT16)), *INT8_IS_2)
 

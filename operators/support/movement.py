@@ -1,4 +1,4 @@
-"""Helpers for the operators that only move elements, which take them past the kernels' limits of type and rank."""
+"""Helpers for operators that only copy elements. They work around the types and ranks that the kernels lack."""
 
 from __future__ import annotations
 
@@ -17,9 +17,10 @@ from tflite_exporter.schema.ir import dtypes as t
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
-# XNNPACK claims some operators of a higher rank, and then fails.
+# Above this rank, XNNPACK still takes over some operators, and then fails.
 MAX_DELEGATED_RANK = 6
 NUMBERS = (t.FLOAT32, t.INT8, t.UINT8, t.INT16, t.INT32, t.INT64)
+# For each type that few kernels take, an integer type of the same width.
 _SAME_BITS = {t.FLOAT64: t.INT64, t.COMPLEX64: t.INT64, t.UINT64: t.INT64, t.UINT32: t.INT32}
 
 
@@ -38,7 +39,10 @@ def mover(
 
 
 def move_all(b: Lowerer, name: str, *inputs: Any, **options: Any) -> list[Value]:
-    """Build such a builtin. A type that it lacks, and that nothing wider holds, passes through it as integers."""
+    """Build a builtin that was declared with `mover`, and return all of its outputs.
+
+    Data of a type in `_SAME_BITS` that the builtin lacks is bitcast to integers and back.
+    """
     declared = builtin_named(name)
     outputs = b.expected
     dtype = outputs[0].dtype
@@ -52,11 +56,15 @@ def move_all(b: Lowerer, name: str, *inputs: Any, **options: Any) -> list[Value]
 
 
 def move(b: Lowerer, name: str, *inputs: Any, **options: Any) -> Value:
+    """`move_all` for a builtin with one output."""
     return move_all(b, name, *inputs, **options)[0]
 
 
 def move_by_position(b: Builder, x: Value, rearrange: Callable[[Value], Value]) -> Value:
-    """Rearrange the positions of the elements, and gather. Few kernels take strings, but GATHER takes a vector."""
+    """Apply `rearrange` to the flat indices of `x`, and gather the elements at the resulting indices.
+
+    This is for strings, which few kernels take, but which GATHER can pick from a vector.
+    """
     positions = b.tf.Reshape(b.tf.Range(0, b.tf.Size(x), 1), b.tf.Shape(x))
     return b.tf.GatherV2(b.tf.Reshape(x, [-1]), rearrange(positions), 0)
 
@@ -74,12 +82,12 @@ def zero_of(dtype: DType) -> Array:
 
 
 def zeros(shape: Sequence[int], like: Array) -> Array:
-    """For kernels. The zero of strings is the empty one."""
+    """An array of zeros with the type of `like`, or of empty strings. For NumPy kernels."""
     return np.full(shape, b"" if like.dtype.hasobject else 0, like.dtype)
 
 
 def check_indices(indices: Array, limit: int | Array) -> None:
-    """For kernels, because NumPy would count a negative index from the end."""
+    """Reject indices outside [0, limit). Kernels need this, because NumPy counts a negative index from the end."""
     outside = (indices < 0) | (indices >= limit)
     if outside.any():
         raise InvalidNode(f"index {indices[outside].flat[0]} is not in [0, {limit})")

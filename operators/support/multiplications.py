@@ -7,9 +7,10 @@ from collections.abc import Mapping
 
 from tflite_exporter.operators.core.builtin import builtin_named, is_declared
 
-# Each element of the input is spread over the weights of its channel, which is their last axis.
+# In these, each input element is multiplied by every weight of its channel. The channel is the weights' last axis.
 _TRANSPOSED = ("CONV_3D_TRANSPOSE", "TRANSPOSE_CONV")
-# Each row of the input meets each matrix once. These inputs are the matrices; the states, which are not, come later.
+# A recurrent builtin multiplies by each weight matrix once for each row of its input. These are the positions of the
+# matrices among its operands. The states have two axes too, so rank alone does not tell them apart.
 _LSTM_MATRICES = (*range(1, 9), 16)
 _RECURRENT = {
     "BIDIRECTIONAL_SEQUENCE_LSTM": (*_LSTM_MATRICES, *range(18, 26), 33),

@@ -17,20 +17,20 @@ def inverse(order: Order) -> Order:
 
 
 def without(order: Order, axes: Collection[int]) -> Order:
-    """The order of the axes that remain."""
+    """The order that is left when `axes` are removed from the tensor."""
     kept = [axis for axis in order if axis not in axes]
     return tuple(map(sorted(kept).index, kept))
 
 
 def with_new_axis(order: Order, axis: int) -> Order:
-    """The new axis is stored right behind the one before it, so that a reshape can merge the two."""
+    """The order after `axis` is inserted. It is stored right after the previous axis, so a reshape can merge them."""
     place = order.index(axis - 1) + 1 if axis else 0
     shifted = [old + 1 if old >= axis else old for old in order]
     return (*shifted[:place], axis, *shifted[place:])
 
 
 def stored_axes(order: Order, axes: Value) -> list[int] | int:
-    """A constant input that holds an axis, or several."""
+    """The stored positions of the axis, or axes, in the constant `axes`."""
     places = [order.index(axis % len(order)) for axis in axes.ints()]
     return places if axes.rank else places[0]
 
@@ -70,23 +70,24 @@ def is_reduction(node: Node) -> bool:
 
 
 def along_last_axis(node: Node, order: Order) -> Permuted | None:
+    """The rule for an operator that works along the last axis, which must therefore stay last."""
     return Permuted(order) if order[-1] == len(order) - 1 else None
 
 
 def along_axis(position: int) -> Callable[[Node, Order], Permuted]:
-    """For an operator that keeps the rank, and whose input at `position` names its axes."""
+    """The rule for an operator that keeps the rank, and whose input at `position` names its axes."""
     return lambda node, order: Permuted(order, {position: stored_axes(order, node.inputs[position])})
 
 
 def reducing(node: Node, order: Order) -> Permuted:
-    """For an operator whose second input names the axes that it reduces."""
+    """The rule for an operator whose second input names the axes that it reduces."""
     axes = {axis % len(order) for axis in node.inputs[1].ints()}
     result = order if node.attrs.get("keep_dims") else without(order, axes)
     return Permuted(result, {1: stored_axes(order, node.inputs[1])})
 
 
 def for_each_axis(*positions: int) -> Callable[[Node, Order], Permuted | None]:
-    """For an operator whose inputs at these positions have an entry for each axis."""
+    """The rule for an operator whose inputs at these positions have an entry for each axis."""
 
     def rule(node: Node, order: Order) -> Permuted | None:
         known = are_known(node.inputs[position] for position in positions) and node.output.rank == len(order)

@@ -1,4 +1,4 @@
-"""The types in which sums and maxima are accumulated."""
+"""Numeric helpers: the types in which sums are accumulated, the limits of types, and rounding."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.schema.ir.dtypes import BFLOAT16, FLOAT16, FLOAT32, Array, DType
+from tflite_exporter.schema.ir.graph import Value
 
 # The smallest positive float32 that has its full precision.
 TINY = float(np.finfo(np.float32).tiny)
@@ -15,7 +17,7 @@ CACHED_ELEMENTS = 2**15
 
 
 def widened(x: Array) -> Array:
-    """Half precision as float32, in which TensorFlow accumulates too, and for which NumPy is fast."""
+    """Half precision as float32, in which TensorFlow accumulates too and NumPy is fast. Other types are unchanged."""
     return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x
 
 
@@ -24,10 +26,15 @@ def accumulator(dtype: DType) -> DType:
 
 
 def lowest(dtype: np.dtype[Any]) -> float:
-    """The padding that never wins a maximum."""
+    """The lowest value of a type, as padding that does not change a maximum."""
     return int(np.iinfo(dtype).min) if dtype.kind in "iu" else -np.inf
 
 
 def round_away(x: Array) -> Array:
-    """To the nearest whole number, and halves away from zero, as C does."""
+    """Round to the nearest whole number, with halves away from zero, as C's `round` does."""
     return np.asarray(np.trunc(x + np.copysign(0.5, x)))
+
+
+def build_round_away(b: Builder, x: Value) -> Value:
+    """`round_away` as nodes of a graph."""
+    return b.tf.Mul(b.tf.Sign(x), b.tf.Floor(b.tf.AddV2(b.tf.Abs(x), 0.5)))

@@ -21,6 +21,7 @@ def broadcast_shape(*inputs: Value) -> Shape:
 
 
 def normal_axis(axis: int, rank: int) -> int:
+    """The axis counted from the front."""
     if not -rank <= axis < rank:
         raise InvalidNode(f"axis {axis} is out of range for a tensor of rank {rank}")
     return axis % rank
