@@ -113,9 +113,8 @@ def _attention(
         is_fully_masked = tf.Max(bias, [-1], keep_dims=True).equals(-np.inf)
         weights = weights if is_fully_masked.known.is_all(False) else where(is_fully_masked, 0, weights)
     y = _per_head(weights, value)
-    qk_output = choose(
-        "qk_matmul_output_mode", qk_matmul_output_mode, dict(enumerate((scores, capped, biased, weights)))
-    )
+    stages = dict(enumerate((scores, capped, biased, weights)))
+    qk_output = choose("qk_matmul_output_mode", qk_matmul_output_mode, stages)
     return _join_heads(y) if is_packed else y, key, value, qk_output
 
 
@@ -301,11 +300,8 @@ def _linear_attention(
     rates = beta and by_step(beta, beta.shape[2], 1, 1)
 
     def step(number: Tensor, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        state, k, v = (
-            states[0] * decay_factors.take(number) if decay_factors else states[0],
-            keys.take(number),
-            values.take(number),
-        )
+        state = states[0] * decay_factors.take(number) if decay_factors else states[0]
+        k, v = keys.take(number), values.take(number)
         state = state + k.transpose(0, 1, 3, 2) * (rates.take(number) * (v - k @ state) if rates else v)
         return [state], [queries.take(number) @ state] + [state] * any(outputs[2:])
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tflite_exporter.operators.onnx.casts import from_float32, to_float32
-from tflite_exporter.operators.onnx.quantization import DATA_MOVEMENT, quantize_linear
+from tflite_exporter.operators.onnx.quantization import DATA_MOVERS, quantize_linear
 from tflite_exporter.operators.onnx.table import Body, Flags, Item, OnnxOperator
 from tflite_exporter.operators.onnx.tensor import Tensor, tensor
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
@@ -82,12 +82,7 @@ def _decompose(operator: OnnxOperator, inputs: list[Any], attrs: dict[str, Any],
     The function returns a tuple for several outputs, and a list for one output that is a sequence.
     """
     first = inputs[0] if inputs else None
-    if (
-        isinstance(first, Tensor)
-        and first.dequantized
-        and operator.name in DATA_MOVEMENT
-        and not any(outputs[1:])
-    ):
+    if isinstance(first, Tensor) and first.dequantized and operator.name in DATA_MOVERS and not any(outputs[1:]):
         # Apply the operator to the floats and quantize afterwards, so that a DequantizeLinear that follows cancels.
         real, scale, zero_point = first.dequantized
         moved = _decompose(operator, [real, *inputs[1:]], attrs, outputs)[0]

@@ -25,17 +25,7 @@ from tflite_exporter.schema.onnx.tensors import element_type
 from tflite_exporter.schema.packed_bits import unpack_bits
 
 # Each element of their result is copied from their first input, so they commute with quantization.
-DATA_MOVEMENT = (
-    "DepthToSpace",
-    "Flatten",
-    "Gather",
-    "MaxPool",
-    "Reshape",
-    "Slice",
-    "Squeeze",
-    "Transpose",
-    "Unsqueeze",
-)
+DATA_MOVERS = ("DepthToSpace", "Flatten", "Gather", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 _RANGES = {
     t.INT8: (-128, 127),
     t.UINT8: (0, 255),
@@ -79,10 +69,9 @@ def quantize_linear(
     steps = add_bias(steps, zero_point and _broadcastable(zero_point, x, axis, block_size)).clip(low, high)
     result = from_float32(steps, dtype)
     if parameters := _per_tensor_parameters(scale, zero_point):
-        real = op(
-            "composite.RoundToGrid", x, scale=parameters[0], first=low - parameters[1], last=high - parameters[1]
-        )[0]
-        result.dequantized = Dequantized(real, *parameters)
+        step, zero = parameters
+        real = op("composite.RoundToGrid", x, scale=step, first=low - zero, last=high - zero)[0]
+        result.dequantized = Dequantized(real, step, zero)
     return result
 
 

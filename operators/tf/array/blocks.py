@@ -33,12 +33,14 @@ def _divide(size: Size, block: Size) -> Size:
 
 
 def _into_depth(shape: Shape, side: int) -> tuple[Shape, Shape]:
+    """For SpaceToDepth: the input's shape with its blocks as axes of their own, and the shape of the result."""
     batch, height, width, channels = shape
     rows, columns = _divide(height, side), _divide(width, side)
     return (batch, rows, side, columns, side, channels), (batch, rows, columns, channels * side**2)
 
 
 def _out_of_depth(shape: Shape, side: int) -> tuple[Shape, Shape]:
+    """The same for DepthToSpace."""
     batch, height, width, channels = shape
     depth = _divide(channels, side**2)
     return (batch, height, width, side, side, depth), (batch, height * side, width * side, depth)
@@ -88,6 +90,7 @@ def _unbatched_shape(shape: Shape, block: Sequence[Size], crops: Sequence[Size])
 
 
 def _margins(flat: Sequence[Size]) -> list[Size]:
+    """The total padding or crop of each axis, from the flat list of (before, after) pairs."""
     if any(not isinstance(size, Dim) and size < 0 for size in flat):
         raise InvalidNode("its paddings or crops must not be negative")
     return [before + after for before, after in zip(flat[::2], flat[1::2], strict=True)]
@@ -96,7 +99,7 @@ def _margins(flat: Sequence[Size]) -> list[Size]:
 def _space_to_batch(x: Array, block: Array, paddings: Array) -> Array:
     shape = tuple(map(int, _batched_shape(x.shape, block.tolist(), paddings.ravel().tolist())))
     padded = np.pad(x, [(0, 0), *paddings.tolist(), *[(0, 0)] * (x.ndim - 1 - len(block))])
-    return np.concatenate([padded[phase] for phase in _phases(block)]).reshape(shape)
+    return np.concatenate([padded[phase] for phase in _block_slices(block)]).reshape(shape)
 
 
 def _batch_to_space(x: Array, block: Array, crops: Array) -> Array:
@@ -104,19 +107,19 @@ def _batch_to_space(x: Array, block: Array, crops: Array) -> Array:
     if min(shape) < 0:
         raise InvalidNode("it crops more than its input has")
     whole = np.empty(tuple(map(int, _unbatched_shape(x.shape, block.tolist(), [0] * crops.size))), x.dtype)
-    for phase, part in zip(_phases(block), np.split(x, math.prod(block.tolist())), strict=True):
+    for phase, part in zip(_block_slices(block), np.split(x, math.prod(block.tolist())), strict=True):
         whole[phase] = part
     kept = [slice(start, start + size) for start, size in zip(crops[:, 0], shape[1:], strict=False)]
     return whole[(slice(None), *kept)]
 
 
-def _phases(block: Array) -> list[tuple[slice, ...]]:
+def _block_slices(block: Array) -> list[tuple[slice, ...]]:
     """For each position within a block, the slices that pick it from every block."""
     axes = [[slice(start, None, step) for start in range(step)] for step in block.tolist()]
     return list(itertools.product([slice(None)], *axes))
 
 
-def _on_builtin(b: Lowerer, name: str, x: Value, block: Value, margins: Value) -> Value:
+def _build_builtin(b: Lowerer, name: str, x: Value, block: Value, margins: Value) -> Value:
     """The builtins take one or two spatial axes, followed by exactly one more."""
     count, shape = int(block.dims[0]), b.expected[0].dims
     block, margins = b.cast(block, INT32), b.cast(margins, INT32)
@@ -140,7 +143,7 @@ def _along_axis(b: Builder, name: str, x: Value, axis: int, block: Value, margin
 
 
 def _batch_operator(name: str, builtin: str, compute: Callable[..., Array], result: Callable[..., Shape]) -> None:
-    """Register an operator for square blocks, and its general form. Margins are paddings or crops."""
+    """Register an operator for square blocks, and its ND form. Margins are paddings or crops."""
     general = f"{name}ND"
     declare(mover(builtin, f"{general}Options", _TYPES, _BATCH_VERSIONS, quantized=QUANTIZED))
     kernel(general)(compute)
@@ -154,7 +157,7 @@ def _batch_operator(name: str, builtin: str, compute: Callable[..., Array], resu
     def lower(b: Lowerer, x: Value, block: Value, margins: Value) -> Value:
         axes = range(int(block.dims[0]))
         if len(axes) in (1, 2):
-            return _on_builtin(b, builtin, x, block, margins)
+            return _build_builtin(b, builtin, x, block, margins)
         # The last axis goes into the batch first, so that its position within the block varies fastest.
         for axis in reversed(axes) if name == "SpaceToBatch" else axes:
             x = _along_axis(b, general, x, axis, block, margins)

@@ -24,14 +24,14 @@ declare(
     mover("MATRIX_SET_DIAG", "MatrixSetDiagOptions", NUMBERS, data=ALL_INPUTS),
 )
 
-_ALIGN = "RIGHT_LEFT"
+_DEFAULT_ALIGN = "RIGHT_LEFT"
 # The versions before V3 have no attribute, and pack short diagonals to the left.
 _OLD_ALIGN = "LEFT_LEFT"
-_MAIN = np.zeros((), np.int32)
+_MAIN_DIAGONAL = np.zeros((), np.int32)
 
 
 def _band(k: Array) -> tuple[int, int]:
-    """The lowest and the highest diagonal."""
+    """The lowest and the highest diagonal that the input `k` names."""
     low, high = int(k.flat[0]), int(k.flat[-1])
     if low > high or k.size > 2:
         raise InvalidNode(f"{k.tolist()} is not a range of diagonals")
@@ -39,13 +39,14 @@ def _band(k: Array) -> tuple[int, int]:
 
 
 def _packed_length(rows: int, columns: int, low: int, high: int) -> int:
+    """The length of the longest diagonal from `low` to `high`, to which the others are padded."""
     if (low and not -rows < low < columns) or (high and not -rows < high < columns):
         raise InvalidNode(f"a matrix of {rows} by {columns} has no diagonals from {low} to {high}")
     return min(rows + min(high, 0), columns - max(low, 0))
 
 
 def _matrix_size(length: int, low: int, high: int, rows: int, columns: int) -> tuple[int, int]:
-    """A size of -1 is the smallest that fits, and two of them make a square."""
+    """The rows and columns of the result. A size of -1 is the smallest that fits. If both are -1, it is square."""
     least = (length - min(high, 0), length + max(low, 0))
     if rows == columns == -1:
         return max(least), max(least)
@@ -55,8 +56,10 @@ def _matrix_size(length: int, low: int, high: int, rows: int, columns: int) -> t
     return size
 
 
-def _walk(rows: int, columns: int, k: Array, align: str) -> Iterator[tuple[tuple[Any, ...], tuple[Any, ...]]]:
-    """For kernels: where each diagonal is in the matrix, and where it is among the packed ones."""
+def _diagonal_indices(
+    rows: int, columns: int, k: Array, align: str
+) -> Iterator[tuple[tuple[Any, ...], tuple[Any, ...]]]:
+    """For each diagonal, its NumPy index in the matrix and its index in the array of packed diagonals."""
     low, high = _band(k)
     longest = _packed_length(rows, columns, low, high)
     above, below = align.split("_")
@@ -66,15 +69,15 @@ def _walk(rows: int, columns: int, k: Array, align: str) -> Iterator[tuple[tuple
         yield (..., *cells), (..., *([high - diagonal] if low < high else []), slice(start, start + cells[0].size))
 
 
-def _set_diagonals(x: Array, packed: Array, k: Array = _MAIN, *, align: str = _ALIGN) -> Array:
+def _set_diagonals(x: Array, packed: Array, k: Array = _MAIN_DIAGONAL, *, align: str = _DEFAULT_ALIGN) -> Array:
     result = x.copy()
-    for cells, place in _walk(x.shape[-2], x.shape[-1], k, align):
+    for cells, place in _diagonal_indices(x.shape[-2], x.shape[-1], k, align):
         result[cells] = packed[place]
     return result
 
 
 def _from_diagonals(
-    packed: Array, k: Array, rows: Array, columns: Array, padding: Array, *, align: str = _ALIGN
+    packed: Array, k: Array, rows: Array, columns: Array, padding: Array, *, align: str = _DEFAULT_ALIGN
 ) -> Array:
     low, high = _band(k)
     size = _matrix_size(packed.shape[-1], low, high, rows.item(), columns.item())
@@ -82,11 +85,11 @@ def _from_diagonals(
     return _set_diagonals(blank, packed, k, align=align)
 
 
-def _diagonals(x: Array, k: Array, padding: Array, *, align: str = _ALIGN) -> Array:
+def _diagonals(x: Array, k: Array, padding: Array, *, align: str = _DEFAULT_ALIGN) -> Array:
     low, high = _band(k)
     count = [high - low + 1] if low < high else []
     packed = np.full((*x.shape[:-2], *count, _packed_length(x.shape[-2], x.shape[-1], low, high)), padding, x.dtype)
-    for cells, place in _walk(x.shape[-2], x.shape[-1], k, align):
+    for cells, place in _diagonal_indices(x.shape[-2], x.shape[-1], k, align):
         packed[place] = x[cells]
     return packed
 
@@ -170,7 +173,7 @@ def _gather_or_pad(b: Builder, flat: Value, positions: Array, padding: Value) ->
 
 @decomposition("MatrixDiagV3")
 def _spread_diagonals(
-    b: Builder, packed: Value, k: Value, rows: Value, columns: Value, padding: Value, *, align: str = _ALIGN
+    b: Builder, packed: Value, k: Value, rows: Value, columns: Value, padding: Value, *, align: str = _DEFAULT_ALIGN
 ) -> Value:
     low, high = _band(k.array)
     if low == high == 0 and padding.is_all(0) and {rows.item(), columns.item()} <= {-1, packed.dims[-1]}:
@@ -181,7 +184,7 @@ def _spread_diagonals(
 
 
 @decomposition("MatrixSetDiagV3")
-def _replace_diagonals(b: Builder, x: Value, packed: Value, k: Value, *, align: str = _ALIGN) -> Value:
+def _replace_diagonals(b: Builder, x: Value, packed: Value, k: Value, *, align: str = _DEFAULT_ALIGN) -> Value:
     low, high = _band(k.array)
     if low == high == 0:
         return b.tf.MatrixSetDiag(x, packed)
@@ -191,7 +194,7 @@ def _replace_diagonals(b: Builder, x: Value, packed: Value, k: Value, *, align: 
 
 
 @decomposition("MatrixDiagPartV3")
-def _gather_diagonals(b: Builder, x: Value, k: Value, padding: Value, *, align: str = _ALIGN) -> Value:
+def _gather_diagonals(b: Builder, x: Value, k: Value, padding: Value, *, align: str = _DEFAULT_ALIGN) -> Value:
     low, high = _band(k.array)
     if low == high == 0:
         return b.tf.MatrixDiagPart(x)

@@ -122,7 +122,7 @@ def _range_shape(start: Value, limit: Value, delta: Value) -> Shape:
 def _lower_range(b: Lowerer, start: Value, limit: Value, delta: Value) -> Value:
     (length,) = b.expected[0].dims
     if start.dtype.is_float and not isinstance(length, Dim):
-        # The kernel adds up its steps, and in a long range their rounding errors too.
+        # The runtime's kernel adds up its steps, so rounding errors would accumulate in a long range.
         return b.tf.AddV2(b.tf.Mul(b.cast(b.tf.Range(0, length, 1), start.dtype), delta), start)
     return b.builtin("RANGE", *(b.tf.Reshape(value, []) for value in (start, limit, delta)))
 

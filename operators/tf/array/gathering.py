@@ -50,7 +50,7 @@ declare(
 )
 
 
-def _index_type(b: Builder, indices: Value) -> Value:
+def _as_index_type(b: Builder, indices: Value) -> Value:
     return indices if indices.dtype in (INT16, INT32, INT64) else b.cast(indices, INT32)
 
 
@@ -107,7 +107,7 @@ def _lower_gather(b: Lowerer, x: Value, indices: Value, axis: Value, *, batch_di
     position, batch = _gather_axes(x, indices, axis, batch_dims)
     if x.dtype is STRING and x.rank > 1:
         return move_by_position(b, x, lambda positions: b.tf.GatherV2(positions, indices, axis, batch_dims=batch))
-    return move(b, "GATHER", x, _index_type(b, indices), axis=position, batch_dims=batch)
+    return move(b, "GATHER", x, _as_index_type(b, indices), axis=position, batch_dims=batch)
 
 
 @kernel("GatherNd", symbolic=FIRST_INPUT)
@@ -133,4 +133,4 @@ shape_rule("GatherNd")(lambda x, indices: indexed_shape(x.dims, indices))
 def _lower_gather_nd(b: Lowerer, x: Value, indices: Value) -> Value:
     if indices.shape and indices.shape[-1] == 0:
         return b.tf.BroadcastTo(x, b.expected[0].dims)
-    return move(b, "GATHER_ND", x, _index_type(b, indices))
+    return move(b, "GATHER_ND", x, _as_index_type(b, indices))

@@ -66,7 +66,7 @@ def _resized(shape: Shape, axis: int, size: Size) -> Shape:
 
 
 def _common_shape(values: Sequence[Value], free_axis: int | None = None) -> Shape:
-    """The shape that all must have, but for one axis."""
+    """The shape that all values must have, except along `free_axis`."""
     shapes = [value.shape for value in values if value.shape is not None] or [values[0].dims]
     for shape in shapes:
         if len(shape) != len(shapes[0]):
@@ -181,10 +181,10 @@ def _simplify_unpack(b: Builder, x: Value, *, num: int, axis: int = 0) -> list[V
 def _lower_unpack(b: Lowerer, x: Value, *, num: int, axis: int = 0) -> list[Value]:
     if (x.dtype in _UNPACK_TYPES or x.dtype.numpy.itemsize <= 2) and 0 not in (x.shape or ()):
         return b.builtin_outputs("UNPACK", x, num=num, axis=axis % x.rank if x.shape else axis)
-    return [_cut(b, x, axis, index, index + 1, shrink=True) for index in range(num)]
+    return [_slice_axis(b, x, axis, index, index + 1, shrink=True) for index in range(num)]
 
 
-def _cut(b: Builder, x: Value, axis: int, start: Size, stop: Size, shrink: bool = False) -> Value:
+def _slice_axis(b: Builder, x: Value, axis: int, start: Size, stop: Size, shrink: bool = False) -> Value:
     axis %= x.rank
     whole = (1 << axis) - 1
     bounds = [0] * axis + [start], [0] * axis + [stop], [1] * (axis + 1)
@@ -215,7 +215,7 @@ def _simplify_split(b: Builder, axis: Value, x: Value, *, num_split: int) -> Val
 @lowering("Split")
 def _lower_split(b: Lowerer, axis: Value, x: Value, *, num_split: int) -> list[Value]:
     if x.dtype is STRING:
-        return _cut_into_expected(b, x, axis.item())
+        return _split_by_slicing(b, x, axis.item())
     if axis.constant is not None and len(x.shape or ()) > MAX_DELEGATED_RANK:
         position = axis.item() % x.rank
         parts = b.op("Split", 1, fold_around(b, x, position), num_split=num_split)
@@ -231,9 +231,9 @@ def _counted_from_front(b: Builder, axis: Value, x: Value) -> Value:
     return b.constant(axis.item() % x.rank) if axis.constant is not None and x.shape else axis
 
 
-def _cut_into_expected(b: Lowerer, x: Value, axis: int) -> list[Value]:
+def _split_by_slicing(b: Lowerer, x: Value, axis: int) -> list[Value]:
     ends = itertools.accumulate([part.dims[axis] for part in b.expected], initial=0)
-    return [_cut(b, x, axis, start, stop) for start, stop in itertools.pairwise(ends)]
+    return [_slice_axis(b, x, axis, start, stop) for start, stop in itertools.pairwise(ends)]
 
 
 @kernel("SplitV", symbolic=FIRST_INPUT)
@@ -266,16 +266,16 @@ def _simplify_split_v(b: Builder, x: Value, sizes: Value, axis: Value, *, num_sp
         return None
     # XNNPACK takes only an even split, and TFLite Micro no empty part.
     shapes = _split_v_shapes(x, sizes, axis, num_split=num_split)
-    filled = [shape for shape in shapes if shape[axis.item()] != 0] or shapes
-    if any(shape != filled[0] for shape in filled):
+    nonempty = [shape for shape in shapes if shape[axis.item()] != 0] or shapes
+    if any(shape != nonempty[0] for shape in nonempty):
         return None
-    parts = iter(b.op("Split", axis, x, num_split=len(filled)))
+    parts = iter(b.op("Split", axis, x, num_split=len(nonempty)))
     zero = b.constant(zero_of(x.dtype), x.dtype)
-    return [next(parts) if shape == filled[0] else b.tf.Fill(list(shape), zero) for shape in shapes]
+    return [next(parts) if shape == nonempty[0] else b.tf.Fill(list(shape), zero) for shape in shapes]
 
 
 @lowering("SplitV")
 def _lower_split_v(b: Lowerer, x: Value, sizes: Value, axis: Value, *, num_split: int) -> list[Value]:
     if x.dtype is STRING:
-        return _cut_into_expected(b, x, axis.item())
+        return _split_by_slicing(b, x, axis.item())
     return move_all(b, "SPLIT_V", x, as_int32(b, sizes), _counted_from_front(b, axis, x), num_splits=num_split)

@@ -38,7 +38,10 @@ RESHAPES = ("tf.Reshape", "tf.Squeeze", "tf.ExpandDims")
 
 
 def constant_shape(shape: Sequence[Size] | None) -> list[int] | None:
-    """A constant that makes Reshape give this shape, if there is one. Beside a size of 0, a -1 is ambiguous."""
+    """A constant operand that makes Reshape give this shape, with -1 for a symbolic size.
+
+    None if there is none: a Reshape takes only one -1, and none next to a size of 0, where it would be ambiguous.
+    """
     if shape is None:
         return None
     sizes = [-1 if isinstance(size, Dim) else size for size in shape]
@@ -67,11 +70,12 @@ def _reshaped(x: Value, shape: Value) -> Shape:
         axis = sizes.index(-1) if -1 in sizes else unknown[0]
         sizes[axis] = _missing_size(x, total, sizes, axis)
     elif not unknown and not isinstance(total, Dim) and total != product(sizes):
-        raise _misfit(x, sizes)
+        raise _shape_mismatch(x, sizes)
     return tuple(map(as_size, sizes))
 
 
 def _missing_size(x: Value, total: Size, sizes: Sequence[Size], axis: int) -> Size:
+    """The size at `axis` that gives the shape `total` elements."""
     others = [*sizes[:axis], *sizes[axis + 1 :]]
     rest = product(others)
     if rest == 0:
@@ -81,11 +85,11 @@ def _missing_size(x: Value, total: Size, sizes: Sequence[Size], axis: int) -> Si
     if (quotient := exact_quotient(total, rest)) is not None:
         return quotient
     if is_static([total, rest]):
-        raise _misfit(x, sizes)
+        raise _shape_mismatch(x, sizes)
     return total // rest if sizes[axis] == -1 else sizes[axis]
 
 
-def _misfit(x: Value, sizes: Sequence[Size]) -> InvalidNode:
+def _shape_mismatch(x: Value, sizes: Sequence[Size]) -> InvalidNode:
     return InvalidNode(f"a tensor of shape {shape_text(x.shape)} cannot be given the shape {shape_text(sizes)}")
 
 
@@ -119,7 +123,7 @@ def matching_runs(before: Shape, after: Shape) -> list[tuple[range, range]]:
 
 @axes_rule("Reshape")
 def _permute_reshape(node: Node, order: Order) -> Permuted | None:
-    """The runs of axes that it splits or merges move as wholes."""
+    """Each run of axes that the Reshape splits or merges is permuted as a whole."""
     x, shape = node.inputs[0], node.output.dims
     places: list[int] = []
     runs = matching_runs(x.dims, shape)

@@ -40,6 +40,7 @@ def _reverse_as_v2(b: Builder, x: Value, flags: Value) -> Value:
 
 
 def _reversed_axes(x: Value, axes: Value) -> list[int]:
+    """The axes along which reversing changes anything."""
     positions = [normal_axis(axis, x.rank) for axis in axes.ints()] if x.rank else []
     if len(set(positions)) < len(positions):
         raise InvalidNode(f"the axes {axes.ints()} name one axis twice")
@@ -48,7 +49,7 @@ def _reversed_axes(x: Value, axes: Value) -> list[int]:
 
 
 @decomposition("ReverseV2")
-def _skip_idle_reverse(b: Builder, x: Value, axes: Value) -> Value | None:
+def _skip_trivial_reverse(b: Builder, x: Value, axes: Value) -> Value | None:
     return x if x.shape is not None and axes.constant is not None and not _reversed_axes(x, axes) else None
 
 

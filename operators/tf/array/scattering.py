@@ -40,7 +40,7 @@ declare(
 
 
 def _coordinates(indices: Array, shape: Sequence[int]) -> tuple[Array, ...]:
-    """Indices along their last axis, as NumPy wants them."""
+    """Turn coordinates along the last axis of `indices` into a NumPy index."""
     check_indices(indices, np.array(shape[: indices.shape[-1]], np.int64))
     return tuple(np.moveaxis(indices, -1, 0))
 
@@ -112,7 +112,7 @@ def _flat_positions(b: Builder, indices: Value, sizes: Sequence[Size]) -> Value:
 
 
 def _as_rows(b: Builder, x: Value, indices: Value, updates: Value) -> tuple[Value, Value, Value]:
-    """The same scatter, with one coordinate and one list of updates."""
+    """Flatten the indexed axes into one. Returns the rows of `x`, a vector of row numbers, and the rows of updates."""
     _check_updates(x.dims, indices, updates)
     depth = int(indices.dims[-1])
     outer, row = x.dims[:depth], x.dims[depth:]
@@ -133,7 +133,7 @@ def _lower_scatter_update(b: Lowerer, x: Value, indices: Value, updates: Value) 
 def _register_extreme(kind: str) -> None:
     @lowering(f"TensorScatter{kind}")
     def lower(b: Lowerer, x: Value, indices: Value, updates: Value) -> Value:
-        """Rows without an update stay as they are: an empty segment is finite, and they may not be."""
+        """Rows without an update are copied from `x`, which may be infinite, whereas an empty segment is finite."""
         rows, positions, updates = _as_rows(b, x, indices, updates)
         count = rows.dims[0]
         best = b.op(f"{kind}imum", rows, b.op(f"UnsortedSegment{kind}", updates, positions, count)[0])[0]

@@ -172,7 +172,7 @@ def _lower_bucketize(b: Lowerer, x: Value, *, boundaries: Sequence[float] = ()) 
 
 
 def _register_bound(name: str, comparison: str, ufunc: np.ufunc) -> None:
-    """In a sorted row, a value belongs after all elements that compare as lower."""
+    """The position of a value in a sorted row is the number of elements for which `comparison` holds."""
 
     @kernel(name)
     def compute(rows: Array, values: Array) -> Array:

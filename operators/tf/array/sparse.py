@@ -110,7 +110,7 @@ def _fill_empty_rows(positions: Array, values: Array, shape: Array, default: Arr
 
 @decomposition("SparseFillEmptyRows")
 def _append_and_sort(b: Builder, positions: Value, values: Value, shape: Value, default: Value) -> list[Value]:
-    """A candidate for every row follows the entries. Those of rows that have entries sort last, and are cut off."""
+    """Append a default entry for every row, and sort by row. Unneeded defaults sort last, and are cut off."""
     tf = b.tf
     rows, height = as_int32(b, tf.GatherV2(positions, 0, 1)), as_int32(b, tf.GatherV2(shape, 0, 0))
     is_empty = tf.Equal(tf.UnsortedSegmentSum(tf.OnesLike(rows), rows, height), 0)

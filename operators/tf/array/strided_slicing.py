@@ -30,8 +30,9 @@ from tflite_exporter.schema.ir.graph import Node, Value
 
 _MAX_RANK = 5
 _MAX_INT32 = 2**31 - 1
-# XNNPACK reads an end of 0 as an open one, but it leaves a step of 2 to the runtime.
-_NOTHING = (0, 0, 2)
+# The start, stop and step of an empty slice. XNNPACK misreads a stop of 0 as "to the end", so the step is 2, which
+# XNNPACK leaves to the runtime's own kernel.
+_EMPTY_SLICE = (0, 0, 2)
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 declare(
@@ -77,8 +78,8 @@ def _strided_slice(x: Array, begin: Array, end: Array, strides: Array, **attrs: 
     return picked
 
 
-class _Cut(NamedTuple):
-    """What is taken from an axis of `size`. A bound of None is open. A new axis has no size."""
+class _AxisSlice(NamedTuple):
+    """The slice that is taken from one axis of `size`. A bound of None is open. For a new axis, `size` is None."""
 
     size: Size | None
     start: Size | None = None
@@ -114,62 +115,63 @@ class _Cut(NamedTuple):
         return Dim()
 
 
-def _range_cut(size: Size, start: Size | None, stop: Size | None, step: Size, entry: int) -> _Cut:
-    """The simplest equivalent cut: bounds are inside the axis, which XNNPACK relies on, and open where they can be."""
+def _range_slice(size: Size, start: Size | None, stop: Size | None, step: Size, entry: int) -> _AxisSlice:
+    """The simplest equivalent slice: bounds are open if possible, and inside the axis, which XNNPACK relies on."""
     if step == 0:
         raise InvalidNode(f"stride {entry} is 0")
-    cut = _Cut(size, start, stop, step, entry=entry)
-    if cut.is_constant and not isinstance(size, Dim):
+    part = _AxisSlice(size, start, stop, step, entry=entry)
+    if part.is_constant and not isinstance(size, Dim):
         taken = range(size)[start:stop:step]
         if not taken:
-            return _Cut(size, *_NOTHING, entry=entry) if size else _Cut(size, entry=entry)
+            return _AxisSlice(size, *_EMPTY_SLICE, entry=entry) if size else _AxisSlice(size, entry=entry)
         taken = range(taken[0], taken[0] + 1) if len(taken) == 1 else taken
         start, stop, step = taken.start, None if taken.stop < 0 else taken.stop, taken.step
     if at_most(1, step):
         if stop == 0:
-            return _Cut(size, *_NOTHING, entry=entry)
+            return _AxisSlice(size, *_EMPTY_SLICE, entry=entry)
         start = None if start == 0 else start
         stop = None if stop is None or at_most(size, stop) or at_most(_MAX_INT32, stop) else stop
-    return _Cut(size, start, stop, step, entry=entry)
+    return _AxisSlice(size, start, stop, step, entry=entry)
 
 
-def _cuts(x: Value, begin: Value, end: Value, strides: Value, attrs: Mapping[str, Any]) -> list[_Cut]:
-    """One cut for each axis of the input, and one for each new axis."""
+def _axis_slices(x: Value, begin: Value, end: Value, strides: Value, attrs: Mapping[str, Any]) -> list[_AxisSlice]:
+    """One slice for each axis of the input, and one for each new axis."""
     entries = list(zip(elements(begin), elements(end), elements(strides), strict=True))
     flags = [_flags(attrs, position) for position in range(len(entries))]
     skipped = x.rank - sum(not (ellipsis or new_axis) for _, _, ellipsis, new_axis, _ in flags)
     if skipped < 0 or sum(ellipsis for _, _, ellipsis, _, _ in flags) > 1:
         raise InvalidNode(f"its index has several ellipses, or more entries than the input's {x.rank} axes")
     sizes = iter(x.dims)
-    cuts: list[_Cut] = []
+    slices: list[_AxisSlice] = []
     for entry, (start, stop, step) in enumerate(entries):
         from_start, to_end, ellipsis, new_axis, shrink = flags[entry]
         if ellipsis:
-            cuts += [_Cut(next(sizes)) for _ in range(skipped)]
+            slices += [_AxisSlice(next(sizes)) for _ in range(skipped)]
         elif new_axis:
-            cuts.append(_Cut(None, entry=entry))
+            slices.append(_AxisSlice(None, entry=entry))
         elif shrink:
-            cuts.append(_index_cut(next(sizes), start, entry))
+            slices.append(_index_slice(next(sizes), start, entry))
         else:
-            cuts.append(_range_cut(next(sizes), None if from_start else start, None if to_end else stop, step, entry))
-    return [*cuts, *map(_Cut, sizes)]
+            bounds = None if from_start else start, None if to_end else stop
+            slices.append(_range_slice(next(sizes), *bounds, step, entry))
+    return [*slices, *map(_AxisSlice, sizes)]
 
 
-def _index_cut(size: Size, index: Size, entry: int) -> _Cut:
+def _index_slice(size: Size, index: Size, entry: int) -> _AxisSlice:
     if is_static([size, index]):
         if not -size <= index < size:
             raise InvalidNode(f"index {index} is out of range for an axis of size {size}")
         index %= size
-    return _Cut(size, index, shrink=True, entry=entry)
+    return _AxisSlice(size, index, shrink=True, entry=entry)
 
 
-def _lengths(cuts: Sequence[_Cut]) -> Shape:
-    return tuple(cut.length() for cut in cuts if not cut.shrink)
+def _lengths(slices: Sequence[_AxisSlice]) -> Shape:
+    return tuple(part.length() for part in slices if not part.shrink)
 
 
 @shape_rule("StridedSlice")
 def _sliced(x: Value, begin: Value, end: Value, strides: Value, **attrs: Any) -> Shape:
-    return _lengths(_cuts(x, begin, end, strides, attrs))
+    return _lengths(_axis_slices(x, begin, end, strides, attrs))
 
 
 def _has_known_form(x: Value, *bounds: Value) -> bool:
@@ -181,45 +183,45 @@ def single_range(node: Node) -> tuple[int, int, Size] | None:
     x, begin, end, strides = node.inputs
     if not _has_known_form(x, begin, end, strides):
         return None
-    cuts = [cut for cut in _cuts(x, begin, end, strides, node.attrs) if cut.size is not None]
-    partial = [(axis, cut) for axis, cut in enumerate(cuts) if not cut.is_whole]
+    slices = [part for part in _axis_slices(x, begin, end, strides, node.attrs) if part.size is not None]
+    partial = [(axis, part) for axis, part in enumerate(slices) if not part.is_whole]
     if len(partial) != 1:
         return None
-    ((axis, cut),) = partial
-    if not cut.is_constant or cut.step != 1:
+    ((axis, part),) = partial
+    if not part.is_constant or part.step != 1:
         return None
-    return axis, int(cut.start or 0), 1 if cut.shrink else cut.length()
+    return axis, int(part.start or 0), 1 if part.shrink else part.length()
 
 
 @decomposition("StridedSlice")
 def _skip_whole_slice(b: Builder, x: Value, begin: Value, end: Value, strides: Value, **attrs: Any) -> Value | None:
     if not _has_known_form(x, begin, end, strides):
         return None
-    cuts = _cuts(x, begin, end, strides, attrs)
-    if not all(cut.is_whole for cut in cuts):
+    slices = _axis_slices(x, begin, end, strides, attrs)
+    if not all(part.is_whole for part in slices):
         return None
-    if (sizes := constant_shape(_lengths(cuts))) is not None:
+    if (sizes := constant_shape(_lengths(slices))) is not None:
         return b.tf.Reshape(x, sizes)
-    if squeezed := [axis for axis, cut in enumerate(cut for cut in cuts if cut.size is not None) if cut.shrink]:
+    if squeezed := [axis for axis, part in enumerate(part for part in slices if part.size is not None) if part.shrink]:
         x = b.tf.Squeeze(x, squeeze_dims=squeezed)
-    for axis, cut in enumerate(cut for cut in cuts if not cut.shrink):
-        x = b.tf.ExpandDims(x, axis) if cut.size is None else x
+    for axis, part in enumerate(part for part in slices if not part.shrink):
+        x = b.tf.ExpandDims(x, axis) if part.size is None else x
     return x
 
 
 @axes_rule("StridedSlice")
 def _permute_strided_slice(node: Node, order: Order) -> Permuted | None:
     x, begin, end, strides = node.inputs
-    cuts = _cuts(x, begin, end, strides, node.attrs)
-    if len(cuts) != len(order):
+    slices = _axis_slices(x, begin, end, strides, node.attrs)
+    if len(slices) != len(order):
         return None
-    stored = [cuts[axis] for axis in order]
-    result = without(order, [axis for axis, cut in enumerate(cuts) if cut.shrink])
+    stored = [slices[axis] for axis in order]
+    result = without(order, [axis for axis, part in enumerate(slices) if part.shrink])
     masks = {**_masks(stored), "ellipsis_mask": 0}
-    if all(cut.is_constant for cut in cuts):
+    if all(part.is_constant for part in slices):
         return Permuted(result, dict(enumerate(_constant_bounds(stored), 1)), attrs=masks)
     # Bounds that are computed keep their own masks, and need an entry for each axis.
-    if [cut.entry for cut in cuts] != list(range(len(order))) or begin.dims != (len(order),):
+    if [part.entry for part in slices] != list(range(len(order))) or begin.dims != (len(order),):
         return None
     masks = {mask: _bits([bool(node.attrs.get(mask, 0) >> axis & 1) for axis in order]) for mask in _MASKS}
     return Permuted(result, reordered=dict.fromkeys((1, 2, 3), order), attrs=masks)
@@ -229,26 +231,26 @@ def _permute_strided_slice(node: Node, order: Order) -> Permuted | None:
 def _lower_strided_slice(b: Lowerer, x: Value, begin: Value, end: Value, strides: Value, **attrs: Any) -> Value:
     bounds = [begin, end, strides]
     masks = {mask: attrs.get(mask, 0) for mask in _MASKS}
-    # Unlike TensorFlow, the kernel lets the mask override a single index.
+    # Unlike TensorFlow, the runtime's kernel lets begin_mask override the index of an axis that is shrunk.
     masks["begin_mask"] &= ~masks["shrink_axis_mask"]
     if not _has_known_form(x, *bounds):
         return move(b, "STRIDED_SLICE", x, *(as_int32(b, vector) for vector in bounds), **masks)
-    cuts = _cuts(x, begin, end, strides, attrs)
-    if len(cuts) > _MAX_RANK:
-        return _slice_axis_by_axis(b, x, cuts, bounds)
-    if all(cut.is_constant for cut in cuts):
-        return move(b, "STRIDED_SLICE", x, *_constant_bounds(cuts), **_masks(cuts))
-    # The kernel mistakes an ellipsis that stands for no axis.
-    explicit = [cut.entry for cut in cuts if cut.entry is not None]
-    kept = explicit if len(explicit) == len(cuts) else list(range(int(begin.dims[0])))
+    slices = _axis_slices(x, begin, end, strides, attrs)
+    if len(slices) > _MAX_RANK:
+        return _slice_axis_by_axis(b, x, slices, bounds)
+    if all(part.is_constant for part in slices):
+        return move(b, "STRIDED_SLICE", x, *_constant_bounds(slices), **_masks(slices))
+    # The runtime's kernel mishandles an ellipsis that stands for no axis, so such an entry is left out.
+    explicit = [part.entry for part in slices if part.entry is not None]
+    kept = explicit if len(explicit) == len(slices) else list(range(int(begin.dims[0])))
     masks = {mask: _bits([bool(bits >> entry & 1) for entry in kept]) for mask, bits in masks.items()}
     return move(b, "STRIDED_SLICE", x, *(_entries(b, vector, kept) for vector in bounds), **masks)
 
 
-def _constant_bounds(cuts: Sequence[_Cut]) -> list[Any]:
-    starts = [cut.start or 0 for cut in cuts]
-    stops = [start + 1 if cut.shrink else cut.stop or 0 for start, cut in zip(starts, cuts, strict=True)]
-    vectors = (starts, stops, [cut.step for cut in cuts])
+def _constant_bounds(slices: Sequence[_AxisSlice]) -> list[Any]:
+    starts = [part.start or 0 for part in slices]
+    stops = [start + 1 if part.shrink else part.stop or 0 for start, part in zip(starts, slices, strict=True)]
+    vectors = (starts, stops, [part.step for part in slices])
     return [[max(-_MAX_INT32, min(int(bound), _MAX_INT32)) for bound in vector] for vector in vectors]
 
 
@@ -264,26 +266,26 @@ def _bits(flags: Sequence[bool]) -> int:
     return sum(flag << position for position, flag in enumerate(flags))
 
 
-def _masks(cuts: Sequence[_Cut]) -> dict[str, int]:
+def _masks(slices: Sequence[_AxisSlice]) -> dict[str, int]:
     return {
-        "begin_mask": _bits([cut.start is None for cut in cuts]),
-        "end_mask": _bits([cut.stop is None and not cut.shrink for cut in cuts]),
-        "new_axis_mask": _bits([cut.size is None for cut in cuts]),
-        "shrink_axis_mask": _bits([cut.shrink for cut in cuts]),
+        "begin_mask": _bits([part.start is None for part in slices]),
+        "end_mask": _bits([part.stop is None and not part.shrink for part in slices]),
+        "new_axis_mask": _bits([part.size is None for part in slices]),
+        "shrink_axis_mask": _bits([part.shrink for part in slices]),
     }
 
 
-def _slice_axis_by_axis(b: Lowerer, x: Value, cuts: Sequence[_Cut], bounds: Sequence[Value]) -> Value:
-    for axis, cut in enumerate(cut for cut in cuts if cut.size is not None):
-        if cut.is_whole or cut.entry is None:
+def _slice_axis_by_axis(b: Lowerer, x: Value, slices: Sequence[_AxisSlice], bounds: Sequence[Value]) -> Value:
+    for axis, part in enumerate(part for part in slices if part.size is not None):
+        if part.is_whole or part.entry is None:
             continue
-        pair = [_Cut(1), cut]
-        if cut.is_constant:
+        pair = [_AxisSlice(1), part]
+        if part.is_constant:
             vectors = _constant_bounds(pair)
         else:
-            vectors = [b.tf.ConcatV2([1], _entries(b, vector, [cut.entry]), 0) for vector in bounds]
+            vectors = [b.tf.ConcatV2([1], _entries(b, vector, [part.entry]), 0) for vector in bounds]
         taken = b.tf.StridedSlice(fold_around(b, x, axis), *vectors, **_masks(pair))
-        x = unfold(b, b.tf.ExpandDims(taken, 1) if cut.shrink else taken, x, axis)
+        x = unfold(b, b.tf.ExpandDims(taken, 1) if part.shrink else taken, x, axis)
     sizes = iter(x.dims)
-    lengths = [1 if cut.size is None else next(sizes) for cut in cuts]
-    return b.tf.Reshape(x, [length for length, cut in zip(lengths, cuts, strict=True) if not cut.shrink])
+    lengths = [1 if part.size is None else next(sizes) for part in slices]
+    return b.tf.Reshape(x, [length for length, part in zip(lengths, slices, strict=True) if not part.shrink])

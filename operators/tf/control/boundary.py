@@ -1,4 +1,4 @@
-"""What a subgraph may know of the values that it is given."""
+"""The inputs of the subgraphs of If and While, and what is known about them inside the subgraph."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ class Argument:
 
 
 class Operand:
-    """An input of If or While as arguments: a list's parts, or else the tensor itself."""
+    """An input of If or While, split into arguments: one for each part of a list, or one for a plain tensor.
+
+    With `whole`, a list is passed as one tensor too.
+    """
 
     def __init__(self, outer: Value, *, fixed: bool, whole: bool = False) -> None:
         self.outer = outer
@@ -37,6 +40,7 @@ class Operand:
         self.arguments = [Argument(part, fixed=fixed) for part in (self.items.parts if self.items else [outer])]
 
     def assemble(self, b: Builder, parts: Sequence[Value]) -> Value:
+        """The reverse of the split: one value from a tensor for each argument."""
         return self.items._replace(parts=tuple(parts)).marker(b, self.outer.dtype) if self.items else parts[0]
 
 
@@ -44,7 +48,7 @@ class Subgraph:
     """A subgraph under construction. It has an input for every argument; a later pass drops the unused ones."""
 
     def __init__(self, b: Builder, name: str, operands: Sequence[Operand], *, with_sizes: bool = True) -> None:
-        """`with_sizes` lets it compute shape vectors from its other inputs."""
+        """With `with_sizes`, the subgraph may compute shape vectors from the shapes of its other inputs."""
         arguments = arguments_of(operands)
         self.b = b.child(name, [TensorType(argument.outer.dtype, argument.shape) for argument in arguments])
         self.graph = self.b.graph
@@ -59,6 +63,7 @@ class Subgraph:
         ]
 
     def _known(self, outer: Value, given: Value, held: set[Dim]) -> Value:
+        """The input `given` with what is known of the content of `outer`. `held` has the sizes that some input has."""
         if outer.constant is not None:
             copy = self.b.constant(outer.constant)
             copy.name = copy.name or outer.name
@@ -82,7 +87,7 @@ def either_shape(first: Shape | None, second: Shape | None) -> Shape | None:
 
 
 def truth(b: Builder, x: Value) -> Value:
-    """TensorFlow's reading of a condition: a scalar holds unless it is zero, any other tensor unless it is empty."""
+    """A condition as a boolean scalar. In TensorFlow a scalar is true unless zero, and other tensors unless empty."""
     if x.dtype is BOOL and not x.shape:
         return x
     if x.rank:

@@ -42,7 +42,7 @@ def _if(condition: Array, *inputs: Any, then_branch: Function, else_branch: Func
 @decomposition("If", "StatelessIf")
 def _specialise_if(b: Builder, condition: Value, *inputs: Value, then_branch: Graph, else_branch: Graph) -> list[Value]:
     _check_branches([then_branch, else_branch])
-    return _choose(b, truth(b, condition), inputs, partial(_call, then_branch), partial(_call, else_branch))
+    return _build_if(b, truth(b, condition), inputs, partial(_call, then_branch), partial(_call, else_branch))
 
 
 @lowering("If")
@@ -59,27 +59,29 @@ def _case(index: Array, *inputs: Any, branches: Sequence[Function]) -> list[Any]
 def _case_as_ifs(b: Builder, index: Value, *inputs: Value, branches: Sequence[Graph]) -> list[Value]:
     _check_branches(branches)
     last = len(branches) - 1
-    return _search(branches, 0, last, b, [b.tf.SelectV2(b.tf.Less(index, 0), last, index), *inputs])
+    return _binary_search(branches, 0, last, b, [b.tf.SelectV2(b.tf.Less(index, 0), last, index), *inputs])
 
 
-def _search(branches: Sequence[Graph], first: int, last: int, b: Builder, operands: Sequence[Value]) -> list[Value]:
-    """Halving keeps the nesting shallow. The first operand is the index."""
+def _binary_search(
+    branches: Sequence[Graph], first: int, last: int, b: Builder, operands: Sequence[Value]
+) -> list[Value]:
+    """Pick among branches `first` to `last` by halving, which keeps the nesting shallow. `operands[0]` is the index."""
     if first == last:
         return b.inline(branches[first], operands[1:])
     middle = (first + last + 1) // 2
-    lower, upper = partial(_search, branches, first, middle - 1), partial(_search, branches, middle, last)
-    return _choose(b, b.tf.Less(operands[0], middle), operands, lower, upper)
+    lower, upper = partial(_binary_search, branches, first, middle - 1), partial(_binary_search, branches, middle, last)
+    return _build_if(b, b.tf.Less(operands[0], middle), operands, lower, upper)
 
 
 @kernel("OptionalFromValue", "OptionalNone")
 def _optional(*components: Any) -> list[Any]:
-    """Branches hand optionals out for gradients alone."""
+    """TensorFlow's branches return optionals only for the use of gradients."""
     return [components]
 
 
 @lowering("Placeholder", "PlaceholderV2")
 def _missing_input(b: Lowerer) -> Value:
-    """A reader lets a placeholder through if a constant condition may yet show that nothing needs it."""
+    """A reader keeps an unfed placeholder in case it is only in a branch that folds away. This one was not."""
     raise InvalidNode(UNFED_PLACEHOLDER)
 
 
@@ -105,7 +107,8 @@ def _check_branches(branches: Sequence[Graph]) -> None:
         raise InvalidNode("it needs branches that all give the same number of results")
 
 
-def _choose(b: Builder, condition: Value, inputs: Sequence[Value], then: Branch, otherwise: Branch) -> list[Value]:
+def _build_if(b: Builder, condition: Value, inputs: Sequence[Value], then: Branch, otherwise: Branch) -> list[Value]:
+    """Build an If. Results that are the same input or constant in both branches bypass it."""
     if condition.constant is not None:
         return (then if condition.item() else otherwise)(b, inputs)
     operands = [Operand(value, fixed=True) for value in inputs]
@@ -142,17 +145,20 @@ class _Result:
         self._dtype = first.dtype
         self._items: DenseList | None = None
         self.pairs = [(first, second)]
-        ours, theirs = as_list(first), as_list(second)
-        if ours is not None and theirs is not None:
-            while ours.form is not theirs.form:
-                fuller = ours if ours.form > theirs.form else theirs
-                ours, theirs = (
-                    widened(b, items, fuller.form, fuller.data.dims[1:]) for b, items in ((yes, ours), (no, theirs))
+        then_list, else_list = as_list(first), as_list(second)
+        if then_list is not None and else_list is not None:
+            while then_list.form is not else_list.form:
+                wider = then_list if then_list.form > else_list.form else else_list
+                then_list, else_list = (
+                    widened(b, items, wider.form, wider.data.dims[1:])
+                    for b, items in ((yes, then_list), (no, else_list))
                 )
-            if ours.dtype is not theirs.dtype:
-                raise InvalidNode(f"one branch gives a list of {ours.dtype}, and the other one of {theirs.dtype}")
-            self._items = common_form(ours, theirs)
-            self.pairs = list(zip(ours.parts, theirs.parts, strict=True))
+            if then_list.dtype is not else_list.dtype:
+                raise InvalidNode(
+                    f"one branch gives a list of {then_list.dtype}, and the other one of {else_list.dtype}"
+                )
+            self._items = common_form(then_list, else_list)
+            self.pairs = list(zip(then_list.parts, else_list.parts, strict=True))
 
     def assemble(self, b: Builder, parts: list[Value]) -> Value:
         return self._items._replace(parts=tuple(parts)).marker(b, self._dtype) if self._items else parts[0]

@@ -20,7 +20,7 @@ from tflite_exporter.schema.ir.dtypes import INT32, RESOURCE, VARIANT, DType
 from tflite_exporter.schema.ir.graph import Value
 
 MARKER = "list.TensorList"
-# The sizes that TensorFlow holds every element to, with None where any size may come.
+# A list's element_shape, which every element must match. None stands for any size, or for any rank.
 Declared: TypeAlias = "tuple[Size | None, ...] | None"
 
 
@@ -40,7 +40,7 @@ class DenseList(NamedTuple):
     parts: tuple[Value, ...]
     dtype: DType
     declared: Declared
-    # A write past the end makes it longer.
+    # Whether a write past the end makes the list longer.
     grows: bool = False
 
     @property
@@ -56,6 +56,7 @@ class DenseList(NamedTuple):
         return b.emit(MARKER, self.parts, [Value(dtype, ())], attrs, pure=False)[0]
 
     def holding(self, data: Value, shapes: Value | None = None) -> DenseList:
+        """This list with other content: dense, or padded if the elements' `shapes` are given."""
         if shapes is None:
             return self._replace(form=Form.DENSE, parts=(data,))
         return self._replace(form=Form.PADDED, parts=(data, shapes))
@@ -88,14 +89,17 @@ def new_list(b: Builder, dtype: DType, declared: Declared, length: Value, *, gro
 
 
 def widened(b: Builder, items: DenseList, form: Form, element: Shape) -> DenseList:
-    """The same list in at least this form. A blank one gets elements of this shape, if it can be computed here."""
+    """The same list in at least this form. A blank list gets elements of the shape `element`.
+
+    If that shape cannot be computed in this graph, the list becomes padded instead.
+    """
     if items.form is Form.BLANK and form is not Form.BLANK:
         length = items.parts[0]
         try:
             if form is Form.DENSE:
                 return items.holding(zeros(b, items.dtype, [length, *(_computed(b, size) for size in element)]))
         except UnknownSize:
-            # The shape is computed in a loop or a branch, so the writes have to make room.
+            # The shape is computed inside a loop or a branch, so each write has to enlarge the list as needed.
             pass
         room = [1 if isinstance(size, Dim) else size for size in element]
         return items.holding(zeros(b, items.dtype, [length, *room]), b.tf.Fill([length, len(element)], -1))
@@ -105,16 +109,16 @@ def widened(b: Builder, items: DenseList, form: Form, element: Shape) -> DenseLi
 
 
 def common_form(first: DenseList, second: DenseList) -> DenseList:
-    """`first`, with only the promises that `second` makes too."""
-    ours, theirs = first.declared, second.declared
+    """`first`, keeping only the declared sizes that `second` has too. It grows if either does."""
+    one, other = first.declared, second.declared
     declared: Declared = None
-    if ours is not None and theirs is not None and len(ours) == len(theirs):
-        declared = tuple(a if a == b else None for a, b in zip(ours, theirs, strict=True))
+    if one is not None and other is not None and len(one) == len(other):
+        declared = tuple(a if a == b else None for a, b in zip(one, other, strict=True))
     return first._replace(declared=declared, grows=first.grows or second.grows)
 
 
 def readable(b: Builder, items: DenseList, hint: Declared) -> DenseList:
-    """The list with data. `hint` is the shape that the reading operator gives to unwritten elements."""
+    """The list in a form that is not blank. `hint` is the reading operator's shape for unwritten elements."""
     if items.form is not Form.BLANK:
         return items
     known = [shape for shape in (items.declared, hint) if shape is not None]
@@ -143,7 +147,7 @@ def stacked(b: Builder, items: DenseList) -> Value:
 def write(b: Builder, items: DenseList, index: Value, item: Value, *, grow: bool = False) -> DenseList:
     items = _with_room(b, items, item.dims, item.dtype)
     if grow or items.grows:
-        items = _at_least(b, items, b.tf.AddV2(index, 1))
+        items = _extended_to(b, items, b.tf.AddV2(index, 1))
     elif index.constant is not None and type(length := items.data.dims[0]) is int and not 0 <= index.item() < length:
         raise InvalidNode(f"index {index.item()} is outside a list of {length} elements")
     rows = [item] if items.form is Form.DENSE else [item, b.tf.Shape(item)]
@@ -157,11 +161,11 @@ def write(b: Builder, items: DenseList, index: Value, item: Value, *, grow: bool
 def scatter(b: Builder, items: DenseList, indices: Value, rows: Value, *, grow: bool = False) -> DenseList:
     """Write `rows[i]` at `indices[i]`."""
     grow = grow or items.grows
-    if _counted_by(indices, items.length(b)) or (_counts_up(indices) and _is_replaced(items, rows.dims[0], grow)):
+    if _covers_list(indices, items.length(b)) or (_is_arange(indices) and _is_replaced(items, rows.dims[0], grow)):
         return items.holding(rows)
     items = _with_room(b, items, rows.dims[1:], rows.dtype)
     if grow:
-        items = _at_least(b, items, b.tf.AddV2(b.tf.Maximum(b.tf.Max(indices, [0]), -1), 1))
+        items = _extended_to(b, items, b.tf.AddV2(b.tf.Maximum(b.tf.Max(indices, [0]), -1), 1))
     # Each element comes from the old list, or from the new rows, which are put behind it.
     length, count = items.data.dims[0], rows.dims[0]
     sources = b.tf.TensorScatterUpdate(
@@ -184,7 +188,7 @@ def _joined(b: Builder, items: DenseList, rows: Value) -> DenseList:
 def resized(b: Builder, items: DenseList, length: Value) -> DenseList:
     if items.form is Form.BLANK:
         return items._replace(parts=(length,))
-    return truncated(b, _at_least(b, items, length), length)
+    return truncated(b, _extended_to(b, items, length), length)
 
 
 def truncated(b: Builder, items: DenseList, length: Value) -> DenseList:
@@ -220,7 +224,7 @@ def split(b: Builder, items: DenseList, tensor: Value, lengths: Value) -> DenseL
 
 
 def broadcast_sources(size: Size) -> tuple[Dim, ...]:
-    """The sizes that broadcast to this one, if it came about like that."""
+    """If the size is the result of broadcasting other sizes against each other, those sizes."""
     symbols = [symbol for monomial in size.terms for symbol in monomial] if isinstance(size, Dim) else []
     if len(symbols) == 1 and symbols[0].kind == "broadcast" and size == Dim(terms={(symbols[0],): 1}):
         return symbols[0].operands
@@ -277,20 +281,20 @@ def _padded_to(b: Builder, tensor: Value, sizes: Sequence[Size | Value | None], 
     return b.tf.PadV2(tensor, paddings, filler) if filler else b.tf.Pad(tensor, paddings)
 
 
-def _at_least(b: Builder, items: DenseList, length: Value) -> DenseList:
+def _extended_to(b: Builder, items: DenseList, length: Value) -> DenseList:
     fillers = zip(items.parts, (0, -1), strict=False)
     return items.holding(*(_padded_to(b, part, [length, *[None] * (part.rank - 1)], fill) for part, fill in fillers))
 
 
 def _trimmed(b: Builder, items: DenseList, padded: Value, shape: Value, leading: int = 0) -> Value:
-    """A size of -1, which an unwritten element has, takes the whole axis."""
+    """Cut the padding off, down to `shape`. A size of -1, which an unwritten element has, takes the whole axis."""
     sizes = [
         -1 if _is_declared(items, axis) else b.tf.GatherV2(shape, axis, 0) for axis in range(padded.rank - leading)
     ]
     return b.tf.Slice(padded, [0] * padded.rank, [*[-1] * leading, *sizes])
 
 
-def _counts_up(indices: Value) -> bool:
+def _is_arange(indices: Value) -> bool:
     """Whether the indices are 0, 1, 2 and so on."""
     if indices.constant is not None:
         return indices.ints() == list(range(indices.constant.size))
@@ -304,12 +308,12 @@ def _is_replaced(items: DenseList, count: Size, grow: bool) -> bool:
     return lengths == [count] or (grow and lengths == [0])
 
 
-def _counted_by(indices: Value, length: Value) -> bool:
+def _covers_list(indices: Value, length: Value) -> bool:
     """Whether the indices are `range(length)`."""
     counter = indices.made_by("tf.Range")
     same = length.known_elements() == [indices.dims[0]] or (counter is not None and counter.inputs[1] is length)
-    return same and _counts_up(indices)
+    return same and _is_arange(indices)
 
 
 def gathered(b: Builder, items: DenseList, indices: Value) -> Value:
-    return stacked(b, items) if _counted_by(indices, items.length(b)) else read(b, items, indices)
+    return stacked(b, items) if _covers_list(indices, items.length(b)) else read(b, items, indices)

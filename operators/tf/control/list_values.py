@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tflite_exporter.operators.support.movement import zero_of, zeros
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dtypes import STRING, Array, DType
+from tflite_exporter.schema.ir.dtypes import Array, DType
 
 
 class Elements:
@@ -71,7 +72,7 @@ class Elements:
     def _zeros(self, shape: Sequence[int] | None) -> Array:
         if shape is None or -1 in shape:
             raise InvalidNode("it reads an element that is not written, and whose shape is unknown")
-        return np.full(shape, b"" if self.dtype is STRING else 0, self.dtype.numpy)
+        return zeros(shape, zero_of(self.dtype))
 
 
 def pieces(tensor: Array, lengths: Array) -> list[Array]:

@@ -27,7 +27,9 @@ def _run(*inputs: Array, remote_graph: Callable[..., list[Array]]) -> list[Array
 
 
 @decomposition(_OP)
-def _seal(b: Builder, *inputs: Value, remote_graph: Graph | None = None, **attrs: Any) -> list[Value] | None:
+def _infer_output_sizes(
+    b: Builder, *inputs: Value, remote_graph: Graph | None = None, **attrs: Any
+) -> list[Value] | None:
     if remote_graph is None:
         return None
     # Constant inputs stay constants, because a shape may depend on their content.

@@ -32,7 +32,7 @@ def _reserved(b: Builder, element_shape: Value, length: Value, dtype: DType) -> 
     items = dense.new_list(b, dtype, declared, length)
     if items.form is not Form.BLANK or declared is None or element_shape.constant is not None:
         return items
-    # The shape is computed, and may be all that is ever known of an element.
+    # element_shape is computed at run time. It is recorded, because an element that is never written has that shape.
     sizes = b.tf.Maximum(b.cast(element_shape, INT32), 1)
     room = [b.tf.GatherV2(sizes, axis, 0) if size is None else size for axis, size in enumerate(declared)]
     shapes = b.tf.Tile(b.tf.ExpandDims(b.cast(element_shape, INT32), 0), [length, 1])

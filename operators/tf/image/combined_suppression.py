@@ -16,7 +16,7 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
 
-class _Results(NamedTuple):
+class _Options(NamedTuple):
     pad_per_class: bool = False
     clip_boxes: bool = True
 
@@ -25,7 +25,7 @@ class _Results(NamedTuple):
 def _suppress_classes(
     boxes: Array, scores: Array, per_class: Array, limit: Array, iou: Array, threshold: Array, **attrs: Any
 ) -> tuple[Array, ...]:
-    pad_per_class, clip_boxes = read_attributes(_Results, attrs)
+    pad_per_class, clip_boxes = read_attributes(_Options, attrs)
     if per_class < 1 or limit < 1:
         raise InvalidNode("its max_output_size_per_class and max_total_size must be positive")
     batch, count, classes = scores.shape
@@ -49,9 +49,9 @@ def _suppress_classes(
 def _decompose(
     b: Builder, boxes: Value, scores: Value, per_class: Value, limit: Value, iou: Value, threshold: Value, **attrs: Any
 ) -> list[Value]:
-    pad_per_class, clip_boxes = read_attributes(_Results, attrs)
+    pad_per_class, clip_boxes = read_attributes(_Options, attrs)
     tf, boxes, scores = b.tf, with_rank(b, boxes, 4), with_rank(b, scores, 3)
-    batch, count, variants, _ = ranked_shape(boxes, 4, "boxes")
+    batch, count, sets_per_image, _ = ranked_shape(boxes, 4, "boxes")
     classes = ranked_shape(scores, 3, "scores")[2]
     if pad_per_class:
         limit = tf.Minimum(limit, tf.Mul(tf.Minimum(per_class, limit), classes))
@@ -59,9 +59,9 @@ def _decompose(
 
     # A lane is one class of one image.
     lane_scores = tf.Reshape(tf.Transpose(scores, [0, 2, 1]), [batch * classes, count])
-    box_sets = tf.Reshape(tf.Transpose(boxes, [0, 2, 1, 3]), [batch * variants, count, 4])
+    box_sets = tf.Reshape(tf.Transpose(boxes, [0, 2, 1, 3]), [batch * sets_per_image, count, 4])
     lanes = tf.Reshape(tf.Range(0, batch * classes, 1), [-1, 1])
-    lane_sets = tf.FloorDiv(tf.Mul(lanes, variants), classes)
+    lane_sets = tf.FloorDiv(tf.Mul(lanes, sets_per_image), classes)
     kept = _suppress_lanes(b, [lanes, lane_sets, box_sets, lane_scores, per_class, iou, threshold])
 
     def by_image(table: Value, fill: float) -> Value:
@@ -85,7 +85,10 @@ def _decompose(
 
 
 def _suppress_lanes(b: Builder, fixed: list[Value]) -> Value:
-    """The indices [lanes, per_class] of the boxes that are kept, padded with -1. A loop serves any batch size."""
+    """Suppress each lane in a loop, which works for any batch size. `fixed` has the loop's unchanging inputs.
+
+    Returns the indices [lanes, per_class] of the boxes that are kept, padded with -1.
+    """
     total = b.value(fixed[0].dims[0])
     start = [b.constant(0), total, b.tf.Fill([total, fixed[4]], -1), *fixed]
 

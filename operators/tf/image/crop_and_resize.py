@@ -23,13 +23,13 @@ class _Sampling(NamedTuple):
 
 
 @kernel("CropAndResize")
-def _crop_and_resize(image: Array, boxes: Array, owners: Array, size: Array, **attrs: Any) -> Array:
+def _crop_and_resize(image: Array, boxes: Array, box_ind: Array, size: Array, **attrs: Any) -> Array:
     method, extrapolation_value = read_attributes(_Sampling, attrs)
     if image.ndim != 4:
         raise InvalidNode(f"its image must have 4 dimensions, not {image.ndim}")
-    if boxes.shape != (len(owners), 4):
-        raise InvalidNode(f"its boxes must be [{len(owners)}, 4], not {list(boxes.shape)}")
-    if size.min() < 1 or np.any(owners < 0) or np.any(owners >= len(image)) or not np.isfinite(boxes).all():
+    if boxes.shape != (len(box_ind), 4):
+        raise InvalidNode(f"its boxes must be [{len(box_ind)}, 4], not {list(boxes.shape)}")
+    if size.min() < 1 or np.any(box_ind < 0) or np.any(box_ind >= len(image)) or not np.isfinite(boxes).all():
         raise InvalidNode("its crop_size must be positive, its boxes finite, and its box_ind within the batch")
     points, inside = [], []
     for axis, count in enumerate(size.tolist()):
@@ -40,7 +40,7 @@ def _crop_and_resize(image: Array, boxes: Array, owners: Array, size: Array, **a
         inside.append(np.expand_dims((line >= 0) & (line <= last), 2 - axis))
 
     def at(y: Array, x: Array) -> Array:
-        return np.asarray(image[owners[:, None, None], y.astype(int), x.astype(int)], np.float32)
+        return np.asarray(image[box_ind[:, None, None], y.astype(int), x.astype(int)], np.float32)
 
     y, x = points
     if method == "nearest":
@@ -55,14 +55,14 @@ def _crop_and_resize(image: Array, boxes: Array, owners: Array, size: Array, **a
 
 
 @shape_rule("CropAndResize")
-def _crops_shape(image: Value, boxes: Value, owners: Value, size: Value) -> Shape:
-    count = unify(ranked_shape(boxes, 2, "boxes")[0], ranked_shape(owners, 1, "box_ind")[0])
+def _crops_shape(image: Value, boxes: Value, box_ind: Value, size: Value) -> Shape:
+    count = unify(ranked_shape(boxes, 2, "boxes")[0], ranked_shape(box_ind, 1, "box_ind")[0])
     height, width = size.known_elements() or [Dim(), Dim()]
     return (count, height, width, ranked_shape(image, 4, "image")[3])
 
 
 @decomposition("CropAndResize")
-def _gather_crops(b: Builder, image: Value, boxes: Value, owners: Value, size: Value, **attrs: Any) -> Value:
+def _gather_crops(b: Builder, image: Value, boxes: Value, box_ind: Value, size: Value, **attrs: Any) -> Value:
     method, extrapolation_value = read_attributes(_Sampling, attrs)
     if method not in ("bilinear", "nearest"):
         raise InvalidNode(f"method {method!r} is not bilinear or nearest")
@@ -73,20 +73,20 @@ def _gather_crops(b: Builder, image: Value, boxes: Value, owners: Value, size: V
     counts = elements(size) if size.constant is not None else b.op("Unpack", size, num=2)
     y, inside_y = _sample_line(b, top, bottom, height, counts[0], [-1, 1])
     x, inside_x = _sample_line(b, left, right, width, counts[1], [-1])
-    first_rows = tf.Reshape(tf.Mul(owners, height), [-1, 1, 1])
+    first_rows = tf.Reshape(tf.Mul(box_ind, height), [-1, 1, 1])
 
     def at(row: Value, column: Value) -> Value:
         row_starts = tf.Mul(tf.AddV2(first_rows, b.cast(row, INT32)), width)
         return tf.GatherV2(pixels, tf.AddV2(row_starts, b.cast(column, INT32)), 0)
 
-    def between(low: Value, high: Value, point: Value) -> Value:
+    def interpolate(low: Value, high: Value, point: Value) -> Value:
         return tf.AddV2(low, tf.Mul(tf.Sub(high, low), tf.ExpandDims(tf.Sub(point, tf.Floor(point)), -1)))
 
     if method == "nearest":
         crops = at(tf.AddV2(y, 0.5), tf.AddV2(x, 0.5))
     else:
-        upper, lower = (between(at(row, x), at(row, tf.Ceil(x)), x) for row in (y, tf.Ceil(y)))
-        crops = between(upper, lower, y)
+        upper, lower = (interpolate(at(row, x), at(row, tf.Ceil(x)), x) for row in (y, tf.Ceil(y)))
+        crops = interpolate(upper, lower, y)
     return tf.SelectV2(tf.ExpandDims(tf.LogicalAnd(inside_y, inside_x), -1), crops, extrapolation_value)
 
 
@@ -95,7 +95,7 @@ def _sample_line(
 ) -> tuple[Value, Value]:
     """The sample points along one axis, clamped to the image, and whether each was inside it.
 
-    The steps are TensorFlow's, in its order, because rounding decides whether the last point is inside.
+    The arithmetic is in the same order as TensorFlow's, because rounding decides whether the last point is inside.
     """
     tf = b.tf
     last, gaps = b.value(size - 1, FLOAT32), b.cast(tf.Sub(b.value(count), 1), FLOAT32)

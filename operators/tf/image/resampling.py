@@ -20,7 +20,7 @@ from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_EVALUATED_BYTES
 
-# About what it takes to work out the taps of one pixel with the widest filter.
+# Roughly the memory needed to compute the taps of one pixel with the widest filter.
 _TAP_BYTES_PER_PIXEL = 512
 
 
@@ -31,7 +31,7 @@ class _Taps(NamedTuple):
     weights: Array
 
 
-# From the old size, the new size, the attributes, and this axis's element of each further input.
+# Computes the taps from the old size, the new size, the attributes, and this axis's element of each further input.
 _Rule: TypeAlias = Callable[[int, int, Mapping[str, Any], Sequence[Any]], _Taps]
 
 
@@ -47,7 +47,7 @@ def _lanczos(radius: int) -> tuple[float, Callable[[Array], Array]]:
     return radius, lambda x: np.sinc(x) * np.sinc(x / radius) * (x <= radius)
 
 
-# The radius, and the weight at a distance.
+# For each filter: its radius, and the function that gives the weight at a distance.
 _FILTERS: Mapping[str, tuple[float, Callable[[Array], Array]]] = {
     **{f"lanczos{radius}": _lanczos(radius) for radius in (1, 3, 5)},
     "gaussian": (1.5, lambda x: np.exp(-2 * x * x) * (x < 1.5)),
@@ -109,7 +109,7 @@ def _taps_at_run_time(
     b: Builder, name: str, old: Value, new: Value, attrs: Mapping[str, Any], numbers: list[Value]
 ) -> tuple[Value, Value]:
     if name == "ScaleAndTranslate":
-        # A box has a weight at its very edge, which a table cannot hold.
+        # The box filter has a weight of 0.5 exactly at its edge, which an interpolated table cannot represent.
         if _filter_name(attrs) == "box":
             raise UnknownSize
         radius, weight_at = _FILTERS[_filter_name(attrs)]

@@ -119,7 +119,10 @@ def _lower_nearest(b: Lowerer, x: Value, size: Value, **attrs: Any) -> Value:
 
 
 def _fixed_point_agrees(x: Value, size: Value) -> bool:
-    """Without flags, the runtime's 8-bit kernel steps in 16.16 fixed point, which may land on another pixel."""
+    """Whether the runtime's 8-bit kernel picks the same pixels as TensorFlow.
+
+    If neither alignment option is set, that kernel steps in 16.16 fixed point, and may land on another pixel.
+    """
     if size.constant is None:
         return False
     for old, new in zip(ranked_shape(x, 4)[1:3], size.ints(), strict=True):
@@ -132,7 +135,7 @@ def _fixed_point_agrees(x: Value, size: Value) -> bool:
 
 
 def _gathered_pixels(b: Builder, old: Size, new: Value, alignment: Alignment) -> Value:
-    """Resizing the pixels' own numbers tells which of them to gather."""
+    """The input pixel for each output pixel along one axis, found by resizing the pixels' indices."""
     numbers = b.tf.Reshape(b.cast(b.tf.Range(0, old, 1), FLOAT32), [1, -1, 1, 1])
     picked = b.tf.ResizeNearestNeighbor(numbers, [new, 1], **alignment._asdict())
     return b.cast(b.tf.Reshape(picked, [-1]), INT32)

@@ -16,7 +16,7 @@ TABLE_STEPS = 1024
 Filter = Callable[[Array], Array]
 
 
-def _count(b: Builder, length: Value) -> Value:
+def _float_range(b: Builder, length: Value) -> Value:
     """0, 1, 2 and so on, as floats."""
     return b.cast(b.tf.Range(0, b.cast(length, INT32), 1), FLOAT32)
 
@@ -27,7 +27,7 @@ def _step(b: Builder, old: Value, new: Value, align_corners: bool) -> Value:
 
 
 def _weights(b: Builder, distances: Value, radius: float, weight_at: Filter) -> Value:
-    """Interpolated in a table, within about 1e-6. A filter may jump to zero at its radius."""
+    """The filter's weights, interpolated in a table to within about 1e-6. They are zero from `radius` on."""
     tf, last = b.tf, int(radius * TABLE_STEPS)
     table = weight_at(np.minimum(np.arange(last + 2) / TABLE_STEPS, radius - 1e-9)).astype(np.float32)
     places = tf.Minimum(tf.Mul(tf.Abs(distances), float(TABLE_STEPS)), float(last))
@@ -45,7 +45,7 @@ def _normalized_inside(b: Builder, pixels: Value, weights: Value, old: Value) ->
 def bicubic_taps(b: Builder, old: Value, new: Value, alignment: Alignment, weight_at: Filter) -> tuple[Value, Value]:
     """`old` and `new` are float scalars. The pixels and their weights are floats [output pixels, taps]."""
     tf, half = b.tf, 0.5 if alignment.half_pixel_centers else 0.0
-    centers = tf.AddV2(tf.ExpandDims(_count(b, new), 1), half)
+    centers = tf.AddV2(tf.ExpandDims(_float_range(b, new), 1), half)
     points = tf.Sub(tf.Mul(centers, _step(b, old, new, alignment.align_corners)), half)
     below, around = tf.Floor(points), [-1.0, 0.0, 1.0, 2.0]
     fractions = tf.Mul(tf.Round(tf.Mul(tf.Sub(points, below), float(TABLE_STEPS))), 1 / TABLE_STEPS)
@@ -55,9 +55,9 @@ def bicubic_taps(b: Builder, old: Value, new: Value, alignment: Alignment, weigh
 
 def area_taps(b: Builder, old: Value, new: Value) -> tuple[Value, Value]:
     tf = b.tf
-    step, numbers = tf.RealDiv(old, new), tf.ExpandDims(_count(b, new), 1)
+    step, numbers = tf.RealDiv(old, new), tf.ExpandDims(_float_range(b, new), 1)
     starts, ends = tf.Mul(numbers, step), tf.Mul(tf.AddV2(numbers, 1.0), step)
-    pixels = tf.AddV2(tf.Floor(starts), _count(b, tf.AddV2(tf.Ceil(step), 1.0)))
+    pixels = tf.AddV2(tf.Floor(starts), _float_range(b, tf.AddV2(tf.Ceil(step), 1.0)))
     overlaps = tf.Sub(tf.Minimum(tf.AddV2(pixels, 1.0), ends), tf.Maximum(pixels, starts))
     return pixels, tf.RealDiv(tf.Relu(overlaps), step)
 
@@ -69,10 +69,10 @@ def filter_taps(
     tf, (scale, translation) = b.tf, placement
     step = tf.RealDiv(1.0, scale)
     width = tf.Maximum(step, 1.0) if antialias else b.constant(1.0)
-    points = tf.Sub(tf.Mul(tf.AddV2(tf.ExpandDims(_count(b, new), 1), 0.5), step), tf.Mul(step, translation))
+    points = tf.Sub(tf.Mul(tf.AddV2(tf.ExpandDims(_float_range(b, new), 1), 0.5), step), tf.Mul(step, translation))
     reach = tf.Mul(width, float(radius))
     first = tf.Ceil(tf.Sub(tf.Sub(points, reach), 0.5))
-    pixels = tf.AddV2(first, _count(b, tf.AddV2(tf.Ceil(tf.Mul(reach, 2.0)), 1.0)))
+    pixels = tf.AddV2(first, _float_range(b, tf.AddV2(tf.Ceil(tf.Mul(reach, 2.0)), 1.0)))
     weights = _weights(b, tf.Mul(tf.Sub(tf.AddV2(pixels, 0.5), points), tf.RealDiv(1.0, width)), radius, weight_at)
     is_inside = tf.LogicalAnd(tf.GreaterEqual(points, 0.0), tf.LessEqual(points, old))
     return pixels, _normalized_inside(b, pixels, tf.SelectV2(is_inside, weights, 0.0), old)

@@ -21,11 +21,15 @@ from tflite_exporter.schema.ir.graph import TensorType, Value
 # Farther from the origin than any real box, and a power of two, so that its multiples are exact.
 _FAR = 2.0**40
 # Adding this fraction of a float32 to itself rounds to the next float32.
-_ONE_STEP = 0.625 * 2.0**-23
+_NEXT_FLOAT_FRACTION = 0.625 * 2.0**-23
 
 _OLD_VERSIONS = ("NonMaxSuppression", "NonMaxSuppressionV2", "NonMaxSuppressionV3")
-_HARD = Builtin("NON_MAX_SUPPRESSION_V4", "NonMaxSuppressionV4Options", types=(FLOAT32,), data_outputs=NO_OUTPUTS)
-declare(_HARD, _HARD._replace(name="NON_MAX_SUPPRESSION_V5", options="NonMaxSuppressionV5Options"))
+_HARD_SUPPRESSION = Builtin(
+    "NON_MAX_SUPPRESSION_V4", "NonMaxSuppressionV4Options", types=(FLOAT32,), data_outputs=NO_OUTPUTS
+)
+declare(
+    _HARD_SUPPRESSION, _HARD_SUPPRESSION._replace(name="NON_MAX_SUPPRESSION_V5", options="NonMaxSuppressionV5Options")
+)
 
 
 def select_boxes(
@@ -99,14 +103,14 @@ def _selection_shapes(boxes: Value, scores: Value, limit: Value, *numbers: Value
 def _lower_hard(
     b: Lowerer, boxes: Value, scores: Value, limit: Value, iou: Value, threshold: Value, **attrs: Any
 ) -> list[Value]:
-    """The builtin picks any one of equal scores, so it is given the boxes sorted, with their ranks as scores."""
+    """The builtin breaks ties in any order, so it is given the boxes sorted, with their ranks as scores."""
     tf, padded = b.tf, attrs.get("pad_to_max_output_size", False)
     boxes, scores, iou, threshold = (b.cast(value, FLOAT32) for value in (boxes, scores, iou, threshold))
     boxes, scores = with_rank(b, boxes, 2), with_rank(b, scores, 1)
     total = _count_boxes(boxes, scores)
     scores, order = b.op("TopKV2", scores, total)
     ranks = _countdown(b, total)
-    boxes = _isolate(b, tf.GatherV2(boxes, order, 0), tf.Less(iou, 1), ranks)
+    boxes = _replace_empty_boxes(b, tf.GatherV2(boxes, order, 0), tf.Less(iou, 1), ranks)
     above = _just_above(b, iou)
     ranks = tf.Mul(ranks, b.cast(tf.Greater(scores, threshold), FLOAT32))
     limit = limit if padded else _at_most(b, limit, total)
@@ -136,7 +140,7 @@ def _lower_soft(b: Lowerer, boxes: Value, scores: Value, limit: Value, *numbers:
         ]
     # With a sigma, TensorFlow ignores the threshold. The builtin needs one, and so drops a box's exact copies.
     iou = tf.SelectV2(tf.Greater(sigma, 0), 1.0, _just_above(b, iou))
-    boxes = _isolate(b, boxes, b.constant(True), _countdown(b, total))
+    boxes = _replace_empty_boxes(b, boxes, b.constant(True), _countdown(b, total))
     limit = limit if padded else _at_most(b, limit, total)
     shape = (as_size(elements(limit)[0]),)
     types = [TensorType(INT32, shape), TensorType(FLOAT32, shape), TensorType(INT32, ())]
@@ -146,8 +150,8 @@ def _lower_soft(b: Lowerer, boxes: Value, scores: Value, limit: Value, *numbers:
 
 
 def _just_above(b: Builder, iou: Value) -> Value:
-    """TensorFlow suppresses above the threshold, and the builtin at it too."""
-    return b.tf.Minimum(b.tf.Maximum(b.tf.AddV2(iou, b.tf.Mul(iou, _ONE_STEP)), TINY), 1)
+    """The next float above `iou`. TensorFlow suppresses only above its threshold, but the builtin also at it."""
+    return b.tf.Minimum(b.tf.Maximum(b.tf.AddV2(iou, b.tf.Mul(iou, _NEXT_FLOAT_FRACTION)), TINY), 1)
 
 
 def _countdown(b: Builder, total: Size) -> Value:
@@ -155,7 +159,7 @@ def _countdown(b: Builder, total: Size) -> Value:
 
 
 def _at_most(b: Builder, limit: Value, total: Size) -> Value:
-    """The builtin's outputs are as long as the limit, which is often the largest integer."""
+    """Cap the limit, which is often the largest integer, because the builtin's outputs are that long."""
     return b.tf.Minimum(limit, total)
 
 
@@ -163,10 +167,10 @@ def _first(b: Builder, vector: Value, count: Value) -> Value:
     return b.tf.Slice(vector, [0], b.tf.Reshape(count, [1]))
 
 
-def _isolate(b: Builder, boxes: Value, may_overlap: Value, ranks: Value) -> Value:
-    """The builtin picks a box again and again unless it overlaps itself, which one without area does not.
+def _replace_empty_boxes(b: Builder, boxes: Value, may_overlap: Value, ranks: Value) -> Value:
+    """Replace each box without area, or every box unless `may_overlap`, with a distant one that overlaps no other.
 
-    Such a box suppresses nothing, so it is exchanged for one with area that lies alone and far away.
+    The builtin removes a chosen box only through its overlap with itself, so it would pick an empty box repeatedly.
     """
     tf = b.tf
     height, width = b.op("Split", 1, tf.Sub(*b.op("Split", 1, boxes, num_split=2)), num_split=2)

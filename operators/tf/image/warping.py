@@ -11,6 +11,7 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel, shape_rule
 from tflite_exporter.operators.support.attributes import required
+from tflite_exporter.operators.support.precision import build_round_away, round_away
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import ranked_shape
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
@@ -36,7 +37,7 @@ def _warped_shape(images: Value, transforms: Value, size: Value, fill: Value | N
 
 
 def _inside(point: Array, length: int, fill_mode: str) -> Array:
-    """The point of the image that stands for one outside it."""
+    """Map coordinates that may lie outside the image to ones inside it, as `fill_mode` says."""
     if fill_mode == "REFLECT":
         point = point % (2 * length)
         point = np.where(point >= length, 2 * length - 1 - point, point)
@@ -58,7 +59,7 @@ def _warp(images: Array, transforms: Array, size: Array, fill: Any = 0, **attrs:
     for point, length in zip(points, images.shape[1:3], strict=True):
         point = np.where(depth == 0, -2, point if fill_mode == "CONSTANT" else _inside(point, length, fill_mode))
         low = np.floor(point)
-        nearest = [(np.trunc(point + np.copysign(0.5, point)), np.ones_like(point))]
+        nearest = [(round_away(point), np.ones_like(point))]
         taps.append(nearest if interpolation == "NEAREST" else [(low, low + 1 - point), (low + 1, point - low)])
     framed = np.pad(images.astype(np.float32), [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=fill)
     result = np.zeros((), np.float32)
@@ -90,7 +91,7 @@ def _taps(b: Builder, point: Value, length: Size, interpolation: str) -> list[tu
         return b.cast(tf.Minimum(tf.Maximum(tf.AddV2(position, 1), 0), last), INT32)
 
     if interpolation == "NEAREST":
-        return [(framed(tf.Mul(tf.Sign(point), tf.Floor(tf.AddV2(tf.Abs(point), 0.5)))), b.constant([1.0]))]
+        return [(framed(build_round_away(b, point)), b.constant([1.0]))]
     low = tf.Floor(point)
     fraction = tf.ExpandDims(tf.Sub(point, low), -1)
     return [(framed(low), tf.Sub(1, fraction)), (framed(tf.AddV2(low, 1)), fraction)]

@@ -28,7 +28,7 @@ _NEGATIVE_POWER = "an integer is raised to a negative power"
 
 
 def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
-    """The kernel and the shape rule of one row of a table of operators."""
+    """Register the kernel, shape rule and axes rule of elementwise binary operators. `names` is separated by spaces."""
     shape_rule(*names.split())(broadcast_shape)
     elementwise(*names.split())
     kernel(*names.split(), symbolic=ALL_INPUTS if symbolic else None)(lambda x, y: function(widened(x), widened(y)))
@@ -84,7 +84,7 @@ def _squared_difference(x: Array, y: Array) -> Array:
 
 
 def _extremum(pick: Callable[[Array, Array], Array], sign: int) -> Callable[[Array, Array], Any]:
-    """Of two sizes it picks the greater (`sign` 1) or the smaller (-1), where their order is certain."""
+    """A kernel for Maximum (`sign` 1) or Minimum (-1) that also takes symbolic sizes, if their order is certain."""
 
     def pick_size(x: Size, y: Size) -> Size:
         for first, second in ((x, y), (y, x)):
@@ -108,6 +108,7 @@ binary("Xlog1py", lambda x, y: np.where(x == 0, 0, x * np.log1p(y)))
 
 
 def _constant_right(b: Builder, name: str, x: Value, y: Value) -> Value | None:
+    """Swap the operands of a commutative operator if that puts the constant on the right."""
     return b.op(name, y, x)[0] if x.constant and not y.constant else None
 
 
@@ -135,7 +136,7 @@ lowering("Minimum")(lambda b, x, y: broadcasting(b, "MINIMUM", x, y, portable_ra
 
 @lowering("Pow")
 def _lower_power(b: Lowerer, x: Value, y: Value) -> Value:
-    """POW computes integers in floats, so it does not wrap around as TensorFlow does. Products do."""
+    """POW computes integers in floats, which do not wrap around as in TensorFlow. So integers use repeated squaring."""
     if not x.dtype.is_integer:
         return broadcasting(b, "POW", x, y)
     largest = int(y.array.max(initial=1)) if y.constant else np.iinfo(y.dtype.numpy).max
@@ -151,7 +152,8 @@ def _product_by_bits(b: Lowerer, factors: Sequence[Value], bits: Value) -> Value
     """The product of those factors whose bit is set."""
     tf, largest = b.tf, np.iinfo(bits.dtype.numpy).max
     weights = [1 << bit for bit in range(len(factors))]
-    # The last modulus may not fit the type. One less differs only where all bits are set, and there changes no power.
+    # The last modulus may not fit the type, so it is reduced by one. That misreads the top bit only of the largest
+    # exponent, and there the last factor makes no difference to the wrapped result.
     moduli = [min(2 * weight, largest) for weight in weights]
 
     def chosen(factor: Value, bits: Value, modulus: Any, weight: Any) -> Value:

@@ -23,12 +23,12 @@ from tflite_exporter.schema.ir.graph import Value
 _EQUATABLE = (*WIDE_NUMBERS, BOOL, STRING)
 
 
-def _clash(x: Shape, y: Shape) -> bool:
+def _cannot_broadcast(x: Shape, y: Shape) -> bool:
     return not all(1 in pair or may_equal(*pair) for pair in zip(x[::-1], y[::-1], strict=False))
 
 
 def _compare_sizes(function: Callable[[Array, Array], Array], x: Value, y: Value) -> Array | None:
-    """The result, if it is the same for all sizes. So it is in `where(shape == -1, 1, shape)`."""
+    """The result of comparing symbolic sizes, if it is the same for all their values, as for `shape == -1`."""
     if (x.partial is None and y.partial is None) or any(v.partial is None and v.constant is None for v in (x, y)):
         return None
     left, right = np.broadcast_arrays(*(v.array.astype(object) if v.partial is None else v.partial for v in (x, y)))
@@ -54,18 +54,22 @@ def _predicate(
     lowering(name)(lambda b, x, y: broadcasting(b, builtin, x, y))
     elementwise(name)
 
-    # Only Equal and NotEqual have this attribute. Without the error, tensors that do not broadcast just differ.
+    # Only Equal and NotEqual have this attribute. If it is false, tensors that do not broadcast compare as unequal.
     @shape_rule(name)
     def shape(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Shape:
-        return broadcast_shape(x, y) if incompatible_shape_error or not _clash(x.dims, y.dims) else ()
+        return broadcast_shape(x, y) if incompatible_shape_error or not _cannot_broadcast(x.dims, y.dims) else ()
 
     @kernel(name)
     def compute(x: Array, y: Array, *, incompatible_shape_error: bool = True) -> Array:
-        return function(x, y) if incompatible_shape_error or not _clash(x.shape, y.shape) else np.array(name != "Equal")
+        return (
+            function(x, y)
+            if incompatible_shape_error or not _cannot_broadcast(x.shape, y.shape)
+            else np.array(name != "Equal")
+        )
 
     @decomposition(name)
     def decompose(b: Builder, x: Value, y: Value) -> Value | None:
-        if x.shape is not None and y.shape is not None and _clash(x.shape, y.shape):
+        if x.shape is not None and y.shape is not None and _cannot_broadcast(x.shape, y.shape):
             return b.constant(name != "Equal")
         if (decided := _compare_sizes(function, x, y)) is not None:
             return b.constant(decided)

@@ -27,7 +27,7 @@ shape_rule("Complex")(broadcast_shape)
 
 
 def _given_part(z: Value, index: int) -> Value | None:
-    """The part that `z` was made of, unless that broadcasts."""
+    """The real (0) or imaginary (1) input of the Complex node that made `z`, if it has the shape of `z`."""
     node = z.made_by("tf.Complex")
     return node.inputs[index] if node and z.shape is not None and node.inputs[index].shape == z.shape else None
 

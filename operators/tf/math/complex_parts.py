@@ -62,16 +62,16 @@ def _magnitude(b: Builder, z: Parts) -> Value:
     return b.tf.ComplexAbs(join(b, z))
 
 
-def _over(b: Builder, z: Parts, divisor: Value) -> Parts:
+def _divide_by_real(b: Builder, z: Parts, divisor: Value) -> Parts:
     return Parts(*(part and b.tf.RealDiv(part, divisor) for part in z))
 
 
 def _divide(b: Builder, x: Parts, y: Parts) -> Parts:
     if y.real and y.imag is None:
-        return _over(b, x, y.real)
+        return _divide_by_real(b, x, y.real)
     # Dividing by the magnitude twice, not by its square, keeps the steps within range.
     size = _magnitude(b, y)
-    return _over(b, _multiply(b, x, conjugate(b, _over(b, y, size))), size)
+    return _divide_by_real(b, _multiply(b, x, conjugate(b, _divide_by_real(b, y, size))), size)
 
 
 def _exp(b: Builder, z: Parts) -> Parts:

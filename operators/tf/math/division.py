@@ -53,14 +53,14 @@ lowering("FloorMod")(lambda b, x, y: broadcasting(b, "FLOOR_MOD", x, y))
 
 
 def _exact_quotient(b: Lowerer, multiple: Value, divisor: Value) -> Value:
-    """No builtin divides long integers. Each estimate in float32 gives 22 more bits of the quotient."""
+    """Divide a multiple of `divisor` by it, in int64, which no builtin does. Each float32 estimate adds 22 bits."""
     tf, dtype = b.tf, multiple.dtype
     multiple, divisor = b.cast(multiple, INT64), b.cast(divisor, INT64)
 
     def estimate(dividend: Value) -> Value:
         return b.cast(tf.Round(tf.RealDiv(b.cast(dividend, FLOAT32), b.cast(divisor, FLOAT32))), INT64)
 
-    # The first falls a little short on purpose, to stay within int64.
+    # The first estimate is made slightly too small, so that it cannot overflow int64.
     quotient = b.cast(tf.RealDiv(b.cast(multiple, FLOAT32), tf.Mul(b.cast(divisor, FLOAT32), 1 + 2**-20)), INT64)
     for _ in range(3):
         quotient = tf.AddV2(quotient, estimate(tf.Sub(multiple, tf.Mul(quotient, divisor))))
@@ -101,6 +101,6 @@ def _lower_truncate_mod(b: Lowerer, x: Value, y: Value) -> Value:
     size = b.tf.Abs(y)
     divisor = b.tf.SelectV2(b.tf.Less(x, 0), b.tf.Neg(size), size)
     if x.dtype.is_integer:
-        # The lowest integer modulo -1 stops the process.
+        # The lowest integer modulo -1 crashes the runtime, so 1 is used instead, which gives the same remainder.
         divisor = b.tf.SelectV2(b.tf.Equal(size, 1), size, divisor)
     return b.tf.FloorMod(x, divisor)

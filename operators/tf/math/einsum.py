@@ -130,7 +130,7 @@ def _reshape(b: Builder, x: Value, sizes: Sequence[Size]) -> Value:
 
 
 def _take_diagonals(b: Builder, x: _Operand) -> _Operand:
-    """With two axes of size n merged, their diagonal is every (n + 1)th element."""
+    """Reduce each repeated label to its diagonal, which is every (n + 1)th element of the two merged axes."""
     while label := next((label for label in x.labels if x.labels.count(label) > 1), None):
         pair = [x.labels.index(label), x.labels.rindex(label)]
         others = [axis for axis in range(len(x.labels)) if axis not in pair]
@@ -164,7 +164,7 @@ def _sum_others(b: Builder, x: _Operand, needed: str) -> _Operand:
 
 
 class _Product(NamedTuple):
-    """[batch, rows, inner] times [batch, inner, columns]. Either may hold its last two groups the other way round."""
+    """[batch, rows, inner] times [batch, inner, columns]. Either operand may have its last two groups swapped."""
 
     x: _Operand
     y: _Operand
@@ -186,7 +186,7 @@ class _Product(NamedTuple):
         return self.batch + self.rows + self.columns
 
     def cost(self, output: str) -> tuple[bool, int]:
-        """Weights belong on the right, where they make a FULLY_CONNECTED. After that, count the transposes."""
+        """Lower is better. First comes having constants on the right, for FULLY_CONNECTED, and then few transposes."""
         x_moves = not self.flip_x and self.x.labels != self.batch + self.rows + self.inner
         y_moves = not self.flip_y and self.y.labels != self.batch + self.inner + self.columns
         x_varies, y_varies = self.x.value.constant is None, self.y.value.constant is None

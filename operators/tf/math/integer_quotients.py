@@ -1,7 +1,8 @@
-"""TensorFlow divides integers in float64, which the runtime lacks. Ratios of sizes that are cast back do not need it.
+"""Computes float64 formulas on integers, such as `int(height * (224 / width))`, without float64.
 
-Such a formula is followed in exact fractions. One rounding of float64 matters, and is reproduced: 49 * (1 / 49) is
-just below 1, so it is cast to 0.
+TensorFlow divides integers in float64, which the runtime lacks. Where the result is cast back or compared, the formula
+is computed in exact fractions instead. The rounding of a ratio that is then multiplied or divided by can change the
+result, so it is reproduced: in float64, 49 * (1 / 49) is just below 1, and is cast to 0.
 """
 
 from __future__ import annotations
@@ -33,8 +34,8 @@ _POWERS_OF_TWO = 2 ** np.arange(32, dtype=np.int64)
 class _Ratio(NamedTuple):
     """The float64 number that is nearest to the quotient of two integer tensors."""
 
-    top: Value
-    bottom: Value
+    numerator: Value
+    denominator: Value
 
 
 class _Scaled(NamedTuple):
@@ -46,8 +47,8 @@ class _Scaled(NamedTuple):
 
     def fraction(self, b: Builder) -> _Ratio:
         """What the result would be without rounding, in int64."""
-        top, bottom = (_wide(b, value) for value in (self.ratio[::-1] if self.divides else self.ratio))
-        return _Ratio(b.tf.Mul(_wide(b, self.factor), top), bottom)
+        numerator, denominator = (_as_int64(b, value) for value in (self.ratio[::-1] if self.divides else self.ratio))
+        return _Ratio(b.tf.Mul(_as_int64(b, self.factor), numerator), denominator)
 
 
 def cast_quotient(b: Builder, x: Value, dtype: DType, depth: int = _MAX_DEPTH) -> Value | None:
@@ -63,7 +64,7 @@ def cast_quotient(b: Builder, x: Value, dtype: DType, depth: int = _MAX_DEPTH) -
     if node.op == "tf.Pack":
         parts = [_cast_operand(b, value, dtype, depth) for value in node.inputs]
         return b.tf.Pack(*parts, axis=node.attrs.get("axis", 0)) if all(parts) else None
-    if dtype.is_integer and (margin := _as_margin(b, x)):
+    if dtype.is_integer and (margin := _as_crop_margin(b, x)):
         return b.cast(margin, dtype)
     if node.op in _ROUNDINGS:
         rounded = _rounded(b, node.inputs[0], node.kind)
@@ -81,18 +82,21 @@ def _cast_operand(b: Builder, x: Value, dtype: DType, depth: int) -> Value | Non
 def compare_ratios(b: Builder, op: str, x: Value, y: Value) -> Value | None:
     """A comparison of two float64 tensors without float64, if both are ratios of integers."""
     first, second = (_as_ratio(b, value) if value.dtype is FLOAT64 else None for value in (x, y))
-    return _compare(b, op, first, second) if first and second and _are_small(*first, *second) else None
+    return _compare(b, op, first, second) if first and second and _fit_int32(*first, *second) else None
 
 
 def _compare(b: Builder, op: str, first: _Ratio, second: _Ratio) -> Value:
     tf = b.tf
-    (top, bottom), (other_top, other_bottom) = ([_wide(b, x) for x in ratio] for ratio in (first, second))
-    left, right = tf.Mul(top, other_bottom), tf.Mul(other_top, bottom)
-    is_reversed = tf.NotEqual(tf.Less(bottom, 0), tf.Less(other_bottom, 0))
+    (numerator, denominator), (other_numerator, other_denominator) = (
+        [_as_int64(b, x) for x in ratio] for ratio in (first, second)
+    )
+    left, right = tf.Mul(numerator, other_denominator), tf.Mul(other_numerator, denominator)
+    is_reversed = tf.NotEqual(tf.Less(denominator, 0), tf.Less(other_denominator, 0))
     return b.op(op, tf.SelectV2(is_reversed, right, left), tf.SelectV2(is_reversed, left, right))[0]
 
 
 def _as_integer(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> Value | None:
+    """An integer tensor that equals the float64 `x`, if `x` is known to hold only whole numbers."""
     if x.constant is not None:
         is_whole = (x.array == np.trunc(x.array)) & (np.abs(x.array) <= np.iinfo(np.int32).max)
         return b.constant(x.array.astype(np.int32)) if is_whole.all() else None
@@ -103,8 +107,10 @@ def _as_integer(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> Value | None:
         return node.inputs[0] if node.inputs[0].dtype in (INT32, INT64) else None
     if node.op in (*_EXTREMES, *_SUMS, "tf.Sub", "tf.Mul"):
         left, right = (_as_integer(b, value, depth - 1) for value in node.inputs)
-        if left and right and _are_small(left, right):
-            operands = (b.cast(value, INT32) if node.op in _EXTREMES else _wide(b, value) for value in (left, right))
+        if left and right and _fit_int32(left, right):
+            operands = (
+                b.cast(value, INT32) if node.op in _EXTREMES else _as_int64(b, value) for value in (left, right)
+            )
             return b.op(node.kind, *operands)[0]
     elif node.op in ("tf.StridedSlice", "tf.Max", "tf.Min") and (whole := _as_integer(b, node.inputs[0], depth - 1)):
         return _with_input(b, node, whole)
@@ -115,7 +121,7 @@ def _with_input(b: Builder, node: Node, first: Value) -> Value:
     return b.op(node.kind, first, *node.inputs[1:], **{**node.attrs, "T": first.dtype})[0]
 
 
-def _are_small(*integers: Value) -> bool:
+def _fit_int32(*integers: Value) -> bool:
     """Whether they fit 32 bits, so that their products fit 64."""
     return all(value.dtype is INT32 or _holds_sizes(value) for value in integers)
 
@@ -128,6 +134,7 @@ def _holds_sizes(x: Value) -> bool:
 
 
 def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:
+    """`x` as a quotient of two integer tensors, if it is one."""
     if whole := _as_integer(b, x):
         return _Ratio(whole, b.constant(1))
     if x.constant is not None:
@@ -136,8 +143,8 @@ def _as_ratio(b: Builder, x: Value, depth: int = _MAX_DEPTH) -> _Ratio | None:
     if node is None or not depth:
         return None
     if node.op in _DIVISIONS:
-        top, bottom = (_as_integer(b, value) for value in node.inputs)
-        return _Ratio(top, bottom) if top and bottom else None
+        numerator, denominator = (_as_integer(b, value) for value in node.inputs)
+        return _Ratio(numerator, denominator) if numerator and denominator else None
     if node.op in _CHOICES:
         first, second = (_as_ratio(b, value, depth - 1) for value in node.inputs[-2:])
         return _choose(b, node.kind, first, second, *node.inputs[:-2]) if first and second else None
@@ -161,19 +168,22 @@ def _constant_ratio(b: Builder, x: Value) -> _Ratio | None:
 
 
 def _simplest_fraction(number: float) -> Fraction:
-    """Some fraction with large terms is as near to any number as float64 can tell, so those count only if exact."""
+    """The number as an exact fraction if its denominator is small enough, or else the nearest with small terms.
+
+    Large terms are not tried, because they would match any number to within the precision of float64.
+    """
     exact = Fraction(number)
     return exact if exact.denominator <= _MAX_TERM else exact.limit_denominator(math.isqrt(_MAX_TERM))
 
 
-def _wide(b: Builder, x: Value) -> Value:
-    """`x` as int64. Arithmetic on known sizes is redone in int32, so a round trip through bits hides what is known."""
+def _as_int64(b: Builder, x: Value) -> Value:
+    """`x` as int64. Lowering would redo arithmetic on sizes in int32, so two bitcasts hide that `x` holds sizes."""
     x = b.cast(x, INT64)
     return x if x.partial is None else b.tf.Bitcast(b.tf.Bitcast(x, type=UINT64), type=INT64)
 
 
 def _choose(b: Builder, op: str, first: _Ratio, second: _Ratio, takes_first: Value | None = None) -> _Ratio | None:
-    if not _are_small(*first, *second):
+    if not _fit_int32(*first, *second):
         return None
     tf = b.tf
     if takes_first is None:
@@ -188,7 +198,7 @@ def _as_scaled(b: Builder, x: Value) -> _Scaled | None:
     if node is None:
         return None
     for whole, other in (node.inputs, node.inputs[::-1]) if node.op == "tf.Mul" else (node.inputs,):
-        if (factor := _as_integer(b, whole)) and (ratio := _as_ratio(b, other)) and _are_small(factor, *ratio):
+        if (factor := _as_integer(b, whole)) and (ratio := _as_ratio(b, other)) and _fit_int32(factor, *ratio):
             return _Scaled(factor, ratio, node.op != "tf.Mul")
     return None
 
@@ -210,7 +220,7 @@ def _rounded(b: Builder, x: Value, rounding: str) -> Value | None:
     ratio = _as_ratio(b, x)
     if ratio and not adds_half and rounding in ("Floor", "Ceil", "Truncate"):
         common = INT64 if any(value.dtype is INT64 for value in ratio) else INT32
-        return _divide(b, b.cast(ratio.top, common), b.cast(ratio.bottom, common), rounding)
+        return _divide(b, b.cast(ratio.numerator, common), b.cast(ratio.denominator, common), rounding)
     scaled = None if ratio else _as_scaled(b, x)
     fraction = ratio or (scaled and scaled.fraction(b))
     if not fraction:
@@ -230,11 +240,11 @@ def _rounded(b: Builder, x: Value, rounding: str) -> Value | None:
 
 def _in_halves(b: Builder, fraction: _Ratio) -> tuple[Value, Value]:
     """Twice the fraction, rounded down, and whether that is exact."""
-    doubled, bottom = b.tf.Mul(_wide(b, fraction.top), 2), b.cast(fraction.bottom, INT64)
-    return b.tf.FloorDiv(doubled, bottom), b.tf.Equal(b.tf.FloorMod(doubled, bottom), 0)
+    doubled, denominator = b.tf.Mul(_as_int64(b, fraction.numerator), 2), b.cast(fraction.denominator, INT64)
+    return b.tf.FloorDiv(doubled, denominator), b.tf.Equal(b.tf.FloorMod(doubled, denominator), 0)
 
 
-def _as_margin(b: Builder, x: Value) -> Value | None:
+def _as_crop_margin(b: Builder, x: Value) -> Value | None:
     """The whole part of `(size - size * share) / 2`, which is where `tf.image.central_crop` starts."""
     tf, halved = b.tf, x.made_by(*_DIVISIONS)
     rest = halved and halved.inputs[1].shape == () and halved.inputs[1].is_all(2) and halved.inputs[0].made_by("tf.Sub")
@@ -246,7 +256,7 @@ def _as_margin(b: Builder, x: Value) -> Value | None:
         return None
     halves, is_exact = _in_halves(b, scaled.fraction(b))
     left = tf.Sub(tf.Mul(b.cast(scaled.factor, INT64), 2), halves)
-    # The difference keeps the product's error only if its own digits are as fine.
+    # The product's rounding error survives the subtraction only if the difference does not have a larger exponent.
     is_fine = tf.LessEqual(left, tf.Mul(_doubled_up_to(b, b.constant(1, INT64), halves), 2))
     falls_short = tf.LogicalAnd(tf.Greater(_rounding_error(b, scaled, halves), 0), is_fine)
     return tf.FloorDiv(tf.Sub(left, b.cast(tf.LogicalOr(tf.LogicalNot(is_exact), falls_short), INT64)), 4)
@@ -259,10 +269,10 @@ def _doubled_up_to(b: Builder, x: Value, limit: Value) -> Value:
     return tf.Max(tf.SelectV2(tf.LessEqual(products, tf.ExpandDims(limit, -1)), products, x), [-1])
 
 
-def _divide(b: Builder, top: Value, bottom: Value, rounding: str) -> Value:
+def _divide(b: Builder, numerator: Value, denominator: Value, rounding: str) -> Value:
     if rounding == "Ceil":
-        return b.tf.Neg(b.tf.FloorDiv(b.tf.Neg(top), bottom))
-    return b.tf.FloorDiv(top, bottom) if rounding == "Floor" else b.tf.TruncateDiv(top, bottom)
+        return b.tf.Neg(b.tf.FloorDiv(b.tf.Neg(numerator), denominator))
+    return b.tf.FloorDiv(numerator, denominator) if rounding == "Floor" else b.tf.TruncateDiv(numerator, denominator)
 
 
 def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
@@ -270,16 +280,16 @@ def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
     tf = b.tf
 
     def size_of(x: Value) -> Value:
-        x = _wide(b, x)
+        x = _as_int64(b, x)
         return tf.Maximum(tf.Maximum(x, tf.Neg(x)), 1)
 
     # Powers of two do not change the relative error, so the ratio is brought between 1 and 2.
-    top, bottom = (_doubled_up_to(b, size_of(x), b.constant(2**31 - 1, INT64)) for x in scaled.ratio)
-    top = tf.SelectV2(tf.Less(top, bottom), tf.Mul(top, 2), top)
-    rest = tf.FloorMod(tf.Mul(tf.FloorMod(tf.Mul(top, 2**26), bottom), 2**26), bottom)
-    # The rounded ratio is off by `distance` / (`top` 2^52) of itself.
-    rounds_up = tf.Greater(tf.Mul(rest, 2), bottom)
-    distance = tf.Minimum(rest, tf.Sub(bottom, rest))
+    numerator, denominator = (_doubled_up_to(b, size_of(x), b.constant(2**31 - 1, INT64)) for x in scaled.ratio)
+    numerator = tf.SelectV2(tf.Less(numerator, denominator), tf.Mul(numerator, 2), numerator)
+    rest = tf.FloorMod(tf.Mul(tf.FloorMod(tf.Mul(numerator, 2**26), denominator), 2**26), denominator)
+    # The rounded ratio is off by `distance` / (`numerator` 2^52) of itself.
+    rounds_up = tf.Greater(tf.Mul(rest, 2), denominator)
+    distance = tf.Minimum(rest, tf.Sub(denominator, rest))
     grows = tf.LogicalNot(rounds_up) if scaled.divides else rounds_up
     # The result moves if that is over half the gap to the next float64. Below a power of two, that gap is halved.
     result = size_of(halves)
@@ -287,7 +297,7 @@ def _rounding_error(b: Builder, scaled: _Scaled, halves: Value) -> Value:
     reach = tf.Mul(
         tf.Mul(result, distance), tf.SelectV2(tf.LogicalOr(grows, tf.NotEqual(result, power)), np.int64(2), np.int64(4))
     )
-    gap = tf.Mul(top, power)
+    gap = tf.Mul(numerator, power)
     # Dividing by a ratio that is too small gains a little more than the ratio lacks.
     leaves = tf.Greater(tf.AddV2(reach, b.cast(grows, INT64)) if scaled.divides else reach, gap)
     away_from_zero = tf.SelectV2(leaves, tf.SelectV2(grows, np.int64(1), np.int64(-1)), 0)

@@ -29,10 +29,10 @@ def _decompose_cross(b: Builder, x: Value, y: Value) -> Value:
     if not x.rank or not may_equal(x.dims[-1], 3):
         raise InvalidNode("its vectors must have 3 elements")
 
-    def turned(vectors: Value) -> Value:
+    def rotated(vectors: Value) -> Value:
         return b.tf.GatherV2(vectors, [1, 2, 0], x.rank - 1)
 
-    return turned(b.tf.Sub(b.tf.Mul(x, turned(y)), b.tf.Mul(turned(x), y)))
+    return rotated(b.tf.Sub(b.tf.Mul(x, rotated(y)), b.tf.Mul(rotated(x), y)))
 
 
 @kernel("MatrixInverse", "MatrixSolve")

@@ -23,7 +23,7 @@ _TYPES = (FLOAT32, INT32)
 def _limits(dtype: np.dtype[Any]) -> Any:
     if dtype.kind in "iuf":
         return np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-    # Importing it takes longer than most conversions, so only bfloat16 pays for it.
+    # Importing ml_dtypes takes longer than most conversions, so it is imported only for bfloat16.
     import ml_dtypes
 
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
@@ -72,14 +72,14 @@ def _count_from_ids(b: Builder, ids: Value) -> Value:
     return b.tf.AddV2(last if isinstance(ids.dims[0], int) and ids.dims[0] else b.tf.Maximum(last, -1), 1)
 
 
-def _members(b: Builder, data: Value, ids: Value, count: Value, dtype: DType) -> Value:
+def _segment_sizes(b: Builder, data: Value, ids: Value, count: Value, dtype: DType) -> Value:
     """The number of rows in each segment, in a shape that broadcasts against the result."""
     members = b.tf.UnsortedSegmentSum(b.tf.Fill(b.tf.Shape(ids), b.constant(1, dtype)), ids, count)
     return b.tf.Reshape(members, [-1, *[1] * (data.rank - 1)])
 
 
 def _reduce_through_mask(b: Builder, reduction: _Reduction, data: Value, ids: Value, count: Value) -> Value:
-    """For types that the kernels lack: every segment reduces all rows, with those of the others masked."""
+    """For types that the runtime's kernels lack: each segment reduces all rows, with other segments' rows masked."""
     row = data.dims[ids.rank :]
     segments = b.tf.Reshape(b.tf.Range(0, b.cast(b.tf.Reshape(count, []), ids.dtype), 1), [-1, 1, 1])
     belongs = b.tf.Equal(b.tf.Reshape(ids, [-1, 1]), segments)
@@ -92,7 +92,7 @@ def _register(reduction: _Reduction) -> None:
     unsorted, builtin = f"UnsortedSegment{reduction.name}", f"UNSORTED_SEGMENT_{reduction.name.upper()}"
     declare(Builtin(builtin, f"{unsorted}Options", _TYPES))
     shape_rule(unsorted)(_segments_shape)
-    picks = reduction.ufunc.identity is None
+    is_extremum = reduction.ufunc.identity is None
 
     @kernel(unsorted, f"Segment{reduction.name}V2")
     def compute(data: Array, ids: Array, count: Array) -> Array:
@@ -106,7 +106,7 @@ def _register(reduction: _Reduction) -> None:
             data, ids = b.tf.ExpandDims(data, 0), b.tf.ExpandDims(ids, 0)
         if dtype is INT64:
             return _reduce_through_mask(b, reduction, data, ids, count)
-        if not picks or dtype in _TYPES or dtype.numpy.itemsize > 2:
+        if not is_extremum or dtype in _TYPES or dtype.numpy.itemsize > 2:
             return b.builtin(builtin, data, as_int32(b, ids), as_int32(b, count))
         # An empty segment gets the limit of the wider type, which the narrow one cannot hold.
         wide = b.op(unsorted, b.cast(data, FLOAT32 if dtype.is_float else INT32), ids, count)[0]
@@ -120,7 +120,7 @@ def _register(reduction: _Reduction) -> None:
     @kernel(f"Segment{reduction.name}")
     def compute_sorted(data: Array, ids: Array) -> Array:
         result = reduction.compute(data, ids, _implied_count(ids))
-        if picks:
+        if is_extremum:
             result[np.bincount(ids) == 0] = 0
         return result
 
@@ -129,9 +129,9 @@ def _register(reduction: _Reduction) -> None:
         """SEGMENT_SUM is of no use here: it fails on a gap in the ids, which TensorFlow allows."""
         count = _count_from_ids(b, ids)
         result = b.op(unsorted, data, ids, count)[0]
-        if not picks:
+        if not is_extremum:
             return result
-        filled = b.tf.Greater(_members(b, data, ids, count, INT32), 0)
+        filled = b.tf.Greater(_segment_sizes(b, data, ids, count, INT32), 0)
         return result if filled.is_all(True) else b.tf.SelectV2(filled, result, 0)
 
 
@@ -163,7 +163,7 @@ def _build_average(b: Builder, data: Value, ids: Value, count: Value, power: flo
     total = b.tf.UnsortedSegmentSum(data, ids, count)
     if not power:
         return total
-    members = b.tf.Maximum(_members(b, data, ids, count, data.dtype), 1)
+    members = b.tf.Maximum(_segment_sizes(b, data, ids, count, data.dtype), 1)
     return b.tf.Div(total, members if power == 1 else b.tf.Sqrt(members))
 
 

@@ -41,7 +41,7 @@ kernel("SelectV2", symbolic=_CHOICES)(lambda condition, x, y: np.where(condition
 
 
 @decomposition("Select", "SelectV2")
-def _skip_settled_choice(b: Builder, condition: Value, x: Value, y: Value) -> Value | None:
+def _skip_constant_condition(b: Builder, condition: Value, x: Value, y: Value) -> Value | None:
     chosen = x if condition.is_all(True) else y if condition.is_all(False) else None
     if chosen is None or chosen.shape is None:
         return None
@@ -49,7 +49,11 @@ def _skip_settled_choice(b: Builder, condition: Value, x: Value, y: Value) -> Va
 
 
 def _keeping_rank(b: Lowerer, result: Value, *sources: Value) -> Value:
-    """On single elements the kernels give the shape that the file states, which is a scalar for an unknown rank."""
+    """Restore the shape of a result of unknown rank that may have one element.
+
+    For a single element, the runtime's kernels give the shape that the file states, and an unknown rank is stated as a
+    scalar.
+    """
     sizes = [size for source in sources for size in source.shape or ()]
     if result.shape is not None or any(isinstance(size, int) and size != 1 for size in sizes):
         return result

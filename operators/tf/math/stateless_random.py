@@ -23,9 +23,10 @@ _PHILOX, _AUTOMATIC = 1, 3
 _SEED_KEY = np.array([0x3EC8F720, 0x02461E29], np.int32)
 # A uniform number takes this many of a word's lowest bits.
 _FRACTION_BITS = {FLOAT32: 23, FLOAT16: 10, BFLOAT16: 7}
-# Box and Muller's transform takes the logarithm of nothing smaller.
+# The Box-Muller transform clamps its input to this before taking the logarithm.
 _SMALLEST = 1e-7
-# Four truncated normal numbers have 256 blocks to themselves. The first five lack them once in 10^19 times.
+# TensorFlow reserves 256 blocks for each group of four truncated normal numbers, and draws until four are accepted.
+# The graph tries only the first five blocks, which is too few about once in 10^19 times.
 _RESERVED_BLOCKS, _TRIED_BLOCKS = 256, 5
 _TRUNCATION = 2
 
@@ -128,7 +129,7 @@ def _integers_array(stream: _ArrayStream, count: int, dtype: DType, low: Array, 
 
 
 def _integers(stream: _GraphStream, count: Value, dtype: DType, low: Value, high: Value) -> Value:
-    """The remainder of unsigned numbers, from signed arithmetic."""
+    """Uniform integers from `low` up to `high`. The unsigned remainder is computed with signed arithmetic."""
     b, tf = stream.b, stream.b.tf
     span = tf.Sub(b.cast(high, INT64), b.cast(low, INT64))
     if dtype is INT32:

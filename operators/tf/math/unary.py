@@ -43,7 +43,7 @@ declare(*(row._replace(elementwise=True) for row in _BUILTINS))
 
 
 def unary(names: str, function: Callable[[Array], Array], builtin: str = "", symbolic: bool = False) -> None:
-    """One row of a table of operators. Without `builtin`, the lowering is registered apart."""
+    """Register elementwise unary operators. `names` is separated by spaces. Without `builtin`, no lowering is added."""
     shape_rule(*names.split())(same_shape)
     elementwise(*names.split())
     kernel(*names.split(), symbolic=FIRST_INPUT if symbolic else None)(lambda x: function(widened(x)))

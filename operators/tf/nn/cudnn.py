@@ -40,8 +40,8 @@ def _options(attrs: Mapping[str, Any], state_shape: Sequence[Size]) -> tuple[_Op
     options = read_attributes(_Options, attrs)
     if options.rnn_mode not in _MIOPEN_GATES:
         raise InvalidNode(f"rnn_mode {options.rnn_mode!r} is not one of {', '.join(_MIOPEN_GATES)}")
-    is_plain = options[1:4] == _Options()[1:4] and state_shape[0 if options.time_major else 1] == 1
-    if not is_plain:
+    is_plain = options.input_mode == "linear_input" and options.direction == "unidirectional" and not options.num_proj
+    if not is_plain or state_shape[0 if options.time_major else 1] != 1:
         raise Unsupported(
             "only one layer in one direction converts, without a projection, because cuDNN does not publish how it "
             "packs the others; export the model on a machine without a GPU"
@@ -66,14 +66,17 @@ def _run_layer(x: Array, hidden: Array, cell: Array, params: Array, lengths: Arr
     c = widened(cell).reshape(batch, units) if has_cell else h
     outputs = np.zeros((steps, batch, units), x.dtype)
     for step in range(steps):
-        given, recalled = (weights @ x[step].T + bias).swapaxes(1, 2), (recurrent @ h.T + recurrent_bias).swapaxes(1, 2)
-        total, new_c = given + recalled, c
+        from_input, from_state = (
+            (weights @ x[step].T + bias).swapaxes(1, 2),
+            (recurrent @ h.T + recurrent_bias).swapaxes(1, 2),
+        )
+        total, new_c = from_input + from_state, c
         if has_cell:
             new_c = sigmoid(total[1]) * c + sigmoid(total[0]) * np.tanh(total[2])
             new_h = sigmoid(total[3]) * np.tanh(new_c)
         elif options.rnn_mode == "gru":
             update = sigmoid(total[1])
-            new_h = (1 - update) * np.tanh(given[2] + sigmoid(total[0]) * recalled[2]) + update * h
+            new_h = (1 - update) * np.tanh(from_input[2] + sigmoid(total[0]) * from_state[2]) + update * h
         else:
             new_h = np.tanh(total[0]) if options.rnn_mode == "rnn_tanh" else np.maximum(total[0], 0)
         live = step < lengths[:, None]
@@ -137,21 +140,23 @@ def _loop(name: str, mode: str, operands: Sequence[Value], state_count: int) -> 
     cond, body = b.child(f"{name}/cond", types), b.child(f"{name}/body", types)
     cond.graph.outputs = [cond.tf.Less(*cond.graph.inputs[:2])]
 
-    index, count, written, unread, recurrent, recurrent_bias, *rest = body.graph.inputs
+    index, count, output_list, input_list, recurrent, recurrent_bias, *rest = body.graph.inputs
     limits, states = rest[:-state_count], rest[-state_count:]
-    given = body.tf.TensorListGetItem(unread, index, product_shape, element_dtype=dtype)
-    following = _step(body, mode, given, body.tf.MatMul(states[0], recurrent, transpose_b=True), recurrent_bias, states)
+    from_input = body.tf.TensorListGetItem(input_list, index, product_shape, element_dtype=dtype)
+    following = _step(
+        body, mode, from_input, body.tf.MatMul(states[0], recurrent, transpose_b=True), recurrent_bias, states
+    )
     output = following[0]
     if limits:
         live = body.tf.Less(index, limits[0])
         output = body.tf.SelectV2(live, output, 0)
         following = [body.tf.SelectV2(live, new, old) for new, old in zip(following, states, strict=True)]
-    written = body.tf.TensorListSetItem(written, index, output)
+    output_list = body.tf.TensorListSetItem(output_list, index, output)
     body.graph.outputs = [
         body.tf.AddV2(index, 1),
         count,
-        written,
-        unread,
+        output_list,
+        input_list,
         recurrent,
         recurrent_bias,
         *limits,
@@ -166,17 +171,21 @@ def _loop(name: str, mode: str, operands: Sequence[Value], state_count: int) -> 
     return graph
 
 
-def _step(b: Builder, mode: str, given: Value, recalled: Value, bias: Value, states: Sequence[Value]) -> list[Value]:
-    """`given` and `recalled` are the products of the input and of the last output. Only a GRU keeps a second bias."""
+def _step(
+    b: Builder, mode: str, from_input: Value, from_state: Value, bias: Value, states: Sequence[Value]
+) -> list[Value]:
+    """The next states. `from_input` and `from_state` are the products with the weights. Only a GRU uses `bias`."""
     tf = b.tf
     if mode == "gru":
-        ours, theirs = (b.op("Split", 1, part, num_split=3) for part in (given, tf.AddV2(recalled, bias)))
-        reset, update = (tf.Sigmoid(tf.AddV2(ours[gate], theirs[gate])) for gate in (0, 1))
-        candidate = tf.Tanh(tf.AddV2(ours[2], tf.Mul(reset, theirs[2])))
+        input_parts, state_parts = (
+            b.op("Split", 1, part, num_split=3) for part in (from_input, tf.AddV2(from_state, bias))
+        )
+        reset, update = (tf.Sigmoid(tf.AddV2(input_parts[gate], state_parts[gate])) for gate in (0, 1))
+        candidate = tf.Tanh(tf.AddV2(input_parts[2], tf.Mul(reset, state_parts[2])))
         return [tf.AddV2(tf.Mul(update, tf.Sub(states[0], candidate)), candidate)]
-    total = tf.AddV2(given, recalled)
+    total = tf.AddV2(from_input, from_state)
     if mode != "lstm":
         return [tf.Tanh(total) if mode == "rnn_tanh" else tf.Relu(total)]
-    admit, forget, candidate, emit = b.op("Split", 1, total, num_split=4)
-    cell = tf.AddV2(tf.Mul(tf.Sigmoid(forget), states[1]), tf.Mul(tf.Sigmoid(admit), tf.Tanh(candidate)))
-    return [tf.Mul(tf.Sigmoid(emit), tf.Tanh(cell)), cell]
+    input_gate, forget_gate, candidate, output_gate = b.op("Split", 1, total, num_split=4)
+    cell = tf.AddV2(tf.Mul(tf.Sigmoid(forget_gate), states[1]), tf.Mul(tf.Sigmoid(input_gate), tf.Tanh(candidate)))
+    return [tf.Mul(tf.Sigmoid(output_gate), tf.Tanh(cell)), cell]

@@ -1,4 +1,4 @@
-"""Operators that round to a grid during training. On constants they fold, and quantization finds the grid again."""
+"""Fake quantization, which rounds floats to a grid. On constants it folds, and `--quantize` recovers the grid."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from tflite_exporter.operators.core.registry import (
 from tflite_exporter.operators.support.attributes import read_attributes
 from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.precision import TINY
-from tflite_exporter.operators.support.shapes import normal_axis, same_shape
+from tflite_exporter.operators.support.shapes import same_shape
+from tflite_exporter.operators.tf.nn.quantized_types import per_axis
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT16, Array
 from tflite_exporter.schema.ir.graph import Node, Quantization, TensorType, Value
@@ -115,8 +116,7 @@ def _lower_quantize_and_dequantize(b: Lowerer, x: Value, low: Value, high: Value
         others = [index for index in range(x.rank) if index != grid.axis]
         low, high = tf.Min(x, others, keep_dims=True), tf.Max(x, others, keep_dims=True)
     elif grid.axis != -1:
-        shape = [-1] + [1] * (x.rank - 1 - normal_axis(grid.axis, x.rank))
-        low, high = tf.Reshape(low, shape), tf.Reshape(high, shape)
+        low, high = per_axis(b, x, low, grid.axis), per_axis(b, x, high, grid.axis)
     first = float(grid.narrow_range - 2 ** (grid.num_bits - 1) if grid.signed_input else 0)
     last = float(2 ** (grid.num_bits - grid.signed_input) - 1)
     scale = tf.Maximum(tf.RealDiv(high, last), TINY)
@@ -148,7 +148,7 @@ def _lower_version_3(b: Lowerer, x: Value, low: Value, high: Value, bits: Value,
     return b.tf.QuantizeAndDequantizeV2(x, low, high, **grid._asdict())
 
 
-# ONNX's QuantizeLinear and then DequantizeLinear, which are given the grid's scale and not its ends.
+# ONNX's QuantizeLinear followed by DequantizeLinear. It is given the grid's scale, not its minimum and maximum.
 declare_signature("composite.RoundToGrid", "x:T | y:T | T scale first last")
 shape_rule("composite.RoundToGrid")(same_shape)
 elementwise("composite.RoundToGrid")

@@ -162,7 +162,7 @@ def _decompose_max_pool_gradient_v2(
     )
 
 
-def _spread(b: Builder, gradient: Value, axis: int, weights: Value) -> Value:
+def _linear_gradient(b: Builder, gradient: Value, axis: int, weights: Value) -> Value:
     """The gradient of a linear map along one axis. `weights[i, j]` is the share of input i in output j."""
     before, size, after = gradient.dims[:axis], gradient.dims[axis], gradient.dims[axis + 1 :]
     rows = b.tf.Reshape(gradient, [product(before), size, product(after)])
@@ -199,28 +199,31 @@ def _share_among_windows(b: Builder, sizes: Value, gradient: Value, **attrs: Any
         starts = tf.Sub(tf.Mul(tf.Range(0, count, 1), window.strides[axis]), before)
         taps = tf.Sub(tf.Reshape(tf.Range(0, spatial[axis], 1), [-1, 1]), starts)
         inside = b.cast(tf.LogicalAnd(tf.GreaterEqual(taps, 0), tf.Less(taps, window.sizes[axis])), FLOAT32)
-        gradient = _spread(b, gradient, axis + 1, tf.RealDiv(inside, tf.Sum(inside, [0])))
+        gradient = _linear_gradient(b, gradient, axis + 1, tf.RealDiv(inside, tf.Sum(inside, [0])))
     return window.layout.leave(b, gradient)
 
 
-def _forward(op: str, attrs: Mapping[str, Any], *inputs: Any) -> Array:
+def _run_kernel(op: str, attrs: Mapping[str, Any], *inputs: Any) -> Array:
     compute = registry.entry(op).kernel
     assert compute is not None
     return np.asarray(compute(attrs, *map(np.asarray, inputs)))
 
 
-def _spread_array(gradient: Array, axis: int, weights: Array) -> Array:
+def _linear_gradient_array(gradient: Array, axis: int, weights: Array) -> Array:
     return np.moveaxis(np.tensordot(weights, widened(gradient), (1, axis)), 0, axis)
 
 
 def _resize_gradient(name: str, of_array: Callable[[Array], Any], of_value: Callable[[Value], Sequence[Size]]) -> None:
-    """The two functions find the image's height and width. Resizing an identity matrix gives the weights."""
+    """Register the gradient of a resize. Resizing an identity matrix gives the weights of the linear map.
+
+    `of_array` and `of_value` find the original image's height and width in the operator's second input.
+    """
 
     @kernel(f"{name}Grad")
     def compute(gradient: Array, original: Array, **attrs: Any) -> Array:
         for axis, size in enumerate(of_array(original), 1):
-            weights = _forward(name, attrs, np.eye(size).reshape(size, size, 1, 1), [gradient.shape[axis], 1])
-            gradient = _spread_array(gradient, axis, weights[:, :, 0, 0])
+            weights = _run_kernel(name, attrs, np.eye(size).reshape(size, size, 1, 1), [gradient.shape[axis], 1])
+            gradient = _linear_gradient_array(gradient, axis, weights[:, :, 0, 0])
         return gradient
 
     @decomposition(f"{name}Grad")
@@ -229,7 +232,7 @@ def _resize_gradient(name: str, of_array: Callable[[Array], Any], of_value: Call
         for axis, size in enumerate(of_value(original), 1):
             count = gradient.dims[axis]
             (weights,) = b.op(name, b.tf.Reshape(_identity(b, size), [size, size, 1, 1]), [count, 1], **alignment)
-            gradient = _spread(b, gradient, axis, b.tf.Reshape(weights, [size, count]))
+            gradient = _linear_gradient(b, gradient, axis, b.tf.Reshape(weights, [size, count]))
         return b.cast(gradient, attrs["T"])
 
 
@@ -241,7 +244,9 @@ _resize_gradient("ResizeNearestNeighbor", lambda size: size.tolist(), elements)
 def _mirror_pad_gradient(gradient: Array, paddings: Array, *, mode: str) -> Array:
     for axis, pair in enumerate(paddings.tolist()):
         identity = np.eye(gradient.shape[axis] - sum(pair))
-        gradient = _spread_array(gradient, axis, _forward("MirrorPad", {"mode": mode}, identity, [[0, 0], pair]))
+        gradient = _linear_gradient_array(
+            gradient, axis, _run_kernel("MirrorPad", {"mode": mode}, identity, [[0, 0], pair])
+        )
     return gradient
 
 
@@ -250,7 +255,7 @@ def _fold_borders(b: Builder, gradient: Value, paddings: Value, *, mode: str) ->
     for axis, pair in enumerate(paddings.array.tolist()):
         if any(pair):
             weights = b.tf.MirrorPad(_identity(b, gradient.dims[axis] - sum(pair)), [[0, 0], pair], mode=mode)
-            gradient = _spread(b, gradient, axis, weights)
+            gradient = _linear_gradient(b, gradient, axis, weights)
     return gradient
 
 

@@ -32,7 +32,8 @@ def gather_windows(b: Builder, x: Value, window: Window, fill: Any) -> Value:
         )
     if any(pair != (0, 0) for pair in pads):
         x = tf.PadV2(x, [(0, 0), *pads, (0, 0)], fill)
-    # Each axis in turn splits into a position, which joins the batch, and taps, which join those before them.
+    # One spatial axis is gathered at a time. Its output positions are merged into the batch, and its taps into the
+    # taps of the earlier axes.
     outer, taps = batch, 1
     sizes = [size + before + after for size, (before, after) in zip(spatial, pads, strict=True)]
     for axis, (count, size) in enumerate(zip(counts, map(int, window.sizes), strict=True)):

@@ -29,13 +29,13 @@ def _lstm_cell(*inputs: Array, **attrs: Any) -> tuple[Array, ...]:
     forget_bias, cell_clip, use_peephole = read_attributes(_Cell, attrs)
     x, old_cell, hidden, weights, *peepholes, bias = map(widened, inputs)
     peep_in, peep_forget, peep_out = peepholes if use_peephole else (0, 0, 0)
-    admit, candidate, forget, emit = np.split(np.concatenate([x, hidden], 1) @ weights + bias, 4, 1)
-    admit, candidate = sigmoid(admit + old_cell * peep_in), np.tanh(candidate)
-    forget = sigmoid(forget + forget_bias + old_cell * peep_forget)
-    cell = candidate * admit + old_cell * forget
+    input_gate, candidate, forget_gate, output_gate = np.split(np.concatenate([x, hidden], 1) @ weights + bias, 4, 1)
+    input_gate, candidate = sigmoid(input_gate + old_cell * peep_in), np.tanh(candidate)
+    forget_gate = sigmoid(forget_gate + forget_bias + old_cell * peep_forget)
+    cell = candidate * input_gate + old_cell * forget_gate
     cell = cell.clip(-cell_clip, cell_clip) if cell_clip > 0 else cell
-    emit = sigmoid(emit + cell * peep_out)
-    return admit, cell, forget, emit, candidate, np.tanh(cell), np.tanh(cell) * emit
+    output_gate = sigmoid(output_gate + cell * peep_out)
+    return input_gate, cell, forget_gate, output_gate, candidate, np.tanh(cell), np.tanh(cell) * output_gate
 
 
 @decomposition("LSTMBlockCell")
@@ -48,16 +48,23 @@ def _decompose_lstm_cell(b: Builder, *inputs: Value, **attrs: Any) -> list[Value
         return tf.Sigmoid(tf.AddV2(total, tf.Mul(state, peephole)) if use_peephole else total)
 
     bias = tf.Reshape(tf.AddV2(tf.Reshape(bias, [4, -1]), [[0], [0], [forget_bias], [0]]), [-1])
-    admit, candidate, forget, emit = b.op("Split", 1, _dense(b, x, hidden, weights, bias), num_split=4)
-    admit, candidate, forget = gate(admit, old_cell, peep_in), tf.Tanh(candidate), gate(forget, old_cell, peep_forget)
-    cell = tf.AddV2(tf.Mul(candidate, admit), tf.Mul(old_cell, forget))
+    input_gate, candidate, forget_gate, output_gate = b.op("Split", 1, _dense(b, x, hidden, weights, bias), num_split=4)
+    input_gate, candidate, forget_gate = (
+        gate(input_gate, old_cell, peep_in),
+        tf.Tanh(candidate),
+        gate(forget_gate, old_cell, peep_forget),
+    )
+    cell = tf.AddV2(tf.Mul(candidate, input_gate), tf.Mul(old_cell, forget_gate))
     cell = tf.ClipByValue(cell, -cell_clip, cell_clip) if cell_clip > 0 else cell
-    emit, squashed = gate(emit, cell, peep_out), tf.Tanh(cell)
-    return [admit, cell, forget, emit, candidate, squashed, tf.Mul(squashed, emit)]
+    output_gate, cell_tanh = gate(output_gate, cell, peep_out), tf.Tanh(cell)
+    return [input_gate, cell, forget_gate, output_gate, candidate, cell_tanh, tf.Mul(cell_tanh, output_gate)]
 
 
 def _register_block(name: str, gate_order: list[int], defaults: dict[str, float]) -> None:
-    """A whole sequence of LSTM cells. `gate_order` finds the cell's gates among the block's. Unused steps are zero."""
+    """Register an LSTM over a whole sequence. Steps past its length give zeros.
+
+    `gate_order` has the position in this operator's weights of each of LSTMBlockCell's gates.
+    """
 
     @kernel(name)
     def compute(length: Array, sequence: Array, *inputs: Array, **attrs: Any) -> list[Array]:

@@ -72,7 +72,7 @@ def _transposed(name: str, rank: int, *, depthwise: bool = False) -> None:
     def compute(sizes: Array, weights: Array, x: Array, **attrs: Any) -> Array:
         return _scatter_products(sizes, weights, x, attrs, depthwise=depthwise)
 
-    def measure(sizes: Value, weights: Value, x: Value, attrs: dict[str, Any]) -> tuple[Window, Shape]:
+    def window_and_shape(sizes: Value, weights: Value, x: Value, attrs: dict[str, Any]) -> tuple[Window, Shape]:
         filters = ranked_shape(weights, rank, "filter")
         window = Window.of(filters[:-2], attrs)
         given = elements(sizes) if is_static(sizes.shape) else [Dim(opaque=True) for _ in range(rank)]
@@ -80,13 +80,13 @@ def _transposed(name: str, rank: int, *, depthwise: bool = False) -> None:
 
     @shape_rule(name)
     def shape(sizes: Value, weights: Value, x: Value, **attrs: Any) -> Shape:
-        window, result = measure(sizes, weights, x, attrs)
+        window, result = window_and_shape(sizes, weights, x, attrs)
         return window.layout.from_last(result)
 
     @decomposition(name)
     def make_plain(b: Builder, sizes: Value, weights: Value, x: Value, **attrs: Any) -> Value | None:
         """The builtins know nothing of layouts, explicit padding, groups or (in two dimensions) dilation."""
-        window, result = measure(sizes, weights, x, attrs)
+        window, result = window_and_shape(sizes, weights, x, attrs)
         groups = count_groups(result[-1], ranked_shape(weights, rank))
         if window.is_plain and max(window.dilations) == groups == 1 and not depthwise and sizes.shape != (2,):
             return None
@@ -95,7 +95,7 @@ def _transposed(name: str, rank: int, *, depthwise: bool = False) -> None:
         padded = tf.AddV2(spatial, [sum(pair) for pair in window.explicit])
         weights = _dilate(b, weights, window)
         if depthwise:
-            y = _spread_channels(b, x, weights, padded, window, result[1:-1])
+            y = _depthwise_transposed(b, x, weights, padded, window, result[1:-1])
         else:
             sizes = tf.ConcatV2([x.dims[0]], padded, [weights.dims[-2]], 0)
             pairs = zip(*(b.op("Split", -1, whole, num_split=groups) for whole in (weights, x)), strict=True)
@@ -138,7 +138,7 @@ def _space_out(b: Builder, x: Value, axis: int, step: int) -> Value:
     return b.tf.Reshape(padded, [*before, size * step, *after])
 
 
-def _spread_channels(b: Builder, x: Value, weights: Value, sizes: Value, window: Window, spatial: Shape) -> Value:
+def _depthwise_transposed(b: Builder, x: Value, weights: Value, sizes: Value, window: Window, spatial: Shape) -> Value:
     """A depthwise transposed convolution is a plain one, with the filter reversed, over the spaced-out input."""
     tf = b.tf
     height, width, channels, multiplier = weights.dims

@@ -17,7 +17,7 @@ from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import COMPLEX64, FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
-# Other lengths are products with a matrix, which goes into the file.
+# A length that is not a power of two is computed as a product with a matrix, which is stored in the file.
 _MAX_MATRIX_ELEMENTS = 2**24
 
 declare(Builtin("RFFT2D", "Rfft2dOptions", (FLOAT32,), data_outputs=NO_OUTPUTS))
@@ -59,7 +59,7 @@ def dft_matrices(samples: int, length: int, bins: int) -> tuple[Array, Array]:
     return np.cos(angles), -np.sin(angles)
 
 
-# What `_spectrum` computes, by matrices. It stays one node until it is lowered, so that a target can factor it.
+# The DFT of a real signal as matrix products. It stays one node until lowering, so that a target can factor it.
 declare_signature("composite.RealDft", "x:T | real:T imag:T | T length:int bins:int")
 shape_rule("composite.RealDft")(lambda x, *, bins: [(*x.dims[:-1], bins)] * 2)
 
@@ -124,7 +124,7 @@ def _transform_axes(b: Builder, z: Parts, lengths: Sequence[int], last: int, inv
 
 
 def real_transform_by_matrices(b: Builder, x: Value, lengths: Sequence[int]) -> Value:
-    """The transform over the last axes, of which the very last does not go to the runtime's FFT."""
+    """The transform over the last axes. The very last axis uses matrix products, not the runtime's FFT."""
     halves = b.op("composite.RealDft", _cropped(b, x, lengths), length=lengths[-1], bins=_halved(lengths)[-1])
     return join(b, _transform_axes(b, Parts(*halves), lengths[:-1], -2, inverse=False))
 

@@ -22,7 +22,7 @@ from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.keywords import Keywords
 from tflite_exporter.schema.tensorflow.signatures import tensorflow_signature
 
-# It takes NumPy or `_GRAPH_FUNCTIONS`, then the operator's inputs, and returns the new values of its variables.
+# A formula takes NumPy or `_GRAPH_FUNCTIONS`, then the operator's inputs, and returns the new values of its variables.
 _Formula: TypeAlias = Callable[..., tuple[Any, ...]]
 _GRADIENT_NAMES = ("grad", "delta")
 
@@ -64,7 +64,7 @@ _GRAPH_FUNCTIONS = SimpleNamespace(
 
 
 def _step(name: str, *, sparse: bool = False) -> Callable[[_Formula], _Formula]:
-    """With `sparse`, the operator has a second form that does the same to some rows."""
+    """Register ResourceApply<name>. With `sparse`, also ResourceSparseApply<name>, which updates only some rows."""
 
     def register(formula: _Formula) -> _Formula:
         _register(f"ResourceApply{name}", formula)
@@ -85,9 +85,9 @@ def _register(op: str, formula: _Formula) -> None:
 
     def check_shapes(given: dict[str, Any]) -> None:
         for name in (*names[1:count], gradient):
-            ours, theirs = given[name].shape, given["var"].shape
-            known = ours is not None and theirs is not None
-            if known and (len(ours) != len(theirs) or not all(map(may_equal, ours, theirs))):
+            shape, expected = given[name].shape, given["var"].shape
+            known = shape is not None and expected is not None
+            if known and (len(shape) != len(expected) or not all(map(may_equal, shape, expected))):
                 raise InvalidNode(f"its {name} does not have the shape of its variable")
 
     @kernel(op, effect=True)
@@ -96,13 +96,13 @@ def _register(op: str, formula: _Formula) -> None:
         rows = given.pop("indices", ...)
         if rows is not ... and (len(np.unique(rows)) != len(rows) or (rows < 0).any()):
             raise Unsupported("its indices repeat or are negative")
-        wholes = [read_variable(handle, state=state).copy() for handle in inputs[:count]]
-        given.update(zip(names, (whole[rows] for whole in wholes), strict=False))
+        variables = [read_variable(handle, state=state).copy() for handle in inputs[:count]]
+        given.update(zip(names, (variable[rows] for variable in variables), strict=False))
         check_shapes(given)
         results = formula(np, *given.values(), **options.bind(attrs, "attribute"))
-        for handle, whole, result in zip(inputs, wholes, [np.array(result) for result in results], strict=False):
-            whole[rows] = result
-            assign_variable(handle, whole, state=state)
+        for handle, variable, result in zip(inputs, variables, [np.array(result) for result in results], strict=False):
+            variable[rows] = result
+            assign_variable(handle, variable, state=state)
 
     @decomposition(op)
     def read_and_assign(b: Builder, *inputs: Value, **attrs: Any) -> list[Value]:
@@ -110,14 +110,14 @@ def _register(op: str, formula: _Formula) -> None:
         rows = given.pop("indices", None)
         if rows is not None and not _is_distinct(rows):
             raise Unsupported("its indices may repeat; sum the gradients of equal indices first, as Keras does")
-        wholes = [current_value(b, handle) for handle in inputs[:count]]
-        given.update(zip(names, (x if rows is None else b.tf.GatherV2(x, rows, 0) for x in wholes), strict=False))
+        variables = [current_value(b, handle) for handle in inputs[:count]]
+        given.update(zip(names, (x if rows is None else b.tf.GatherV2(x, rows, 0) for x in variables), strict=False))
         check_shapes(given)
-        terms = [_Term(b, b.cast(value, wholes[0].dtype)) for value in given.values()]
+        terms = [_Term(b, b.cast(value, variables[0].dtype)) for value in given.values()]
         results = formula(_GRAPH_FUNCTIONS, *terms, **options.bind(attrs, "attribute"))
-        for handle, whole, result in zip(inputs, wholes, results, strict=False):
+        for handle, variable, result in zip(inputs, variables, results, strict=False):
             new = result.value
-            new = new if rows is None else b.tf.TensorScatterUpdate(whole, b.tf.ExpandDims(rows, -1), new)
+            new = new if rows is None else b.tf.TensorScatterUpdate(variable, b.tf.ExpandDims(rows, -1), new)
             b.op("AssignVariableOp", handle, new)
         return []
 
@@ -130,12 +130,12 @@ def _is_distinct(rows: Value) -> bool:
     return unique is not None and rows is unique.output
 
 
-def _moved(average: Any, new: Any, decay: Any) -> Any:
+def _moving_average(average: Any, new: Any, decay: Any) -> Any:
     """An exponential moving average, one step later."""
     return average + (new - average) * (1 - decay)
 
 
-def _shrunk(f: Any, x: Any, amount: Any) -> Any:
+def _soft_threshold(f: Any, x: Any, amount: Any) -> Any:
     """`x` moved towards zero, and no further."""
     return f.sign(x) * f.maximum(f.abs(x) - amount, 0)
 
@@ -170,9 +170,7 @@ def _adagrad(
 
 
 @_step("Adagrad", sparse=True)
-def _first_adagrad(
-    f: Any, var: Any, squares: Any, rate: Any, grad: Any, *, update_slots: bool = True
-) -> tuple[Any, ...]:
+def _adagrad_v1(f: Any, var: Any, squares: Any, rate: Any, grad: Any, *, update_slots: bool = True) -> tuple[Any, ...]:
     return _adagrad(f, var, squares, rate, 0, grad, update_slots=update_slots)
 
 
@@ -180,29 +178,29 @@ def _first_adagrad(
 def _dual_averaging(f: Any, var: Any, sums: Any, squares: Any, grad: Any, *scalars: Any) -> tuple[Any, ...]:
     rate, l1, l2, step = scalars
     sums, squares = sums + grad, squares + grad * grad
-    return _shrunk(f, sums, l1 * step) * (0 - rate) / (f.sqrt(squares) + l2 * step * rate), sums, squares
+    return _soft_threshold(f, sums, l1 * step) * (0 - rate) / (f.sqrt(squares) + l2 * step * rate), sums, squares
 
 
 @_step("Adadelta", sparse=True)
 def _adadelta(f: Any, var: Any, squares: Any, updates: Any, *operands: Any) -> tuple[Any, ...]:
     rate, rho, epsilon, grad = operands
-    squares = _moved(squares, grad * grad, rho)
+    squares = _moving_average(squares, grad * grad, rho)
     update = f.sqrt(updates + epsilon) / f.sqrt(squares + epsilon) * grad
-    return var - update * rate, squares, _moved(updates, update * update, rho)
+    return var - update * rate, squares, _moving_average(updates, update * update, rho)
 
 
 @_step("Adam")
 def _adam(f: Any, var: Any, m: Any, v: Any, *operands: Any, use_nesterov: bool = False) -> tuple[Any, ...]:
     beta1_power, beta2_power, rate, beta1, beta2, epsilon, grad = operands
-    m, v = _moved(m, grad, beta1), _moved(v, grad * grad, beta2)
-    direction = _moved(m, grad, beta1) if use_nesterov else m
+    m, v = _moving_average(m, grad, beta1), _moving_average(v, grad * grad, beta2)
+    direction = _moving_average(m, grad, beta1) if use_nesterov else m
     return var - direction * (rate * f.sqrt(1 - beta2_power) / (1 - beta1_power)) / (f.sqrt(v) + epsilon), m, v
 
 
 @_step("AdamWithAmsgrad")
 def _amsgrad(f: Any, var: Any, m: Any, v: Any, highest: Any, *operands: Any) -> tuple[Any, ...]:
     beta1_power, beta2_power, rate, beta1, beta2, epsilon, grad = operands
-    m, v = _moved(m, grad, beta1), _moved(v, grad * grad, beta2)
+    m, v = _moving_average(m, grad, beta1), _moving_average(v, grad * grad, beta2)
     highest = f.maximum(highest, v)
     return var - m * (rate * f.sqrt(1 - beta2_power) / (1 - beta1_power)) / (f.sqrt(highest) + epsilon), m, v, highest
 
@@ -210,14 +208,14 @@ def _amsgrad(f: Any, var: Any, m: Any, v: Any, highest: Any, *operands: Any) -> 
 @_step("AdaMax")
 def _adamax(f: Any, var: Any, m: Any, v: Any, *operands: Any) -> tuple[Any, ...]:
     beta1_power, rate, beta1, beta2, epsilon, grad = operands
-    m, v = _moved(m, grad, beta1), f.maximum(v * beta2, f.abs(grad))
+    m, v = _moving_average(m, grad, beta1), f.maximum(v * beta2, f.abs(grad))
     return var - m / (v + epsilon) * (rate / (1 - beta1_power)), m, v
 
 
 @_step("RMSProp", sparse=True)
 def _rmsprop(f: Any, var: Any, squares: Any, velocity: Any, *operands: Any) -> tuple[Any, ...]:
     rate, rho, momentum, epsilon, grad = operands
-    squares = _moved(squares, grad * grad, rho)
+    squares = _moving_average(squares, grad * grad, rho)
     velocity = velocity * momentum + grad * rate / f.sqrt(squares + epsilon)
     return var - velocity, squares, velocity
 
@@ -225,7 +223,7 @@ def _rmsprop(f: Any, var: Any, squares: Any, velocity: Any, *operands: Any) -> t
 @_step("CenteredRMSProp", sparse=True)
 def _centered_rmsprop(f: Any, var: Any, mean: Any, squares: Any, velocity: Any, *operands: Any) -> tuple[Any, ...]:
     rate, rho, momentum, epsilon, grad = operands
-    mean, squares = _moved(mean, grad, rho), _moved(squares, grad * grad, rho)
+    mean, squares = _moving_average(mean, grad, rho), _moving_average(squares, grad * grad, rho)
     velocity = velocity * momentum + grad * rate / f.sqrt(squares - mean * mean + epsilon)
     return var - velocity, mean, squares, velocity
 
@@ -251,13 +249,13 @@ def _ftrl(
 
 
 @_step("Ftrl", sparse=True)
-def _first_ftrl(f: Any, *operands: Any, multiply_linear_by_lr: bool = False) -> tuple[Any, ...]:
+def _ftrl_v1(f: Any, *operands: Any, multiply_linear_by_lr: bool = False) -> tuple[Any, ...]:
     return _ftrl(f, *operands[:-1], 0, operands[-1], multiply_linear_by_lr=multiply_linear_by_lr)
 
 
 @_step("ProximalGradientDescent", sparse=True)
 def _proximal_descent(f: Any, var: Any, rate: Any, l1: Any, l2: Any, grad: Any) -> tuple[Any, ...]:
-    return (_shrunk(f, var - grad * rate, rate * l1) / (rate * l2 + 1),)
+    return (_soft_threshold(f, var - grad * rate, rate * l1) / (rate * l2 + 1),)
 
 
 @_step("ProximalAdagrad", sparse=True)
@@ -269,12 +267,12 @@ def _proximal_adagrad(f: Any, var: Any, squares: Any, rate: Any, l1: Any, l2: An
 @_step("AddSign")
 def _add_sign(f: Any, var: Any, m: Any, *operands: Any) -> tuple[Any, ...]:
     rate, alpha, decay, beta, grad = operands
-    m = _moved(m, grad, beta)
+    m = _moving_average(m, grad, beta)
     return var - (f.sign(grad) * f.sign(m) * decay + alpha) * grad * rate, m
 
 
 @_step("PowerSign")
 def _power_sign(f: Any, var: Any, m: Any, *operands: Any) -> tuple[Any, ...]:
     rate, log_base, decay, beta, grad = operands
-    m = _moved(m, grad, beta)
+    m = _moving_average(m, grad, beta)
     return var - f.exp(f.sign(grad) * f.sign(m) * (decay * log_base)) * grad * rate, m

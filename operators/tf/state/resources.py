@@ -40,6 +40,7 @@ class Resource(NamedTuple):
     write_once: bool = False
 
     def admits(self, shape: Shape | None) -> bool:
+        """Whether a tensor of this shape may be assigned to the variable."""
         ours = self.shape.fresh()
         return ours is None or shape is None or (len(ours) == len(shape) and all(map(may_equal, ours, shape)))
 

@@ -80,7 +80,9 @@ def _read_vocabulary(table: Resource, filename: Array, attrs: dict[str, Any]) ->
     try:
         return parse_vocabulary(read_asset(filename.item()), layout, table.key_dtype or STRING, table.dtype)
     except (ValueError, OverflowError) as error:
-        raise InvalidNode(f"vocabulary {filename.item().decode(errors='replace')}: {error}; mend the file") from error
+        raise InvalidNode(
+            f"vocabulary {filename.item().decode(errors='replace')}: {error}; correct the file"
+        ) from error
 
 
 @kernel("InitializeTableFromTextFileV2", effect=True)
@@ -147,7 +149,7 @@ def _find_constants(b: Builder, handle: Value, keys: Value, default: Value) -> V
 
 
 @lowering("LookupTableFindV2")
-def _lower_find(b: Lowerer, handle: Value, wanted: Value, default: Value) -> Value:
+def _lower_find(b: Lowerer, handle: Value, queries: Value, default: Value) -> Value:
     """The runtime maps only strings to int64 and back, so other tables take two steps."""
     if any(size != 1 for size in default.dims):
         raise Unsupported("the table has a default for each key, but TFLite's tables have only one")
@@ -155,29 +157,29 @@ def _lower_find(b: Lowerer, handle: Value, wanted: Value, default: Value) -> Val
     entries = _constant_entries(handle)
     keys, values, count = list(entries), list(entries.values()), len(entries)
     if not entries:
-        return b.tf.Fill(b.tf.Shape(wanted), b.tf.Reshape(default, []))
-    if wanted.dtype is not STRING:
-        wanted = b.cast(wanted, INT64)
+        return b.tf.Fill(b.tf.Shape(queries), b.tf.Reshape(default, []))
+    if queries.dtype is not STRING:
+        queries = b.cast(queries, INT64)
         if default.dtype is STRING:
-            return _hash_lookup(b, name, keys, values, wanted, default)
+            return _hash_lookup(b, name, keys, values, queries, default)
         labels = [b"%x" % position for position in range(count)]
-        wanted = _hash_lookup(b, f"{name}/labels", keys, labels, wanted, b.constant(b"", STRING))
+        queries = _hash_lookup(b, f"{name}/labels", keys, labels, queries, b.constant(b"", STRING))
         keys = labels
     if default.dtype.is_integer:
-        return b.cast(_hash_lookup(b, name, keys, values, wanted, b.cast(default, INT64)), default.dtype)
-    positions = _hash_lookup(b, f"{name}/positions", keys, list(range(count)), wanted, b.constant(count, INT64))
+        return b.cast(_hash_lookup(b, name, keys, values, queries, b.cast(default, INT64)), default.dtype)
+    positions = _hash_lookup(b, f"{name}/positions", keys, list(range(count)), queries, b.constant(count, INT64))
     if default.dtype is STRING:
         return _hash_lookup(b, name, list(range(count)), values, positions, default)
     choices = b.tf.ConcatV2(b.constant(values, default.dtype), b.tf.Reshape(default, [1]), 0)
     return b.tf.GatherV2(choices, positions, 0)
 
 
-def _hash_lookup(b: Lowerer, name: str, keys: list[Any], values: list[Any], wanted: Value, default: Value) -> Value:
+def _hash_lookup(b: Lowerer, name: str, keys: list[Any], values: list[Any], queries: Value, default: Value) -> Value:
     # The name stands for the table's number until the whole model is lowered.
-    types = {"key_dtype": wanted.dtype, "value_dtype": default.dtype}
+    types = {"key_dtype": queries.dtype, "value_dtype": default.dtype}
     table = b.builtin("HASHTABLE", like=TensorType(RESOURCE, (1,)), table_id=name, **types)
     if not table.uses:
         # The runtime ignores every import but the first, so this costs nothing on later calls.
-        content = [b.constant(keys, wanted.dtype), b.constant(values, default.dtype)]
+        content = [b.constant(keys, queries.dtype), b.constant(values, default.dtype)]
         b.builtin_outputs("HASHTABLE_IMPORT", table, *content, like=[])
-    return b.builtin("HASHTABLE_FIND", table, wanted, default, like=TensorType(default.dtype, wanted.shape))
+    return b.builtin("HASHTABLE_FIND", table, queries, default, like=TensorType(default.dtype, queries.shape))

@@ -54,7 +54,10 @@ def _lower_handle(b: Lowerer, handle: Value) -> Value:
 
 
 def _stored_type(resource: Resource) -> DType:
-    """XNNPACK takes over variables of floats, and never resizes them. So those that may grow are kept as bits."""
+    """The variable's type in the file.
+
+    XNNPACK takes over float variables, and never resizes them. So those whose shape may change are stored as int32.
+    """
     return (
         dtypes.INT32 if resource.dtype is dtypes.FLOAT32 and not is_static(resource.shape.fresh()) else resource.dtype
     )
@@ -142,7 +145,7 @@ def _shape_of_content(b: Builder, handle: Value, *, out_type: DType = dtypes.INT
     return b.tf.Shape(current_value(b, handle), out_type=out_type)
 
 
-def _evaluate(op: str, attrs: dict[str, Any], *inputs: Array) -> Any:
+def _run_kernel(op: str, attrs: dict[str, Any], *inputs: Array) -> Any:
     operator = registry.find(f"tf.{op}")
     if operator is None or operator.kernel is None:
         raise Unsupported(f"{op} has no NumPy kernel")
@@ -152,7 +155,7 @@ def _evaluate(op: str, attrs: dict[str, Any], *inputs: Array) -> Any:
 @kernel("ResourceGather")
 def _gather(handle: Any, indices: Array, *, state: State, batch_dims: int = 0) -> Any:
     axis = np.array(batch_dims + indices.ndim * (batch_dims < 0))
-    return _evaluate("GatherV2", {"batch_dims": batch_dims}, read_variable(handle, state=state), indices, axis)
+    return _run_kernel("GatherV2", {"batch_dims": batch_dims}, read_variable(handle, state=state), indices, axis)
 
 
 @decomposition("ResourceGather")
@@ -163,7 +166,7 @@ def _gather_from_content(b: Builder, handle: Value, indices: Value, *, batch_dim
 
 @kernel("ResourceGatherNd")
 def _gather_nd(handle: Any, indices: Array, *, state: State) -> Any:
-    return _evaluate("GatherNd", {}, read_variable(handle, state=state), indices)
+    return _run_kernel("GatherNd", {}, read_variable(handle, state=state), indices)
 
 
 @decomposition("ResourceGatherNd")
@@ -187,7 +190,7 @@ def _register_update(op: str, pure: str) -> None:
         if by_rows:
             rows, updates = operands
             operands = (rows[..., None], np.broadcast_to(updates, rows.shape + old.shape[1:]))
-        new = np.asarray(_evaluate(pure, attrs, old, *operands), old.dtype)
+        new = np.asarray(_run_kernel(pure, attrs, old, *operands), old.dtype)
         if new.shape != old.shape:
             raise InvalidNode(f"an update of shape {shape_text(new.shape)} does not fit {shape_text(old.shape)}")
         assign_variable(handle, new, state=state)
@@ -210,7 +213,7 @@ def _register_scaling(op: str, pure: str) -> None:
             raise InvalidNode(f"an index is outside the {len(new)} rows of the variable")
         factors = np.broadcast_to(factors, rows.shape + new.shape[1:])
         for at in np.ndindex(rows.shape):
-            new[rows[at]] = _evaluate(pure, {}, np.asarray(new[rows[at]]), np.asarray(factors[at]))
+            new[rows[at]] = _run_kernel(pure, {}, np.asarray(new[rows[at]]), np.asarray(factors[at]))
         assign_variable(handle, new, state=state)
 
     @decomposition(op)

@@ -69,7 +69,7 @@ def _as_string(x: Array, **attrs: Any) -> Array:
     sizes = f"{form.width}" * (form.width > 0) + f".{form.precision}" * (form.precision >= 0)
 
     def printed(number: float) -> bytes:
-        # Python's formatting is C's, but for filling `inf` and `nan` with zeros.
+        # Python formats as C does, except that it pads `inf` and `nan` with zeros.
         return (f"%{flag if math.isfinite(number) else flag.strip('0')}{sizes}{notation}" % number).encode()
 
     return _each(printed, x)
@@ -77,7 +77,7 @@ def _as_string(x: Array, **attrs: Any) -> Array:
 
 @decomposition("AsString")
 def _look_up_texts(b: Builder, x: Value, **attrs: Any) -> Value | None:
-    """A boolean or the number of a class has so few values that a table holds the text of each."""
+    """A boolean or a class index has so few possible values that a table can hold the text of each."""
     count = _count_of_values(x)
     if count is None or x.constant is not None:
         return None
@@ -187,7 +187,7 @@ def _as_sparse(rows: list[list[bytes]]) -> list[Array]:
 def _split(x: Array, separator: Array, *, maxsplit: int = -1) -> list[Array]:
     limit = maxsplit if maxsplit > 0 else -1
     rows = [string.split(separator.item() or None, limit) for string in x]
-    # After the last piece that it may cut off at white space, TensorFlow keeps the rest even if it is empty.
+    # When it splits at white space exactly `maxsplit` times, TensorFlow keeps the remainder even if it is empty.
     for row in rows:
         if not separator.item() and len(row) == limit:
             row.append(b"")
