@@ -116,8 +116,18 @@ _reduction("EuclideanNorm", lambda x, **how: np.sqrt(_sum(np.square(np.abs(x)), 
 
 @lowering("EuclideanNorm")
 def _lower_euclidean_norm(b: Lowerer, x: Value, indices: Value, *, keep_dims: bool = False) -> Value:
-    total = b.tf.Sum(b.tf.Square(x), indices, keep_dims=keep_dims)
-    return b.cast(b.tf.Sqrt(b.cast(total, FLOAT32)), x.dtype)
+    total = b.tf.Sum(b.tf.Square(b.tf.ComplexAbs(x) if x.dtype.is_complex else x), indices, keep_dims=keep_dims)
+    root = b.cast(b.tf.Sqrt(b.cast(total, FLOAT32)), x.dtype)
+    return _exact_integer_root(b, total, root) if x.dtype in (INT32, INT64) else root
+
+
+def _exact_integer_root(b: Builder, total: Value, estimate: Value) -> Value:
+    """float32 does not hold every such integer. A step of Newton's method lands on the root, or 1 above it."""
+    tf, start = b.tf, b.tf.Maximum(estimate, 1)
+    root = tf.AddV2(start, tf.FloorDiv(tf.Sub(total, tf.Mul(start, start)), tf.AddV2(start, start)))
+    root = tf.Sub(root, b.cast(tf.Less(tf.Sub(total, tf.Mul(root, root)), 0), root.dtype))
+    # A sum that has wrapped around has no root.
+    return tf.SelectV2(tf.Less(total, 0), estimate, root)
 
 
 shape_rule("L2Loss")(lambda x: ())

@@ -20,3 +20,17 @@ def test_the_root_of_a_perfect_square_survives_being_cut(cut):
 def test_the_norm_of_integers_is_exact():
     net, x = Net(), -ROOTS[:, None]
     np.testing.assert_array_equal(run(net.convert(net.op("EuclideanNorm", net.input(x), 1)).data, x)[0], ROOTS)
+
+
+@pytest.mark.parametrize(("dtype", "largest"), [(np.int32, 46340), (np.int64, 2**26)])
+def test_the_norm_of_large_integers_is_exact(dtype, largest):
+    # With these, the sum of squares falls just short of the next perfect square.
+    first = np.linspace(0, largest - 1, 2000).astype(dtype)
+    net, x = Net(), np.stack([first, np.sqrt(2 * first).astype(dtype)], 1)
+    np.testing.assert_array_equal(run(net.convert(net.op("EuclideanNorm", net.input(x), 1)).data, x)[0], first)
+
+
+def test_the_norm_of_complex_numbers_takes_their_magnitudes():
+    net = Net()
+    x = net.input(np.complex64([[3 + 4j, 12j], [4 + 3j, 0]]))
+    net.check(net.op("EuclideanNorm", x, 1), expected=np.complex64([13, 5]))
