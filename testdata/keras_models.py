@@ -171,6 +171,19 @@ def wrappers(kit):
     return [*outputs, L.ConvLSTM3D(1, (2, 1, 1), go_backwards=True)(L.Reshape((3, 4, 3, 2, 1))(film))]
 
 
+def time_distributed(kit):
+    """Keras 3 runs the inner layer once for each time step, and does not check the rank of its input."""
+    if not kit.v3:
+        return None
+    L, line, volume, sounds = kit.layers, kit.input(None, 4), kit.input(2, 3, 2, 2), kit.input(None, 2, 40)
+    each = L.TimeDistributed
+    outputs = [each(L.GlobalAveragePooling1D())(line), each(L.GlobalMaxPooling1D(keepdims=True))(line)]
+    outputs += [each(L.GlobalAveragePooling1D())(volume), each(L.GlobalMaxPooling1D(**FIRST))(volume)]
+    outputs += [each(L.GlobalAveragePooling2D())(volume[..., 0])]
+    mel = L.MelSpectrogram(16, 8, num_mel_bins=4, top_db=5)
+    return [*outputs, each(mel)(sounds[:, :, 0]), each(each(mel))(sounds)]
+
+
 def stateful(kit):
     L, x, step = kit.layers, kit.input(3, 2, batch=2), kit.input(1, 2, batch=1)
     both = L.Bidirectional(L.SimpleRNN(2, stateful=True))
@@ -469,4 +482,4 @@ def custom_namesakes(kit):
 MODELS = [activations, core, convolutions, pooling, normalization, reshaping, merging, preprocessing, attention]
 MODELS += [recurrent, wrappers, stateful, masks, nesting, sequential, custom, keras_operators, tensorflow_functions]
 MODELS += [integers, kept_masks, namesakes, named_functions, pictures, lambdas, custom_namesakes]
-MODELS += [lookups, stock_layers, optimized, empty]
+MODELS += [lookups, stock_layers, optimized, empty, time_distributed]

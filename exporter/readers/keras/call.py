@@ -65,6 +65,8 @@ class LayerCall:
         # The mask that was given, or else that of the first argument, which has that argument's structure.
         self.mask: Any = None
         self.mask_is_argument = False
+        # Inside TimeDistributed: the number of time steps that were merged into the batch axis.
+        self.merged_steps: Size | None = None
         self._has_float64 = False
 
     def on(self, b: Builder) -> LayerCall:
@@ -75,7 +77,9 @@ class LayerCall:
 
     def inside(self, layer: Layer) -> LayerCall:
         scope = f"{self.scope}/{layer.name}" if self.scope else layer.name
-        return LayerCall(self.assembly, self.b, layer, scope, self.training)
+        inner = LayerCall(self.assembly, self.b, layer, scope, self.training)
+        inner.merged_steps = self.merged_steps
+        return inner
 
     def run(self, layer: Layer, /, *args: Any, **kwargs: Any) -> list[Tensor]:
         """Call another layer on `Tensor`s."""

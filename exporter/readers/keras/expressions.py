@@ -28,9 +28,14 @@ def is_channels_first(data_format: str | None) -> bool:
     return choice("data_format", data_format, {None: False, "channels_last": False, "channels_first": True})
 
 
+def rank_in_class_name(call: LayerCall) -> int:
+    """The 2 of `Conv2D`."""
+    return next(int(character) for character in call.layer.class_name if character.isdigit())
+
+
 def spatial_rank(call: LayerCall, x: Value, other_axes: int = 2) -> int:
-    """The 2 of `Conv2D`, which the input has to fit."""
-    rank = next(int(character) for character in call.layer.class_name if character.isdigit())
+    """The layer's number of spatial axes. `x` must have these and `other_axes` more."""
+    rank = rank_in_class_name(call)
     expect_rank(x, rank + other_axes)
     return rank
 

@@ -22,6 +22,7 @@ from tflite_exporter.readers.keras.kinds import Options, layer
 from tflite_exporter.readers.keras.layers.convolution import KernelGeometry
 from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.schema.ir import dtypes
+from tflite_exporter.schema.ir.dims import product
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
 
@@ -84,9 +85,18 @@ def _mel_spectrogram(
     if power_to_db:
         y = tf.Mul(tf.Log(tf.Maximum(y, float(min_power))), 10 / math.log(10))
         y = tf.Sub(y, 10 * math.log10(max(abs(ref_power), min_power)))
-        # The loudest of the whole batch, as in Keras.
-        y = tf.Maximum(y, tf.Sub(tf.Max(y, list(range(y.rank))), float(top_db)))
+        y = _limit_dynamic_range(call, y, float(top_db))
     return move_axis(call, y, -1, -2)
+
+
+def _limit_dynamic_range(call: LayerCall, decibels: Value, top_db: float) -> Value:
+    """Keras measures from the maximum of the whole batch. TimeDistributed gives it one time step's batch at a time."""
+    tf, steps = call.tf, call.merged_steps
+    if steps is None:
+        return tf.Maximum(decibels, tf.Sub(tf.Max(decibels, list(range(decibels.rank))), top_db))
+    by_step = tf.Reshape(decibels, [-1, steps, product(decibels.dims[1:])])
+    limited = tf.Maximum(by_step, tf.Sub(tf.Max(by_step, [0, 2], keep_dims=True), top_db))
+    return reshape(call, limited, decibels.dims)
 
 
 def _stft_weights(options: Options) -> list[str]:

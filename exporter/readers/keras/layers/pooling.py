@@ -13,6 +13,7 @@ from tflite_exporter.readers.keras.expressions import (
     crop,
     is_channels_first,
     per_axis,
+    rank_in_class_name,
     spatial_rank,
     squeeze,
 )
@@ -64,8 +65,11 @@ def _pooling(
 def _global_pooling(call: LayerCall, inputs: Value, *, data_format: str | None = None, keepdims: bool = False) -> Value:
     tf = call.tf
     first = 2 if is_channels_first(data_format) else 1
-    axes = list(range(first, first + spatial_rank(call, inputs)))
     reads_mask = call.layer.class_name == "GlobalAveragePooling1D" and call.mask is not None
+    # Keras 3's TimeDistributed skips the check of the input's rank, so the layer reduces its usual axes of any input.
+    takes_any_rank = call.keras3 and call.merged_steps is not None and not reads_mask
+    rank = rank_in_class_name(call) if takes_any_rank else spatial_rank(call, inputs)
+    axes = list(range(first, first + rank))
     if call.keras3 and not reads_mask:
         reduction = FUNCTIONS["ops.max" if _takes_maximum(call) else "ops.mean"]
         pooled: Tensor = call.apply(reduction, [inputs, axes, keepdims], {})

@@ -71,6 +71,7 @@ def _time_distributed(call: LayerCall, inputs: Any) -> list[Tensor]:
         raise not_understood("a mask of time steps, which its Softmax would apply to the features,")
     # A mask of whole time steps says nothing about what is inside one.
     inner_mask = merged(mask) if mask is not None and mask.rank > 2 else None
+    call.merged_steps = steps if call.merged_steps is None else call.merged_steps * steps
     results = call.run(inner, map_leaves(lambda x: Tensor(merged(x), inner_mask), inputs))
     if call.keras3:
         return [Tensor(parted(y.value), passed_on(call, mask)) for y in results]
