@@ -12,6 +12,7 @@ from tflite_exporter.readers.keras.expressions import (
     as_mask,
     axes_of,
     axis_of,
+    clip,
     flattened,
     l2_normalize,
     reshape,
@@ -127,8 +128,14 @@ def _deviation(call: LayerCall, x: Real, axis: Axes | None = None, keepdims: boo
 @function(f"tf.reduce_logsumexp{_TENSORFLOW}", "K.logsumexp ops.logsumexp")
 def _log_sum_exp(call: LayerCall, x: Real, axis: Axes | None = None, keepdims: bool = False) -> Value:
     tf = call.tf
-    total = _reduce(call, "Sum", tf.Exp(tf.Sub(x, _reduce(call, "Max", x, axis, True))), axis, keepdims)
-    return tf.AddV2(tf.Log(total), _reduce(call, "Max", x, axis, keepdims))
+    largest = float(np.finfo(np.float16 if x.dtype is dtypes.FLOAT16 else np.float32).max)
+
+    def finite_maximum(keepdims: bool) -> Value:
+        """Subtracting an infinite maximum, as that of a row of -inf, would give NaN."""
+        return clip(call, _reduce(call, "Max", x, axis, keepdims), -largest, largest)
+
+    total = _reduce(call, "Sum", tf.Exp(tf.Sub(x, finite_maximum(True))), axis, keepdims)
+    return tf.AddV2(tf.Log(total), finite_maximum(keepdims))
 
 
 def _vector_norm(call: LayerCall, x: Value, order: float, axis: Any, keepdims: bool) -> Value:

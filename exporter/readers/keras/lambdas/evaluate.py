@@ -123,7 +123,7 @@ class _Evaluator:
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
             case ast.Subscript(owner, key):
-                return self._item(self.value(owner), self.value(key))
+                return self._item(self.value(owner), self.value(key), key)
             case ast.UnaryOp(op, operand):
                 return self._operate(type(op), self.value(operand))
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
@@ -154,14 +154,18 @@ class _Evaluator:
             return len(owner) if name == "rank" else owner
         raise not_understood(f"the attribute {name} of such a value")
 
-    def _item(self, owner: Any, key: Any) -> Any:
+    def _item(self, owner: Any, key: Any, key_node: ast.expr) -> Any:
         if type(owner) is Tensor:
             return self._apply("ops.get_item", owner, key)
         is_plain = all(leaf is None or leaf is Ellipsis or type(leaf) is int for leaf in leaves(key))
         if type(owner) is dict and type(key) is str and key in owner:
             return owner[key]
         if isinstance(owner, np.ndarray) and is_plain:
-            return _computed(lambda array: array[tuple(key) if type(key) is list else key], owner)
+            # To NumPy a list selects rows and a tuple has an index for each axis. Only the syntax tells them apart.
+            if type(key) is list and not isinstance(key_node, ast.List | ast.Tuple):
+                raise not_understood("indexing a NumPy array with a variable that holds a list or a tuple")
+            index = tuple(key) if isinstance(key_node, ast.Tuple) else key
+            return _computed(lambda array: array[index], owner)
         is_span = type(key) is slice and all(fits("int | None", bound) for bound in (key.start, key.stop, key.step))
         if type(owner) is list and (type(key) is int or is_span):
             return owner[key]

@@ -59,6 +59,26 @@ def test_the_summary_has_the_formula():
     assert "'f'" in warning and warning.endswith("lambda p, scale=3, shift=2: abs(p[0]) * scale + shift")
 
 
+@pytest.mark.parametrize(
+    ("key", "expected"), [("[1, 0, 1]", [[2], [1], [2]]), ("[1, 0, 1],", [[2], [1], [2]]), ("1, 0", 2), ("1", [2])]
+)
+def test_a_list_selects_rows_of_an_array_and_a_tuple_indexes_its_axes(key, expected):
+    model = model_with(f"lambda p: p[0] * np.array([[1.0], [2.0]])[{key}]")
+    assert_same(evaluate(model, *INPUTS)[0], INPUTS[0] * np.float32(expected))
+
+
+def test_an_array_index_that_may_be_a_list_or_a_tuple_is_refused():
+    with pytest.raises(ConverterError, match="a variable that holds a list or a tuple"):
+        model_with("def f(p):\n rows = [1, 0]\n return p[0] * np.array([[1.0], [2.0]])[rows]")
+
+
+@pytest.mark.parametrize("function", ["tf.reduce_logsumexp", "K.logsumexp", "ops.logsumexp"])
+def test_logsumexp_of_infinite_rows(function):
+    x = np.float32([[[-np.inf] * 4, [0, np.inf, 0, 0], [0, 0, -np.inf, -np.inf]]])
+    (result,) = evaluate(model_with(f"lambda p: {function}(p[0], -1)"), x, x)
+    np.testing.assert_allclose(result, [[-np.inf, np.inf, np.log(2)]], rtol=1e-6)
+
+
 def test_bytecode_that_was_stored_as_text():
     code, *rest = FUNCTIONS["3.6"]["arithmetic"]
     model = model_with([base64.b64decode(code).decode("raw_unicode_escape"), *rest])
