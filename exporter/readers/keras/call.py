@@ -67,6 +67,8 @@ class LayerCall:
         self.mask_is_argument = False
         # Inside TimeDistributed: the number of time steps that were merged into the batch axis.
         self.merged_steps: Size | None = None
+        # The function that `apply` is building, if any.
+        self.function: Function | None = None
         self._has_float64 = False
 
     def on(self, b: Builder) -> LayerCall:
@@ -182,7 +184,9 @@ class LayerCall:
         for name, item in arguments.items():
             is_exact = function.build.__annotations__[name] == "Exact"
             values[name] = map_leaves(_value_of if is_exact else self._narrowed, item)
+        self.function = function
         result = function.build(self, **self._checked(function.build, values))
+        self.function = None
         results = map_leaves(self._widened, result) if self._has_float64 else result
         return map_leaves(lambda leaf: _as_tensor(leaf, leaves(arguments) if function.passes_input else []), results)
 

@@ -15,23 +15,30 @@ from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.graph import Value
 
+# The element types that Python's `float` and `int` stand for in a `dtype` argument.
+PYTHON_TYPES = {"float": "float32", "int": "int64"}
 _NARROWED = {dtypes.INT64: dtypes.INT32, dtypes.UINT64: dtypes.UINT32, dtypes.FLOAT64: dtypes.FLOAT32}
 
 
 def data_type(given: Any) -> dtypes.DType:
-    return dtypes.from_name({"float": "float32", "int": "int64"}.get(str(given), str(given)))
+    return dtypes.from_name(PYTHON_TYPES.get(str(given), str(given)))
 
 
-def typed(call: LayerCall, item: Any) -> Any:
-    """To Keras 3 an array or a list has a type of its own, and only a plain number adapts."""
-    return call.tensor(item) if isinstance(item, list | np.ndarray) else item
+def _has_own_type(call: LayerCall, item: Any) -> bool:
+    """Keras's layers and `keras.ops` treat an array or a list as a tensor. TensorFlow casts it as it does a number."""
+    if isinstance(item, list | np.ndarray) and (call.function is None or call.function.is_keras_op):
+        return True
+    return any(isinstance(leaf, Value) for leaf in leaves(item))
 
 
 def alike(call: LayerCall, items: Sequence[Any]) -> list[Value]:
-    """In one type. Numbers take the type of the tensors, but for a plain float in Keras 3."""
+    """The operands as tensors of one element type.
+
+    A Python number takes the type of the tensors, except that in Keras 3 a float makes integer tensors float32.
+    """
     if not items:
         raise InvalidNode("it is given no tensors")
-    items = [call.tensor(item) if any(isinstance(leaf, Value) for leaf in leaves(item)) else item for item in items]
+    items = [call.tensor(item) if _has_own_type(call, item) else item for item in items]
     plain = leaves([item for item in items if not isinstance(item, Value)])
     kinds = {"i" if isinstance(leaf, Dim) else np.asarray(leaf).dtype.kind for leaf in plain}
     types = [item.dtype for item in items if isinstance(item, Value)]

@@ -54,6 +54,8 @@ class Function(NamedTuple):
     parameters: Sequence[str]
     defaults: Mapping[str, Any]
     passes_input: bool
+    # Whether it is from `keras.ops`, whose rules of type promotion differ from TensorFlow's.
+    is_keras_op: bool
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments under the names that `build` has for them."""
@@ -95,7 +97,7 @@ def function(*signatures: str, passes_input: bool = False) -> Callable[[Build], 
             for name in names.split():
                 if name in FUNCTIONS:
                     raise InternalError(f"the function {name} is registered twice")
-                FUNCTIONS[name] = Function(build, parameters, defaults, passes_input)
+                FUNCTIONS[name] = Function(build, parameters, defaults, passes_input, name.startswith("ops."))
         return build
 
     return register

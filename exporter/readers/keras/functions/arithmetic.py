@@ -7,13 +7,15 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     as_mask,
     clip,
     expand_to_rank,
 )
-from tflite_exporter.readers.keras.promotion import alike, typed
+from tflite_exporter.readers.keras.promotion import alike
 from tflite_exporter.readers.keras.signatures import FUNCTIONS, function, not_understood
 from tflite_exporter.readers.keras.values import Operand, Real, Tensor
 from tflite_exporter.schema.errors import Unsupported
@@ -67,23 +69,19 @@ def _register_unary(op: str, names: str, is_real: bool) -> None:
         return call.b.op(op, call.real(x) if is_real else x)[0]
 
 
-def _register_binary(op: str, name: str, convert: Callable[[LayerCall, Any], Any]) -> None:
+def _register_binary(op: str, name: str, convert: Callable[[LayerCall, Any], Value] | None = None) -> None:
     @function(f"{name}(x1, x2)" if name.startswith("ops.") else name)
     def build(call: LayerCall, x: Operand, y: Operand) -> Value:
-        return call.b.op(op, *alike(call, [convert(call, x), convert(call, y)]))[0]
-
-
-def _as_given(call: LayerCall, item: Any) -> Any:
-    return item
+        return call.b.op(op, *alike(call, [convert(call, x), convert(call, y)] if convert else [x, y]))[0]
 
 
 for _op, _names in {**_UNARY, **_UNARY_REAL}.items():
     _register_unary(_op, _names, is_real=_op in _UNARY_REAL)
 for _op, _names in _BINARY.items():
     for _name in _names.split():
-        _register_binary(_op, _name, typed if _name.startswith("ops.") else _as_given)
+        _register_binary(_op, _name)
 for _op, _name in _COMPARISONS.items():
-    _register_binary(_op, f"tf.{_name} K.{_name}", _as_given)
+    _register_binary(_op, f"tf.{_name} K.{_name}")
     _register_binary(_op, f"ops.{_name}", LayerCall.tensor)
 for _op, _name in _LOGICAL.items():
     _register_binary(_op, f"tf.{_name}", as_mask)
@@ -159,7 +157,7 @@ _register_division("DivNoNan", "tf.divide_no_nan")
 
 
 def _reals(call: LayerCall, x: Any, y: Any) -> list[Value]:
-    return list(map(call.real, alike(call, [typed(call, x), typed(call, y)])))
+    return list(map(call.real, alike(call, [x, y])))
 
 
 @function("ops.divide ops.true_divide(x1, x2)")
@@ -192,7 +190,7 @@ def _remainder(call: LayerCall, x1: Value, x2: Value) -> Value:
 def _floor_quotient(call: LayerCall, x1: Operand, x2: Operand) -> Value:
     """Floats go by the remainder, as in NumPy, so that 1 // 0.1 is 9."""
     tf = call.tf
-    x, y = alike(call, [typed(call, x1), typed(call, x2)])
+    x, y = alike(call, [x1, x2])
     return tf.Round(tf.RealDiv(tf.Sub(x, tf.FloorMod(x, y)), y)) if x.dtype.is_float else tf.FloorDiv(x, y)
 
 
@@ -220,7 +218,10 @@ def _round(call: LayerCall, x: Value, decimals: int = 0) -> Value:
 
 @function("tf.clip_by_value(t, clip_value_min, clip_value_max)", "ops.clip(x, x_min, x_max)")
 def _clip(call: LayerCall, x: Value, low: Operand, high: Operand) -> Value:
-    return clip(call, *alike(call, [counted(call, x), low, high]))
+    x = counted(call, x)
+    # `keras.ops.clip` is TensorFlow's function, so bounds that are arrays take the type of `x` there too.
+    bounds = [call.tensor(bound, x.dtype) if isinstance(bound, list | np.ndarray) else bound for bound in (low, high)]
+    return clip(call, *alike(call, [x, *bounds]))
 
 
 @function("K.clip")
@@ -230,7 +231,7 @@ def _open_clip(call: LayerCall, x: Value, min_value: Operand | None = None, max_
     return x
 
 
-@function("tf.where")
+@function("tf.where", "ops.where(condition, x1, x2)")
 def _where(call: LayerCall, condition: Value, x: Operand | None = None, y: Operand | None = None) -> Value:
     if x is None or y is None:
         raise not_understood("a `where` with only a condition")
@@ -238,11 +239,6 @@ def _where(call: LayerCall, condition: Value, x: Operand | None = None, y: Opera
     if call.release.is_early and condition.rank == 1 < choices[0].rank:
         raise not_understood("a vector as the condition, which chose rows in TensorFlow 1,")
     return call.tf.SelectV2(as_mask(call, condition), *choices)
-
-
-@function("ops.where")
-def _keras_where(call: LayerCall, condition: Value, x1: Operand | None = None, x2: Operand | None = None) -> Value:
-    return _where(call, condition, typed(call, x1), typed(call, x2))
 
 
 @function("K.switch(condition, then_expression, else_expression)")

@@ -19,7 +19,7 @@ from tflite_exporter.readers.keras.expressions import (
     transpose,
 )
 from tflite_exporter.readers.keras.functions.reductions import reduced_axes
-from tflite_exporter.readers.keras.promotion import alike, typed
+from tflite_exporter.readers.keras.promotion import alike
 from tflite_exporter.readers.keras.signatures import function
 from tflite_exporter.readers.keras.values import Axes, Operand, listed
 from tflite_exporter.schema.ir.dims import Dim, product
@@ -75,25 +75,15 @@ def _squeeze(call: LayerCall, x: Value, axis: Axes | None = None) -> Value:
     return call.tf.Squeeze(x, squeeze_dims=[] if axis is None else axes_of(axis, x.rank))
 
 
-@function("tf.concat", "K.concatenate(tensors, axis=-1)")
+@function("tf.concat", "K.concatenate(tensors, axis=-1)", "ops.concatenate(xs, axis=0)")
 def _concat(call: LayerCall, values: list[Operand], axis: int) -> Value:
     parts = alike(call, values)
     return call.tf.ConcatV2(*parts, axis_of(axis, parts[0].rank)) if len(parts) > 1 else parts[0]
 
 
-@function("ops.concatenate")
-def _concatenate(call: LayerCall, xs: list[Operand], axis: int = 0) -> Value:
-    return _concat(call, [typed(call, x) for x in xs], axis)
-
-
-@function("tf.stack", "K.stack(x, axis)")
+@function("tf.stack", "K.stack ops.stack(x, axis)")
 def _stack(call: LayerCall, values: list[Operand], axis: int = 0) -> Value:
     return call.tf.Pack(*alike(call, values), axis=axis)
-
-
-@function("ops.stack")
-def _keras_stack(call: LayerCall, x: list[Operand], axis: int = 0) -> Value:
-    return _stack(call, [typed(call, part) for part in x], axis)
 
 
 @function("tf.unstack(value, num, axis)", "ops.unstack")

@@ -70,18 +70,13 @@ def _contracted(call: LayerCall, a: Value, b: Value, pairs: Sequence[Sequence[in
     return _einsum(call, f"{''.join(left)},{''.join(right)}->{''.join(free)}", a, b)
 
 
-@function("tf.tensordot tf.linalg.tensordot")
+@function("tf.tensordot tf.linalg.tensordot", "ops.tensordot(x1, x2, axes)")
 def _tensordot(call: LayerCall, a: Operand, b: Operand, axes: int | list[Axes] = 2) -> Value:
     a, b = alike(call, [a, b])
     if isinstance(axes, int) and not 0 <= axes <= min(a.rank, b.rank):
         raise InvalidNode(f"its operands do not have {axes} axes")
     sides = [range(-axes, 0), range(axes)] if isinstance(axes, int) else map(listed, axes)
     return _contracted(call, a, b, list(zip(*sides, strict=True)))
-
-
-@function("ops.tensordot")
-def _keras_tensordot(call: LayerCall, x1: Value, x2: Value, axes: int | list[Axes] = 2) -> Value:
-    return _tensordot(call, x1, x2, axes)
 
 
 @function("K.dot(x, y)", "ops.dot(x1, x2)")

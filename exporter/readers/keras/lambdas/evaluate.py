@@ -12,6 +12,7 @@ import numpy as np
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.lambdas.decompile import Formula
 from tflite_exporter.readers.keras.lambdas.names import CONSTANTS, NUMPY_TYPES, ON_NUMBERS, Named, global_path
+from tflite_exporter.readers.keras.promotion import PYTHON_TYPES
 from tflite_exporter.readers.keras.signatures import FUNCTIONS, not_understood
 from tflite_exporter.readers.keras.values import MAX_VALUE_DEPTH, Tensor, fits, is_numbers, leaves, map_leaves
 from tflite_exporter.schema.errors import InvalidNode, UnknownSize
@@ -201,8 +202,7 @@ class _Evaluator:
             raise not_understood("a call of anything but a known function")
 
         def type_name(leaf: Any) -> Any:
-            builtin = {"float": "float32", "int": "int64"}
-            return NUMPY_TYPES.get(leaf.name) or builtin.get(leaf.name, leaf) if type(leaf) is Named else leaf
+            return NUMPY_TYPES.get(leaf.name) or PYTHON_TYPES.get(leaf.name, leaf) if type(leaf) is Named else leaf
 
         name, (args, kwargs) = function.name, map_leaves(type_name, [args, kwargs])
         if name in FUNCTIONS:

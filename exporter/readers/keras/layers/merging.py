@@ -10,7 +10,7 @@ from tflite_exporter.readers.keras.expressions import as_mask, axis_of, expand_t
 from tflite_exporter.readers.keras.functions.arithmetic import divide
 from tflite_exporter.readers.keras.functions.products import batch_dot
 from tflite_exporter.readers.keras.kinds import layer
-from tflite_exporter.readers.keras.promotion import alike, typed
+from tflite_exporter.readers.keras.promotion import alike
 from tflite_exporter.readers.keras.values import Tensor, is_operand, listed, tensors_in
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.graph import Value
@@ -29,7 +29,7 @@ def _operands(call: LayerCall, inputs: Any) -> tuple[list[Value], list[Value | N
     """The inputs in one type, and their masks."""
     if not is_operand(inputs):
         raise InvalidNode(f"it is given {inputs!r:.80} in the place of tensors")
-    values = alike(call, [typed(call, item) for item in listed(inputs)])
+    values = alike(call, listed(inputs))
     masks = listed(call.mask) if isinstance(call.mask, list) or len(values) == 1 else [None] * len(values)
     return values, [as_mask(call, mask) if isinstance(mask, Value) else None for mask in masks]
 
