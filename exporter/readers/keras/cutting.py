@@ -11,7 +11,7 @@ from tflite_exporter.readers.keras.config import parse_model
 from tflite_exporter.readers.keras.layer_tree import Layer
 from tflite_exporter.readers.keras.network import with_outputs
 from tflite_exporter.readers.keras.storage import KerasFile, open_file
-from tflite_exporter.readers.keras.values import Reference, decode, leaves
+from tflite_exporter.readers.keras.values import Reference, decode, dictionaries_in, leaves, references_in
 from tflite_exporter.readers.source import Source
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
@@ -45,7 +45,7 @@ def _outline(root: Layer) -> tuple[Signature, dict[Node, Layer]]:
         results = {item[:2]: Value(dtypes.FLOAT32, None, item.layer) for item in leaves(root.network.inputs)}
         graph.inputs = list(results.values())
         for step in root.network.steps:
-            given = [results[leaf[:2]] for leaf in leaves([step.args, step.kwargs]) if type(leaf) is Reference]
+            given = [results[item[:2]] for item in references_in([step.args, step.kwargs])]
             results[step.key] = add(step.layer, step.key[0], given)
         graph.outputs = [results[item[:2]] for item in leaves(root.network.outputs)]
     names = ([value.name for value in values] for values in (graph.inputs, graph.outputs))
@@ -108,13 +108,10 @@ def _makes_mask(layer: Layer) -> bool:
 
 def _recorded_type(config: Any, name: str) -> tuple[Any, str] | None:
     """Keras 3 stores the shape and type of each tensor of a functional model."""
-    pending = (
-        [entry.get("inbound_nodes") for entry in config["config"]["layers"]] if type(config["config"]) is dict else []
-    )
-    for item in pending:
-        if isinstance(item, dict) and item.get("keras_history") == [name, 0, 0] and isinstance(item.get("dtype"), str):
+    entries = config["config"]["layers"] if type(config["config"]) is dict else []
+    for item in dictionaries_in([entry.get("inbound_nodes") for entry in entries]):
+        if item.get("keras_history") == [name, 0, 0] and isinstance(item.get("dtype"), str):
             return decode(item.get("shape")), item["dtype"]
-        pending += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
     return None
 
 

@@ -24,6 +24,10 @@ def choice(option: str, given: Any, meanings: dict[Any, Meaning]) -> Meaning:
     return meanings[key]
 
 
+def expect_one_of(option: str, given: Any, *allowed: Any) -> None:
+    choice(option, given, dict.fromkeys(allowed))
+
+
 def is_channels_first(data_format: str | None) -> bool:
     return choice("data_format", data_format, {None: False, "channels_last": False, "channels_first": True})
 
@@ -67,6 +71,11 @@ def axes_of(given: Any, rank: int) -> list[int]:
     return axes
 
 
+def axes_or_all(x: Value, axis: Any) -> list[int]:
+    """The axes that an `axis` argument names. None names all of them."""
+    return list(range(x.rank)) if axis is None else axes_of(axis, x.rank)
+
+
 def transpose(call: LayerCall, x: Value, order: Sequence[int]) -> Value:
     return x if list(order) == list(range(x.rank)) else call.tf.Transpose(x, list(order))
 
@@ -100,6 +109,11 @@ def counted_from_end(call: LayerCall, indices: Value, size: Size) -> Value:
 
 def flattened(call: LayerCall, x: Value) -> Value:
     return reshape(call, x, [product(x.dims)])
+
+
+def flattened_examples(call: LayerCall, x: Value) -> Value:
+    """A matrix with one row for each example of the batch."""
+    return reshape(call, x, [x.dims[0], product(x.dims[1:])])
 
 
 def squeeze(call: LayerCall, x: Value, axis: int) -> Value:
@@ -163,3 +177,9 @@ def repeat(call: LayerCall, x: Value, times: int, axis: int) -> Value:
     else:
         tiled = call.tf.Tile(x, [times if other == axis + 1 else 1 for other in range(x.rank)])
     return reshape(call, tiled, [size * times if other == axis else size for other, size in enumerate(x.dims)])
+
+
+def repeat_vector(call: LayerCall, x: Value, times: Any) -> Value:
+    """`[batch, features]` becomes `[batch, times, features]`."""
+    expect_rank(x, 2)
+    return call.tf.Tile(call.tf.ExpandDims(x, 1), [1, times, 1])

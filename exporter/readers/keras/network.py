@@ -7,6 +7,7 @@ from types import NoneType
 from typing import Any
 
 from tflite_exporter.readers.keras.call import LayerCall
+from tflite_exporter.readers.keras.expressions import squeeze
 from tflite_exporter.readers.keras.layer_tree import Layer, Network, Step
 from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.storage import Release
@@ -19,6 +20,7 @@ from tflite_exporter.readers.keras.values import (
     listed,
     map_leaves,
     reference,
+    references_in,
     tensors_in,
 )
 from tflite_exporter.schema.errors import InvalidNode
@@ -44,7 +46,7 @@ def parse_network(model: Layer, config: dict[str, Any], release: Release) -> Net
     if release.major >= 3:
         outputs = _renumbered(outputs, {name for name, layer in layers.items() if layer.network is not None})
     else:
-        used = _references([outputs, *([step.args, step.kwargs] for step in calls.values())])
+        used = references_in([outputs, *([step.args, step.kwargs] for step in calls.values())])
         from_one = {name for name, layer in layers.items() if layer.members}
         from_one -= {item.layer for item in used if item.call == 0}
         outputs = _renumbered(outputs, from_one)
@@ -57,10 +59,6 @@ def with_outputs(network: Network, outputs: list[Reference]) -> Network:
     calls = {step.key: step for step in network.steps}
     needed = {step.key for step in _in_order(calls, network.inputs, outputs)}
     return network._replace(outputs=outputs, steps=[step for step in network.steps if step.key in needed])
-
-
-def _references(nested: Any) -> list[Reference]:
-    return [leaf for leaf in leaves(nested) if type(leaf) is Reference]
 
 
 def _renumbered(nested: Any, from_one: Container[str]) -> Any:
@@ -117,7 +115,7 @@ def _in_order(calls: dict[tuple[str, int], Step], inputs: Any, outputs: Any) -> 
             continue
         if key not in calls:
             raise InvalidNode(f"it reads call {key[1]} of layer {key[0]!r}, which does not exist")
-        waiting = [item[:2] for item in _references([calls[key].args, calls[key].kwargs]) if item[:2] not in done]
+        waiting = [item[:2] for item in references_in([calls[key].args, calls[key].kwargs]) if item[:2] not in done]
         if not waiting:
             done.add(key)
             ordered.append(calls[key])
@@ -136,7 +134,7 @@ def _deepest_first(steps: list[Step]) -> list[Step]:
     for step in reversed(steps):
         depth = max(depths.get(step.key, 0), layer_depths.get(step.layer, 0))
         depths[step.key] = layer_depths[step.layer] = depth
-        for item in _references([step.args, step.kwargs]):
+        for item in references_in([step.args, step.kwargs]):
             depths[item[:2]] = max(depths.get(item[:2], 0), depth + 1)
     return [by_key[key] for key in sorted(depths, key=lambda key: -depths[key]) if key in by_key]
 
@@ -157,7 +155,7 @@ def _fed(call: LayerCall, entry: Layer, given: Tensor) -> Tensor:
     value = given.value if input_dtype(entry) is dtypes.FLOAT64 else call.float32_form(given.value)
     shape = listed(input_shape(entry) or list(value.dims))
     if value.rank == len(shape) + 1 and value.dims[-1] == 1:
-        value = call.tf.Squeeze(value, squeeze_dims=[value.rank - 1])
+        value = squeeze(call, value, -1)
     elif value.rank == len(shape) - 1 and shape[-1] == 1:
         value = call.tf.ExpandDims(value, value.rank)
     value = call.b.cast(value, input_dtype(entry))

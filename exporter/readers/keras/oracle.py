@@ -7,7 +7,7 @@ import importlib.metadata
 import importlib.util
 import os
 import tempfile
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from tflite_exporter.base.files import write_file
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.keras.stock import is_bytecode
 from tflite_exporter.readers.keras.storage import open_file
+from tflite_exporter.readers.keras.values import dictionaries_in
 from tflite_exporter.readers.keras_calls import precision_of_policies
 from tflite_exporter.readers.live_oracles import KerasSession
 from tflite_exporter.readers.oracle import USE_A_SAMPLE, NoOracle, Oracle
@@ -36,7 +37,7 @@ def keras_oracle(source: Source, model: Model, selection: Selection) -> Oracle |
     package = package_for(file.release.major)
     if package is None:
         return NoOracle(missing_keras(file.release.major))
-    entries = _dictionaries(file.config)
+    entries = dictionaries_in(file.config)
     policies = [entry[key] for entry in entries for key in ("dtype", "name") if isinstance(entry.get(key), str)]
     start = partial(_load, package, source, file.is_archive)
     return Oracle(
@@ -44,16 +45,8 @@ def keras_oracle(source: Source, model: Model, selection: Selection) -> Oracle |
     )
 
 
-def _dictionaries(config: Any) -> Iterator[dict[str, Any]]:
-    pending = [config]
-    for item in pending:
-        if isinstance(item, dict):
-            yield item
-        pending += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
-
-
 def has_bytecode(config: Any) -> bool:
-    return any(is_bytecode(entry) or _marks_bytecode(entry) for entry in _dictionaries(config))
+    return any(is_bytecode(entry) or _marks_bytecode(entry) for entry in dictionaries_in(config))
 
 
 def _marks_bytecode(entry: dict[str, Any]) -> bool:
@@ -63,7 +56,7 @@ def _marks_bytecode(entry: dict[str, Any]) -> bool:
 
 def code_in(config: Any, defined: Container[str] = ()) -> str | None:
     """What Keras would run or import when it loads this configuration, in words. It is given what is `defined`."""
-    return next(filter(None, (_code_in_entry(entry, defined) for entry in _dictionaries(config))), None)
+    return next(filter(None, (_code_in_entry(entry, defined) for entry in dictionaries_in(config))), None)
 
 
 def _code_in_entry(entry: dict[str, Any], defined: Container[str]) -> str | None:

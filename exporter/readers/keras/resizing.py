@@ -14,6 +14,7 @@ from tflite_exporter.readers.keras.expressions import (
     choice,
     clip,
     crop,
+    expect_one_of,
     expect_rank,
     per_axis,
     squeeze,
@@ -81,7 +82,7 @@ def sizes_inside(call: LayerCall, x: Value, target: Sequence[int]) -> list[int] 
     return call.tf.Maximum(call.tf.Minimum(sizes, stretched), 1)
 
 
-def pad_to_aspect(call: LayerCall, x: Value, target: Sequence[int], fill_value: float) -> Value:
+def _pad_to_aspect(call: LayerCall, x: Value, target: Sequence[int], fill_value: float) -> Value:
     tf = call.tf
     lacking = [other - own for own, other in zip(x.dims[1:3], _stretched(x, target), strict=True)]
     borders = tf.FloorDiv(tf.Maximum(lacking, 0), 2)
@@ -109,8 +110,8 @@ def resize_to_fit(
         if crop_to_aspect_ratio:
             x = center(call, x, sizes_inside(call, x, target))
         elif pad_to_aspect_ratio:
-            choice("fill_mode", fill_mode, {"constant": None})
-            x = pad_to_aspect(call, x, target, fill_value)
+            expect_one_of("fill_mode", fill_mode, "constant")
+            x = _pad_to_aspect(call, x, target, fill_value)
         return resize(call, x, target, interpolation, antialias)
 
     y = on_images(call, x, data_format, change)

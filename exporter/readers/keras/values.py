@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -53,6 +53,15 @@ def field(stored: Any, key: str, *classes: type) -> Any:
     if classes and type(stored.get(key)) not in classes:
         raise InvalidNode(f"its {key} cannot be {stored[key]!r:.80}" if key in stored else f"its {key} is missing")
     return stored.get(key)
+
+
+def dictionaries_in(config: Any) -> Iterator[dict[str, Any]]:
+    """Every object in a JSON value, at any depth."""
+    pending = [config]
+    for item in pending:
+        if isinstance(item, dict):
+            yield item
+        pending += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
 
 
 def is_operand(given: Any) -> bool:
@@ -159,6 +168,10 @@ def leaves(nested: Any) -> list[Any]:
     return [nested]
 
 
+def references_in(nested: Any) -> list[Reference]:
+    return [leaf for leaf in leaves(nested) if type(leaf) is Reference]
+
+
 def map_leaves(function: Callable[[Any], Any], nested: Any) -> Any:
     if type(nested) is list:
         return [map_leaves(function, item) for item in nested]
@@ -167,6 +180,11 @@ def map_leaves(function: Callable[[Any], Any], nested: Any) -> Any:
     if type(nested) is slice:
         return slice(*map_leaves(function, [nested.start, nested.stop, nested.step]))
     return function(nested)
+
+
+def unmasked_tensors(nested: Any) -> Any:
+    """The same structure, with each `Value` wrapped in a `Tensor` that has no mask."""
+    return map_leaves(lambda leaf: Tensor(leaf) if isinstance(leaf, Value) else leaf, nested)
 
 
 def listed(item: Any) -> list[Any]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator
-from functools import reduce
 
-import google_crc32c
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.source import Source, chunks_of, map_file
+from tflite_exporter.readers.crc import file_crc32c, source_crc32c
+from tflite_exporter.readers.source import Source, map_file
 from tflite_exporter.readers.tensorflow.fingerprint.hashes import hash_bytes
 from tflite_exporter.schema import wire
 from tflite_exporter.schema.errors import ConverterError
@@ -102,13 +101,9 @@ class OnnxFile:
 
 def onnx_checksum(source: Source) -> tuple[int, str]:
     """It covers the external data too."""
-    parts = [_file_crc(source.path or "") if source.data is None else google_crc32c.value(source.data)]
-    parts += [_file_crc(path) for _, path in sorted(OnnxFile(source).external_paths.items())]
+    parts = [source_crc32c(source)]
+    parts += [file_crc32c(path) for _, path in sorted(OnnxFile(source).external_paths.items())]
     return hash_bytes(repr(parts).encode()), ""
-
-
-def _file_crc(path: str) -> int:
-    return reduce(google_crc32c.extend, chunks_of(path), 0)
 
 
 def _entries(tensor: TensorProto) -> dict[str, str]:

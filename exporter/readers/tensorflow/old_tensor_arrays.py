@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.readers.tensorflow.node_index import CONTROL, NodeIndex
+from tflite_exporter.readers.tensorflow.node_index import NodeIndex
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
 
 _WRITERS = ("TensorArrayWriteV2", "TensorArrayScatterV2", "TensorArraySplitV2")
@@ -46,7 +46,7 @@ def upgrade_tensor_arrays(index: NodeIndex, needed: Sequence[str]) -> NodeIndex:
 
 
 def _flow_inputs(index: NodeIndex, name: str) -> range:
-    count = sum(edge.port != CONTROL for edge in index.edges(name))
+    count = len(index.data_edges(name))
     if index.op(name) in _FORWARDERS:
         return range(1)
     return range(count) if index.op(name) == "Merge" else range(count - 1, count)

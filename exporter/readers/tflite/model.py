@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
-
-import google_crc32c
 
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.bind_inputs import bind_inputs
+from tflite_exporter.readers.crc import source_crc32c
 from tflite_exporter.readers.cutting import Flat, cut
-from tflite_exporter.readers.source import Source, chunks_of, map_file
+from tflite_exporter.readers.source import Source, map_file
 from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, TensorInfo, parse
 from tflite_exporter.readers.tflite.entries import carried_entries, check_entries, read_packed_files
 from tflite_exporter.readers.tflite.resizing import free_sizes
@@ -58,7 +57,7 @@ def read_tflite(source: Source, selection: Selection) -> Model:
 
 
 def tflite_checksum(source: Source) -> tuple[int, str]:
-    return reduce(google_crc32c.extend, chunks_of(source.path or "") if source.data is None else [source.data], 0), ""
+    return source_crc32c(source), ""
 
 
 def _content(source: Source) -> bytes | mmap.mmap:

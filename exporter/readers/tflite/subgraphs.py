@@ -9,14 +9,13 @@ import numpy as np
 from tflite_exporter.readers.tflite.description import Parser, name_of
 from tflite_exporter.readers.tflite.operators import read_operator
 from tflite_exporter.readers.tflite.tensors import read_tensors
+from tflite_exporter.readers.tflite.wiring import ABSENT
 from tflite_exporter.schema.errors import Unsupported
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import initial_sizes
 from tflite_exporter.schema.ir.graph import Graph, Value
 from tflite_exporter.schema.limits import MAX_NESTING
-
-_ABSENT = -1
 
 
 class Subgraphs:
@@ -49,9 +48,9 @@ class Subgraphs:
         def values(owner: Any, field: str, optional: bool = False) -> list[Value]:
             indices = parser.items(owner, field)
             for index in indices:
-                if not 0 <= index < len(tensors) and not (optional and index == _ABSENT):
+                if not 0 <= index < len(tensors) and not (optional and index == ABSENT):
                     raise ValueError(f"there is no tensor {index}")
-            return [_absent() if index == _ABSENT else tensors[index] for index in indices]
+            return [_absent() if index == ABSENT else tensors[index] for index in indices]
 
         graph.inputs = values(table, "Inputs")
         written: set[Value] = set()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tflite_exporter.readers.tflite.description import Parser
-from tflite_exporter.schema.tflite import bindings
 
 
 def variable_count(parser: Parser) -> int:
@@ -12,7 +11,6 @@ def variable_count(parser: Parser) -> int:
     for subgraph in parser.subgraphs:
         for operator in parser.items(subgraph, "Operators"):
             if parser.keys[operator.OpcodeIndex()].name == "VAR_HANDLE":
-                table, options = operator.BuiltinOptions(), bindings.generated().VarHandleOptions()
-                options.Init(table.Bytes, table.Pos)
-                names.add((options.Container(), options.SharedName()))
+                options = parser.options(operator)
+                names.add((options.container, options.sharedName))
     return len(names)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
-    axes_of,
+    axes_or_all,
     axis_of,
     clip,
     move_axis,
@@ -125,7 +125,7 @@ def _celu(call: LayerCall, x: Real, alpha: float = 1.0) -> Value:
 
 
 @function("activations.gelu tf.gelu", "ops.gelu(x, approximate=True)")
-def gelu(call: LayerCall, x: Real, approximate: bool = False) -> Value:
+def _gelu(call: LayerCall, x: Real, approximate: bool = False) -> Value:
     tf = call.tf
     if approximate:
         curve = tf.Tanh(tf.Mul(tf.AddV2(x, tf.Mul(tf.Pow(x, 3.0), 0.044715)), math.sqrt(2 / math.pi)))
@@ -140,7 +140,7 @@ def _old_hard_sigmoid(call: LayerCall, x: Real) -> Value:
 
 
 @function(_keras3("hard_sigmoid"))
-def hard_sigmoid(call: LayerCall, x: Real) -> Value:
+def _hard_sigmoid(call: LayerCall, x: Real) -> Value:
     return call.tf.Mul(call.tf.Relu6(call.tf.AddV2(x, 3.0)), 1 / 6) if call.keras3 else _old_hard_sigmoid(call, x)
 
 
@@ -189,7 +189,7 @@ def _glu(call: LayerCall, x: Real, axis: int = -1) -> Value:
 
 def _over(call: LayerCall, op: str, x: Value, axis: Any) -> Value:
     """No axis means all of them."""
-    axes = list(range(x.rank)) if axis is None else axes_of(axis, x.rank)
+    axes = axes_or_all(x, axis)
     if len(axes) == 1:
         return move_axis(call, call.b.op(op, move_axis(call, x, axes[0], -1))[0], -1, axes[0])
     tf = call.tf

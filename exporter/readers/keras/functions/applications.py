@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
-    choice,
+    expect_one_of,
     is_channels_first,
 )
 from tflite_exporter.readers.keras.signatures import function, not_understood
@@ -35,7 +35,7 @@ def _unchanged(call: LayerCall, x: Value, data_format: str | None = None) -> Val
 )
 def _preprocess(call: LayerCall, x: Value, data_format: str | None = None, mode: str = "caffe") -> Value:
     tf, x = call.tf, call.b.cast(x, dtypes.FLOAT32)
-    choice("mode", mode, dict.fromkeys(("caffe", "tf", "torch")))
+    expect_one_of("mode", mode, "caffe", "tf", "torch")
     if mode == "tf":
         return tf.Sub(tf.RealDiv(x, 127.5), 1.0)
     if is_channels_first(data_format):

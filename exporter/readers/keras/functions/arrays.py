@@ -7,22 +7,23 @@ import numpy as np
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     axes_of,
+    axes_or_all,
     axis_of,
     choice,
     crop,
     expand_to_rank,
-    expect_rank,
     flattened,
+    flattened_examples,
     move_axis,
     repeat,
+    repeat_vector,
     reshape,
     transpose,
 )
-from tflite_exporter.readers.keras.functions.reductions import reduced_axes
 from tflite_exporter.readers.keras.promotion import alike
 from tflite_exporter.readers.keras.signatures import function
 from tflite_exporter.readers.keras.values import Axes, Operand, listed
-from tflite_exporter.schema.ir.dims import Dim, product
+from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.graph import Value
 
 
@@ -38,7 +39,7 @@ def _flatten(call: LayerCall, x: Value) -> Value:
 
 @function("K.batch_flatten")
 def _flatten_each(call: LayerCall, x: Value) -> Value:
-    return reshape(call, x, [x.dims[0], product(x.dims[1:])])
+    return flattened_examples(call, x)
 
 
 @function("tf.broadcast_to(input, shape)", "ops.broadcast_to")
@@ -122,13 +123,12 @@ def _repeat(call: LayerCall, x: Value, repeats: int, axis: int | None = None) ->
 
 @function("K.repeat")
 def _repeat_vector(call: LayerCall, x: Value, n: Operand) -> Value:
-    expect_rank(x, 2)
-    return call.tf.Tile(call.tf.ExpandDims(x, 1), [1, n, 1])
+    return repeat_vector(call, x, n)
 
 
 @function("tf.reverse(tensor, axis)", "K.reverse(x, axes)", "ops.flip")
 def _flip(call: LayerCall, x: Value, axis: Axes | None = None) -> Value:
-    return call.tf.ReverseV2(x, reduced_axes(x, axis))
+    return call.tf.ReverseV2(x, axes_or_all(x, axis))
 
 
 @function("tf.roll(input, shift, axis)", "ops.roll")

@@ -23,6 +23,7 @@ from tflite_exporter.readers.keras.signatures import function, not_understood
 from tflite_exporter.readers.keras.values import Operand, TypeName
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import product
+from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
 
 _LUMA = [0.2989, 0.5870, 0.1140]
@@ -30,6 +31,11 @@ _TO_YUV = [[0.299, -0.14714119, 0.61497538], [0.587, -0.28886916, -0.51496512], 
 _FROM_YUV = [[1.0, 1.0, 1.0], [0.0, -0.394642334, 2.03206185], [1.13988303, -0.58062185, 0.0]]
 
 function("ops.image.resize")(resize_to_fit)
+
+
+def _height_and_width(images: Value) -> Array:
+    """In float32, so that arithmetic on them rounds as TensorFlow's does."""
+    return np.array(list(map(int, images.dims[-3:-1])), np.float32)
 
 
 @function("tf.image.resize")
@@ -44,7 +50,7 @@ def _resize(
     if call.release.is_early:
         raise not_understood("tf.image.resize, which sampled other points in TensorFlow 1,")
     if preserve_aspect_ratio:
-        old = np.array(list(map(int, images.dims[-3:-1])), np.float32)
+        old = _height_and_width(images)
         size = np.round((np.array(per_axis(size, 2), np.float32) / old).min() * old).astype(int).tolist()
     return on_images(call, images, None, lambda x: resize(call, x, size, method, antialias))
 
@@ -113,7 +119,7 @@ def _resize_with_pad(
     method: str = "bilinear",
     antialias: bool = False,
 ) -> Value:
-    old = np.array(list(map(int, image.dims[-3:-1])), np.float32)
+    old = _height_and_width(image)
     target = np.array(per_axis([target_height, target_width], 2), np.float32)
     new = old / (old / target).max()
     top, left = np.maximum((target - new) // 2, 0).astype(int).tolist()

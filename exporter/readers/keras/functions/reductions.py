@@ -10,7 +10,7 @@ import numpy as np
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     as_mask,
-    axes_of,
+    axes_or_all,
     axis_of,
     clip,
     flattened,
@@ -34,12 +34,8 @@ _SIGNING_ZEROS = ("tf.Mul", "tf.RealDiv", "tf.Neg", "tf.Round", "tf.Ceil", "tf.L
 _TENSORFLOW = "(input_tensor, axis, keepdims)"
 
 
-def reduced_axes(x: Value, axis: Any) -> list[int]:
-    return list(range(x.rank)) if axis is None else axes_of(axis, x.rank)
-
-
 def _reduce(call: LayerCall, op: str, x: Value, axis: Any, keepdims: bool) -> Value:
-    return call.b.op(op, x, reduced_axes(x, axis), keep_dims=bool(keepdims))[0]
+    return call.b.op(op, x, axes_or_all(x, axis), keep_dims=bool(keepdims))[0]
 
 
 def _register_plain(op: str) -> None:
@@ -175,13 +171,13 @@ def _keras_norm(
 
 @function("tf.l2_normalize tf.linalg.l2_normalize", "K.l2_normalize(x, axis)")
 def _l2_normalize(call: LayerCall, x: Real, axis: Axes | None = None, epsilon: float = 1e-12) -> Value:
-    return l2_normalize(call, x, reduced_axes(x, axis), epsilon)
+    return l2_normalize(call, x, axes_or_all(x, axis), epsilon)
 
 
 @function("ops.normalize")
 def _normalize(call: LayerCall, x: Real, axis: Axes | None = -1, order: int = 2, epsilon: float = 1e-7) -> Value:
     if order == 2:
-        return l2_normalize(call, x, reduced_axes(x, axis), epsilon**2)
+        return l2_normalize(call, x, axes_or_all(x, axis), epsilon**2)
     return call.tf.RealDiv(x, call.tf.Maximum(_keras_norm(call, x, order, axis, keepdims=True), epsilon))
 
 

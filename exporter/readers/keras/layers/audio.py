@@ -10,6 +10,7 @@ import numpy as np
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
     choice,
+    expect_one_of,
     expect_rank,
     is_channels_first,
     move_axis,
@@ -106,7 +107,7 @@ def _stft_weights(options: Options) -> list[str]:
 def _from_parts(call: LayerCall, mode: str, parts: list[Value]) -> Value:
     """The frequencies are on the last axis."""
     tf = call.tf
-    choice("mode", mode, dict.fromkeys(("angle", "imag", "log", "magnitude", "psd", "real", "stft")))
+    expect_one_of("mode", mode, "angle", "imag", "log", "magnitude", "psd", "real", "stft")
     if mode in ("imag", "real", "stft"):
         return tf.ConcatV2(*parts, -1) if len(parts) > 1 else parts[0]
     if mode == "angle":

@@ -11,9 +11,8 @@ from tflite_exporter.readers.keras.lambdas.stored import read_function
 from tflite_exporter.readers.keras.lambdas.unmarshal import Unreadable
 from tflite_exporter.readers.keras.signatures import FUNCTIONS, not_understood
 from tflite_exporter.readers.keras.storage import Release
-from tflite_exporter.readers.keras.values import Tensor, leaves, map_leaves
+from tflite_exporter.readers.keras.values import Tensor, leaves, map_leaves, unmasked_tensors
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.graph import Value
 
 
 def obstacle(options: Options, key: str, release: Release) -> str | None:
@@ -56,7 +55,7 @@ def _lambda(call: LayerCall, inputs: Any, *, arguments: dict[str, Any] | None = 
         return Tensor(value, given.mask) if type(given) is Tensor and given.value is not value else given
 
     tensors = map_leaves(as_given, dict(sorted(inputs.items())) if type(inputs) is dict else inputs)
-    masks = map_leaves(lambda mask: Tensor(mask) if isinstance(mask, Value) else mask, call.mask)
+    masks = unmasked_tensors(call.mask)
     if not call.keras3 and not any(leaves(masks)):
         masks = None
     results = leaves(

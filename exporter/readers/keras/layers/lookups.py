@@ -8,7 +8,7 @@ import numpy as np
 
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import (
-    choice,
+    expect_one_of,
 )
 from tflite_exporter.readers.keras.kinds import layer
 from tflite_exporter.readers.keras.layers.preprocessing import encoded
@@ -68,7 +68,7 @@ def _lookup(
 ) -> Value:
     """The indices are those of the mask, of the buckets for unknown tokens, and of the vocabulary, in that order."""
     tf, token_class = call.tf, str if call.layer.class_name == "StringLookup" else int
-    choice("encoding", encoding, dict.fromkeys((None, "utf-8")))
+    expect_one_of("encoding", encoding, None, "utf-8")
     if not 0 <= num_oov_indices < 2**20 or not {type(mask_token), type(oov_token)} <= {token_class, type(None)}:
         raise InvalidNode("its num_oov_indices, mask_token or oov_token cannot be that")
     masks = [mask_token] if mask_token is not None and output_mode == "int" else []

@@ -14,7 +14,7 @@ from tflite_exporter.readers.keras.stock import function_name, stock_function
 from tflite_exporter.readers.keras.values import (
     Tensor,
     field,
-    map_leaves,
+    unmasked_tensors,
 )
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.constant import Constant
@@ -32,7 +32,7 @@ _WITH_KERNELS = ("Conv1D", "Conv2D", "Conv2DTranspose", "Dense", "DepthwiseConv2
 
 def _run_inner(call: LayerCall, inputs: Any) -> list[Tensor]:
     """The wrappers bypass what handles masks."""
-    tensors = map_leaves(lambda x: Tensor(x) if isinstance(x, Value) else x, inputs)
+    tensors = unmasked_tensors(inputs)
     results = call.run(call.layer.parts["layer"], tensors)
     return [Tensor(result.value) for result in results]
 

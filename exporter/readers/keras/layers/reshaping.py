@@ -9,10 +9,11 @@ from tflite_exporter.readers.keras.expressions import (
     channels_from_last,
     channels_to_last,
     crop,
-    expect_rank,
+    flattened_examples,
     is_channels_first,
     per_axis,
     repeat,
+    repeat_vector,
     reshape,
     spatial_rank,
     transpose,
@@ -27,7 +28,7 @@ from tflite_exporter.schema.ir.graph import Value
 @layer("Flatten", casts="floats")
 def _flatten(call: LayerCall, inputs: Value, *, data_format: str | None = None) -> Value:
     x = channels_to_last(call, inputs, data_format) if inputs.rank > 1 else inputs
-    return reshape(call, x, [x.dims[0], product(x.dims[1:])])
+    return flattened_examples(call, x)
 
 
 @layer("Reshape", casts="floats")
@@ -50,8 +51,7 @@ def _permute(call: LayerCall, inputs: Value, *, dims: list[Any]) -> Value:
 
 @layer("RepeatVector", casts="floats")
 def _repeat_vector(call: LayerCall, inputs: Value, *, n: int) -> Value:
-    expect_rank(inputs, 2)
-    return call.tf.Tile(call.tf.ExpandDims(inputs, 1), [1, *per_axis(n, 1), 1])
+    return repeat_vector(call, inputs, per_axis(n, 1)[0])
 
 
 def _borders(call: LayerCall, x: Value, given: Any, data_format: str | None) -> dict[int, list[int]]:

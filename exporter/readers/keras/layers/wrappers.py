@@ -10,7 +10,7 @@ from tflite_exporter.readers.keras.expressions import choice, reshape
 from tflite_exporter.readers.keras.kinds import Options, layer, named_part
 from tflite_exporter.readers.keras.layers.recurrent import passed_on, step_mask
 from tflite_exporter.readers.keras.signatures import not_understood
-from tflite_exporter.readers.keras.values import Tensor, field, leaves, map_leaves, tensors_in
+from tflite_exporter.readers.keras.values import Tensor, field, leaves, map_leaves, tensors_in, unmasked_tensors
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.graph import Value
 
@@ -28,7 +28,7 @@ def _bidirectional(
 ) -> list[Tensor]:
     tf = call.tf
     x, *given = tensors_in(sequences)
-    states = [Tensor(state) for state in given or tensors_in(initial_state)]
+    states = unmasked_tensors(given or tensors_in(initial_state))
     halves = (states[: len(states) // 2], states[len(states) // 2 :])
     results = []
     for part, half in zip(call.layer.parts.values(), halves, strict=True):
