@@ -1,1 +1,1 @@
-"""Readers. Each ends in a `Model` of `tf.*` nodes."""
+"""The readers, one for each format. Each returns a `Model`, whose nodes are `tf.*` unless the source is a .tflite."""

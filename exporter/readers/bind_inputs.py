@@ -21,12 +21,13 @@ from tflite_exporter.schema.tflite.stored import OPAQUE
 
 
 def bind_inputs(model: Model, selection: Selection) -> dict[Value, Array]:
-    """Returns the inputs that have become constants, with their values."""
+    """Apply --shape and --set. Returns the inputs that have become constants, with their values."""
     for name, sizes in selection.shapes.items():
         for _, value in _inputs_named(model, name):
             _set_shape(name, value, sizes)
     if selection.shapes:
-        # The shapes that TensorFlow noted are stale now, apart from their ranks. Those of builtins are not mere hints.
+        # TensorFlow's shape hints are now out of date, apart from their ranks. The nodes of a .tflite source keep their
+        # shapes, because nothing infers those.
         for node in (node for node in model.nodes() if node.dialect not in ("tfl", OPAQUE)):
             for value in node.outputs:
                 value.shape = value.shape and tuple(Dim() for _ in value.shape)

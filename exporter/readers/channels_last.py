@@ -68,7 +68,7 @@ def _check_names(model: Model, chosen: Sequence[str]) -> None:
 
 
 def _images(graph: Graph) -> set[Value]:
-    """The ends whose second axis is the channels of a convolution or a pool, or else has the size of a colour."""
+    """The 4D inputs and outputs whose second axis is the channels of a convolution or a pool, or else has size 3."""
     windows = [node for node in graph if _has_channels(node)]
     made = _follow(graph, {node.output: tuple(range(node.output.rank)) for node in windows})
     ends = {value for value in (*graph.inputs, *graph.outputs) if len(value.shape or ()) == _IMAGE.rank}
@@ -84,7 +84,7 @@ def _images(graph: Graph) -> set[Value]:
 
 
 def _images_of_builtins(graph: Graph) -> set[Value]:
-    """The same in a .tflite source, which has a transpose between such an end and its convolution."""
+    """As `_images` for a .tflite source, where a TRANSPOSE stands between such a tensor and its convolution."""
 
     def transposes(node: Node | None, order: Order) -> bool:
         permutation = node.inputs[1] if node and node.op == "tfl.TRANSPOSE" else None
@@ -103,16 +103,17 @@ def _has_channels(node: Node) -> bool:
 
 
 def _reaches(windows: Iterable[Node], orders: Mapping[Value, Order]) -> bool:
+    """Whether some convolution or pool in `windows` gets an input in the axis order that it needs."""
     return any(x in orders and _stored_alike(x, orders[x], range(x.rank)) for node in windows for x in node.inputs)
 
 
 def _stored_alike(value: Value, order: Order | None, other: Iterable[int]) -> bool:
-    """Axes of size 1 may stand anywhere."""
+    """Whether two orders of the axes give the same layout in memory. Axes of size 1 do not matter."""
     return order is not None and [a for a in order if value.dims[a] != 1] == [a for a in other if value.dims[a] != 1]
 
 
 def _follow(graph: Graph, orders: dict[Value, Order]) -> dict[Value, Order]:
-    """Given the orders in which some values are stored, those of all that follow from them with no transpose."""
+    """Propagate axis orders forward from the values in `orders`, as far as no new transpose is needed."""
     for node in graph:
         source = next((value for value in node.inputs if value in orders), None)
         if source is None:

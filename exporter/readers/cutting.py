@@ -40,7 +40,7 @@ class _Frame(NamedTuple):
 
 
 def flatten(signature: Signature) -> Flat:
-    """A name that occurs twice is preceded by as many of the calls around it as tell the two apart."""
+    """Inline the calls. Where tensors share a name, each is prefixed with enough of its call path to be unique."""
     source = signature.graph
     graph = Graph(source.name, map(clone_value, source.inputs))
     found: list[tuple[tuple[str, ...], Value]] = [((value.name,), value) for value in graph.inputs]
@@ -82,7 +82,7 @@ def flatten(signature: Signature) -> Flat:
 
 
 def cut(flat: Flat, selection: Selection) -> Signature:
-    """The part between the selected inputs and outputs. It uses up `flat`."""
+    """The part between the selected inputs and outputs. `flat` is changed in place and cannot be used again."""
     (key, graph, input_names, output_names), tensors = flat
     given = dict(zip(input_names, graph.inputs, strict=True))
 
@@ -119,7 +119,7 @@ def cut(flat: Flat, selection: Selection) -> Signature:
 
 
 def _inferred_shapes(graph: Graph, values: Sequence[Value]) -> list[Shape | None]:
-    """Where inference knows less, TensorFlow's hints count."""
+    """The shapes of `values` by shape inference, with TensorFlow's hints for the sizes that it leaves unknown."""
     hints = [known_sizes(value.shape) for value in values]
     if not values or any(node.dialect in ("tfl", OPAQUE) for node in graph):
         return [value.shape for value in values]
@@ -130,15 +130,15 @@ def _inferred_shapes(graph: Graph, values: Sequence[Value]) -> list[Shape | None
     try:
         inferred = [known_sizes(value.shape) for value in rebuild(front, Builder).outputs]
     except ConverterError:
-        # People cut a graph because of what comes before the cut, so a fault there is not theirs to hear of.
+        # The part before the cut is dropped, often because it is unsupported, so its errors are not reported.
         inferred = hints
     return [
-        fresh_shape(hint if sizes is None else sizes if hint is None else map(_either, sizes, hint))
+        fresh_shape(hint if sizes is None else sizes if hint is None else map(_size_or_hint, sizes, hint))
         for sizes, hint in zip(inferred, hints, strict=True)
     ]
 
 
-def _either(size: int | None, hint: int | None) -> int | None:
+def _size_or_hint(size: int | None, hint: int | None) -> int | None:
     return hint if size is None else size
 
 

@@ -124,7 +124,7 @@ def _read_session(session: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -
 
 
 def _read_keras_model(keras_model: Any) -> Model:
-    """Its own file is quick to write and read. A model with Python code in it is traced instead."""
+    """Save the model and read that file, which is fast. A model with Python code in it is traced instead."""
     if not _is_keras_model(keras_model):
         raise ConverterError(f"a Keras model is needed, not a {type(keras_model).__name__}")
     problems = []
@@ -197,7 +197,7 @@ class _Captures:
         table = _find_table(self._owner, tensor)
         if table is None:
             raise ConverterError(
-                f"the function captures the resource {name!r}, which is no variable. If it is a lookup table, "
+                f"the function captures the resource {name!r}, which is not a variable. If it is a lookup table, "
                 "pass the object that holds it as the second argument; or else convert a SavedModel"
             )
         name = f"table_{len(self.contents)}"

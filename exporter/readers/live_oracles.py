@@ -16,7 +16,11 @@ from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE
 
 
 class OwnState:
-    """Inside a `with` block the variables hold our values, which last until the next block. Outside, the user's."""
+    """Keeps a separate set of values for some variables, so that running the model does not change the user's.
+
+    Inside a `with` block the variables hold our values, which are kept for the next block. Outside, they hold the
+    user's.
+    """
 
     def __init__(self, variables: Sequence[Any], zeroed: Sequence[Any] = ()) -> None:
         """Our values start as the user's, or as zeros for those in `zeroed`."""
@@ -39,7 +43,7 @@ class OwnState:
 
 
 def starting_state(keras_model: Any) -> OwnState:
-    """That in which a converted model starts: stateful recurrent layers hold zeros."""
+    """The state in which a converted model starts: stateful recurrent layers hold zeros."""
     layers = keras_model._flatten_layers()
     states = [getattr(layer, "states", None) for layer in layers if getattr(layer, "stateful", False)]
     return OwnState(keras_model.non_trainable_variables, flattened(states))
@@ -68,7 +72,7 @@ class KerasSession:
         self._keras = importlib.import_module(next(name for name in packages if name in ("keras", "tf_keras")))
 
     def run(self, signature: str, inputs: Mapping[str, Array], outputs: Sequence[str]) -> list[Array]:
-        """Inputs and outputs go by their order."""
+        """Inputs and outputs are matched by position, not by name."""
         is_keras_3 = hasattr(self._keras, "ops")
         backend = self._keras.ops if is_keras_3 else importlib.import_module("tensorflow")
         pairs = zip(inputs.values(), input_specs(self._model), strict=True)

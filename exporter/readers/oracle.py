@@ -17,19 +17,21 @@ class Session(Protocol):
 
 
 class Oracle(NamedTuple):
+    """An independent reference: the source's own framework, which `start` loads the model into."""
+
     name: str
     # It is called in a child process, so it must pickle, as a `partial` of a class does.
     start: Callable[[], Session]
     # The coarsest float type that the framework computes in, where the graph as read does not show it.
     precision: DType = FLOAT32
-    # An object of the caller's cannot leave the process, so it is called here.
+    # Whether to run it in this process, because it is a live object that cannot be sent to a child.
     in_process: bool = False
-    # The caller may have started this framework, and its threads would be missing from a forked child.
+    # Whether the child must be a new Python: if the caller started the framework, a fork would lose its threads.
     fresh_process: bool = False
 
 
 class NoOracle(NamedTuple):
-    """Why nothing but our reader computes a source's outputs, and how to change that."""
+    """Why no framework can compute a source's outputs, and what the user can do about it."""
 
     reason: str
 

@@ -1,4 +1,4 @@
-"""Files that people take for models, and that hold none that can be read. Nothing in them is ever loaded."""
+"""Recognises files that are mistaken for convertible models, such as PyTorch's, and says what to do. None is loaded."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ def _float_input(graph: Graph, value: Value) -> Value:
     real = Value(FLOAT32, value.shape, value.name)
     value.name = ""
     users = [user for user, _ in value.uses]
-    if len(users) == 1 and users[0].op == "tfl.QUANTIZE" and _has_same_steps(value, users[0].output):
+    if len(users) == 1 and users[0].op == "tfl.QUANTIZE" and _has_same_scales(value, users[0].output):
         users[0].set_input(0, real)
         users[0].version = 0
     else:
@@ -36,12 +36,12 @@ def _float_output(graph: Graph, value: Value) -> Value:
     real = Value(FLOAT32, value.shape, value.name)
     value.name = ""
     last = value.only_from("tfl.QUANTIZE")
-    if last and _has_same_steps(value, last.inputs[0]):
+    if last and _has_same_scales(value, last.inputs[0]):
         value = last.inputs[0]
         last.remove()
     graph.append(Node("tfl.DEQUANTIZE", [value], [real], {}, real.name))
     return real
 
 
-def _has_same_steps(first: Value, second: Value) -> bool:
+def _has_same_scales(first: Value, second: Value) -> bool:
     return bool(first.quantization and second.quantization and first.quantization.scales == second.quantization.scales)

@@ -32,13 +32,13 @@ from tflite_exporter.writer.flatbuffer import tensor_names, write_model
 _MAX_FOLDED = 1024
 _SECONDS = 60.0
 _SIZE_READERS = ("tfl.SHAPE", "tfl.RANK")
-# The content of their data decides the shapes of their results.
+# The builtins whose output shapes depend on the values of their inputs.
 _SIZED_BY_DATA = ("WHERE", "UNIQUE", "RANGE", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
-# Their integers only say which elements are meant.
+# The builtins whose integer inputs are indices, which do not affect their output shapes.
 _INDEXED = ("GATHER", "GATHER_ND", "EMBEDDING_LOOKUP", "DYNAMIC_UPDATE_SLICE", "HASHTABLE_FIND", "REVERSE_SEQUENCE")
 
 
-class _Basis(enum.IntEnum):
+class _DependsOn(enum.IntEnum):
     """What the shape of a tensor depends on."""
 
     NOTHING = 0
@@ -48,7 +48,7 @@ class _Basis(enum.IntEnum):
 
 class _Run(NamedTuple):
     shapes: Mapping[Value, tuple[int, ...]]
-    # Those of the inputs, of what may be folded, and of what is handed to subgraphs.
+    # The values of the graph's inputs, of the tensors that may be folded, and of those that are passed to subgraphs.
     arrays: Mapping[Value, Array]
 
 
@@ -65,7 +65,7 @@ class _Settler:
         self._path, self._freed = path, freed
 
     def settle_signature(self, graph: Graph, is_resized: bool) -> None:
-        """A size that --shape has made unknown is tried as it was, and doubled."""
+        """Run the graph and settle its shapes. A size that --shape has made unknown is tried as stored, and doubled."""
         probe, runs = _Probe(graph, (), self._path), []
         is_freed = any(size in self._freed for value in graph.inputs for size in value.shape or ())
         for factor in (1, 2) if is_freed else (1,):
@@ -81,23 +81,30 @@ class _Settler:
                 return
         self._settle(graph, runs, set())
 
-    def _settle(self, graph: Graph, runs: Sequence[_Run], known: set[Value]) -> dict[Value, _Basis]:
-        """`known` are the inputs whose content is the same on every call. Constants are missing from the result."""
-        bases = {value: _Basis.NOTHING if is_static(value.shape) else _Basis.INPUT_SIZES for value in graph.inputs}
+    def _settle(self, graph: Graph, runs: Sequence[_Run], known: set[Value]) -> dict[Value, _DependsOn]:
+        """Set the shapes from `runs`, fold what is constant, and return what each computed tensor's shape depends on.
+
+        `known` are the inputs whose content is the same on every call.
+        """
+        dependencies = {
+            value: _DependsOn.NOTHING if is_static(value.shape) else _DependsOn.INPUT_SIZES for value in graph.inputs
+        }
         folded = []
         for node in graph:
-            basis = max((bases.get(value, _Basis.NOTHING) for value in node.inputs), default=_Basis.NOTHING)
+            depends_on = max(
+                (dependencies.get(value, _DependsOn.NOTHING) for value in node.inputs), default=_DependsOn.NOTHING
+            )
             is_known = [value in known or value.constant is not None for value in node.inputs]
             if node.subgraphs() and node.outputs:
-                is_fixed = basis is _Basis.NOTHING and self._settle_subgraphs(node, runs[0], is_known)
-                basis = basis if is_fixed else _Basis.DATA
+                is_fixed = depends_on is _DependsOn.NOTHING and self._settle_subgraphs(node, runs[0], is_known)
+                depends_on = depends_on if is_fixed else _DependsOn.DATA
             elif node.op == "tfl.CUSTOM" or not all(is_known[position] for position in _sizing_positions(node)):
-                basis = _Basis.DATA
+                depends_on = _DependsOn.DATA
             for value in node.outputs:
-                bases[value] = basis
+                dependencies[value] = depends_on
                 if value.dtype not in (RESOURCE, VARIANT) and value.role is None:
-                    value.shape = _shape(value.shape, [run.shapes[value] for run in runs], basis, self._freed)
-            if basis is _Basis.NOTHING and _may_fold(node) and (node.op in _SIZE_READERS or all(is_known)):
+                    value.shape = _shape(value.shape, [run.shapes[value] for run in runs], depends_on, self._freed)
+            if depends_on is _DependsOn.NOTHING and _may_fold(node) and (node.op in _SIZE_READERS or all(is_known)):
                 results = [runs[0].arrays.get(value) for value in node.outputs]
                 if all(result is not None and result.size <= _MAX_FOLDED for result in results):
                     known.update(node.outputs)
@@ -107,7 +114,7 @@ class _Settler:
                 constant = Constant.of(runs[0].arrays[value], value.dtype)
                 value.replace_uses(Value.of(constant, value.name, value.quantization))
         remove_unused(folded)
-        return bases
+        return dependencies
 
     def _settle_subgraphs(self, node: Node, run: _Run, is_known: Sequence[bool]) -> bool:
         """Whether a loop keeps its shapes, or both branches give the same. Only then are the subgraphs replaced."""
@@ -130,8 +137,8 @@ class _Settler:
                 inner = _Probe(graph, known, self._path).run(arrays)
             except InterpreterError:
                 return False
-            bases = self._settle(graph, [inner], known)
-            if any(bases.get(value) for value in graph.outputs):
+            dependencies = self._settle(graph, [inner], known)
+            if any(dependencies.get(value) for value in graph.outputs):
                 return False
         first, second = ([value.shape for value in graph.outputs] for graph in copies.values())
         if second != ([array.shape for array in arrays] if is_loop else first):
@@ -147,17 +154,24 @@ def _tried_shape(shape: Shape | None, freed: Collection[Dim], factor: int) -> tu
 
 
 def _shape(
-    stored: Shape | None, seen: Sequence[tuple[int, ...]], basis: _Basis, freed: Collection[Dim]
+    stored: Shape | None, seen: Sequence[tuple[int, ...]], depends_on: _DependsOn, freed: Collection[Dim]
 ) -> Shape | None:
-    """A size that the file leaves open stays so, unless nothing can change it."""
-    if basis is _Basis.NOTHING:
+    """A tensor's new shape, from its `stored` shape and those `seen` in the runs.
+
+    A size that the file leaves unknown stays unknown, unless the shape depends on nothing that can change.
+    """
+    if depends_on is _DependsOn.NOTHING:
         return seen[0]
     if stored is None or any(len(shape) != len(stored) for shape in seen):
         return None
     sizes: list[int | Dim] = []
     for old, *found in zip(stored, *seen, strict=True):
         in_file = old if not isinstance(old, Dim) else old.initial if old in freed else None
-        holds = in_file is not None and len(set(found)) == 1 and (basis is _Basis.INPUT_SIZES or found[0] == in_file)
+        holds = (
+            in_file is not None
+            and len(set(found)) == 1
+            and (depends_on is _DependsOn.INPUT_SIZES or found[0] == in_file)
+        )
         sizes.append(found[0] if holds else old if isinstance(old, Dim) else resizable(found[0]))
     return tuple(sizes)
 
@@ -180,7 +194,7 @@ def _sizing_positions(node: Node) -> list[int]:
 
 
 def _may_fold(node: Node) -> bool:
-    """Weights that a DEQUANTIZE widens stay small, and state stays in its tensor."""
+    """A DEQUANTIZE is never folded, because that would enlarge its weights, and neither is a node with state."""
     declared = traits(node)
     if not declared.name or declared.stateful or declared.effect or node.op == "tfl.DEQUANTIZE":
         return False
@@ -192,10 +206,10 @@ class _Probe:
 
     def __init__(self, graph: Graph, known: Collection[Value], path: str) -> None:
         self._graph, self._path = graph, path
-        self._shown = _shown_tensors(graph, known)
+        self._to_read = _tensors_to_read(graph, known)
         cloner = Cloner()
         copy = cloner.clone_graph(graph)
-        copy.outputs = [cloner.operand(value) for value in dict.fromkeys((*self._shown, *graph.outputs))]
+        copy.outputs = [cloner.operand(value) for value in dict.fromkeys((*self._to_read, *graph.outputs))]
         labels = [[f"{place}" for place in range(len(ends))] for ends in (copy.inputs, copy.outputs)]
         model = Model([Signature("probe", copy, *labels)])
         write_model(model, path)
@@ -205,7 +219,7 @@ class _Probe:
         }
         self._count = len(places)
         entry = describe_file(path).signatures[0]
-        self._entry: SignatureInfo = entry._replace(outputs=entry.outputs[: len(self._shown)])
+        self._entry: SignatureInfo = entry._replace(outputs=entry.outputs[: len(self._to_read)])
 
     def run_seeded(self, shapes: Sequence[tuple[int | None, ...] | None]) -> _Run:
         inputs = tuple(info._replace(shape=shape) for info, shape in zip(self._entry.inputs, shapes, strict=True))
@@ -220,12 +234,12 @@ class _Probe:
 
     def _read(self, runner: Isolated[Runner], inputs: Sequence[Array]) -> _Run:
         shapes, results = runner.call(Runner.shapes, 0, self._count), runner.call(Runner.outputs, self._entry)
-        arrays = dict(zip((*self._graph.inputs, *self._shown), (*inputs, *results), strict=True))
+        arrays = dict(zip((*self._graph.inputs, *self._to_read), (*inputs, *results), strict=True))
         return _Run({value: shapes[place] for value, place in self._places.items()}, arrays)
 
 
-def _shown_tensors(graph: Graph, known: Collection[Value]) -> list[Value]:
-    """Those that may follow from shapes and constants alone, and those that go into subgraphs."""
+def _tensors_to_read(graph: Graph, known: Collection[Value]) -> list[Value]:
+    """The tensors that may follow from shapes and constants alone, and those that are passed to subgraphs."""
     foldable: dict[Value, None] = {}
     passed = []
     for node in graph:

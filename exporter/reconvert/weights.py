@@ -41,7 +41,7 @@ def _is_sparse(value: Value) -> bool:
 
 
 def _check_mode(model: Model, mode: str | None) -> None:
-    """Operators that compute on integers stay as they are, so only their own mode can finish the rest."""
+    """Operators that already compute on integers stay as they are, so `mode` must use the same activation type."""
     if mode is None:
         return
     for node in model.nodes():

@@ -33,7 +33,7 @@ _keywords = cache(Keywords)
 
 
 class Assembly:
-    """What the calls of one model share."""
+    """The state that all layer calls share while one model's graph is built."""
 
     def __init__(self, release: Release) -> None:
         self.release = release
@@ -43,14 +43,18 @@ class Assembly:
         self.formulas: dict[str, dict[str, None]] = {}
         self.initializer = SourceBuilder(Graph("initializer"))
         self.variable_names: dict[object, str] = {}
-        # The runtime has no float64 arithmetic. Where Keras makes a float64 of integers, this stands in for it.
+        # Keras computes some functions of integers in float64, for which the runtime has no arithmetic. This maps each
+        # such result to the same result in float32, which later operators use instead.
         self.float32_forms: dict[Value, Value] = {}
         # The outputs of the outermost Sequential's layers, which the user may choose from.
         self.layer_outputs: dict[str, list[Tensor]] = {}
 
 
 class LayerCall:
-    """What a layer's function builds with. `tensors` has the arguments with their masks, by parameter."""
+    """The context that is passed to the function which builds a layer.
+
+    `b` and `tf` add nodes to the graph. `tensors` has the call's arguments with their masks, by parameter name.
+    """
 
     def __init__(self, assembly: Assembly, b: Builder, layer: Layer, scope: str, training: bool = False) -> None:
         self.assembly = assembly
@@ -71,13 +75,14 @@ class LayerCall:
         self.function: Function | None = None
         self._has_float64 = False
 
-    def on(self, b: Builder) -> LayerCall:
+    def in_subgraph(self, b: Builder) -> LayerCall:
         """The same call, building in a subgraph."""
         other = copy.copy(self)
         other.b, other.tf = b, b.tf
         return other
 
     def inside(self, layer: Layer) -> LayerCall:
+        """The context for a call of `layer` from within this one."""
         scope = f"{self.scope}/{layer.name}" if self.scope else layer.name
         inner = LayerCall(self.assembly, self.b, layer, scope, self.training)
         inner.merged_steps = self.merged_steps
@@ -91,7 +96,7 @@ class LayerCall:
             self.b.scope = self.scope
 
     def warn_of_change(self, what: str) -> None:
-        """The layer computes what today's Keras makes of the file, which is not what its author may have seen."""
+        """Warn that `what` follows the current Keras, and that the release which saved the file may have differed."""
         advice = f"Keras {self.release.text}, which saved the file, may differ, so compare the results with it"
         self.assembly.warnings[f"{what}, as in the current Keras; {advice}"] = None
 
@@ -111,18 +116,19 @@ class LayerCall:
             return self.b.constant(array.astype(dtype.numpy) if dtype else array)
 
     def real(self, x: Value) -> Value:
-        """Integers as float32. Keras 3 makes float64 of the widest, which `apply` then makes of the result."""
+        """Cast integers to float32. For 64-bit ones Keras 3 returns float64, so `apply` then casts the result."""
         if x.dtype.is_float or x.dtype.is_complex:
             return x
         self._has_float64 |= self.keras3 and x.dtype in (dtypes.INT64, dtypes.UINT64)
         return self.b.cast(x, dtypes.FLOAT32)
 
     def with_float32_form(self, x: Value, form: Value) -> Value:
+        """Record `form` as the float32 equivalent of the float64 `x`, and return `x`."""
         self.assembly.float32_forms[x] = form
         return x
 
     def float32_form(self, x: Value) -> Value:
-        """`x` itself, unless it is a float64 that Keras made of integers."""
+        """The float32 equivalent that was recorded for `x`, or else `x` itself."""
         if x in self.assembly.float32_forms:
             self.assembly.warnings["float64 results of integer arithmetic are computed in float32"] = None
         return self.assembly.float32_forms.get(x, x)
@@ -142,7 +148,7 @@ class LayerCall:
         return Constant.of(array, dtypes.FLOAT32).named(f"{self.scope}/{name}")
 
     def weight(self, name: str, shape: Sequence[Size | None], reshaped: Sequence[int] | None = None) -> Value:
-        """The same as a value, perhaps in another shape."""
+        """The `stored` weight as a value of the graph, reshaped if `reshaped` is given."""
         weight = stored = self.stored(name, shape)
         if reshaped is not None and tuple(reshaped) != stored.shape:
             weight = Constant(stored.dtype, tuple(reshaped), lambda: stored.array.reshape(tuple(reshaped)))
@@ -151,7 +157,7 @@ class LayerCall:
         return self.layer.weight_changes[name](value) if name in self.layer.weight_changes else value
 
     def with_options(self, function: Callable[..., Any], options: Mapping[str, Any], /, *args: Any, **more: Any) -> Any:
-        """Call a function with the options that it names. Any other that could matter is an error."""
+        """Call `function` with the options that it declares. Any other option that may matter is an error."""
         keywords = _keywords(function)
         for name, given in options.items():
             if name in keywords.names:
@@ -164,16 +170,17 @@ class LayerCall:
         return function(self, *args, **{**more, **keywords.bind(options, "its option")})
 
     def invoke(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Tensor]:
+        """Build this call's layer on these arguments, and return its outputs as a flat list."""
         self.b.scope = self.scope
         self.assembly.calls += 1
         with errors_of(self.layer):
             if self.assembly.calls > MAX_CALLS:
                 raise ConverterError(f"the model is past the limit of {MAX_CALLS} layer calls")
             if self.layer.function is None:
-                return self._layer(list(args), dict(kwargs))
+                return self._build_layer(list(args), dict(kwargs))
             results = leaves(self.apply(self.layer.function, args, {**self.layer.options, **kwargs}))
             if not all(type(result) is Tensor for result in results):
-                raise InvalidNode("its result is no tensor")
+                raise InvalidNode("its result is not a tensor")
             return results
 
     def apply(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -183,19 +190,19 @@ class LayerCall:
         values = {}
         for name, item in arguments.items():
             is_exact = function.build.__annotations__[name] == "Exact"
-            values[name] = map_leaves(_value_of if is_exact else self._narrowed, item)
+            values[name] = map_leaves(_value_of if is_exact else self._float32_argument, item)
         self.function = function
         result = function.build(self, **self._checked(function.build, values))
         self.function = None
-        results = map_leaves(self._widened, result) if self._has_float64 else result
+        results = map_leaves(self._float64_result, result) if self._has_float64 else result
         return map_leaves(lambda leaf: _as_tensor(leaf, leaves(arguments) if function.passes_input else []), results)
 
-    def _narrowed(self, leaf: Any) -> Any:
+    def _float32_argument(self, leaf: Any) -> Any:
         value = _value_of(leaf)
         self._has_float64 |= isinstance(value, Value) and value in self.assembly.float32_forms
         return self.float32_form(value) if isinstance(value, Value) else value
 
-    def _widened(self, leaf: Any) -> Any:
+    def _float64_result(self, leaf: Any) -> Any:
         if isinstance(leaf, Value) and leaf.dtype is dtypes.FLOAT32:
             return self.with_float32_form(self.b.cast(leaf, dtypes.FLOAT64), leaf)
         return leaf
@@ -221,7 +228,7 @@ class LayerCall:
                 raise InvalidNode(f"its argument {name} is missing")
         return checked
 
-    def _layer(self, args: list[Any], kwargs: dict[str, Any]) -> list[Tensor]:
+    def _build_layer(self, args: list[Any], kwargs: dict[str, Any]) -> list[Tensor]:
         kind, options = self.layer.kind, self.layer.options
         if (training := kwargs.pop("training", None)) is not None:
             self.training = bool(training)
@@ -254,6 +261,7 @@ class LayerCall:
         return map_leaves(lambda leaf: leaf.mask if type(leaf) is Tensor else None, self.tensors.get(parameter))
 
     def _unwrapped(self, leaf: Any) -> Any:
+        """The value of a `Tensor`, cast to float32 if the layer casts its inputs."""
         if type(leaf) is not Tensor:
             return leaf
         casts, value = self.layer.kind.casts, self.float32_form(leaf.value)
@@ -270,7 +278,7 @@ def _value_of(leaf: Any) -> Any:
 
 
 def _as_tensor(result: Any, inputs: Sequence[Any]) -> Any:
-    """The one of `inputs` that has this value, or else a new tensor."""
+    """Wrap a `Value` in a `Tensor`. If one of `inputs` holds that value, return it instead, with its mask."""
     if not isinstance(result, Value):
         return result
     return next((item for item in inputs if type(item) is Tensor and item.value is result), None) or Tensor(result)

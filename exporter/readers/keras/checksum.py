@@ -18,13 +18,16 @@ def keras_checksum(source: Source) -> tuple[int, str]:
 
 
 def _parts(source: Source) -> list[tuple[str, int]]:
-    """The CRC of the configuration and of the weights. An archive has them ready; its date of saving is left out."""
+    """The CRCs of the configuration and the weights, but not of the metadata, which has the date of saving.
 
-    def counts(name: str) -> bool:
+    A zip archive already stores the CRC of each member.
+    """
+
+    def is_covered(name: str) -> bool:
         return name == "config.json" or name.startswith("model")
 
     if source.path is not None and os.path.isdir(source.path):
-        paths = {name: os.path.join(source.path, name) for name in os.listdir(source.path) if counts(name)}
+        paths = {name: os.path.join(source.path, name) for name in os.listdir(source.path) if is_covered(name)}
         return sorted((name, _file_crc(path)) for name, path in paths.items() if os.path.isfile(path))
     if source.path and os.path.isfile(architecture_beside(source.path)) and len(read := open_file(source).paths) > 1:
         return [(os.path.splitext(path)[1], _file_crc(path)) for path in read]
@@ -33,7 +36,7 @@ def _parts(source: Source) -> list[tuple[str, int]]:
         return [("", _file_crc(source.path) if source.path else zlib.crc32(source.read_bytes()))]
     with zipfile.ZipFile(file) as archive:
         members = [(os.path.basename(member.filename), member.CRC) for member in archive.infolist()]
-    return sorted(member for member in members if counts(member[0]))
+    return sorted(member for member in members if is_covered(member[0]))
 
 
 def _file_crc(path: str) -> int:

@@ -38,7 +38,7 @@ def parse_model(stored: Any, release: Release) -> tuple[Layer, list[str]]:
 
 
 def check_known(root: Layer) -> None:
-    """Name at once all that the outputs need and the reader lacks."""
+    """Raise one error that lists every unsupported layer or function that the outputs need."""
     users: dict[str, list[str]] = {}
     needed = [root]
     seen = {root}
@@ -112,7 +112,7 @@ class _Parser:
             kind = _MODELS.get(name) or kinds.LAYERS.get(name)
         if layer.function is not None:
             return _OPERATION
-        # An HDF5 file does not say where a class is from, so there the user's word counts for more than ours.
+        # An HDF5 file does not say where a class is from, so there a registered layer overrides a built-in one.
         may_be_custom = kind is None or "module" not in stored or name == "Lambda"
         if may_be_custom and (custom := find_custom(layer.name if name == "Lambda" else name)):
             return custom_kind(custom)
@@ -129,7 +129,7 @@ class _Parser:
             layer.unknown.append(reason)
 
     def _activation_layers(self, layer: Layer) -> dict[str, Any]:
-        """An activation is the name of a function, or a layer."""
+        """The activations that are given as layers. Those that are unknown functions are added to `layer.unknown`."""
         found = {}
         for key in ("activation", "recurrent_activation"):
             if (given := layer.options.get(key)) is None:

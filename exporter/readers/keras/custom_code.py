@@ -16,7 +16,7 @@ from tflite_exporter.schema.errors import ConverterError
 
 
 def load_with_code(source: Source, path: str, selection: Selection) -> Any:
-    """The live model. The module is run, but nothing that the model's file holds or names."""
+    """Run the module at `path`, and load the model with Keras. No code that the file holds or names is run."""
     with errors_in(source.label):
         if source.format != KERAS or source.read:
             raise ConverterError("only a Keras file has custom classes; leave out --custom-code")

@@ -116,7 +116,7 @@ def _recorded_type(config: Any, name: str) -> tuple[Any, str] | None:
 
 
 def _likely_type(layer: Layer, readers: Sequence[Layer]) -> tuple[Any, str]:
-    """What the next layers were built for. Without a shape, the user is asked for one."""
+    """Guess the shape and type of `layer`'s output from its readers. Without a shape, the user is asked for one."""
     shape = next((reader.built_for for reader in readers if reader.built_for), None)
     if layer.class_name == "TextVectorization" and layer.options.get("output_mode") == "int":
         return [None, layer.options.get("output_sequence_length")], "int64"

@@ -18,6 +18,7 @@ Meaning = TypeVar("Meaning")
 
 
 def choice(option: str, given: Any, meanings: dict[Any, Meaning]) -> Meaning:
+    """Look up an option's value in `meanings`, in any letter case. A value that is not there is unsupported."""
     key = given.lower() if isinstance(given, str) else given
     if not isinstance(key, Hashable) or key not in meanings:
         raise not_understood(f"the option {option}={given!r}")
@@ -64,7 +65,7 @@ def axis_of(given: Any, rank: int) -> int:
 
 
 def axes_of(given: Any, rank: int) -> list[int]:
-    """In ascending order."""
+    """One axis or several, as non-negative numbers in ascending order."""
     axes = sorted(axis_of(axis, rank) for axis in listed(given))
     if len(set(axes)) != len(axes):
         raise InvalidNode(f"the axes {given} name one axis twice")

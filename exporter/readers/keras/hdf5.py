@@ -20,7 +20,7 @@ from tflite_exporter.schema.limits import MAX_CONSTANT_BYTES
 
 MAX_OBJECTS = 200_000
 MAX_GROUP_DEPTH = 128
-# Deflate cannot do better, so a dataset that claims more was never written.
+# Deflate cannot compress by a larger factor, so a dataset that is stored in less space has no content.
 _MAX_COMPRESSION = 1100
 _TRAINING_STATE = (b"optimizer", b"optimizer_weights")
 
@@ -87,7 +87,9 @@ class Hdf5:
         # To HDF5, several slashes in a row are one.
         path = re.sub("/+", "/", path)
         if path in self._other_datasets:
-            raise ConverterError(f"{path!r} is a vocabulary or something else than numbers; save the model as .keras")
+            raise ConverterError(
+                f"{path!r} holds a vocabulary or other data that is not numeric; save the model as .keras"
+            )
         if path not in self.datasets:
             raise _damaged(f"it lacks the weight {path!r}")
         return self.datasets[path]

@@ -12,7 +12,7 @@ from tflite_exporter.schema.errors import ConverterError, InternalError, Invalid
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.graph import Value
 
-# How unpacking, indexing and arithmetic reject sizes that do not fit. Any other error is a bug.
+# What Python raises when a file's sizes do not fit each other. Any other exception is a bug in the reader.
 _MISFITS = (ArithmeticError, IndexError, MemoryError, ValueError)
 
 
@@ -42,8 +42,9 @@ class Layer:
         self.name = class_name.lower()
         self.kind = kind
         self.options: dict[str, Any] = {}
-        # Where a layer that several models share is first mentioned.
+        # For a layer that several models share, its first occurrence in the file.
         self.original = self
+        # The input shape in its `build_config`, if the file has one.
         self.built_for: Any = None
         self.is_operation = False
         # The function that an operator stands for, if the reader has it.
@@ -52,7 +53,7 @@ class Layer:
         self.policy = "float32"
         # Whether the file says that it occurs more than once.
         self.is_marked_shared = False
-        # Its class or activations, if the reader lacks them.
+        # Descriptions of what the reader does not support in it: its class, its activations or its function.
         self.unknown: list[str] = []
         self.parts: dict[str, Layer] = {}
         self.members: list[Layer] = []
@@ -73,7 +74,7 @@ class Layer:
 
 
 class LayerError(ConverterError):
-    """It names its layer already."""
+    """An error whose message already names the layer, so that `errors_of` does not add it again."""
 
 
 @contextmanager

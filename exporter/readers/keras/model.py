@@ -109,7 +109,7 @@ def _input_value(declared: _Input) -> Value:
 
 
 def _labels(nested: Any, key: str | None = None) -> list[str]:
-    """A tensor goes by its key in a dictionary, or else by its layer's name."""
+    """The name of each tensor: its key in a dictionary, or else its layer's name."""
     if type(nested) is dict:
         return [label for inner in sorted(nested) for label in _labels(nested[inner], inner)]
     if type(nested) is list:

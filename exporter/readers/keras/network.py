@@ -90,7 +90,7 @@ def _arguments(node: Any, layer: Layer, layers: Container[str]) -> tuple[list[An
 
 
 def _with_references(nested: Any, layers: Container[str]) -> Any:
-    """Where nothing tags a reference, it is a layer's name with two numbers."""
+    """Replace each `[layer name, call, output]` with a `Reference`, where the file does not tag them."""
     if type(nested) is list:
         if len(nested) == 3 and type(nested[0]) is str and type(nested[1]) is int and nested[0] in layers:
             return reference(nested)
@@ -127,7 +127,10 @@ def _in_order(calls: dict[tuple[str, int], Step], inputs: Any, outputs: Any) -> 
 
 
 def _deepest_first(steps: list[Step]) -> list[Step]:
-    """Keras's own order, by distance from the outputs. It shows where layers change a state or remove a mask."""
+    """Sort the steps as Keras does, by distance from the outputs.
+
+    The order matters where a layer changes a state or removes a mask.
+    """
     by_key = {step.key: step for step in steps}
     depths: dict[tuple[str, int], int] = {}
     layer_depths: dict[Layer, int] = {}
@@ -148,7 +151,7 @@ def input_dtype(layer: Layer) -> dtypes.DType:
     return dtypes.from_name(stored) if isinstance(stored, str) else dtypes.FLOAT32
 
 
-def _fed(call: LayerCall, entry: Layer, given: Tensor) -> Tensor:
+def _through_input_layer(call: LayerCall, entry: Layer, given: Tensor) -> Tensor:
     """Keras casts what an InputLayer is given, and adds or drops a last dimension of 1. Keras 2 then loses its mask."""
     if entry.class_name != "InputLayer":
         raise InvalidNode(f"its input {entry.name!r} is not an InputLayer")
@@ -162,7 +165,7 @@ def _fed(call: LayerCall, entry: Layer, given: Tensor) -> Tensor:
     return given if value is given.value else Tensor(value, given.mask if call.keras3 else None)
 
 
-def _given(call: LayerCall, inputs: Any) -> list[Tensor]:
+def _model_inputs(call: LayerCall, inputs: Any) -> list[Tensor]:
     """A model's inputs, flattened, with the masks that the call has for them."""
     if len(tensors_in(inputs)) != len(leaves(inputs)):
         raise not_understood("None in the place of an input")
@@ -173,11 +176,11 @@ def _given(call: LayerCall, inputs: Any) -> list[Tensor]:
 def run_functional(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]:
     network = call.layer.network
     assert network is not None
-    tensors = _given(call, inputs)
+    tensors = _model_inputs(call, inputs)
     if type(inputs) is dict and type(network.inputs) is not dict:
         tensors = [tensors[sorted(inputs).index(item.layer)] for item in leaves(network.inputs)]
     results = {
-        item[:2]: [_fed(call, network.layers[item.layer], tensor)]
+        item[:2]: [_through_input_layer(call, network.layers[item.layer], tensor)]
         for item, tensor in zip(leaves(network.inputs), tensors, strict=True)
     }
 
@@ -191,10 +194,10 @@ def run_functional(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]
 
 
 def run_sequential(call: LayerCall, inputs: Any, **options: Any) -> list[Tensor]:
-    tensors = _given(call, inputs)
+    tensors = _model_inputs(call, inputs)
     for layer in call.layer.members:
         if layer.class_name == "InputLayer":
-            tensors = [_fed(call, layer, tensor) for tensor in tensors]
+            tensors = [_through_input_layer(call, layer, tensor) for tensor in tensors]
         else:
             tensors = call.run(layer, tensors[0] if len(tensors) == 1 else tensors)
         if not call.scope:

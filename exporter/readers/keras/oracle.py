@@ -50,12 +50,15 @@ def has_bytecode(config: Any) -> bool:
 
 
 def _marks_bytecode(entry: dict[str, Any]) -> bool:
-    """Keras 2 does so with a key such as `function_type`, in any layer."""
+    """Keras 2 marks bytecode with an option such as `function_type="lambda"`, which any layer may have."""
     return any(key.endswith("_type") and value == "lambda" for key, value in entry.items())
 
 
 def code_in(config: Any, defined: Container[str] = ()) -> str | None:
-    """What Keras would run or import when it loads this configuration, in words. It is given what is `defined`."""
+    """Describe the first code that Keras would run or import to load this configuration, or return None.
+
+    `defined` has the names of the custom objects that Keras is given, for which it imports nothing.
+    """
     return next(filter(None, (_code_in_entry(entry, defined) for entry in dictionaries_in(config))), None)
 
 
@@ -80,7 +83,7 @@ def missing_keras(major: int) -> str:
 
 
 def package_for(major: int) -> str | None:
-    """Only the generation that wrote a file is a reference for it, because some layers have changed since."""
+    """The installed package with this major version of Keras. Some layers compute differently in the other one."""
     installed = (name for name in ("tf_keras", "keras") if importlib.util.find_spec(name))
     return next((name for name in installed if importlib.metadata.version(name).startswith(f"{major}.")), None)
 
@@ -94,7 +97,7 @@ def load_file(package: str, source: Source, is_archive: bool, custom_objects: di
     load_model = partial(models.load_model, custom_objects=custom_objects, compile=False)
     if source.path and os.path.isdir(source.path):
         return load_model(source.path)
-    # Keras goes by a file's name, where we go by its content.
+    # Keras recognises the format by the file's extension, which the source need not have.
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "model.keras" if is_archive else "model.h5")
         write_file(path, source.read_bytes())

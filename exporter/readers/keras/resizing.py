@@ -1,4 +1,4 @@
-"""Resizes, crops and pads pictures, for the layers and the functions that do."""
+"""Resizes, crops and pads images, for the layers and the functions that do."""
 
 from __future__ import annotations
 
@@ -50,13 +50,13 @@ def on_images(call: LayerCall, x: Value, data_format: str | None, change: Callab
 
 
 def _with_channels_of(call: LayerCall, y: Value, x: Value) -> Value:
-    """Bounds that are computed at run time hide that the batch and the channels stay as they are."""
+    """Give `y` the batch and channel sizes of `x`, which shape inference loses when bounds are computed at run time."""
     batch, _, _, channels = (size if isinstance(size, int) else -1 for size in x.dims)
     return call.tf.EnsureShape(y, shape=ShapeAttr((batch, -1, -1, channels)))
 
 
 def center(call: LayerCall, x: Value, sizes: Sequence[int] | Value) -> Value:
-    """The middle of each picture, in a height and a width that may be computed at run time."""
+    """Crop each image around its center, to a height and a width that may be computed at run time."""
     tf = call.tf
     if isinstance(sizes, Value):
         starts = tf.FloorDiv(tf.Sub(list(x.dims[1:3]), sizes), 2)
@@ -75,7 +75,7 @@ def _stretched(x: Value, target: Sequence[int]) -> list[Size]:
 
 
 def sizes_inside(call: LayerCall, x: Value, target: Sequence[int]) -> list[int] | Value:
-    """The largest height and width within the pictures that have the target's aspect ratio."""
+    """The largest height and width within the images that have the target's aspect ratio."""
     sizes, stretched = list(x.dims[1:3]), _stretched(x, target)
     if is_static(sizes):
         return [max(min(int(own), int(other)), 1) for own, other in zip(sizes, stretched, strict=True)]

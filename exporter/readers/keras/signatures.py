@@ -18,13 +18,13 @@ Build = TypeVar("Build", bound=Callable[..., Any])
 _OLD_KEYWORDS = {"keep_dims": "keepdims"} | dict.fromkeys(
     ("dim", "dimension", "reduction_indices", "squeeze_dims"), "axis"
 )
-# Others of TensorFlow 1's names, such as `where` and `image.resize`, meant something else.
+# The functions of `tf.compat.v1` that equal those of TensorFlow 2. Others, such as `where` and `image.resize`, differ.
 _SAME_IN_VERSION_1 = (
     "argmax argmin convert_to_tensor crelu depth_to_space expand_dims floor_div gather gather_nd log_softmax norm "
     "ones_like pad reduce_all reduce_any reduce_logsumexp reduce_max reduce_mean reduce_min reduce_prod reduce_sum "
     "shape size softmax space_to_depth squeeze transpose zeros_like image.resize_bilinear image.resize_nearest_neighbor"
 )
-# Each is applied in turn.
+# The substitutions that `short_name` applies to the start of a path, in this order.
 _MODULES = (
     (r"tensorflow\b", "tf"),
     (r"numpy\b", "np"),
@@ -44,10 +44,11 @@ def not_understood(what: str) -> Unsupported:
 
 
 class Function(NamedTuple):
-    """`parameters` stand, in their order, for those of `build` after the first, which is a `LayerCall`.
+    """A function of TensorFlow or Keras, and the `build` function that makes its nodes.
 
-    Any that `build` lacks must be left at its default. With `passes_input`, a result that is the first argument
-    unchanged is the same tensor to Keras, and so still has its mask.
+    `parameters` are its names for the parameters of `build` after the `LayerCall`, in the same order. A parameter that
+    `build` lacks must be left at its default. With `passes_input`, a result that is the first argument unchanged is the
+    same tensor to Keras, and so still has its mask.
     """
 
     build: Callable[..., Any]

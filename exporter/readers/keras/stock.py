@@ -1,4 +1,4 @@
-"""Tells Keras's own classes and functions from an author's of the same name, by all that the file says of them."""
+"""Tells Keras's built-in ("stock") classes and functions from custom ones that have the same name."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ _ALWAYS_STORED = {
     r"Resizing": "height width interpolation",
     r"Random(?!Crop)\w+|AugMix|CutMix|MixUp|RandAugment|Solarization": "seed",
 }
-# With the first release that has each. Before it, the name is that of the author's own function.
+# The first release that has each activation. In a file from an earlier release, the name is a custom function's.
 _ACTIVATIONS_OF_KERAS_2 = dict.fromkeys(
     (
         "elu",
@@ -94,7 +94,7 @@ def is_bytecode(stored: Any) -> bool:
 def stock_function(stored: Any, release: Release) -> str | None:
     """The table's name for a stored function, or None if it is the author's own or one that the table lacks."""
     name = function_name(stored) or ""
-    # Before they recorded a function's module, releases recorded that of its class.
+    # Older releases record the module of the class `function`, which is `builtins`, and not the function's own.
     module = stored.get("module", "builtins") if isinstance(stored, dict) else "builtins"
     if module != "builtins":
         # An author's module may well be called `ops` or `activations`.

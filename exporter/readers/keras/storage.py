@@ -39,7 +39,7 @@ class Release(NamedTuple):
 
     @property
     def is_early(self) -> bool:
-        """Whether this is from the time when Keras also stood apart from TensorFlow."""
+        """Whether it is older than Keras 2.4, and so from the time of multi-backend Keras and TensorFlow 1."""
         return (self.major, self.minor) < (2, 4)
 
 
@@ -164,7 +164,7 @@ def _read_weights_and_json(hdf5: Hdf5, path: str) -> KerasFile:
 
 
 def _plain_path(path: str) -> str:
-    """Releases differ in these names, and Keras 2 on Windows joins with backslashes."""
+    """Normalise a path in an archive. Releases differ in its names, and Keras 2 on Windows joins with backslashes."""
     steps = path.replace("_layer_checkpoint_dependencies", "layers").replace("\\", "/").split("/")
     return "/".join(step.lstrip("_") for step in steps)
 

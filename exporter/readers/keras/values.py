@@ -17,7 +17,7 @@ MAX_VALUE_DEPTH = 32
 Axes: TypeAlias = int | list[int]
 # A tensor, or numbers that are left as they are, so that they can take the type of another operand.
 Operand: TypeAlias = Any
-# The same, where a float64 tensor is not exchanged for its float32 form.
+# Like `Operand`, but a float64 tensor is not replaced with its `LayerCall.float32_form`.
 Exact: TypeAlias = Any
 # A tensor that is cast to a float type first.
 Real: TypeAlias = Value
@@ -158,7 +158,7 @@ def reference(stored: Any) -> Reference:
 
 
 def leaves(nested: Any) -> list[Any]:
-    """In Keras's order, which sorts a dictionary's keys."""
+    """Flatten nested lists, dictionaries and slices in Keras's order, which sorts a dictionary's keys."""
     if type(nested) is list:
         return [leaf for item in nested for leaf in leaves(item)]
     if type(nested) is dict:

@@ -1,4 +1,4 @@
-"""Gives each layer its weights. The two containers find them in different ways, and neither by the layer's name."""
+"""Gives each layer its weights. An archive stores them by attribute path, and HDF5 as one list per top-level layer."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _ambiguous(layer: Layer) -> LayerError:
 
 
 def _first_mention(layer: Layer, namesakes: list[Layer]) -> Layer:
-    """The one of the layers before it that `layer` is."""
+    """Find the earlier occurrence of a shared layer, among the earlier layers with the same class and name."""
     alike = [other for other in namesakes if repr(other.options) == repr(layer.options)] or namesakes
     if len(alike) > 1:
         raise _ambiguous(layer)
@@ -108,7 +108,7 @@ class _Archive:
             layer.weights.update(zip(names, (weight for _, weight in entries), strict=True))
 
     def _member_paths(self, model: Layer, container: str) -> dict[Layer, str]:
-        """Keras 3 gives no number to its operators, and Keras 2 no entry to a layer that it has stored already."""
+        """The path of the weights of each member. Keras 3 skips operators, and Keras 2 layers that it stored before."""
 
         def numbered(members: list[Layer]) -> dict[Layer, str]:
             return dict(zip(members, numbered_paths(container, (item.class_name for item in members)), strict=True))
@@ -177,7 +177,10 @@ def _assign_from_list(layer: Layer, entries: Entries, keras3: bool) -> None:
 
 
 def _assign_by_names(owners: list[Layer], entries: Entries) -> bool:
-    """The order depends on which layers were frozen, which not every file records. So names come first, if all fit."""
+    """Match weights to layers by the names in the file, and return whether all of them matched.
+
+    This is tried before matching by order, which depends on which layers were frozen; not every file records that.
+    """
     found: dict[str, Entries] = {owner.name: [] for owner in owners}
     for entry in entries:
         candidates = {step for step in entry[0].split("/")[:-1] if step in found}
@@ -212,5 +215,8 @@ def _split_slots(layer: Layer, keras3: bool) -> tuple[list[_Slot], list[_Slot]]:
 
 
 def _stem(name: str) -> str:
-    """`dense/kernel_1:0` is a kernel, and so is a depthwise kernel, which Keras 3 names so."""
+    """A weight's name without its path, number or `depthwise_` prefix: `dense/kernel_1:0` gives `kernel`.
+
+    Keras 3 calls a depthwise kernel just `kernel`.
+    """
     return re.sub(r"(_\d+)?(:\d+)?$", "", name.rpartition("/")[2], count=1).removeprefix("depthwise_")

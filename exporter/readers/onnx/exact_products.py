@@ -1,4 +1,4 @@
-"""Keeps onnxruntime exact. On x86 without VNNI its products with int8 weights saturate, and those with uint8 do not."""
+"""Rewrites int8 products as uint8 ones for onnxruntime, whose int8 kernels saturate on x86 without VNNI."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def make_exact(graph: GraphProto) -> None:
         graph.initializer.add(name=name, data_type=TYPE_NUMBERS[dtype], int32_data=[128])
     for number, node in enumerate(list(graph.node)):
         for attribute in node.attribute:
-            # This lets MatMulNBits round its input too.
+            # At other levels, MatMulNBits may round its float input to a coarser type.
             if attribute.name == "accuracy_level":
                 attribute.i = 0
         for data, zero_point in INTEGER_PRODUCTS.get(node.op_type, ()):

@@ -42,7 +42,7 @@ class OnnxFile:
             raise ConverterError("this ONNX file is damaged or cut off; copy or export the model again") from error
         if not self.proto.graph.output:
             raise ConverterError("this is not an ONNX model, or it has no outputs; export the model again")
-        # Those that nothing reads are checked too, because onnxruntime opens them.
+        # The external files of unused tensors are checked too, because onnxruntime opens them.
         locations = dict.fromkeys(_entries(tensor).get("location", "") for tensor in self._external_tensors())
         self.external_paths = {location: self._external_path(location) for location in locations}
         self._external = {location: memoryview(map_file(path)) for location, path in self.external_paths.items()}
@@ -100,7 +100,7 @@ class OnnxFile:
 
 
 def onnx_checksum(source: Source) -> tuple[int, str]:
-    """It covers the external data too."""
+    """The checksum of the model's file and of its external data."""
     parts = [source_crc32c(source)]
     parts += [file_crc32c(path) for _, path in sorted(OnnxFile(source).external_paths.items())]
     return hash_bytes(repr(parts).encode()), ""

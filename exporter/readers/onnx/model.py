@@ -38,7 +38,7 @@ def read_onnx(source: Source, selection: Selection) -> Model:
 
 
 def fed_inputs(graph: GraphProto) -> list[str]:
-    """Old files list their weights among the inputs."""
+    """The inputs that the caller must feed. Old files also list their weights among the inputs."""
     weights = {*(weight.name for weight in graph.initializer), *(w.values.name for w in graph.sparse_initializer)}
     return list(dict.fromkeys(info.name for info in graph.input if info.name not in weights))
 
@@ -84,7 +84,7 @@ def _input_types(file: OnnxFile, names: Sequence[str]) -> dict[str, TensorType]:
             )
     inner = [name for name, found in types.items() if name not in fed and (found is None or found.shape is None)]
     if inner:
-        # What comes before a cut shows the types there.
+        # The file does not declare the types at the cut, so translate the part before it to infer them.
         head = _translate(file, _input_types(file, fed), inner, Selection()).signatures[0].graph
         types.update((name, value.type) for name, value in zip(inner, head.outputs, strict=True))
     return {name: found for name, found in types.items() if found is not None}
@@ -106,7 +106,10 @@ def _translate(file: OnnxFile, inputs: Mapping[str, TensorType], outputs: list[s
 
 
 def _bind(model: Model, selection: Selection) -> list[Value]:
-    """Each input, or the constant that replaces it. Translation depends on shapes and values, so they come first."""
+    """Apply --shape and --set, and return each input or the constant that replaces it.
+
+    This comes before the translation, which depends on shapes and values.
+    """
     graph = model.signatures[0].graph
     graph.outputs = graph.inputs
     declared = {value: value.shape for value in graph.inputs}
@@ -127,5 +130,7 @@ def _bind(model: Model, selection: Selection) -> list[Value]:
 
 def _output(name: str, item: Item) -> Tensor:
     if not isinstance(item, Tensor):
-        raise ConverterError(f"output {name!r} is not a tensor, and TFLite has no other; choose tensors with --outputs")
+        raise ConverterError(
+            f"output {name!r} is not a tensor, which every TFLite output must be; choose tensors with --outputs"
+        )
     return item

@@ -87,7 +87,7 @@ class Translator:
         self._names: Counter[str] = Counter()
         # Whether some node was left untranslated, so that the types of later ones may be mere guesses.
         self._guessing = False
-        # Where nodes are translated only to see whether they fit.
+        # Set while `_only_valid_branch` translates nodes into a scratch graph, to see whether they are valid.
         self._trial: Trace | None = None
         self._check_inlined_size()
 
@@ -143,7 +143,7 @@ class Translator:
         return self._body(valid[0].g, scope._replace(items=scope.items.new_child(guarded))).run()
 
     def _unique_name(self, node: NodeProto, prefix: str) -> str:
-        """Messages and --keep-float go by the names of nodes, which a file may leave out or repeat."""
+        """Messages and --keep-float refer to nodes by name, and a file may omit or repeat names."""
         name = base = prefix + (node.name or next(filter(None, node.output)))
         while name in self._names:
             self._names[base] += 1
@@ -174,25 +174,30 @@ class Translator:
                 return self._call(function, inputs, attributes, scope)
             if operator is None:
                 hint = "" if domain in _STANDARD_DOMAINS else f", which is of the domain {domain!r}"
-                return self._leave(node, scope, attributes, f"no builtin does this{hint}")
+                return self._keep_untranslated(node, scope, attributes, f"no builtin does this{hint}")
             if domain not in scope.opsets:
                 raise InvalidNode(f"the model names no opset for the domain {domain!r}; export it again")
             wanted = [bool(name) for name in node.output]
             return call_operator(operator, inputs, attributes, scope.opsets[domain], wanted)
         except (InvalidNode, Unsupported) as error:
             if self._guessing and any(value.guessed for value in self._tensors_read(node, scope)):
-                return self._leave(node, scope, {}, "")
+                return self._keep_untranslated(node, scope, {}, "")
             if isinstance(error, InvalidNode):
                 raise
-            return self._leave(node, scope, attributes, str(error))
+            return self._keep_untranslated(node, scope, attributes, str(error))
 
     def _tensors_read(self, node: NodeProto, scope: Scope) -> list[Tensor]:
         items = [scope.items.get(name) for name in names_read(node)]
         flat = [part for item in items for part in (item if isinstance(item, list) else [item])]
         return [part for part in flat if isinstance(part, Tensor)]
 
-    def _leave(self, node: NodeProto, scope: Scope, attributes: Mapping[str, Any], reason: str) -> list[Item]:
-        """Keep a node as it is, so that one error can list all such. Without a reason, an earlier one is to blame."""
+    def _keep_untranslated(
+        self, node: NodeProto, scope: Scope, attributes: Mapping[str, Any], reason: str
+    ) -> list[Item]:
+        """Keep a node as it is, so that one error can list all unsupported nodes.
+
+        An empty `reason` means that the node failed only because an earlier one was not translated.
+        """
         self._guessing = True
         inputs = self._tensors_read(node, scope)
         declared = [declared_type(scope.declared.get(name, ValueInfoProto()), {}) for name in node.output]

@@ -9,7 +9,7 @@ from tflite_exporter.schema.onnx.protos.model_pb2 import GraphProto, NodeProto
 
 
 def names_read(node: NodeProto) -> list[str]:
-    """Its inputs, and what its subgraphs capture. Protobuf limits how deep those nest."""
+    """The node's inputs, and the tensors that its subgraphs capture. Protobuf's nesting limit bounds the recursion."""
     captured = (name for attribute in node.attribute if attribute.HasField("g") for name in _captured(attribute.g))
     return [name for name in (*node.input, *captured) if name]
 
@@ -24,7 +24,10 @@ def _captured(graph: GraphProto) -> list[str]:
 
 
 def needed_nodes(nodes: Sequence[NodeProto], outputs: Iterable[str], given: Container[str]) -> list[NodeProto]:
-    """They keep the file's order where that works. Nothing is computed for the names in `given`."""
+    """The nodes that `outputs` need, in topological order, and in the file's order where that is one.
+
+    The tensors in `given` are not computed.
+    """
     producers: dict[str, int] = {}
     for index, node in enumerate(nodes):
         for name in node.output:

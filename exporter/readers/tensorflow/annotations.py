@@ -1,4 +1,4 @@
-"""Functions that are marked as implementing something, whose body TensorFlow's converter replaces."""
+"""Functions with an `_implements` attribute, which marks them as standing for a fused or custom operator."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def text_attr(function: FunctionDef, name: str) -> str:
 
 
 def _mark(function: FunctionDef) -> NameAttrList:
-    """It is a name with attributes, the text form of that, or a name alone."""
+    """The function's `_implements` attribute. It is stored as a NameAttrList, as the text of one, or as a name."""
     for key in ("_implements", "tf._implements"):
         if key in function.attr and function.attr[key].HasField("func"):
             return function.attr[key].func
@@ -95,7 +95,7 @@ def _parse_mark(function: FunctionDef, text: str) -> NameAttrList:
 
 
 def _result_shapes(function: FunctionDef) -> list[Shape | None]:
-    """Those of the body's results, which is all that the file says of a custom operator's."""
+    """The shape hints of the body's results. The file has nothing else on a custom operator's output shapes."""
     nodes = {node.name: node for node in function.node_def}
     return [hinted_shapes(nodes[end.node], 1)[0] if end.node in nodes else None for end in function_ends(function)[0]]
 

@@ -11,7 +11,7 @@ from tflite_exporter.readers.tensorflow.node_index import CONTROL, Endpoint, Nod
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.tensorflow.tensors import decode_tensor
 
-# The values that predicates must have.
+# A set of conditions. Each is a predicate tensor and the value that it has.
 Facts: TypeAlias = frozenset[tuple[Endpoint, bool]]
 _ALWAYS: Facts = frozenset()
 
@@ -43,6 +43,7 @@ class Conditions:
                 self._needs[name] = needs.pop() if len(needs) == 1 else _ALWAYS.union(*needs)
 
     def needs(self, edge: Endpoint) -> Facts:
+        """The facts that must hold for this tensor to be alive."""
         if edge in self._fed or edge.node not in self._needs:
             return _ALWAYS
         if edge.node in self._predicates and edge.port != CONTROL:

@@ -1,4 +1,7 @@
-"""Keras writes CudnnRNNV3 for AMD's GPUs too, with the gates in another order. Only its packing shows which."""
+"""Marks the CudnnRNNV3 nodes whose weights Keras packed for MIOpen (AMD's GPUs), which orders the gates differently.
+
+No attribute says so. Only the nodes that pack the weights show it.
+"""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from tflite_exporter.readers.tensorflow.node_index import NodeIndex, parse_endpo
 
 
 def inner_names(selection: Selection, index: NodeIndex, library: Library, keys: Container[str] = ()) -> list[str]:
-    """The selected names that end in that of a function's node. `keys` are the names in the signatures."""
+    """The selected names that refer to a node inside a function. `keys` are the names in the signatures."""
     names = [*(selection.inputs or ()), *(selection.outputs or ()), *selection.values]
     unknown = [name for name in names if name not in keys and parse_endpoint(name).node not in index.nodes]
     if not unknown:
@@ -25,7 +25,7 @@ def inner_names(selection: Selection, index: NodeIndex, library: Library, keys: 
 
 
 def whole(selection: Selection, inner: Collection[str]) -> Selection:
-    """What is read before a cut at these inner names is made."""
+    """The selection to read first, so that the result can then be cut at the tensors named in `inner`."""
     if not inner:
         return selection
     outputs = None if any(name in inner for name in selection.outputs or ()) else selection.outputs

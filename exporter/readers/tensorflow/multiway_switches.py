@@ -13,7 +13,7 @@ MULTIWAY_SWITCH = "_SwitchN"
 
 
 def split_multiway_switches(index: NodeIndex, needed: Sequence[str], fed: Collection[Endpoint]) -> NodeIndex:
-    """Each link of a chain asks for one branch. The last branch takes what is left, as an index out of range does."""
+    """Each Switch of a chain tests for one branch. The last branch takes every other index, as in TensorFlow."""
     added: list[NodeDef] = []
     tests: dict[tuple[Endpoint, int], list[str]] = {}
     outputs: dict[str, list[str]] = {}

@@ -35,7 +35,7 @@ def check_node(op: str, attrs: Mapping[str, Any], inputs: Sequence[Value], outpu
 
 @cache
 def _needed_attributes(operator: registry.Operator) -> list[str]:
-    """Those that TensorFlow requires, apart from the ones that we never read or have a default for."""
+    """The attributes that TensorFlow requires, except those that we never read or have a default for."""
     parts = (operator.kernel, operator.shape_rule, operator.decomposition, operator.lowering)
     readers = [part.keywords for part in parts if part is not None]
     return [

@@ -13,7 +13,7 @@ _FORWARDERS = ("Identity", "Enter", "Exit", "Switch", "NextIteration")
 
 
 def upgrade_tensor_arrays(index: NodeIndex, needed: Sequence[str]) -> NodeIndex:
-    """The one difference: the first flow is a constant in version 2, and an output of the array in version 3."""
+    """The versions differ only in the initial `flow` tensor: a constant in V2, and the array's second output in V3."""
     changed: dict[str, NodeDef] = {}
 
     def editable(name: str) -> NodeDef:

@@ -192,6 +192,9 @@ class _Upgrade:
 
 
 def _passes_on(node: NodeDef, source: NodeDef) -> bool:
-    """A variable's `read` node shares its memory, so those who use it see the writes that came before them."""
+    """Whether `node` outputs the reference that it gets from `source`.
+
+    A variable's `read` node does: it shares the variable's memory, so its readers see earlier writes.
+    """
     is_snapshot = node.op == "Identity" and source.op in _REFERENCE_VARIABLES and node.name == f"{source.name}/read"
     return is_snapshot or node.op in _WRITERS or node.op in _PASS_REFERENCES

@@ -1,4 +1,4 @@
-"""A large constant that repeats one value becomes a `Fill`, so that it is never spelt out in memory or in the file."""
+"""A large constant that repeats one value becomes a `Fill`, so that it is never expanded in memory or in the file."""
 
 from __future__ import annotations
 

@@ -11,12 +11,12 @@ from tflite_exporter.readers.tensorflow.node_index import CONTROL, PLACEHOLDERS,
 _TRAINING_SCOPE = re.compile(r"(^|/)(gradients|gradient_tape)(_\d+)?/")
 _LOSS_NAME = re.compile(r"(^|[/_])(loss|losses|cost|xent|xentropy|cross_?entropy|mean_squared_error)($|[/_])", re.I)
 _LAYERS = ("MatMul", "BatchMatMul", "Conv2D", "Conv3D", "DepthwiseConv2dNative", "Einsum")
-# What makes a prediction of the last layer's product.
+# The operators that may stand between the last layer's product and the prediction.
 _HEADS = ("Add", "AddV2", "BiasAdd", "Identity", "Relu", "Sigmoid", "Softmax", "Squeeze", "Tanh")
 
 
 def likely_outputs(index: NodeIndex) -> list[str]:
-    """The ends of the last layers, if the graph also has a loss or gradients. Otherwise nothing."""
+    """The outputs of the last layers, if the graph also has a loss or gradients. Otherwise an empty list."""
     nodes = index.nodes
     marked = [
         name

@@ -59,9 +59,9 @@ def _strings(content: Array, count: int) -> Array:
 
 
 def _levels(sparsity: Any, shape: tuple[int, ...]) -> list[tuple[Any, int, int]]:
-    """For each level of a sparse tensor, outermost first: its table, its size, and the elements between its entries.
+    """For each level of a sparse tensor, outermost first: its DimensionMetadata, its size and its stride.
 
-    A tensor in blocks has further axes after its own, which run inside a block.
+    A block-sparse tensor has further axes after its own, which run inside a block.
     """
     order, blocked = (
         [] if numbers is None else list(map(int, numbers)) for numbers in (sparsity.traversalOrder, sparsity.blockMap)
@@ -95,7 +95,7 @@ def _compressed(table: Any) -> tuple[Array, Array] | None:
 
 
 def _stored_count(sparsity: Any, shape: tuple[int, ...]) -> int:
-    """It checks the indices too, which the runtime's kernels do not."""
+    """The number of elements that a sparse tensor stores. Its indices are checked too, which no kernel does."""
     count = 1
     for table, size, _ in _levels(sparsity, shape):
         if (compressed := _compressed(table)) is None:

@@ -19,7 +19,10 @@ class Rows(NamedTuple):
 
 
 def detection_options(payload: bytes) -> dict[str, int]:
-    """Those that size its results. As in the kernel, a missing one is 0. Damaged ones are a `ValueError`."""
+    """The options that decide the sizes of the detection operator's results.
+
+    As in the kernel, a missing one is 0. A damaged payload raises `ValueError`.
+    """
     from flatbuffers import flexbuffers
 
     try:
@@ -30,7 +33,7 @@ def detection_options(payload: bytes) -> dict[str, int]:
 
 
 def detection_results(parser: Parser) -> dict[tuple[int, int], Rows]:
-    """By subgraph and tensor."""
+    """The valid rows of each result of a detection operator, by the indices of its subgraph and tensor."""
     if all(key.name != DETECTION for key in parser.keys if key.custom_code):
         return {}
     found: dict[tuple[int, int], Rows] = {}

@@ -35,7 +35,7 @@ DETECTOR_OUTPUTS = ("location", "category", "score", "number of detections")
 
 
 class EndMetadata(NamedTuple):
-    """That of one input or output."""
+    """The metadata of one input or output tensor."""
 
     name: str = ""
     mean: tuple[float, ...] = ()
@@ -47,7 +47,7 @@ class EndMetadata(NamedTuple):
 
 
 class Metadata(NamedTuple):
-    """The ends are those of the first subgraph, in its order."""
+    """`inputs` and `outputs` are those of the first subgraph, in its order."""
 
     name: str = ""
     description: str = ""
@@ -125,13 +125,13 @@ class Table(NamedTuple):
         return int(struct.unpack_from(f"<{code}", self.data, position)[0])
 
     def _field(self, slot: int) -> int:
-        """Where it is, or 0 if the table lacks it."""
-        directory, entry = self.start - self._read("i", self.start), 4 + 2 * slot
-        offset = self._read("H", directory + entry) if entry < self._read("H", directory) else 0
+        """The field's position in the data, or 0 if the table lacks it."""
+        vtable, entry = self.start - self._read("i", self.start), 4 + 2 * slot
+        offset = self._read("H", vtable + entry) if entry < self._read("H", vtable) else 0
         return offset and self.start + offset
 
     def _vector(self, slot: int) -> tuple[int, int]:
-        """Where its items start, and how many there are."""
+        """The position of the vector's first item, and its length."""
         if not (field := self._field(slot)):
             return 0, 0
         start = field + self._read("I", field)

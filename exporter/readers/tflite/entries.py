@@ -13,9 +13,9 @@ from tflite_exporter.schema.tflite.releases import MINIMUM_ENTRY
 
 # The writer makes these anew.
 _REWRITTEN = (MINIMUM_ENTRY, "buffer_location")
-# These refer to tensors or operators by their places, which change.
+# These refer to tensors or operators by index, and the indices change.
 _DROPPED = ("OfflineMemoryAllocation", "model_control_dependencies", "debug_metadata")
-# Without these the model is wrong, and they refer to places too. Vela adds the second to its memory plan.
+# Without these the model is wrong, and they refer to indices too. Vela writes `vela_version` with its memory plan.
 _NEEDED = {"COMPRESSION_METADATA": "compressed for TFLite Micro", "vela_version": "compiled by Vela"}
 _END_OF_ARCHIVE = b"PK\x05\x06"
 _END_RECORD_BYTES, _MAX_COMMENT_BYTES = 22, 2**16
@@ -29,7 +29,7 @@ def check_entries(entries: Mapping[str, bytes]) -> None:
 
 
 def carried_entries(entries: Mapping[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
-    """Also returns warnings."""
+    """The entries to copy into the new file, and a warning for each that has to be dropped."""
     warnings = [
         f"the metadata entry {name!r} is left out, because it goes by the order of the source's tensors or operators"
         for name in _DROPPED
@@ -39,7 +39,7 @@ def carried_entries(entries: Mapping[str, bytes]) -> tuple[dict[str, bytes], lis
 
 
 def read_packed_files(data: bytes | mmap.mmap, path: str | None) -> dict[str, bytes]:
-    """Those of the zip archive that may follow the model."""
+    """The files in the zip archive that may follow the model, by name."""
     if not _ends_with_archive(data):
         return {}
     try:
@@ -52,7 +52,7 @@ def read_packed_files(data: bytes | mmap.mmap, path: str | None) -> dict[str, by
 
 
 def _ends_with_archive(data: bytes | mmap.mmap) -> bool:
-    """Weights may hold the archive's mark by chance, but not also the length of the comment that ends the file."""
+    """Weights may contain the zip end record's signature by chance, so its comment length must fit too."""
     start = data.rfind(_END_OF_ARCHIVE, max(len(data) - _END_RECORD_BYTES - _MAX_COMMENT_BYTES, 0))
     end = start + _END_RECORD_BYTES
     return start >= 0 and int.from_bytes(data[end - 2 : end], "little") == len(data) - end

@@ -27,7 +27,7 @@ from tflite_exporter.schema.tflite.stored import Part, StoredModel
 
 
 class _Places(NamedTuple):
-    """Where the file has the tensors and the operators of one signature."""
+    """The indices in the file of one signature's subgraph, tensors and operators."""
 
     subgraph: int
     tensors: dict[Value, int]
@@ -65,7 +65,7 @@ def _content(source: Source) -> bytes | mmap.mmap:
 
 
 def _read(parser: Parser, keys: Sequence[str] | None) -> tuple[Model, list[_Places], SignatureInfo]:
-    """Also returns the places of each signature, and the inputs and outputs of the file's first subgraph."""
+    """The model, the file's indices for each signature, and the inputs and outputs of the first subgraph."""
     parser.check_model()
     description = parser.describe()
     check_entries(description.metadata)
@@ -124,7 +124,7 @@ def _chosen(entries: list[SignatureInfo], keys: Sequence[str] | None) -> list[Si
 
 
 def _names(infos: Iterable[TensorInfo]) -> list[str]:
-    """A file without signatures need not name its tensors, nor name them differently."""
+    """Unique names for these tensors. In a file without signatures, names may be missing or repeated."""
     names: dict[str, None] = {}
     for info in infos:
         name = info.name or f"t{info.tensor}"
@@ -135,7 +135,7 @@ def _names(infos: Iterable[TensorInfo]) -> list[str]:
 
 
 def _cut(model: Model, selection: Selection, places: dict[Value, int]) -> None:
-    """`places` gets the new inputs, which stand for tensors that the source computes."""
+    """Apply --inputs and --outputs. Each new input gets the index in `places` of the tensor that it replaces."""
     if len(model.signatures) > 1:
         keys = ", ".join(signature.key for signature in model.signatures)
         raise ConverterError(f"--inputs and --outputs cut one signature; choose one of {keys} with --signature")

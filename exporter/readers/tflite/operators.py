@@ -1,4 +1,4 @@
-"""Makes a node of an operator. A builtin becomes one of ours only in a form that the passes understand."""
+"""Makes a node of an operator. It is a `tfl.*` node if the passes understand its form, and opaque otherwise."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _HANDLES = (dtypes.RESOURCE, dtypes.VARIANT)
 def read_operator(
     parser: Parser, table: Any, inputs: list[Value], outputs: list[Value], subgraph: Callable[[int], Graph]
 ) -> Node:
-    """`subgraph` gives the graph that has a number."""
+    """`subgraph` returns the graph of the subgraph with a given index."""
     parser.check_fields(table)
     key = parser.keys[table.OpcodeIndex()]
     if key.version < 1 or key.type < 0:
@@ -85,7 +85,7 @@ def _known_builtin(
     node.attrs, node.version = attrs, key.version
     node.set_inputs(_with_shape_input(inputs, options) if key.name == "RESHAPE" else _present(declared, inputs))
     if _has_usual_operands(node) and not any(builtin_faults(node)):
-        # Only a variable that something writes first starts afresh on each call.
+        # A variable tensor keeps its state between calls, unless an earlier operator overwrites it.
         node.effect = any(value.role == "variable" and value.producer is None for value in inputs)
         return node
     node.set_inputs(())
@@ -93,7 +93,10 @@ def _known_builtin(
 
 
 def _attributes(declared: Builtin, options: Any, called: dict[str, Any]) -> dict[str, Any] | None:
-    """Without its table, a kernel takes zeros for its options, and not their defaults."""
+    """The node's attributes, or None if the options are not in a form that the passes understand.
+
+    A missing options table counts as such where the builtin has options: its kernel then uses zeros, not the defaults.
+    """
     table = type(options).__name__
     if table == f"{declared.options}T":
         attrs = decode_options(vars(options) | called)
@@ -111,7 +114,7 @@ def _with_shape_input(inputs: list[Value], options: Any) -> list[Value]:
 
 
 def _present(declared: Builtin, inputs: Sequence[Value]) -> list[Value]:
-    """Without the absent inputs at the end that the writer adds again, or that the kernel does not miss."""
+    """Drop trailing absent inputs, if the writer adds them again or the kernel does not need them."""
     layer = declared.weights
     optional = declared.min_inputs or (layer and layer.product not in (Product.CONVOLUTION, Product.DEPTHWISE))
     present = list(inputs)

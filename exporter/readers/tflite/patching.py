@@ -33,7 +33,7 @@ def cut_out(parser: Parser, part: Part) -> bytearray:
 
 
 def _replace_vector(data: bytearray, table: Any, field: int, numbers: Sequence[int]) -> None:
-    """The new one goes at the end, because an offset can only point forward."""
+    """Append the new vector to the file and point the field at it. A flatbuffer's offsets can only point forward."""
     if table._tab.Offset(field):
         data += bytes(-len(data) % _OFFSET_BYTES)
         _point(data, table._tab.Pos + table._tab.Offset(field), len(data))

@@ -1,4 +1,4 @@
-"""Forgets the sizes in a .tflite source that no longer hold once --shape has changed one that the file fixes."""
+"""Makes a .tflite source's stored sizes unknown where --shape has changed a fixed input size that they depend on."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def free_sizes(model: Model, stored: Sequence[Mapping[Value, Shape | None]]) -> 
 
 
 def _forget_sizes(graph: Graph, changed: Sequence[Value]) -> list[Dim]:
-    """Those of whatever is computed from these inputs. Returns the symbols that replace them."""
+    """Make the sizes unknown in all tensors that are computed from `changed`. Returns the new `Dim`s."""
     stale = set(changed)
     nodes: list[Node] = []
     for node in graph:

@@ -19,7 +19,7 @@ from tflite_exporter.schema.limits import MAX_NESTING
 
 
 class Subgraphs:
-    """Each is read when it is first asked for. What is wrong with one is a `ValueError`."""
+    """Reads each subgraph when it is first asked for. An invalid one raises `ValueError`."""
 
     def __init__(self, parser: Parser) -> None:
         self._parser = parser

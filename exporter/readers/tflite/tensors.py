@@ -22,7 +22,7 @@ _EXTERNAL = "ExternalBuffer"
 
 
 def read_tensors(parser: Parser, subgraph: Any) -> list[Value]:
-    """In the file's order. What is wrong with one is a `ValueError`."""
+    """The subgraph's tensors in the file's order. An invalid one raises `ValueError`."""
     values = []
     for index, table in enumerate(parser.items(subgraph, "Tensors")):
         try:
@@ -58,7 +58,9 @@ def _value(parser: Parser, table: Any) -> Value:
     if content is not None and (content.size or sparsity) and not table.IsVariable():
         return Value.of(read_constant(content, dtype, sizes, sparsity, details).named(name), name, quantization)
     if details or sparsity:
-        raise Unsupported(f"{name!r} is sparse or quantized in blocks, but no constant; convert its source instead")
+        raise Unsupported(
+            f"{name!r} is sparse or quantized in blocks, but is not a constant; convert its source instead"
+        )
     value = Value(dtype, _shape(parser, table, sizes), name, quantization)
     if table.IsVariable():
         if content is not None and content.size:

@@ -21,12 +21,12 @@ class Tensor(NamedTuple):
 
 
 class Operator(NamedTuple):
-    """Inputs and outputs are places among the subgraph's tensors. An optional input may be `ABSENT`."""
+    """Inputs and outputs are indices into the subgraph's tensors. An optional input may be `ABSENT`."""
 
     name: str
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    # Those that are whole numbers or flags, under the names that LiteRT's bindings give them.
+    # The options that are integers or booleans, under the names that LiteRT's bindings give them.
     options: dict[str, int]
 
     @property

@@ -17,11 +17,11 @@ from tflite_exporter.readers.keras.values import Axes, Real
 from tflite_exporter.schema.ir.graph import Value
 
 
-def _everywhere(name: str) -> str:
+def _in_keras_and_tf(name: str) -> str:
     return f"activations.{name} ops.{name} tf.{name}"
 
 
-def _keras3(name: str) -> str:
+def _in_keras(name: str) -> str:
     return f"activations.{name} ops.{name}"
 
 
@@ -32,8 +32,8 @@ def _register_plain(op: str, names: str) -> None:
 
 
 for _op in ("Sigmoid", "Softplus", "Softsign", "Tanh"):
-    _register_plain(_op, f"{_everywhere(_op.lower())} K.{_op.lower()}")
-_register_plain("Selu", _everywhere("selu"))
+    _register_plain(_op, f"{_in_keras_and_tf(_op.lower())} K.{_op.lower()}")
+_register_plain("Selu", _in_keras_and_tf("selu"))
 _register_plain("Exp", "activations.exponential")
 
 
@@ -42,12 +42,12 @@ def _linear(call: LayerCall, x: Value) -> Value:
     return x
 
 
-@function(_everywhere("relu6"))
+@function(_in_keras_and_tf("relu6"))
 def _relu6(call: LayerCall, x: Value) -> Value:
     return call.tf.Relu6(x)
 
 
-@function(_everywhere("silu"), _everywhere("swish"))
+@function(_in_keras_and_tf("silu"), _in_keras_and_tf("swish"))
 def _silu(call: LayerCall, x: Real, beta: float = 1.0) -> Value:
     return call.tf.Mul(x, call.tf.Sigmoid(x if beta == 1 else call.tf.Mul(x, beta)))
 
@@ -57,17 +57,17 @@ def _mish(call: LayerCall, x: Real) -> Value:
     return call.tf.Mul(x, call.tf.Tanh(call.tf.Softplus(x)))
 
 
-@function(_everywhere("log_sigmoid"))
+@function(_in_keras_and_tf("log_sigmoid"))
 def _log_sigmoid(call: LayerCall, x: Real) -> Value:
     return call.tf.Neg(call.tf.Softplus(call.tf.Neg(x)))
 
 
-@function(_keras3("hard_tanh"))
+@function(_in_keras("hard_tanh"))
 def _hard_tanh(call: LayerCall, x: Real) -> Value:
     return clip(call, x, -1.0, 1.0)
 
 
-@function(_keras3("tanh_shrink"))
+@function(_in_keras("tanh_shrink"))
 def _tanh_shrink(call: LayerCall, x: Real) -> Value:
     return call.tf.Sub(x, call.tf.Tanh(x))
 
@@ -103,18 +103,18 @@ def _concatenated_relu(call: LayerCall, x: Value, axis: int = -1) -> Value:
     return call.tf.Relu(call.tf.ConcatV2(x, call.tf.Neg(x), axis))
 
 
-@function(_keras3("leaky_relu"), "tf.leaky_relu(features, alpha)")
+@function(_in_keras("leaky_relu"), "tf.leaky_relu(features, alpha)")
 def leaky_relu(call: LayerCall, x: Real, negative_slope: float = 0.2) -> Value:
     return call.tf.LeakyRelu(x, alpha=float(negative_slope))
 
 
-@function(_everywhere("elu"), "K.elu")
+@function(_in_keras_and_tf("elu"), "K.elu")
 def elu(call: LayerCall, x: Real, alpha: float = 1.0) -> Value:
     y = call.tf.Elu(x)
     return y if alpha == 1 else call.tf.SelectV2(call.tf.Greater(x, 0.0), y, call.tf.Mul(y, alpha))
 
 
-@function(_keras3("celu"))
+@function(_in_keras("celu"))
 def _celu(call: LayerCall, x: Real, alpha: float = 1.0) -> Value:
     tf = call.tf
     return (
@@ -139,56 +139,56 @@ def _old_hard_sigmoid(call: LayerCall, x: Real) -> Value:
     return clip(call, call.tf.AddV2(call.tf.Mul(x, 0.2), 0.5), 0.0, 1.0)
 
 
-@function(_keras3("hard_sigmoid"))
+@function(_in_keras("hard_sigmoid"))
 def _hard_sigmoid(call: LayerCall, x: Real) -> Value:
     return call.tf.Mul(call.tf.Relu6(call.tf.AddV2(x, 3.0)), 1 / 6) if call.keras3 else _old_hard_sigmoid(call, x)
 
 
-@function(_keras3("hard_silu"), _keras3("hard_swish"))
+@function(_in_keras("hard_silu"), _in_keras("hard_swish"))
 def _hard_silu(call: LayerCall, x: Real) -> Value:
     return call.tf.Mul(call.tf.Mul(x, call.tf.Relu6(call.tf.AddV2(x, 3.0))), 1 / 6)
 
 
-@function(_keras3("hard_shrink"))
+@function(_in_keras("hard_shrink"))
 def _hard_shrink(call: LayerCall, x: Real, threshold: float = 0.5) -> Value:
     return call.tf.SelectV2(call.tf.Greater(call.tf.Abs(x), threshold), x, 0.0)
 
 
-@function(_keras3("soft_shrink"))
+@function(_in_keras("soft_shrink"))
 def _soft_shrink(call: LayerCall, x: Real, threshold: float = 0.5) -> Value:
     return call.tf.Sub(x, clip(call, x, -threshold, threshold))
 
 
-@function(_keras3("threshold"))
+@function(_in_keras("threshold"))
 def _threshold(call: LayerCall, x: Value, threshold: float, default_value: float) -> Value:
     return call.tf.SelectV2(call.tf.Greater(x, threshold), x, default_value)
 
 
-@function(_keras3("sparse_plus"))
+@function(_in_keras("sparse_plus"))
 def _sparse_plus(call: LayerCall, x: Real) -> Value:
     tf = call.tf
     return tf.SelectV2(tf.Less(x, 1.0), tf.Mul(tf.Square(tf.Relu(tf.AddV2(x, 1.0))), 0.25), x)
 
 
-@function(_keras3("sparse_sigmoid"))
+@function(_in_keras("sparse_sigmoid"))
 def _sparse_sigmoid(call: LayerCall, x: Real) -> Value:
     return clip(call, call.tf.AddV2(call.tf.Mul(x, 0.5), 0.5), 0.0, 1.0)
 
 
-@function(_keras3("squareplus"))
+@function(_in_keras("squareplus"))
 def _squareplus(call: LayerCall, x: Real, b: float = 4) -> Value:
     tf = call.tf
     return tf.Mul(tf.AddV2(x, tf.Sqrt(tf.AddV2(tf.Square(x), b))), 0.5)
 
 
-@function(_keras3("glu"))
+@function(_in_keras("glu"))
 def _glu(call: LayerCall, x: Real, axis: int = -1) -> Value:
     content, gate = call.b.op("Split", axis_of(axis, x.rank), x, num_split=2)
     return call.tf.Mul(content, call.tf.Sigmoid(gate))
 
 
-def _over(call: LayerCall, op: str, x: Value, axis: Any) -> Value:
-    """No axis means all of them."""
+def _softmax_over(call: LayerCall, op: str, x: Value, axis: Any) -> Value:
+    """`op` is Softmax or LogSoftmax. An `axis` of None means all axes."""
     axes = axes_or_all(x, axis)
     if len(axes) == 1:
         return move_axis(call, call.b.op(op, move_axis(call, x, axes[0], -1))[0], -1, axes[0])
@@ -199,13 +199,13 @@ def _over(call: LayerCall, op: str, x: Value, axis: Any) -> Value:
 
 
 def _register_normalizing(op: str, name: str) -> None:
-    @function(f"{_keras3(name)} K.{name}")
+    @function(f"{_in_keras(name)} K.{name}")
     def in_keras(call: LayerCall, x: Real, axis: Axes | None = -1) -> Value:
-        return _over(call, op, x, axis)
+        return _softmax_over(call, op, x, axis)
 
     @function(f"tf.{name}")
     def in_tensorflow(call: LayerCall, logits: Real, axis: int = -1) -> Value:
-        return _over(call, op, logits, axis)
+        return _softmax_over(call, op, logits, axis)
 
 
 _register_normalizing("Softmax", "softmax")
@@ -213,4 +213,4 @@ _register_normalizing("LogSoftmax", "log_softmax")
 
 
 def softmax(call: LayerCall, x: Value, axis: Any) -> Value:
-    return _over(call, "Softmax", x, axis)
+    return _softmax_over(call, "Softmax", x, axis)

@@ -18,20 +18,20 @@ _CAFFE_MEAN = [103.939, 116.779, 123.68]
 _TORCH_MEAN, _TORCH_DEVIATION = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
-def _of(networks: str) -> str:
+def _function_names(networks: str) -> str:
     return " ".join(f"applications.{network}.preprocess_input" for network in networks.split())
 
 
-@function(_of(_UNCHANGED), passes_input=True)
+@function(_function_names(_UNCHANGED), passes_input=True)
 def _unchanged(call: LayerCall, x: Value, data_format: str | None = None) -> Value:
     """These networks have their preprocessing inside."""
     return x
 
 
 @function(
-    _of("imagenet_utils resnet resnet50 vgg16 vgg19"),
-    f"{_of(_SCALED)}(x, data_format, mode='tf')",
-    f"{_of('densenet')}(x, data_format, mode='torch')",
+    _function_names("imagenet_utils resnet resnet50 vgg16 vgg19"),
+    f"{_function_names(_SCALED)}(x, data_format, mode='tf')",
+    f"{_function_names('densenet')}(x, data_format, mode='torch')",
 )
 def _preprocess(call: LayerCall, x: Value, data_format: str | None = None, mode: str = "caffe") -> Value:
     tf, x = call.tf, call.b.cast(x, dtypes.FLOAT32)

@@ -1,4 +1,4 @@
-"""Functions of each element, or of each pair of elements."""
+"""Elementwise functions of one or two operands."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ _COMPARISONS = {
     "GreaterEqual": "greater_equal",
 }
 _LOGICAL = {"LogicalAnd": "logical_and", "LogicalOr": "logical_or", "NotEqual": "logical_xor"}
-_FLOAT32_HOLDS = (dtypes.INT8, dtypes.INT16, dtypes.UINT8, dtypes.UINT16)
+_DIVIDED_IN_FLOAT32 = (dtypes.INT8, dtypes.INT16, dtypes.UINT8, dtypes.UINT16)
 
 
 def _register_unary(op: str, names: str, is_real: bool) -> None:
@@ -111,14 +111,13 @@ def _absolute(call: LayerCall, x: Value) -> Value:
     return x if x.dtype.numpy.kind in "bu" else call.tf.Abs(x)
 
 
-def counted(call: LayerCall, x: Value) -> Value:
-    """Booleans as numbers."""
+def bools_as_integers(call: LayerCall, x: Value) -> Value:
     return call.b.cast(x, dtypes.INT32) if x.dtype is dtypes.BOOL else x
 
 
 @function("tf.square K.square ops.square")
 def _square(call: LayerCall, x: Value) -> Value:
-    return call.tf.Square(counted(call, x))
+    return call.tf.Square(bools_as_integers(call, x))
 
 
 @function("K.sqrt")
@@ -147,7 +146,7 @@ def _register_division(op: str, names: str) -> None:
 
         if not operands[0].dtype.is_integer:
             return divided_in(operands[0].dtype)
-        if operands[0].dtype in _FLOAT32_HOLDS:
+        if operands[0].dtype in _DIVIDED_IN_FLOAT32:
             return divided_in(dtypes.FLOAT32)
         return call.with_float32_form(divided_in(dtypes.FLOAT64), divided_in(dtypes.FLOAT32))
 
@@ -183,12 +182,12 @@ def _angle(call: LayerCall, y: Operand, x: Operand) -> Value:
 
 @function("ops.mod")
 def _remainder(call: LayerCall, x1: Value, x2: Value) -> Value:
-    return call.tf.FloorMod(*(counted(call, x) for x in alike(call, [x1, x2])))
+    return call.tf.FloorMod(*(bools_as_integers(call, x) for x in alike(call, [x1, x2])))
 
 
 @function("ops.floor_divide")
 def _floor_quotient(call: LayerCall, x1: Operand, x2: Operand) -> Value:
-    """Floats go by the remainder, as in NumPy, so that 1 // 0.1 is 9."""
+    """For floats the quotient is computed from the remainder, as in NumPy, so that 1 // 0.1 is 9."""
     tf = call.tf
     x, y = alike(call, [x1, x2])
     return tf.Round(tf.RealDiv(tf.Sub(x, tf.FloorMod(x, y)), y)) if x.dtype.is_float else tf.FloorDiv(x, y)
@@ -218,14 +217,16 @@ def _round(call: LayerCall, x: Value, decimals: int = 0) -> Value:
 
 @function("tf.clip_by_value(t, clip_value_min, clip_value_max)", "ops.clip(x, x_min, x_max)")
 def _clip(call: LayerCall, x: Value, low: Operand, high: Operand) -> Value:
-    x = counted(call, x)
+    x = bools_as_integers(call, x)
     # `keras.ops.clip` is TensorFlow's function, so bounds that are arrays take the type of `x` there too.
     bounds = [call.tensor(bound, x.dtype) if isinstance(bound, list | np.ndarray) else bound for bound in (low, high)]
     return clip(call, *alike(call, [x, *bounds]))
 
 
 @function("K.clip")
-def _open_clip(call: LayerCall, x: Value, min_value: Operand | None = None, max_value: Operand | None = None) -> Value:
+def _clip_to_optional_bounds(
+    call: LayerCall, x: Value, min_value: Operand | None = None, max_value: Operand | None = None
+) -> Value:
     for op, bound in (("Minimum", max_value), ("Maximum", min_value)):
         x = x if bound is None else call.b.op(op, *alike(call, [x, bound]))[0]
     return x

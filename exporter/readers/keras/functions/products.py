@@ -64,14 +64,14 @@ def _contracted(call: LayerCall, a: Value, b: Value, pairs: Sequence[Sequence[in
     """Sum over each pair of an axis of `a` and one of `b`. The first `batch_axes` are shared."""
     left, right = list("abcdefghijkl"[: a.rank]), list("mnopqrstuvwx"[: b.rank])
     right[:batch_axes] = left[:batch_axes]
-    for ours, theirs in pairs:
-        right[axis_of(theirs, b.rank)] = left[axis_of(ours, a.rank)]
+    for a_axis, b_axis in pairs:
+        right[axis_of(b_axis, b.rank)] = left[axis_of(a_axis, a.rank)]
     free = left[:batch_axes] + [letter for letter in left + right if (letter in left) != (letter in right)]
     return _einsum(call, f"{''.join(left)},{''.join(right)}->{''.join(free)}", a, b)
 
 
 @function("tf.tensordot tf.linalg.tensordot", "ops.tensordot(x1, x2, axes)")
-def _tensordot(call: LayerCall, a: Operand, b: Operand, axes: int | list[Axes] = 2) -> Value:
+def _tensordot(call: LayerCall, a: Value, b: Value, axes: int | list[Axes] = 2) -> Value:
     a, b = alike(call, [a, b])
     if isinstance(axes, int) and not 0 <= axes <= min(a.rank, b.rank):
         raise InvalidNode(f"its operands do not have {axes} axes")

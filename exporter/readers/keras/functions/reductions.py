@@ -17,21 +17,21 @@ from tflite_exporter.readers.keras.expressions import (
     l2_normalize,
     reshape,
 )
-from tflite_exporter.readers.keras.functions.arithmetic import counted
+from tflite_exporter.readers.keras.functions.arithmetic import bools_as_integers
 from tflite_exporter.readers.keras.promotion import data_type
 from tflite_exporter.readers.keras.signatures import function, not_understood
 from tflite_exporter.readers.keras.values import Axes, Operand, Real, TypeName, listed
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.graph import Value
 
-_MOVING = (
+_COPY_ELEMENTS = (
     *("tf.Identity", "tf.Reshape", "tf.ExpandDims", "tf.Squeeze", "tf.Transpose", "tf.StridedSlice", "tf.Slice"),
     *("tf.ConcatV2", "tf.Pack", "tf.Split", "tf.GatherV2", "tf.ReverseV2", "tf.Tile", "tf.SelectV2"),
 )
-# Sums, and so dense layers and convolutions, give +0.
-_SIGNING_ZEROS = ("tf.Mul", "tf.RealDiv", "tf.Neg", "tf.Round", "tf.Ceil", "tf.LeakyRelu")
+# The operators that can return -0. Sums return +0, and so do dense layers and convolutions.
+_MAKE_NEGATIVE_ZEROS = ("tf.Mul", "tf.RealDiv", "tf.Neg", "tf.Round", "tf.Ceil", "tf.LeakyRelu")
 
-_TENSORFLOW = "(input_tensor, axis, keepdims)"
+_TF_PARAMETERS = "(input_tensor, axis, keepdims)"
 
 
 def _reduce(call: LayerCall, op: str, x: Value, axis: Any, keepdims: bool) -> Value:
@@ -39,7 +39,7 @@ def _reduce(call: LayerCall, op: str, x: Value, axis: Any, keepdims: bool) -> Va
 
 
 def _register_plain(op: str) -> None:
-    @function(f"tf.reduce_{op.lower()}{_TENSORFLOW}", f"K.{op.lower()}")
+    @function(f"tf.reduce_{op.lower()}{_TF_PARAMETERS}", f"K.{op.lower()}")
     def build(call: LayerCall, x: Value, axis: Axes | None = None, keepdims: bool = False) -> Value:
         if op in ("All", "Any"):
             x = as_mask(call, x)
@@ -51,7 +51,7 @@ def _register_plain(op: str) -> None:
 def _register_accumulating(op: str) -> None:
     @function(f"ops.{op.lower()}")
     def build(call: LayerCall, x: Value, axis: Axes | None = None, keepdims: bool = False) -> Value:
-        """Keras 3 accumulates small integers in 32 bits. Those of an int32 wrap as those of a uint32 do."""
+        """Keras 3 accumulates small integers in 32 bits. int32 serves for uint32 too, since both wrap alike."""
         if x.dtype.numpy.kind not in "biu" or x.dtype.numpy.itemsize > 4:
             return _reduce(call, op, x, axis, keepdims)
         y = _reduce(call, op, call.b.cast(x, dtypes.INT32), axis, keepdims)
@@ -81,12 +81,15 @@ def _register_extreme(op: str, logical: str) -> None:
 
 
 def _with_ordered_zeros(call: LayerCall, x: Value) -> Value:
-    """Keras 3's argmax and argmin take -0, which a mask makes of negative numbers, to be less than +0."""
+    """Replace -0 with a tiny negative number, if the operators before `x` can produce -0.
+
+    Keras 3's argmax and argmin order -0 before +0. Multiplying a negative number by a mask gives -0.
+    """
     pending, tf = [x], call.tf
     for value in pending:
-        if node := value.made_by(*_MOVING):
+        if node := value.made_by(*_COPY_ELEMENTS):
             pending += [operand for operand in node.inputs if operand.dtype is x.dtype and operand not in pending]
-    if x.dtype is not dtypes.FLOAT32 or not any(value.made_by(*_SIGNING_ZEROS) for value in pending):
+    if x.dtype is not dtypes.FLOAT32 or not any(value.made_by(*_MAKE_NEGATIVE_ZEROS) for value in pending):
         return x
     least = float(np.finfo(np.float32).tiny)
     return tf.SelectV2(tf.Less(tf.RealDiv(1.0, x), -1 / least), -least, x)
@@ -105,23 +108,23 @@ def _mean(call: LayerCall, x: Real, axis: Axes | None = None, keepdims: bool = F
     return _reduce(call, "Mean", x, axis, keepdims)
 
 
-@function(f"tf.reduce_euclidean_norm{_TENSORFLOW}")
+@function(f"tf.reduce_euclidean_norm{_TF_PARAMETERS}")
 def _euclidean_norm(call: LayerCall, x: Value, axis: Axes | None = None, keepdims: bool = False) -> Value:
     return _reduce(call, "EuclideanNorm", x, axis, keepdims)
 
 
-@function(f"tf.reduce_variance{_TENSORFLOW}", "K.var ops.var")
+@function(f"tf.reduce_variance{_TF_PARAMETERS}", "K.var ops.var")
 def _variance(call: LayerCall, x: Real, axis: Axes | None = None, keepdims: bool = False) -> Value:
     deviations = call.tf.Sub(x, _mean(call, x, axis, keepdims=True))
     return _mean(call, call.tf.Square(deviations), axis, keepdims)
 
 
-@function(f"tf.reduce_std{_TENSORFLOW}", "K.std ops.std")
+@function(f"tf.reduce_std{_TF_PARAMETERS}", "K.std ops.std")
 def _deviation(call: LayerCall, x: Real, axis: Axes | None = None, keepdims: bool = False) -> Value:
     return call.tf.Sqrt(_variance(call, x, axis, keepdims))
 
 
-@function(f"tf.reduce_logsumexp{_TENSORFLOW}", "K.logsumexp ops.logsumexp")
+@function(f"tf.reduce_logsumexp{_TF_PARAMETERS}", "K.logsumexp ops.logsumexp")
 def _log_sum_exp(call: LayerCall, x: Real, axis: Axes | None = None, keepdims: bool = False) -> Value:
     tf = call.tf
     largest = float(np.finfo(np.float16 if x.dtype is dtypes.FLOAT16 else np.float32).max)
@@ -188,7 +191,7 @@ def _register_scan(op: str) -> None:
 
     @function(f"ops.{op.lower()}")
     def keras_scan(call: LayerCall, x: Value, axis: int | None = None, dtype: TypeName | None = None) -> Value:
-        x = counted(call, call.b.cast(x, data_type(dtype or x.dtype)))
+        x = bools_as_integers(call, call.b.cast(x, data_type(dtype or x.dtype)))
         return scan(call, flattened(call, x) if axis is None else x, axis or 0)
 
 

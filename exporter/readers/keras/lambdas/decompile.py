@@ -1,4 +1,4 @@
-"""Follows straight-line bytecode with expressions in the place of values, and so recovers its formula."""
+"""Recovers the formula of straight-line bytecode by symbolic execution: its stack holds expressions, not values."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Formula(NamedTuple):
 
 
 def read_header(data: bytes) -> Code | None:
-    """The code object, whatever its instructions are."""
+    """Parse the code object without decoding its instructions. None if no version's layout fits."""
     for layout in dict.fromkeys(version.layout for version in VERSIONS):
         try:
             return read_code(data, layout)
@@ -56,7 +56,10 @@ def read_header(data: bytes) -> Code | None:
 
 
 def decompile(data: bytes) -> Formula:
-    """Each version of Python is tried. All that can read the bytes must agree, or else the furthest says why not."""
+    """Try each version of Python. All versions that can decode the bytes must give the same formula.
+
+    If none can, the error is that of the version which decoded the most instructions.
+    """
     if len(data) > MAX_BYTES:
         raise Unreadable(f"more than {MAX_BYTES} bytes of code")
     formulas: dict[str, Formula] = {}
@@ -68,7 +71,9 @@ def decompile(data: bytes) -> Formula:
             formula = machine.run(version)
             formulas[str(formula)] = formula
         except Unreadable as reason:
-            failures.append((machine.steps if machine else -(str(reason) == str(damaged())), reason))
+            # Among versions that cannot parse the code object, a specific reason ranks above "damaged".
+            progress = machine.steps if machine else -1 if str(reason) == str(damaged()) else 0
+            failures.append((progress, reason))
     if len(formulas) > 1:
         raise Unreadable("bytecode that means different things in different versions of Python")
     if not formulas:
@@ -120,6 +125,7 @@ class _Machine:
         return [self._stack.pop() for _ in range(count)][::-1]
 
     def _made(self, node: Any) -> Any:
+        """Register a new node of the syntax tree, and check the limits on size and depth."""
         depth = 1 + max((self._depths.get(child, 0) for child in ast.iter_child_nodes(node)), default=0)
         self._depths[node] = depth
         if depth > MAX_EXPRESSION_DEPTH or len(self._depths) > MAX_NODES:
@@ -141,7 +147,7 @@ class _Machine:
         if type(given) is Code:
             raise Unreadable(NESTED_FUNCTION)
         if depth > MAX_EXPRESSION_DEPTH or isinstance(given, bytes | complex | frozenset):
-            raise Unreadable("a constant that is no real number, string, slice or tuple of those")
+            raise Unreadable("a constant that is not a real number, string, slice or tuple of those")
         if type(given) is tuple:
             return self._made(ast.Tuple([self._constant(item, depth + 1) for item in given], ast.Load()))
         if type(given) is slice:
@@ -254,7 +260,7 @@ class _Machine:
         elif name == "SWAP":
             items[0], items[-1] = items[-1], items[0]
         else:
-            # Under a name, the expression is not in the formula twice.
+            # COPY: assign the expression to a name, so that the formula does not contain it twice.
             self._assignments.append(Assignment([self._fresh("value")], items[0]))
             items[0] = ast.Name(self._assignments[-1].names[0], ast.Load())
             items.append(items[0])

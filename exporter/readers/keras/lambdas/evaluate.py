@@ -1,4 +1,4 @@
-"""Builds a Lambda's formula: what concerns tensors becomes operators, and the rest is worked out here."""
+"""Builds a Lambda's formula. Operations on tensors become nodes, and those on plain values are computed here."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ _EXACT_ON_SIZES = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.USub)
 
 
 def evaluate(call: LayerCall, formula: Formula, variables: Mapping[str, Any]) -> Any:
-    """Tuples and shapes are lists here."""
+    """The formula's result for these `variables`. Tuples and shapes are represented as lists."""
     evaluator = _Evaluator(call, formula, dict(variables))
     for step in formula.assignments:
         value = evaluator.value(step.value)
@@ -58,7 +58,7 @@ def evaluate(call: LayerCall, formula: Formula, variables: Mapping[str, Any]) ->
 
 
 def _bounded(value: Any) -> Any:
-    """A few instructions could otherwise make a list or a number that fills the memory."""
+    """Return `value`, or refuse it if it is too large. A few instructions could otherwise fill the memory."""
     level, count = [value], 0
     for _ in range(MAX_VALUE_DEPTH):
         count += sum(item.size if isinstance(item, np.ndarray) else 1 for item in level)
@@ -170,7 +170,7 @@ class _Evaluator:
         is_span = type(key) is slice and all(fits("int | None", bound) for bound in (key.start, key.stop, key.step))
         if type(owner) is list and (type(key) is int or is_span):
             return owner[key]
-        raise InvalidNode(f"it takes the item {key!r:.40} of what has none such")
+        raise InvalidNode(f"it indexes with {key!r:.40} a value that has no such item")
 
     def _operate(self, op: type, *operands: Any) -> Any:
         if op not in _OPERATORS:

@@ -86,7 +86,7 @@ class Instruction(NamedTuple):
 
 
 def decode(code: bytes, version: Version) -> Iterator[Instruction]:
-    """It raises only on reaching what it cannot decode, so that the caller sees how far this version got."""
+    """Yield the instructions. An error is raised only when its place is reached, so the caller can count the steps."""
     opcodes = {}
     for entry in version.opcodes.split():
         name, _, numbers = entry.partition("=")

@@ -55,7 +55,7 @@ def global_path(node: ast.expr, formula: Formula) -> str | None:
 
 
 def unknown_names(formula: Formula) -> Iterator[str]:
-    """Each completes "its function has ..."."""
+    """The globals and attributes that the reader lacks, each as a phrase that can follow "its function has"."""
     pending: list[ast.AST] = [formula.result, *(step.value for step in reversed(formula.assignments))]
     while pending:
         node = pending.pop()

@@ -15,7 +15,10 @@ _PENDING = object()
 
 
 class Unreadable(Exception):
-    """Completes "its function has ...". The bytes may still be readable as those of another version of Python."""
+    """The bytecode cannot be read, though it may be readable as that of another version of Python.
+
+    The message is a phrase that can follow "its function has".
+    """
 
 
 def damaged() -> Unreadable:

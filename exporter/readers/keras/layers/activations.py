@@ -38,7 +38,11 @@ def activate(call: LayerCall, x: Value, given: Any, option: str = "activation") 
 
 
 def masked_softmax(call: LayerCall, x: Value, mask: Value | None, axis: Any, *, selects: bool, zeroes: bool) -> Value:
-    """Masked scores are replaced if `selects`, or else lowered. With `zeroes` a row that is all masked becomes 0."""
+    """A softmax that ignores masked scores.
+
+    With `selects` they are replaced by a very negative number; otherwise that number is added to them. With `zeroes`
+    their results are set to 0, which matters for a row that is masked entirely.
+    """
     tf = call.tf
     if mask is None:
         return softmax(call, x, axis)

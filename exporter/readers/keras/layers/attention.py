@@ -22,10 +22,10 @@ _IGNORED = ("query_shape", "key_shape", "value_shape", "use_bias", "flash_attent
 _GROUPED_QUERY_OPTIONS = {"head_dim": "key_dim", "num_query_heads": "num_heads"}
 
 
-def _allowed(
+def _attention_mask(
     call: LayerCall, masks: Sequence[Value], queries: Size, keys: Size, causal: bool, window: int | None = None
 ) -> Value | None:
-    """Which key each query may attend to."""
+    """Which keys each query may attend to, or None if it may attend to all."""
     tf = call.tf
     limits = list(masks)
     if causal or window is not None:
@@ -73,7 +73,7 @@ def _single_head(
     query, value, key = inputs[0], inputs[1], inputs[-1]
     query_mask, value_mask = (mask and as_mask(call, mask) for mask in [*leaves(call.mask), None][:2])
     masks = [] if value_mask is None else [tf.ExpandDims(value_mask, -2)]
-    allowed = _allowed(call, masks, query.dims[-2], key.dims[-2], causal or use_causal_mask)
+    allowed = _attention_mask(call, masks, query.dims[-2], key.dims[-2], causal or use_causal_mask)
     scores = _scores(call, query, key, score_mode)
     weights = masked_softmax(call, scores, allowed, -1, selects=call.keras3, zeroes=call.keras3)
     y = tf.BatchMatMulV2(weights, value)
@@ -92,7 +92,7 @@ def _projection_weights(options: Options) -> Sequence[str]:
 
 
 def _projected(call: LayerCall, stage: str, x: Value, summed: int, sizes: Sequence[Size]) -> Value:
-    """The last `summed` axes become axes of these sizes."""
+    """Apply the dense layer of this `stage`, which replaces the last `summed` axes with axes of these `sizes`."""
     kept, gone = string.ascii_lowercase[: x.rank - summed], "yz"[:summed]
     made = string.ascii_lowercase[len(kept) : len(kept) + len(sizes)]
     kernel = call.weight(f"{stage}_dense/kernel", [*x.dims[-summed:], *sizes])
@@ -102,7 +102,7 @@ def _projected(call: LayerCall, stage: str, x: Value, summed: int, sizes: Sequen
 
 
 def _equations(rank: int, axes: Sequence[int]) -> tuple[str, str]:
-    """Those that make the scores from queries and keys, and the result from scores and values."""
+    """The einsum equations for the scores from queries and keys, and for the result from scores and values."""
     queries = string.ascii_lowercase[:rank]
     keys = "".join(string.ascii_lowercase[rank + axis] if axis in axes else queries[axis] for axis in range(rank))
     batch = "".join(queries[axis] for axis in range(rank - 1) if axis not in axes)
@@ -149,7 +149,7 @@ def _multi_head(
     limits = [(query_mask, -1), (value_mask, -2), (key_mask, -2)]
     masks = [tf.ExpandDims(as_mask(call, mask), axis) for mask, axis in limits if mask is not None]
     masks += [] if attention_mask is None else [as_mask(call, attention_mask)]
-    allowed = _allowed(call, masks, query.dims[1], value.dims[1], use_causal_mask, sliding_window)
+    allowed = _attention_mask(call, masks, query.dims[1], value.dims[1], use_causal_mask, sliding_window)
 
     shared_heads, value_dim = num_key_value_heads or num_heads, value_dim or key_dim
     queries = tf.Mul(_projected(call, "query", query, 1, [num_heads, key_dim]), 1 / math.sqrt(key_dim))

@@ -105,7 +105,7 @@ def _stft_weights(options: Options) -> list[str]:
 
 
 def _from_parts(call: LayerCall, mode: str, parts: list[Value]) -> Value:
-    """The frequencies are on the last axis."""
+    """The spectrogram of this `mode`, from its real and imaginary parts. The frequencies are on the last axis."""
     tf = call.tf
     expect_one_of("mode", mode, "angle", "imag", "log", "magnitude", "psd", "real", "stft")
     if mode in ("imag", "real", "stft"):
@@ -137,7 +137,7 @@ def _stft_spectrogram(
     signals = inputs if is_first else move_axis(call, inputs, -1, 1)
     batch, channels, length = signals.dims
     window = KernelGeometry.of(call, 1, frame_length, frame_step or frame_length // 2, 1, padding)
-    x = window.enter(call, reshape(call, signals, [batch * channels, length, 1]))
+    x = window.to_operator_input(call, reshape(call, signals, [batch * channels, length, 1]))
     parts = [window.convolve(call, x, window.kernel(call, name, 1, None)) for name in call.layer.weight_names]
     y = _from_parts(call, mode, parts)
     steps, bins = y.dims[2:]

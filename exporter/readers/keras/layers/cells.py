@@ -1,4 +1,4 @@
-"""The cells of recurrent layers, each split into what needs the state and what does not."""
+"""The cells of recurrent layers. Each is split into the projection of the input and the step that needs the state."""
 
 from __future__ import annotations
 
@@ -25,9 +25,10 @@ CELL_TRAINING_OPTIONS = ("implementation", "unit_forget_bias")
 
 
 class Cell(NamedTuple):
-    """`prepare(call, x)` may be given all steps at once, and `step(call, prepared, states)` returns the new states.
+    """`prepare(call, x)` projects the input, of one step or of all steps at once.
 
-    The shapes of the states leave out the batch. `states[output]` is also the cell's output.
+    `step(call, prepared, states)` returns the new states. The shapes of the states leave out the batch.
+    `states[output]` is also the cell's output.
     """
 
     state_shapes: list[Shape]
@@ -37,7 +38,7 @@ class Cell(NamedTuple):
 
 
 def _weights(call: LayerCall, x: Value, units: int, gates: int, bias_shape: list[int] | None) -> list[Any]:
-    """The weights belong to the cell, or to the layer that stands for it."""
+    """The kernel, the recurrent kernel and the bias or None. A layer such as LSTM has them under `cell/`."""
     prefix = "" if "kernel" in call.layer.weights else "cell/"
     return [
         call.stored(f"{prefix}kernel", [x.dims[-1], gates * units]),
@@ -64,13 +65,17 @@ def simple_cell(call: LayerCall, x: Value, *, units: int, activation: Any = "tan
     return Cell([(units,)], lambda call, x: project(call, x, kernel, bias), step)
 
 
-def _gated(call: LayerCall, total: Value, memory: Value, activation: Any, gate_activation: Any) -> list[Value]:
-    """An LSTM's new output and memory."""
+def _lstm_states(
+    call: LayerCall, total: Value, cell_state: Value, activation: Any, gate_activation: Any
+) -> list[Value]:
+    """An LSTM's new hidden state and cell state. `total` has the four gates before their activations."""
     tf = call.tf
-    admit, keep, candidate, emit = _split(call, total, 4)
-    admit, keep, emit = (activate(call, gate, gate_activation, "recurrent_activation") for gate in (admit, keep, emit))
-    memory = tf.AddV2(tf.Mul(keep, memory), tf.Mul(admit, activate(call, candidate, activation)))
-    return [tf.Mul(emit, activate(call, memory, activation)), memory]
+    input_gate, forget_gate, candidate, output_gate = _split(call, total, 4)
+    input_gate, forget_gate, output_gate = (
+        activate(call, gate, gate_activation, "recurrent_activation") for gate in (input_gate, forget_gate, output_gate)
+    )
+    cell_state = tf.AddV2(tf.Mul(forget_gate, cell_state), tf.Mul(input_gate, activate(call, candidate, activation)))
+    return [tf.Mul(output_gate, activate(call, cell_state, activation)), cell_state]
 
 
 def lstm_cell(
@@ -86,7 +91,7 @@ def _lstm(weights: list[Any], units: int, activation: Any, recurrent_activation:
 
     def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
         total = call.tf.AddV2(prepared, project(call, states[0], recurrent))
-        return _gated(call, total, states[1], activation, recurrent_activation)
+        return _lstm_states(call, total, states[1], activation, recurrent_activation)
 
     return Cell([(units,), (units,)], lambda call, x: project(call, x, kernel, bias), step)
 
@@ -112,21 +117,23 @@ def _gru(weights: list[Any], units: int, activation: Any, recurrent_activation: 
 
     def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
         tf, state = call.tf, states[0]
-        given = _split(call, prepared, 3)
+        from_input = _split(call, prepared, 3)
         if reset_after:
-            own = _split(call, project(call, state, recurrent, recurrent_bias), 3)
+            from_state = _split(call, project(call, state, recurrent, recurrent_bias), 3)
         else:
             gate_kernel, candidate_kernel = (
                 _remade(recurrent, part) for part in np.hsplit(recurrent.array, [2 * units])
             )
-            own = _split(call, project(call, state, gate_kernel), 2)
-        keep, reset = (
-            activate(call, tf.AddV2(given[gate], own[gate]), recurrent_activation, "recurrent_activation")
+            from_state = _split(call, project(call, state, gate_kernel), 2)
+        update, reset = (
+            activate(call, tf.AddV2(from_input[gate], from_state[gate]), recurrent_activation, "recurrent_activation")
             for gate in (0, 1)
         )
-        recalled = tf.Mul(reset, own[2]) if reset_after else project(call, tf.Mul(reset, state), candidate_kernel)
-        candidate = activate(call, tf.AddV2(given[2], recalled), activation)
-        return [tf.AddV2(candidate, tf.Mul(keep, tf.Sub(state, candidate)))]
+        recurrent_part = (
+            tf.Mul(reset, from_state[2]) if reset_after else project(call, tf.Mul(reset, state), candidate_kernel)
+        )
+        candidate = activate(call, tf.AddV2(from_input[2], recurrent_part), activation)
+        return [tf.AddV2(candidate, tf.Mul(update, tf.Sub(state, candidate)))]
 
     return Cell([(units,)], lambda call, x: project(call, x, kernel, bias), step)
 
@@ -166,7 +173,7 @@ def convolutional_cell(
     """`x` has a time axis, a batch axis and its channels last."""
     rank = spatial_rank(call, x, other_axes=3)
     window = KernelGeometry.of(call, rank, kernel_size, strides, dilation_rate, padding)
-    in_place = KernelGeometry(window.size, [1] * rank, [1] * rank, "SAME")
+    state_window = KernelGeometry(window.size, [1] * rank, [1] * rank, "SAME")
     sizes = [
         (size - (0 if window.padding != "VALID" else span - 1) + stride - 1) // stride
         for size, span, stride in zip(x.dims[2:-1], window.spans, window.strides, strict=True)
@@ -174,7 +181,7 @@ def convolutional_cell(
 
     def convolved(call: LayerCall, x: Value, window: KernelGeometry, name: str) -> Value:
         kernel = window.kernel(call, name, x.dims[-1], 4 * filters)
-        return window.leave(call, window.convolve(call, window.enter(call, x), kernel))
+        return window.from_operator_output(call, window.convolve(call, window.to_operator_input(call, x), kernel))
 
     def prepare(call: LayerCall, x: Value) -> Value:
         y = convolved(call, reshape(call, x, [x.dims[0] * x.dims[1], *x.dims[2:]]), window, "cell/kernel")
@@ -182,8 +189,8 @@ def convolutional_cell(
         return reshape(call, y, [*x.dims[:2], *y.dims[1:]])
 
     def step(call: LayerCall, prepared: Value, states: Sequence[Value]) -> list[Value]:
-        total = call.tf.AddV2(prepared, convolved(call, states[0], in_place, "cell/recurrent_kernel"))
-        return _gated(call, total, states[1], activation, recurrent_activation)
+        total = call.tf.AddV2(prepared, convolved(call, states[0], state_window, "cell/recurrent_kernel"))
+        return _lstm_states(call, total, states[1], activation, recurrent_activation)
 
     return Cell([(*sizes, filters)] * 2, prepare, step)
 
@@ -216,12 +223,12 @@ _CELLS: dict[str, Callable[..., Cell]] = {
 
 
 def make_cell(own: LayerCall, x: Value) -> Cell:
-    """The cell that the layer of `own` describes, for inputs like `x`."""
+    """Build the cell of `own.layer`, for inputs with the type and shape of `x`."""
     with errors_of(own.layer):
         if own.layer.kind.build is not _one_step:
             raise not_understood("a cell of this class")
         cell: Cell = own.with_options(_CELLS[own.layer.class_name], own.layer.options, x)
-    return cell._replace(step=lambda call, prepared, states: cell.step(own.on(call.b), prepared, states))
+    return cell._replace(step=lambda call, prepared, states: cell.step(own.in_subgraph(call.b), prepared, states))
 
 
 @layer("StackedRNNCells", parts=listed_parts("cells"), ignores=["cells"])

@@ -60,14 +60,15 @@ class KernelGeometry(NamedTuple):
         shape = call.stored(name, [*self.size, inputs, outputs]).shape
         return call.weight(name, shape, (1, *shape) if len(self.size) == 1 else shape)
 
-    def enter(self, call: LayerCall, x: Value) -> Value:
-        """`x` has its channels last."""
+    def to_operator_input(self, call: LayerCall, x: Value) -> Value:
+        """For a 1D convolution, add a height of 1 and any causal padding. `x` has its channels last."""
         if len(self.size) > 1:
             return x
         x = call.tf.ExpandDims(x, 1)
         return call.tf.Pad(x, [[0, 0], [0, 0], [self.spans[0] - 1, 0], [0, 0]]) if self.padding == "CAUSAL" else x
 
-    def leave(self, call: LayerCall, y: Value) -> Value:
+    def from_operator_output(self, call: LayerCall, y: Value) -> Value:
+        """Remove the height that `to_operator_input` added."""
         return squeeze(call, y, 1) if len(self.size) == 1 else y
 
     def convolve(self, call: LayerCall, x: Value, kernel: Any) -> Value:
@@ -75,7 +76,7 @@ class KernelGeometry(NamedTuple):
 
 
 def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
-    """A layer that does what all convolutions share, around `core(call, x, window, **its_own_options)`."""
+    """Make a layer of `core(call, x, window, **options)`, by adding the data format, the bias and the activation."""
 
     def build(
         call: LayerCall,
@@ -91,13 +92,15 @@ def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
         **options: Any,
     ) -> Value:
         window = KernelGeometry.of(call, spatial_rank(call, inputs), kernel_size, strides, dilation_rate, padding)
-        y = call.with_options(core, options, window.enter(call, channels_to_last(call, inputs, data_format)), window)
+        y = call.with_options(
+            core, options, window.to_operator_input(call, channels_to_last(call, inputs, data_format)), window
+        )
         if use_bias:
             y = call.tf.BiasAdd(y, call.weight("bias", [y.dims[-1]]))
         # Next to the convolution, the activation fuses. But a softmax or a layer must see the axes as Keras has them.
         if not is_channels_first(data_format) and activation in ("relu", "relu6"):
-            return window.leave(call, activate(call, y, activation))
-        return activate(call, channels_from_last(call, window.leave(call, y), data_format), activation)
+            return window.from_operator_output(call, activate(call, y, activation))
+        return activate(call, channels_from_last(call, window.from_operator_output(call, y), data_format), activation)
 
     return build
 

@@ -32,7 +32,7 @@ def _check_inference(call: LayerCall) -> None:
 def _augmentation(call: LayerCall, inputs: Any, **options: Any) -> list[Value] | list[Tensor]:
     _check_inference(call)
     images = tensors_in(inputs)
-    # Keras 3 makes a batch of a single picture, and so loses its mask.
+    # Keras 3 makes a batch of a single image, and so loses its mask.
     return [Tensor(x) for x in images] if call.keras3 and any(x.rank == 3 for x in images) else images
 
 
@@ -65,7 +65,7 @@ def _center_crop(call: LayerCall, inputs: Value, *, height: int, width: int, dat
     def change(x: Value) -> Value:
         tf, sizes = call.tf, list(x.dims[1:3])
         if not is_static(sizes):
-            # Whether the picture has to be enlarged shows only at run time.
+            # Whether the image has to be enlarged shows only at run time.
             fits = tf.All(tf.GreaterEqual(sizes, target), [0])
             return resize(
                 call, center(call, x, tf.SelectV2(fits, target, sizes_inside(call, x, target))), target, "bilinear"

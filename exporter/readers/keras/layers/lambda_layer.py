@@ -25,7 +25,7 @@ def obstacle(options: Options, key: str, release: Release) -> str | None:
 
 
 def run_function(call: LayerCall, key: str, args: list[Any], kwargs: dict[str, Any], offered: dict[str, Any]) -> Any:
-    """`offered` is passed only to a function that has parameters of these names."""
+    """Build the function in the option `key`. Each entry of `offered` is passed only if it has such a parameter."""
     function = read_function(call.layer.options, key, call.release)
     if isinstance(function, str):
         return call.apply(FUNCTIONS[function], args, kwargs)
@@ -50,7 +50,7 @@ def _lambda(call: LayerCall, inputs: Any, *, arguments: dict[str, Any] | None = 
     pairs = iter(zip(leaves(call.tensors["inputs"]), leaves(inputs), strict=True))
 
     def as_given(_: Any) -> Any:
-        """The very tensor, unless it was cast."""
+        """The caller's own `Tensor`, or a new one with the same mask if the value was cast."""
         given, value = next(pairs)
         return Tensor(value, given.mask) if type(given) is Tensor and given.value is not value else given
 
@@ -66,7 +66,7 @@ def _lambda(call: LayerCall, inputs: Any, *, arguments: dict[str, Any] | None = 
     if options.get("mask") is not None and not all(result.mask for result in results):
         for result, mask in zip(results, leaves(run_function(call, "mask", [tensors, masks], {}, {})), strict=False):
             if mask is not None and type(mask) is not Tensor:
-                raise not_understood("a mask that is no tensor")
+                raise not_understood("a mask that is not a tensor")
             computed = mask and mask.value
             result.mask = result.mask or computed if call.keras3 else computed
     return results

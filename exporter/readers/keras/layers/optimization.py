@@ -31,7 +31,7 @@ _WITH_KERNELS = ("Conv1D", "Conv2D", "Conv2DTranspose", "Dense", "DepthwiseConv2
 
 
 def _run_inner(call: LayerCall, inputs: Any) -> list[Tensor]:
-    """The wrappers bypass what handles masks."""
+    """Run the wrapped layer. The toolkit's wrappers pass no masks in or out."""
     tensors = unmasked_tensors(inputs)
     results = call.run(call.layer.parts["layer"], tensors)
     return [Tensor(result.value) for result in results]
@@ -44,14 +44,14 @@ def _pruned(call: LayerCall, inputs: Any) -> list[Tensor]:
         kernels = [name for name, weight in inner.weights.items() if weight.shape == mask.shape]
         if len(kernels) != 1:
             raise Unsupported(
-                "its mask does not fit just one of its weights; call strip_pruning, and save the model again"
+                "its pruning mask matches none or several of its weights; call strip_pruning, and save the model again"
             )
         inner.weights[kernels[0]] = Constant.of(inner.weights[kernels[0]].array * mask.array)
     return _run_inner(call, inputs)
 
 
 def _fake_quantized(call: LayerCall, stem: str, x: Value, num_bits: int = 8, narrow_range: bool = False) -> Value:
-    """With the range in the weights `stem_min` and `stem_max`, if the layer has them."""
+    """Fake-quantize `x` to the range in the weights `{stem}_min` and `{stem}_max`, if the layer has them."""
     if f"{stem}_min" not in call.layer.weights:
         return x
     shape = x.dims[-1:] if call.layer.weights[f"{stem}_min"].shape else ()
@@ -89,7 +89,7 @@ def _wrapped_activation(options: Options) -> Any:
 
 
 def _without_activation(options: Options) -> dict[str, Any]:
-    """The wrapper applies an activation that is to be quantized."""
+    """The wrapped layer, without its activation if that is quantized, because the wrapper then applies it."""
     inner = field(options, "layer", dict)
     if _wrapped_activation(options) is None:
         return {"layer": inner}

@@ -68,6 +68,7 @@ def _normalization(
 
 
 def encoded(call: LayerCall, indices: Value, mode: str, depth: int, sparse: bool) -> Value:
+    """The one-hot, multi-hot or count encoding of `indices`."""
     if sparse:
         raise not_understood("a sparse output")
     reduction = choice("output_mode", mode, {"one_hot": None, "multi_hot": "Max", "binary": "Max", "count": "Sum"})

@@ -86,7 +86,8 @@ def _recurrent(
     # Unrolled and backwards, Keras zeroes the reversed outputs by the mask in its forward order.
     zeroes_afterwards = given_mask is not None and unroll and go_backwards and return_sequences and zero_output_for_mask
     zero_output_for_mask = zero_output_for_mask and not zeroes_afterwards
-    # At a masked step the output is zero or the last one. That is also the state, unless the state had a start.
+    # At a masked step the output is zero, or repeats the previous output. The loop carries the output separately only
+    # where it can differ from the state: if the last output may be zeroed, or if the state does not start at zero.
     tracks_output = given_mask is not None and (not return_sequences if zero_output_for_mask else not starts_at_zero)
     carried = [*states, call.tf.Fill(list(shapes[cell.output]), 0.0)] if tracks_output else states
     step = _step(cell, zero_output_for_mask, tracks_output)
@@ -102,7 +103,7 @@ def _recurrent(
     if return_sequences:
         outputs = outputs if time_major else move_axis(call, outputs, 0, 1)
         outputs = move_axis(call, outputs, -1, 2) if is_channels_first(data_format) else outputs
-        result = Tensor(outputs, passed_on(call, given_mask))
+        result = Tensor(outputs, output_mask(call, given_mask))
     else:
         result = Tensor(channels_from_last(call, carried[-1 if tracks_output else cell.output], data_format))
     final = carried[: len(shapes)] if return_state else []
@@ -115,7 +116,7 @@ def step_mask(call: LayerCall, has_initial_state: bool) -> Value | None:
     return None if call.keras3 and has_initial_state and not call.mask_is_argument else mask
 
 
-def passed_on(call: LayerCall, mask: Value | None) -> Value | None:
+def output_mask(call: LayerCall, mask: Value | None) -> Value | None:
     """The mask of a sequence that a recurrent layer or a wrapper returns. Keras 3.16 gives it none."""
     if not call.keras3:
         return mask
@@ -145,7 +146,11 @@ def _checked_states(states: list[Value], shapes: Sequence[Shape]) -> list[Value]
 
 
 def _first_states(call: LayerCall, given: list[Value], handles: Sequence[Value]) -> list[Value]:
-    """Keras 3 prefers a given state to the one that a stateful layer has kept. Keras 2 does while that is all zeros."""
+    """The initial states, or none for zeros.
+
+    Where a stateful layer is also given states, Keras 3 uses the given ones. Keras 2 uses them only as long as the
+    layer's own are all zeros.
+    """
     tf = call.tf
     if given and (call.keras3 or not handles):
         return given
@@ -178,6 +183,8 @@ def _variables(call: LayerCall, shapes: Sequence[Shape]) -> list[Value]:
 
 
 def _step(cell: Cell, zero_when_masked: bool, tracks_output: bool) -> _Step:
+    """One time step. Its slices are the projected input and, if there is one, the mask."""
+
     def step(call: LayerCall, slices: Sequence[Value], carried: Sequence[Value]) -> tuple[Value, list[Value]]:
         states = carried[: len(cell.state_shapes)]
         new = cell.step(call, slices[0], states)
@@ -220,7 +227,7 @@ def _looped(call: LayerCall, step: _Step, inputs: list[Value], states: list[Valu
         body.tf.TensorListGetItem(items, index, _element_shape(x.dims[1:]), element_dtype=x.dtype)
         for items, x in zip(lists, inputs, strict=True)
     ]
-    output, new = step(call.on(body), slices, rest[len(inputs) :])
+    output, new = step(call.in_subgraph(body), slices, rest[len(inputs) :])
     body.graph.outputs = [
         body.tf.AddV2(index, 1),
         limit,

@@ -8,7 +8,7 @@ from typing import Any
 from tflite_exporter.readers.keras.call import LayerCall
 from tflite_exporter.readers.keras.expressions import choice, reshape
 from tflite_exporter.readers.keras.kinds import Options, layer, named_part
-from tflite_exporter.readers.keras.layers.recurrent import passed_on, step_mask
+from tflite_exporter.readers.keras.layers.recurrent import output_mask, step_mask
 from tflite_exporter.readers.keras.signatures import not_understood
 from tflite_exporter.readers.keras.values import Tensor, field, leaves, map_leaves, tensors_in, unmasked_tensors
 from tflite_exporter.schema.errors import InvalidNode
@@ -35,20 +35,20 @@ def _bidirectional(
         part.options["zero_output_for_mask"] = part.options.get("return_sequences", False)
         results.append(call.run(part, Tensor(x), initial_state=half, mask=step_mask(call, bool(states))))
     (forward, *forward_states), (backward, *backward_states) = results
-    ahead, behind, mask = forward.value, backward.value, forward.mask
+    forward_y, backward_y, mask = forward.value, backward.value, forward.mask
     options = call.layer.parts["forward_layer"].options
-    if ahead.rank != behind.rank or len(forward_states) != len(backward_states):
+    if forward_y.rank != backward_y.rank or len(forward_states) != len(backward_states):
         raise InvalidNode("its two layers differ in what they return")
     if mask is not None and call.release.is_early:
         call.warn_of_change("Bidirectional gives zeros at masked steps")
     if options.get("return_sequences"):
-        behind = tf.ReverseV2(behind, [0 if options.get("time_major") else 1])
+        backward_y = tf.ReverseV2(backward_y, [0 if options.get("time_major") else 1])
     merges: dict[str | None, Callable[[], list[Value]]] = {
-        "concat": lambda: [tf.ConcatV2(ahead, behind, ahead.rank - 1)],
-        "sum": lambda: [tf.AddV2(ahead, behind)],
-        "ave": lambda: [tf.Mul(tf.AddV2(ahead, behind), 0.5)],
-        "mul": lambda: [tf.Mul(ahead, behind)],
-        None: lambda: [ahead, behind],
+        "concat": lambda: [tf.ConcatV2(forward_y, backward_y, forward_y.rank - 1)],
+        "sum": lambda: [tf.AddV2(forward_y, backward_y)],
+        "ave": lambda: [tf.Mul(tf.AddV2(forward_y, backward_y), 0.5)],
+        "mul": lambda: [tf.Mul(forward_y, backward_y)],
+        None: lambda: [forward_y, backward_y],
     }
     return [*(Tensor(y, mask) for y in choice("merge_mode", merge_mode, merges)()), *forward_states, *backward_states]
 
@@ -61,7 +61,7 @@ def _time_distributed(call: LayerCall, inputs: Any) -> list[Tensor]:
     def merged(x: Value) -> Value:
         return reshape(call, x, [x.dims[0] * x.dims[1], *x.dims[2:]])
 
-    def parted(y: Value) -> Value:
+    def split(y: Value) -> Value:
         return reshape(call, y, [batch, steps, *y.dims[1:]])
 
     inner = call.layer.parts["layer"]
@@ -74,7 +74,7 @@ def _time_distributed(call: LayerCall, inputs: Any) -> list[Tensor]:
     call.merged_steps = steps if call.merged_steps is None else call.merged_steps * steps
     results = call.run(inner, map_leaves(lambda x: Tensor(merged(x), inner_mask), inputs))
     if call.keras3:
-        return [Tensor(parted(y.value), passed_on(call, mask)) for y in results]
+        return [Tensor(split(y.value), output_mask(call, mask)) for y in results]
     if inner_mask is not None:
         mask = call.tf.Any(mask, list(range(2, mask.rank)))
-    return [Tensor(parted(y.value), mask if y.mask is None else parted(y.mask)) for y in results]
+    return [Tensor(split(y.value), mask if y.mask is None else split(y.mask)) for y in results]

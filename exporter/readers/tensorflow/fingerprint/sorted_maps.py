@@ -52,7 +52,7 @@ def _reorder(data: memoryview, run: list[tuple[Any, int, int]]) -> None:
 
 
 def _key(data: memoryview, position: int, end: int) -> tuple[int, bytes]:
-    """A number or a text, in one form that sorts. Encoders write the key first, unless it is zero or empty."""
+    """The sort key of a map entry, whose key is a number or a string. Encoders write it first, or omit it if empty."""
     if position == end or data[position] >> 3 != _KEY_FIELD:
         return 0, b""
     wire_type = data[position] & 7
