@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -75,7 +76,8 @@ def _as_content(name: str, value: Value, given: Any) -> Array:
     problem = f"input {name!r} is {value.dtype}{shape_text(value.shape)}, and cannot be set to {given!r}"
     try:
         if isinstance(given, str) and value.dtype is not dtypes.STRING:
-            items = json.loads(f"[{given.lower().replace('inf', 'Infinity').replace('nan', 'NaN')}]")
+            text = re.sub("inf(inity)?", "Infinity", given.lower()).replace("nan", "NaN")
+            items = json.loads(f"[{text}]")
             given = items[0] if len(items) == 1 else items
         array = dtypes.as_array(given, value.dtype)
         exact = not (value.dtype.is_integer or value.dtype is dtypes.BOOL) or np.array_equal(array, given)

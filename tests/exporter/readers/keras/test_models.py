@@ -143,6 +143,12 @@ def test_a_volume_that_tensorflows_kernels_pool_in_different_ways():
         tflite_exporter.convert(hdf5_model(volumes[1:]))
 
 
+@pytest.mark.parametrize("text", ["inf", "Infinity", "INFINITY"])
+def test_an_input_can_be_set_to_infinity(text):
+    model = read(hdf5_model([INPUT, layer("ReLU", "y")]), shapes={"x": [1, 2]}, values={"x": f"[[{text}, -{text}]]"})
+    assert evaluate(model)[0].tolist() == [[np.inf, 0]]
+
+
 def test_a_cycle():
     config = functional((layer("ReLU", "a"), "b"), (layer("ReLU", "b"), "a"), output="a")
     refused(hdf5_model(config), "depends on its own output")
