@@ -224,6 +224,14 @@ def masks(kit):
     return [*outputs, L.Bidirectional(L.LSTM(1, **sequences))(steps), L.Masking(1.0)(x)]
 
 
+def masked_nans(kit):
+    """Without an epsilon, normalizing the zeros of a masked step gives NaN, which Keras 3's average leaves out."""
+    if not kit.v3:
+        return None
+    L = kit.layers
+    return [L.GlobalAveragePooling1D()(L.LayerNormalization(epsilon=0)(L.Masking()(kit.input(None, 3, padded=True))))]
+
+
 def nesting(kit):
     L, keras, x, y = kit.layers, kit.keras, kit.input(3, name="left"), kit.input(3, name="right")
     shared, frozen = L.Dense(3, name="shared"), L.Dense(3, trainable=False)
@@ -482,4 +490,4 @@ def custom_namesakes(kit):
 MODELS = [activations, core, convolutions, pooling, normalization, reshaping, merging, preprocessing, attention]
 MODELS += [recurrent, wrappers, stateful, masks, nesting, sequential, custom, keras_operators, tensorflow_functions]
 MODELS += [integers, kept_masks, namesakes, named_functions, pictures, lambdas, custom_namesakes]
-MODELS += [lookups, stock_layers, optimized, empty, time_distributed]
+MODELS += [lookups, stock_layers, optimized, empty, time_distributed, masked_nans]

@@ -78,8 +78,11 @@ def _global_pooling(call: LayerCall, inputs: Value, *, data_format: str | None =
         return _reduced(call, inputs, axes, bool(keepdims))
     if call.keras3 and inputs.dtype.numpy.itemsize < 4:
         inputs = call.b.cast(inputs, dtypes.INT32)
-    weights = call.b.cast(tf.ExpandDims(as_mask(call, call.mask), 3 - first), inputs.dtype)
-    total, count = (tf.Sum(x, axes, keep_dims=bool(keepdims)) for x in (tf.Mul(inputs, weights), weights))
+    mask = tf.ExpandDims(as_mask(call, call.mask), 3 - first)
+    weights = call.b.cast(mask, inputs.dtype)
+    # Keras 3 replaces the masked steps, so a NaN or an infinity in them has no effect. Keras 2 multiplies them by 0.
+    valid = tf.SelectV2(mask, inputs, 0) if call.keras3 else tf.Mul(inputs, weights)
+    total, count = (tf.Sum(x, axes, keep_dims=bool(keepdims)) for x in (valid, weights))
     return divide(call, total, count)
 
 
