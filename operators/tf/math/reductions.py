@@ -126,8 +126,8 @@ def _exact_integer_root(b: Builder, total: Value, estimate: Value) -> Value:
     tf, start = b.tf, b.tf.Maximum(estimate, 1)
     root = tf.AddV2(start, tf.FloorDiv(tf.Sub(total, tf.Mul(start, start)), tf.AddV2(start, start)))
     root = tf.Sub(root, b.cast(tf.Less(tf.Sub(total, tf.Mul(root, root)), 0), root.dtype))
-    # A sum that has wrapped around has no root.
-    return tf.SelectV2(tf.Less(total, 0), estimate, root)
+    # A sum that has wrapped around has no root. On x86, TensorFlow's cast of that NaN gives the lowest integer.
+    return tf.SelectV2(tf.Less(total, 0), np.iinfo(root.dtype.numpy).min, root)
 
 
 shape_rule("L2Loss")(lambda x: ())

@@ -34,3 +34,8 @@ def test_the_norm_of_complex_numbers_takes_their_magnitudes():
     net = Net()
     x = net.input(np.complex64([[3 + 4j, 12j], [4 + 3j, 0]]))
     net.check(net.op("EuclideanNorm", x, 1), expected=np.complex64([13, 5]))
+
+
+def test_the_norm_of_integers_whose_squares_overflow_is_tensorflows():
+    net, x = Net(), np.int32([[46340, 304], [-84785125, 0]])
+    assert run(net.convert(net.op("EuclideanNorm", net.input(x), 1)).data, x)[0].tolist() == [-(2**31), 24355]
