@@ -34,6 +34,7 @@ _INTERRUPTED = 130
 # Each of these gets the clean-up of Ctrl-C, where the system has it.
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_SPARE_HEAP_BYTES = 2**27
 
 
 def run_as_process() -> NoReturn:
@@ -42,7 +43,7 @@ def run_as_process() -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # NumPy's threads leave a core to the interpreter's process. Otherwise they spin while they wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) - 1, 1)))
-    reuse_small_arrays()
+    reuse_small_arrays(_SPARE_HEAP_BYTES)
     replace_closed_streams()
     for number in _STOP_SIGNALS:
         # Under nohup the hang-up is ignored, and stays so.

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 from tflite_exporter.graph.memory import MemoryBudget, byte_count
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.inference import run_kernel
+from tflite_exporter.operators.tf.control.calls import CALLS
 from tflite_exporter.schema.errors import Unsupported, at_node
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 
 # It sees each node's results, and returns those that the evaluation goes on with.
 Observer: TypeAlias = Callable[[Node, list[Any]], list[Any]]
-_CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
 _CONDITIONALS = ("tf.If", "tf.StatelessIf", "tf.Case", "tf.StatelessCase")
 
 
@@ -85,7 +85,7 @@ class Evaluator:
         return [key for entries in self._state.values() if isinstance(entries, dict) for key in entries]
 
     def _evaluate(self, node: Node, inputs: list[Any]) -> list[Any]:
-        if node.op in _CALLS:
+        if node.op in CALLS:
             return self._run(node.attrs["f"], inputs)
         try:
             results = self._compute(node, inputs)

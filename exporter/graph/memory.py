@@ -6,7 +6,6 @@ import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES, 
 
 # An input this small may hold sizes or paddings, so its content is shown to the shape rule.
 _MAX_PARAMETER_ELEMENTS = 2 * MAX_RANK
-_last_forecasts: WeakKeyDictionary[Node, tuple[list[Any], int]] = WeakKeyDictionary()
 
 
 class MemoryBudget:
@@ -34,10 +32,12 @@ class MemoryBudget:
         self._bound = MAX_EVALUATED_BYTES
         self._given: set[Value] = set()
         self._forecasts: dict[Node, tuple[list[Any], int]] = {}
+        # A graph repeats its layers, and is evaluated many times. Copies share this.
+        self._by_form: dict[tuple[object, ...], int] = {}
 
     def copy(self) -> MemoryBudget:
         other = MemoryBudget()
-        other._bound, other._given = self._bound, set(self._given)
+        other._bound, other._given, other._by_form = self._bound, set(self._given), self._by_form
         return other
 
     def note_given(self, value: Value, array: Any) -> None:
@@ -50,11 +50,21 @@ class MemoryBudget:
         shapes = [array.shape if isinstance(array, np.ndarray) else None for array in inputs]
         known, needed = self._forecasts.get(node, (None, 0))
         if known != shapes:
-            needed = 0 if None in shapes or not inputs or node.subgraphs() else _forecast(operator, node, inputs)
+            needed = 0 if None in shapes or not inputs or node.subgraphs() else self._forecast(operator, node, inputs)
             self._forecasts[node] = shapes, needed
         # A kernel needs about as much again while it works.
         if self.held + 2 * needed > self._bound:
             raise TooLarge(self.held + 2 * needed)
+
+    def _forecast(self, operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
+        inputs = [
+            (array.shape, _is_parameter(array) and (array.dtype.kind == "i" or not array.ndim) and array.tobytes())
+            for array in arrays
+        ]
+        key = (node.op, *inputs, repr(node.attrs), *[value.dtype for value in node.outputs])
+        if key not in self._by_form:
+            self._by_form[key] = _result_bytes(operator, node, arrays)
+        return self._by_form[key]
 
 
 def byte_count(result: Any) -> int:
@@ -68,8 +78,11 @@ def _stored_bytes(array: Array) -> int:
     return array.itemsize * math.prod(size for size, step in zip(array.shape, array.strides, strict=True) if step)
 
 
-def _forecast(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
-    """A graph is evaluated many times, mostly with the same sizes."""
+def _is_parameter(array: Array) -> bool:
+    return array.size <= _MAX_PARAMETER_ELEMENTS and not array.dtype.hasobject
+
+
+def _result_bytes(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
     if operator.shape_rule and operator.shape_rule.function in (same_shape, broadcast_shape):
         # These are most of the nodes, and this is many times quicker than their rules.
         shapes = [array.shape for array in (arrays[:1] if operator.shape_rule.function is same_shape else arrays)]
@@ -77,20 +90,6 @@ def _forecast(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
             min(sizes) and max(sizes) for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
         )
         return count * sum(value.dtype.numpy.itemsize for value in node.outputs)
-    key = [
-        array.tolist() if _is_parameter(array) and (array.dtype.kind == "i" or not array.ndim) else array.shape
-        for array in arrays
-    ]
-    if node not in _last_forecasts or _last_forecasts[node][0] != key:
-        _last_forecasts[node] = key, _result_bytes(operator, node, arrays)
-    return _last_forecasts[node][1]
-
-
-def _is_parameter(array: Array) -> bool:
-    return array.size <= _MAX_PARAMETER_ELEMENTS and not array.dtype.hasobject
-
-
-def _result_bytes(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
     inputs = [
         Value.of(Constant.of(array, value.dtype)) if _is_parameter(array) else Value(value.dtype, array.shape)
         for value, array in zip(node.inputs, arrays, strict=True)

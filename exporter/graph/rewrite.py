@@ -63,8 +63,10 @@ class Rules(Generic[Kind]):
     def candidates(self, node: Node) -> list[Rule[Kind]]:
         if node.op not in self._by_op:
             self._by_op[node.op] = [entry for entry in self._entries if matches(node, entry.root)]
-        entries = [] if node.unsupported else self._by_op[node.op]
-        quantized = entries and any(value.quantization for value in (*node.inputs, *node.outputs))
+        entries = self._by_op[node.op]
+        if node.unsupported or not entries:
+            return []
+        quantized = [value for value in node.inputs + node.outputs if value.quantization]
         return [entry.rule for entry in entries if entry.on_quantized or not quantized]
 
     def apply(self, model: Model) -> None:
@@ -115,16 +117,18 @@ class Rules(Generic[Kind]):
         while built is not node:
             unused.append(built)
             built = built.next
-        pairs = [] if results is None else list(zip(node.outputs, as_values(results), strict=True))
+        if results is None:
+            remove_unused(unused)
+            return False
+        pairs = list(zip(node.outputs, as_values(results), strict=True))
         # Folding drops the scale of a constant.
-        applies = results is not None and all(old.quantization == new.quantization for old, new in pairs)
+        applies = all(old.quantization == new.quantization for old, new in pairs)
         if applies:
             for old, new in pairs:
                 if check.ENABLED:
                     check.check_replacement(old, new, f"{node}: the rule {rule.__name__}")
                 refine(new, old)
-                new.name = new.name or old.name
-                old.replace_uses(new)
+                old.replace_with(new)
             unused += [value.producer for value in node.inputs if value.producer is not None]
             node.remove()
         remove_unused(unused)

@@ -10,6 +10,7 @@ from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.graph.prune import remove_unused
 from tflite_exporter.graph.specialise import rebuild
 from tflite_exporter.operators.core.builder import Builder
+from tflite_exporter.operators.tf.control.calls import CALLS
 from tflite_exporter.schema.errors import ConverterError, suggestion
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.clone import Cloner, clone_value
@@ -18,8 +19,6 @@ from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.schema.limits import MAX_NODES
 from tflite_exporter.schema.tflite.stored import OPAQUE
-
-_CALLS = ("tf.PartitionedCall", "tf.StatefulPartitionedCall")
 
 
 class Flat(NamedTuple):
@@ -63,7 +62,7 @@ def flatten(signature: Signature) -> Flat:
                 results_of_calls += [(old.name, new) for old, new in zip(frame.call.outputs, results, strict=True)]
             continue
         inputs = [copy_of(value, frame) for value in node.inputs]
-        function = node.attrs["f"] if node.op in _CALLS else None
+        function = node.attrs["f"] if node.op in CALLS else None
         if function and (len(function.inputs), len(function.outputs)) == (len(inputs), len(node.outputs)):
             arguments = dict(zip(function.inputs, inputs, strict=True))
             stack.append(_Frame(function, iter(function), arguments, (*frame.path, node.name), node))
@@ -93,7 +92,7 @@ def cut(flat: Flat, selection: Selection) -> Signature:
                 f"{role} {name!r} is not the name of one tensor of signature {key!r} outside its loops and "
                 f"conditionals.{suggestion(plain_name(name), [*ends, *tensors])}"
             )
-        if value.dtype in (dtypes.RESOURCE, dtypes.VARIANT):
+        if value.dtype in dtypes.HANDLE_TYPES:
             raise ConverterError(
                 f"{role} {name!r} is a variable, a table or a list; name a tensor that is read from it"
             )

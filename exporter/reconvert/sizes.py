@@ -20,7 +20,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, Shape, is_static, resizable, shape_text
-from tflite_exporter.schema.ir.dtypes import BOOL, RESOURCE, VARIANT, Array
+from tflite_exporter.schema.ir.dtypes import BOOL, HANDLE_TYPES, Array
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.schema.tflite.stored import Encoded
@@ -102,7 +102,7 @@ class _Settler:
                 depends_on = _DependsOn.DATA
             for value in node.outputs:
                 dependencies[value] = depends_on
-                if value.dtype not in (RESOURCE, VARIANT) and value.role is None:
+                if value.dtype not in HANDLE_TYPES and value.role is None:
                     value.shape = _shape(value.shape, [run.shapes[value] for run in runs], depends_on, self._freed)
             if depends_on is _DependsOn.NOTHING and _may_fold(node) and (node.op in _SIZE_READERS or all(is_known)):
                 results = [runs[0].arrays.get(value) for value in node.outputs]
@@ -247,7 +247,7 @@ def _tensors_to_read(graph: Graph, known: Collection[Value]) -> list[Value]:
         if _may_fold(node) and (node.op in _SIZE_READERS or all(are_given)):
             foldable.update(dict.fromkeys(node.outputs))
         elif node.subgraphs():
-            passed += [value for value in node.inputs if value.producer and value.dtype not in (RESOURCE, VARIANT)]
+            passed += [value for value in node.inputs if value.producer and value.dtype not in HANDLE_TYPES]
     return list(dict.fromkeys((*foldable, *passed)))
 
 

@@ -53,7 +53,7 @@ def _attr_text(attr: Any) -> str:
 
 def _tensor_text(constant: Constant) -> str:
     proto = TensorProto(dtype=constant.dtype.tensorflow, tensor_shape=encode_shape(constant.shape))  # type: ignore[arg-type]
-    if constant.size > SHOWN_ELEMENTS or constant.dtype in (dtypes.RESOURCE, dtypes.VARIANT):
+    if constant.size > SHOWN_ELEMENTS or constant.dtype in dtypes.HANDLE_TYPES:
         return mangling.mangle_tensor(proto) + " ..."
     if constant.dtype not in _READABLE_LISTS:
         return mangling.mangle_tensor(encode_tensor(constant))

@@ -13,9 +13,11 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any, cast
 
+from tflite_exporter.base.allocator import reuse_small_arrays
 from tflite_exporter.schema.errors import ConverterError
 
 FORKS = sys.platform == "linux"
+_SPARE_HEAP_BYTES = 2**29
 _PR_SET_PDEATHSIG = 1
 # `python -c` looks for modules in the current folder first, so only built-in ones are imported until the path is set.
 _PROGRAM = (
@@ -40,6 +42,7 @@ class ForkedProcess:
             try:
                 # The parent may itself be a child that is killed, and this one may be in an endless loop then.
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+                reuse_small_arrays(_SPARE_HEAP_BYTES)
                 os.close(request_in)
                 os.close(reply_out)
                 main(_reopen(request_out, "rb"), _reopen(reply_in, "wb"))

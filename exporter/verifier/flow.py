@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tflite_exporter.operators.core.builtin import Product, traits
+from tflite_exporter.operators.tf.control.calls import CALLS
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import known_sizes, static_size
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
@@ -43,8 +44,7 @@ def _propagate(
 
     for node in graph:
         inputs = facts_of(node.inputs)
-        is_call = node.op.endswith("PartitionedCall")
-        results = _propagate(node.attrs["f"], inputs, rule, constant) if is_call else rule(node, inputs)
+        results = _propagate(node.attrs["f"], inputs, rule, constant) if node.op in CALLS else rule(node, inputs)
         facts.update(zip(node.outputs, results, strict=True))
     return facts_of(graph.outputs)
 

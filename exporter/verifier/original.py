@@ -18,7 +18,7 @@ from tflite_exporter.runtime.isolation import NO_ANSWER, InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import static_size
 from tflite_exporter.schema.ir.dtypes import Array
-from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.schema.tflite.stored import Part, StoredModel
 from tflite_exporter.verifier.interpreter import Interpreter, Subject
@@ -172,7 +172,7 @@ def _takes_parameters(graph: Graph) -> bool:
 
 def _is_unseeded(node: Node) -> bool:
     """With a seed, each new interpreter draws the same numbers."""
-    inner = (node, *(other for graph in all_graphs(node.subgraphs()) for other in graph))
+    inner = node.with_nested()
     return any(other.kind in _RANDOM and not (other.attrs.get("seed") or other.attrs.get("seed2")) for other in inner)
 
 

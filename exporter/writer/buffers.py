@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import struct
+from contextlib import closing
+from operator import attrgetter
 from typing import BinaryIO
 
 import numpy as np
 
+from tflite_exporter.base.prefetch import prefetched
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.constant import LARGE, Constant
@@ -18,6 +21,7 @@ from tflite_exporter.schema.tflite.table_builder import TableBuilder
 # A flatbuffer cannot pass 2 GiB. Above this, large constants are addressed from the start of the file instead.
 INLINE_LIMIT = 2**31 - 2**28
 _SAMPLES = 256
+_PREFETCHED_BYTES = 24 * 2**20
 _STRIPS_FROM = 2**16
 _STRIP, _PADDING = 128, 16
 
@@ -72,14 +76,27 @@ class Buffers:
 
     def write(self, file: BinaryIO, tables: bytearray) -> None:
         """Write the whole file, which must be open for reading too."""
-        total = self._total_bytes()
         file.write(tables)
-        written: dict[tuple[int, bytes], list[tuple[int, int]]] = {}
         # Small contents come first, so that they stay within reach of a flatbuffer's offsets.
-        for index, buffer in sorted(enumerate(self._buffers), key=lambda item: type(item[1].content) is Constant):
-            if isinstance(buffer.content, Constant):
+        for buffer in self._buffers:
+            if isinstance(buffer.content, bytes) and buffer.content:
+                _append(file, tables, buffer, buffer.content)
+        self._write_large(file, tables)
+        # Some kernels read a little past the end of their data.
+        file.write(bytes(bindings.ALIGNMENT + -file.tell() % bindings.ALIGNMENT))
+        file.seek(0)
+        file.write(tables)
+        file.seek(0, 2)
+
+    def _write_large(self, file: BinaryIO, tables: bytearray) -> None:
+        """Another thread loads and folds the next constants meanwhile."""
+        total = self._total_bytes()
+        large = {index: content for content, index in self._indices.items() if isinstance(content, Constant)}
+        written: dict[tuple[int, bytes], list[tuple[int, int]]] = {}
+        with closing(prefetched(_bytes_of, large.values(), attrgetter("byte_count"), _PREFETCHED_BYTES)) as contents:
+            for index in large:
                 report_progress("Writing", min(file.tell(), total), total)
-                data = _contiguous(buffer.content.array).reshape(-1).view(np.uint8)
+                buffer, data = self._buffers[index], next(contents)
                 similar = written.setdefault((data.size, data[:: max(data.size // _SAMPLES, 1) | 1].tobytes()), [])
                 same = next((other for other, start in similar if _holds(file, start, data)), None)
                 if same is None:
@@ -88,13 +105,11 @@ class Buffers:
                     _append(file, tables, buffer, b"")
                     for offset in buffer.references:
                         struct.pack_into("<I", tables, len(tables) - offset, same)
-            elif buffer.content:
-                _append(file, tables, buffer, buffer.content)
-        # Some kernels read a little past the end of their data.
-        file.write(bytes(bindings.ALIGNMENT + -file.tell() % bindings.ALIGNMENT))
-        file.seek(0)
-        file.write(tables)
-        file.seek(0, 2)
+                del data
+
+
+def _bytes_of(constant: Constant) -> Array:
+    return _contiguous(constant.array).reshape(-1).view(np.uint8)
 
 
 def _contiguous(array: Array) -> Array:

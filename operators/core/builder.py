@@ -73,9 +73,7 @@ class Builder:
         key: object = data
         if data.size <= _MAX_SHARED_ELEMENTS and not data.dtype.numpy.hasobject:
             key = (data.dtype, data.shape, data.array.tobytes())
-        if key not in self._constants:
-            self._constants[key] = Value.of(data)
-        return self._constants[key]
+        return self._constants.get(key) or self._constants.setdefault(key, Value.of(data))
 
     def value(self, data: Any, dtype: DType | None = None) -> Value:
         """Anything that an operator accepts as an input, as a value. `dtype` is for what is not a value yet."""
@@ -223,13 +221,15 @@ class Builder:
     def _build(
         self, operator: registry.Operator, inputs: list[Value], attrs: dict[str, Any], types: Sequence[DType]
     ) -> list[Value]:
+        if operator.shape_rule is None and operator.decomposition:
+            return self._decompose(operator, operator.decomposition, inputs, attrs, types)
         # A weight that many nodes transpose or cast stays one constant.
         given = [value.constant for value in inputs]
         folds = self._folds.setdefault((operator.op, *given), []) if given and None not in given else []
         for earlier_attrs, constants in folds:
             if earlier_attrs == attrs:
                 return list(constants)
-        inferred = infer(operator, inputs, attrs, types, f"node {self.scope!r} ({operator.name})")
+        inferred = infer(operator, inputs, attrs, types, self.scope)
         if inferred and inferred[0].constant and all(value.constant for value in inferred):
             constants = [self.constant(value.constant) for value in inferred]
             if len(folds) < _MAX_VARIANTS:
@@ -246,11 +246,30 @@ class Builder:
         for index, (result, known) in enumerate(zip(results, inferred, strict=True)):
             if known.constant is not None:
                 results[index] = self.constant(known.constant)
-            elif result is not known and known.dtype is not dtypes.VARIANT and known.dtype is not dtypes.RESOURCE:
+            elif result is not known and known.dtype not in dtypes.HANDLE_TYPES:
                 refine(result, known)
                 # Refining may have given it sizes that no other tensor has.
                 self.sizes.note([result])
         return results
+
+    def _decompose(
+        self,
+        operator: registry.Operator,
+        decomposition: registry.Part,
+        inputs: list[Value],
+        attrs: dict[str, Any],
+        types: Sequence[DType],
+    ) -> list[Value]:
+        """For an operator without a shape rule, of which inference and folding would learn nothing."""
+        results = decomposition(attrs, self, *inputs)
+        if results is None:
+            results = self.finish(operator.op, inputs, [Value(dtype, None) for dtype in types], attrs)
+        values = as_values(results)
+        for value, dtype in zip(values, types, strict=True):
+            if value.dtype is not dtype and dtype not in dtypes.HANDLE_TYPES:
+                raise TypeError(f"{value} stands for a result of {dtype}")
+        self.sizes.note(values)
+        return values
 
 
 def _is_empty(value: Value) -> bool:

@@ -109,8 +109,9 @@ def all_builtins() -> list[Builtin]:
 
 
 def builtin_named(name: str) -> Builtin:
-    check_operators([f"tfl.{name}"])
-    return _builtins[f"tfl.{name}"]
+    if find(op := f"tfl.{name}") is None:
+        check_operators([op])
+    return _builtins[op]
 
 
 def is_declared(name: str) -> bool:

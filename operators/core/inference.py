@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,13 @@ import numpy as np
 from tflite_exporter.operators.core.registry import Operator, Part
 from tflite_exporter.schema.errors import InvalidNode, Unsupported, at_node
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.constant import LARGE, Constant, Origin
+from tflite_exporter.schema.ir.constant import LARGE, NO_ORIGINS, Constant
 from tflite_exporter.schema.ir.dims import Dim, Shape, as_size, is_static, shape_text, static_size
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_FOLDED_ELEMENTS, MAX_GROWN_ELEMENTS, MAX_RANK
 
 _INDEX_TYPES = (dtypes.INT32, dtypes.INT64)
-_HANDLE_TYPES = (dtypes.RESOURCE, dtypes.VARIANT)
 _MAX_SYMBOLIC_ELEMENTS = 2 * MAX_RANK
 # A lazy constant is computed anew on each use, so its chain of operators has to stay short.
 _MAX_LAZY_COST = 8
@@ -35,7 +35,7 @@ def run_kernel(kernel: Part, inputs: Sequence[Any], attrs: Mapping[str, Any], ty
 
 
 def _cast(result: Any, dtype: DType) -> Any:
-    if dtype in _HANDLE_TYPES:
+    if dtype in dtypes.HANDLE_TYPES:
         return result
     if dtype is dtypes.STRING:
         return np.asarray(result, object)
@@ -43,15 +43,17 @@ def _cast(result: Any, dtype: DType) -> Any:
 
 
 def infer(
-    operator: Operator, inputs: Sequence[Value], attrs: Mapping[str, Any], types: Sequence[DType], where: str
+    operator: Operator, inputs: Sequence[Value], attrs: Mapping[str, Any], types: Sequence[DType], node_name: str
 ) -> list[Value]:
     """New values for the outputs. They are constants if the node folds."""
     outputs = output_values(operator, inputs, attrs, types)
     kernel = operator.kernel
     if kernel is None or not outputs or outputs[0].constant is not None:
         return outputs
-    if all(value.constant is not None for value in inputs):
-        return (_fold(kernel, inputs, attrs, outputs, where) if _may_fold(operator, outputs) else None) or outputs
+    constants = [value.constant for value in inputs if value.constant is not None]
+    if len(constants) == len(inputs):
+        where = f"node {node_name!r} ({operator.name})"
+        return (_fold(kernel, constants, attrs, outputs, where) if _may_fold(operator, types) else None) or outputs
     if operator.symbolic is not None and all(map(_can_be_symbolic, outputs)):
         return _evaluate_symbolically(kernel, operator.symbolic, inputs, attrs, outputs) or outputs
     return outputs
@@ -77,7 +79,7 @@ def _checked(shape: Shape | None) -> Shape | None:
     if shape is None:
         return None
     sizes = tuple([size if type(size) is int else as_size(size) for size in shape])
-    if len(sizes) > MAX_RANK or any(type(size) is int and size < 0 for size in sizes):
+    if len(sizes) > MAX_RANK or [size for size in sizes if type(size) is int and size < 0]:
         raise InvalidNode(f"its output would have the shape {shape_text(sizes)}")
     return sizes
 
@@ -91,23 +93,22 @@ def with_content(dtype: DType, elements: Array) -> Value:
     return value
 
 
-def _may_fold(operator: Operator, outputs: Sequence[Value]) -> bool:
+def _may_fold(operator: Operator, types: Sequence[DType]) -> bool:
     if not operator.fold or (operator.signature is not None and operator.signature.stateful):
         return False
     # Without a shape rule the size of the result is unknown, and the parts fold one by one.
-    return operator.shape_rule is not None and not any(value.dtype in _HANDLE_TYPES for value in outputs)
+    return operator.shape_rule is not None and dtypes.HANDLE_TYPES.isdisjoint(types)
 
 
 def _fold(
-    kernel: Part, inputs: Sequence[Value], attrs: Mapping[str, Any], outputs: Sequence[Value], where: str
+    kernel: Part, constants: Sequence[Constant], attrs: Mapping[str, Any], outputs: Sequence[Value], where: str
 ) -> list[Value] | None:
-    constants = [value.constant for value in inputs if value.constant is not None]
     types = [value.dtype for value in outputs]
-    sizes = [static_size(value.shape) or 0 for value in outputs]
-    if sum(sizes) > max(MAX_FOLDED_ELEMENTS, 2 * sum(constant.size for constant in constants)):
+    size = sum([static_size(value.shape) or 0 for value in outputs])
+    origins = NO_ORIGINS.union(*[constant.origins for constant in constants])
+    if size > MAX_FOLDED_ELEMENTS and size > 2 * sum(constant.size for constant in constants):
         return None
-    origins = frozenset[Origin]().union(*(constant.origins for constant in constants))
-    if sum(sizes) > max(MAX_GROWN_ELEMENTS, 2 * sum(origin.size for origin in origins)):
+    if size > MAX_GROWN_ELEMENTS and size > 2 * sum(origin.size for origin in origins):
         return None
 
     def folded(constant: Constant) -> Value:
@@ -123,9 +124,8 @@ def _fold(
             raise at_node(where, error) from error
 
     # Weights that are transposed, scaled or cast keep their name.
-    name = max(constants, key=lambda constant: constant.size).name if constants else ""
-    cost = 1 + sum(constant.cost for constant in constants)
-    if len(outputs) == 1 and sizes[0] >= LARGE and cost <= _MAX_LAZY_COST:
+    name = max(constants, key=attrgetter("size")).name if constants else ""
+    if len(outputs) == 1 and size >= LARGE and (cost := 1 + sum(x.cost for x in constants)) <= _MAX_LAZY_COST:
         return [folded(Constant(types[0], tuple(map(int, outputs[0].dims)), lambda: compute()[0], cost))]
     try:
         return [folded(Constant.of(array, dtype)) for array, dtype in zip(compute(), types, strict=True)]

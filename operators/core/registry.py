@@ -19,6 +19,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from tflite_exporter.schema.errors import InternalError, InvalidNode
 from tflite_exporter.schema.ir.graph import Node, all_graphs
 from tflite_exporter.schema.keywords import Keywords, check_names
@@ -181,6 +183,14 @@ def find(op: str) -> Operator | None:
     if op in _ready:
         return _ready[op]
     return _ready.setdefault(op, _operators[op]) if op in _everything() else None
+
+
+def run_kernel_of(name: str, attrs: Mapping[str, Any], *inputs: Any) -> Any:
+    """For a kernel that is defined by that of another TensorFlow operator."""
+    operator = find(f"tf.{name}")
+    if operator is None or operator.kernel is None:
+        raise InternalError(f"{name} has no NumPy kernel")
+    return operator.kernel(attrs, *map(np.asarray, inputs))
 
 
 def all_operators() -> list[Operator]:

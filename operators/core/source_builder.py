@@ -38,7 +38,7 @@ class SourceBuilder(Builder):
             shadows = self._scratch._build(operator, given, attrs, types)
         except Unsupported:
             # It may yet convert, as an operator on a list does once its loop is specialised.
-            shadows = infer(operator, given, attrs, types, f"node {self.scope!r} ({operator.name})")
+            shadows = infer(operator, given, attrs, types, self.scope)
         outputs = [Value(dtype, shadow.shape) for dtype, shadow in zip(types, shadows, strict=True)]
         results = self.finish(operator.op, inputs, outputs, attrs)
         for index, (result, shadow) in enumerate(zip(results, shadows, strict=True)):

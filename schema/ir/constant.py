@@ -20,6 +20,9 @@ class Origin:
         self.size = size
 
 
+NO_ORIGINS = frozenset[Origin]()
+
+
 class Constant:
     """A type, a shape and a read-only array that may be loaded or computed late."""
 
@@ -34,7 +37,7 @@ class Constant:
         # What the source calls these weights, or those that they were computed from.
         self.name = ""
         # The large constants that it was folded from, or else itself.
-        self.origins = frozenset([Origin(self.size)] if self.size >= LARGE else [])
+        self.origins = frozenset([Origin(self.size)]) if self.size >= LARGE else NO_ORIGINS
         self._load = load
         self._array: Array | None = None
 
@@ -59,7 +62,7 @@ class Constant:
         if self._array is not None:
             return self._array
         array = self._load().view()
-        array.flags.writeable = False
+        array.setflags(write=False)
         if self.size < LARGE:
             self._array = array
         return array

@@ -80,6 +80,8 @@ FLOAT8_E4M3FN = DType("float8_e4m3fn", 25, 21)
 INT4 = DType("int4", 29, 17)
 UINT4 = DType("uint4", 30, 20)
 INT2 = DType("int2", 31, 19)
+# These stand for a variable, a table or a list, and hold no numbers.
+HANDLE_TYPES = frozenset({RESOURCE, VARIANT})
 
 
 def from_tensorflow(number: int) -> DType:

@@ -129,6 +129,11 @@ class Value:
         for node, index in list(self.uses):
             node.set_input(index, other)
 
+    def replace_with(self, other: Value) -> None:
+        """`other` has the same content. It takes over the uses, and the name too if it has none."""
+        other.name = other.name or self.name
+        self.replace_uses(other)
+
     def __repr__(self) -> str:
         return f"{self.name or '_'}: {self.dtype}{shape_text(self.shape)}"
 
@@ -153,10 +158,11 @@ class Node:
         self.op = op
         self.name = name
         self.attrs = attrs
-        self.inputs: list[Value] = []
+        self.inputs = list(inputs)
         self.outputs = list(outputs)
         self.next = self.previous = self
-        self.set_inputs(inputs)
+        for index, value in enumerate(self.inputs):
+            value.uses[self, index] = None
         for value in self.outputs:
             value.producer = self
 
@@ -191,13 +197,11 @@ class Node:
             value.uses[self, index] = None
 
     def subgraphs(self) -> list[Graph]:
-        found = []
-        for attr in self.attrs.values():
-            if type(attr) is Graph:
-                found.append(attr)
-            elif type(attr) is tuple and attr and type(attr[0]) is Graph:
-                found.extend(attr)
-        return found
+        return _graphs_among(self.attrs.values())
+
+    def with_nested(self) -> list[Node]:
+        """This node, and then those of its subgraphs at any depth."""
+        return [self, *(node for graph in all_graphs(self.subgraphs()) for node in graph)]
 
     def insert_before(self, anchor: Node) -> None:
         self.previous, self.next = anchor.previous, anchor
@@ -259,14 +263,23 @@ def as_values(results: Value | Iterable[Value]) -> list[Value]:
     return [results] if isinstance(results, Value) else list(results)
 
 
+def _graphs_among(attrs: Iterable[Any]) -> list[Graph]:
+    found = []
+    for attr in attrs:
+        if type(attr) is Graph:
+            found.append(attr)
+        elif type(attr) is tuple and attr and type(attr[0]) is Graph:
+            found.extend(attr)
+    return found
+
+
 def all_graphs(roots: Iterable[Graph]) -> list[Graph]:
     """The roots and then every graph nested in them, each once."""
     graphs = list(dict.fromkeys(roots))
     seen = set(graphs)
     for graph in graphs:
-        for node in graph:
-            for subgraph in node.subgraphs():
-                if subgraph not in seen:
-                    seen.add(subgraph)
-                    graphs.append(subgraph)
+        for subgraph in _graphs_among([attr for node in graph for attr in node.attrs.values()]):
+            if subgraph not in seen:
+                seen.add(subgraph)
+                graphs.append(subgraph)
     return graphs

@@ -72,7 +72,7 @@ def _after_forwarders(value: Value) -> Value:
 
 
 def _is_tensor(value: Value) -> bool:
-    return value.dtype not in (dtypes.RESOURCE, dtypes.VARIANT)
+    return value.dtype not in dtypes.HANDLE_TYPES
 
 
 def _dependants(nodes: Sequence[Node], starts: Iterable[Value]) -> set[Value]:

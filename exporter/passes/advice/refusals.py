@@ -15,7 +15,7 @@ from tflite_exporter.readers.formats import read_model
 from tflite_exporter.readers.source import GRAPH_DEF, KERAS, SAVED_MODEL, Source, errors_in
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dims import shape_text
-from tflite_exporter.schema.ir.graph import Node, all_graphs
+from tflite_exporter.schema.ir.graph import Node
 from tflite_exporter.schema.ir.model import Model
 
 _MAX_SIGNATURES = 8
@@ -118,7 +118,7 @@ class Advisor:
         elif as_read and nodes:
             for signature in as_read.signatures[:_MAX_SIGNATURES]:
                 flat = flatten(signature).signature
-                obstacles = [node for node in flat.graph if any(inner.name in nodes for inner in _with_nested(node))]
+                obstacles = [node for node in flat.graph if any(inner.name in nodes for inner in node.with_nested())]
                 if obstacles and (cut := plan_cut(flat, obstacles, _is_layer)):
                     yield [signature.key] if len(as_read.signatures) > 1 else [], cut
 
@@ -136,16 +136,12 @@ class Advisor:
         )
 
 
-def _with_nested(node: Node) -> list[Node]:
-    return [node, *(inner for graph in all_graphs(node.subgraphs()) for inner in graph)]
-
-
 def _is_layer(node: Node) -> bool:
     """Whether the node has weights. In a frozen graph, an embedding is a Gather on a constant matrix."""
     table = node.inputs[0] if node.op in ("tf.Gather", "tf.GatherV2") else None
     table = table.producer.inputs[0] if table and table.producer and table.producer.op == "tf.Identity" else table
     is_embedding = table is not None and table.constant is not None and table.dtype.is_float and table.rank == 2
-    return is_embedding or any(inner.kind.startswith(_LAYERS) for inner in _with_nested(node))
+    return is_embedding or any(inner.kind.startswith(_LAYERS) for inner in node.with_nested())
 
 
 def _cut_note(model: Model, signatures: Sequence[str], cut: Cut) -> str:

@@ -45,8 +45,7 @@ class _Rebuilder:
             else:
                 continue
             for old, new in zip(node.outputs, results, strict=True):
-                new.name = new.name or old.name
-                old.replace_uses(new)
+                old.replace_with(new)
         remove_unused(b.graph)
 
     def _transposed_node(self, node: Node, candidate: Candidate) -> list[Value]:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import permutations
-
 from tflite_exporter.graph.rewrite import Rules
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.passes.recognise.algebra import ADDS, scalar
+from tflite_exporter.passes.recognise.algebra import scalar
 from tflite_exporter.schema.ir.graph import Node, Value
 
 RULES = Rules(Builder)
@@ -33,27 +31,6 @@ def drop_clamp_of_variance(b: Builder, node: Node) -> Value | None:
     return mean.output if is_plain and mean and _squared(mean.inputs[0]) else None
 
 
-@RULES.on(*ADDS)
-def centre_layer_norm(b: Builder, node: Node) -> Value | None:
-    """x * (r * gamma) + (beta - mean * (r * gamma)) suits batch normalization, where r * gamma is a short vector.
-
-    In a layer normalization r * gamma is as large as x, so ((x - mean) * r) * gamma + beta is cheaper.
-    """
-    scaled, shift = node.inputs[0].only_from("tf.Mul"), node.inputs[1].only_from("tf.Sub")
-    scaled_mean = shift and shift.inputs[1].only_from("tf.Mul")
-    if not scaled or not shift or not scaled_mean or scaled.inputs[1] is not scaled_mean.inputs[1]:
-        return None
-    (x, factor), mean = scaled.inputs, scaled_mean.inputs[0]
-    product = factor.made_by("tf.Mul")
-    if not product or len(factor.uses) != 2 or not factor.shape == x.shape == node.output.shape:
-        return None
-    for reciprocal, gamma in permutations(product.inputs):
-        if gamma.constant is not None and (root := reciprocal.made_by("tf.Rsqrt")):
-            deviations = _deviations_under(root, x, mean) or b.tf.Sub(x, mean)
-            return b.tf.AddV2(b.tf.Mul(b.tf.Mul(deviations, reciprocal), gamma), shift.inputs[0])
-    return None
-
-
 def _reduce_alike(first: Node, second: Node) -> bool:
     axes = [node.inputs[1] for node in (first, second)]
     same_axes = all(x.constant for x in axes) and axes[0].ints() == axes[1].ints()
@@ -73,12 +50,3 @@ def _subtracted_mean(deviations: Value) -> Node | None:
     if not difference or not mean or mean.inputs[0] is not difference.inputs[0]:
         return None
     return mean if mean.attrs.get("keep_dims") else None
-
-
-def _deviations_under(root: Node, x: Value, mean: Value) -> Value | None:
-    """x - mean, if the variance under this root is computed from that."""
-    total = root.inputs[0].made_by(*ADDS)
-    variance = total and total.inputs[0].made_by("tf.Mean")
-    deviations = _squared(variance.inputs[0]) if variance else None
-    difference = deviations and deviations.made_by("tf.Sub")
-    return deviations if difference and list(difference.inputs) == [x, mean] else None

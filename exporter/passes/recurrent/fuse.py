@@ -59,8 +59,7 @@ def _fuse(model: Model, scan: Scan, cells: Sequence[Cell]) -> None:
             result = _last_step(b, y, time_axis)
         else:
             result = b.tf.Transpose(y, _SWAP_TIME_AND_BATCH) if time_axis else y
-        result.name = result.name or loop.outputs[at].name
-        loop.outputs[at].replace_uses(result)
+        loop.outputs[at].replace_with(result)
     if accesses:
         remove_variable(model, accesses)
         model.metadata[STATEFUL_ENTRY] = b"1"

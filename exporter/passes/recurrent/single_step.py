@@ -14,6 +14,5 @@ def inline_single_steps(model: Model) -> None:
         keeps_types = [value.type for value in loop.inputs] == [value.type for value in loop.outputs]
         if scan.steps == 1 and keeps_types and not has_effect(loop):
             for old, new in zip(loop.outputs, scan.before().inline(scan.body, loop.inputs), strict=True):
-                new.name = new.name or old.name
-                old.replace_uses(new)
+                old.replace_with(new)
             prune(scan.graph)

@@ -81,6 +81,5 @@ def _add_spare_window(graph: Graph, window: Node, axes: list[int]) -> None:
     ends = [-1 if axis in axes else 0 for axis in range(4)]
     whole_axes = sum(1 << axis for axis in range(4) if axis not in axes)
     trimmed = b.builtin("STRIDED_SLICE", spare, [0] * 4, ends, [1] * 4, like=result, end_mask=whole_axes)
-    trimmed.name = result.name
-    result.replace_uses(trimmed)
+    result.replace_with(trimmed)
     window.remove()

@@ -86,7 +86,7 @@ def _copy_moved_variables(body: Graph) -> None:
     inputs = set(body.inputs)
     for index, value in enumerate(body.outputs):
         if value in inputs and value is not body.inputs[index]:
-            body.end.set_input(index, _copy(body, value))
+            body.end.set_input(index, _copy_by_reshape(body, value))
 
 
 def _may_hide_growth(loop: Node, body: Graph) -> bool:
@@ -129,11 +129,11 @@ def _compute_each_result(branch: Graph) -> None:
             b = Lowerer(branch)
             branch.end.set_input(index, b.builtin("SELECT_V2", b.constant(True), value, value, like=value))
         elif value in seen and value.producer is not None:
-            branch.end.set_input(index, _copy(branch, value))
+            branch.end.set_input(index, _copy_by_reshape(branch, value))
         seen.add(value)
 
 
-def _copy(graph: Graph, value: Value) -> Value:
+def _copy_by_reshape(graph: Graph, value: Value) -> Value:
     b = Lowerer(graph)
     sizes = known_sizes(value.shape)
     if sizes is not None and sizes.count(None) + sizes.count(0) <= 1:

@@ -12,7 +12,7 @@ from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.clone import Cloner
-from tflite_exporter.schema.ir.dtypes import RESOURCE, VARIANT, Array
+from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
 from tflite_exporter.writer.flatbuffer import write_model
@@ -87,7 +87,7 @@ def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: 
 
 
 def _has_handles(values: Iterable[Value]) -> bool:
-    return any(value.dtype in (RESOURCE, VARIANT) for value in values)
+    return any(value.dtype in HANDLE_TYPES for value in values)
 
 
 def _places(values: Iterable[Value], places: Mapping[Value, int]) -> list[int | Array]:

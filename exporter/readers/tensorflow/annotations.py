@@ -5,7 +5,7 @@ from __future__ import annotations
 from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.readers.tensorflow.node_checks import check_node
 from tflite_exporter.readers.tensorflow.node_index import function_ends
-from tflite_exporter.readers.tensorflow.node_reader import hinted_shapes
+from tflite_exporter.readers.tensorflow.node_reader import shape_hints
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Shape
@@ -97,7 +97,8 @@ def _parse_mark(function: FunctionDef, text: str) -> NameAttrList:
 def _result_shapes(function: FunctionDef) -> list[Shape | None]:
     """The shape hints of the body's results. The file has nothing else on a custom operator's output shapes."""
     nodes = {node.name: node for node in function.node_def}
-    return [hinted_shapes(nodes[end.node], 1)[0] if end.node in nodes else None for end in function_ends(function)[0]]
+    results, _ = function_ends(function)
+    return [shape_hints(nodes[end.node], 1)[0].fresh() if end.node in nodes else None for end in results]
 
 
 def _computes(body: Graph) -> bool:

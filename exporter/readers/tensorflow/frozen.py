@@ -14,9 +14,9 @@ from tflite_exporter.readers.tensorflow.importer import Library, import_graph
 from tflite_exporter.readers.tensorflow.inner_tensors import inner_names, whole
 from tflite_exporter.readers.tensorflow.lean_graph import read_lean_graph
 from tflite_exporter.readers.tensorflow.node_index import PLACEHOLDERS, Endpoint, NodeIndex, node_label
-from tflite_exporter.readers.tensorflow.node_reader import declared_types, hinted_shapes
+from tflite_exporter.readers.tensorflow.node_reader import declared_types, shape_hints
 from tflite_exporter.readers.tensorflow.resources import ResourceImporter
-from tflite_exporter.readers.tensorflow.training_graphs import likely_outputs, training_note
+from tflite_exporter.readers.tensorflow.training_graphs import likely_outputs, reachable, training_note
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.ir.dims import Shape, fresh_shape, known_sizes
 from tflite_exporter.schema.ir.graph import Value
@@ -86,7 +86,7 @@ class FrozenGraph:
         if endpoint.port >= len(types):
             raise ConverterError(f"input {str(endpoint)!r}: node {proto.name!r} has only {len(types)} outputs")
         try:
-            shape = hinted_shapes(proto, len(types))[endpoint.port]
+            shape = shape_hints(proto, len(types))[endpoint.port].fresh()
             if proto.op.startswith("Placeholder") and "shape" in proto.attr:
                 declared = decode_shape(proto.attr["shape"].shape)
                 legacy = proto.op == "Placeholder" and self._producer < _SCALAR_PLACEHOLDERS_SINCE
@@ -105,7 +105,7 @@ class FrozenGraph:
             graph = import_graph("before", self.index, self.library, feeds, [endpoint])
             return fresh_shape(known_sizes(rebuild(graph, Builder).outputs[0].shape))
         except ConverterError:
-            # People cut a graph because of what comes before the cut, so a fault there is not theirs to hear of.
+            # People cut a graph because of what comes before the cut, so a fault there is not reported.
             return None
 
     def find_outputs(self, inputs: Collection[Endpoint]) -> list[Endpoint]:
@@ -114,11 +114,7 @@ class FrozenGraph:
         readers = self.index.readers()
         ends = [name for name in nodes if not readers[name] and self._may_be_output(name)]
         sources = [endpoint.node for endpoint in inputs] or [n for n in nodes if nodes[n].op in PLACEHOLDERS]
-        reached = set(sources)
-        for name in sources:
-            following = [reader for reader in dict(readers.get(name, ())) if reader not in reached]
-            reached.update(following)
-            sources += following
+        reached = reachable(sources, {name: [reader for reader, _ in ports] for name, ports in readers.items()})
         ends = [name for name in ends if name in reached] or ends
         if not ends:
             # A cycle is the likeliest reason, and has the better message.

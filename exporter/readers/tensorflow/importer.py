@@ -21,7 +21,7 @@ from tflite_exporter.readers.tensorflow.node_index import (
     function_ends,
     node_label,
 )
-from tflite_exporter.readers.tensorflow.node_reader import NodeReader
+from tflite_exporter.readers.tensorflow.node_reader import DecodedNodes, NodeReader
 from tflite_exporter.readers.tensorflow.old_tensor_arrays import upgrade_tensor_arrays
 from tflite_exporter.readers.tensorflow.remote_graph import FUSED_OP, read_remote_graph
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
@@ -37,6 +37,7 @@ class Library:
 
     def __init__(self, proto: FunctionDefLibrary) -> None:
         self.functions = {function.signature.name: function for function in proto.function}
+        self.decoded: DecodedNodes = {}
         self._graphs: dict[str, Graph] = {}
         self._open: list[str] = []
 
@@ -124,7 +125,7 @@ class _Importer:
         self._library = library
         self._feeds = feeds
         self._depth = depth
-        self._reader = NodeReader(index, library.functions, library.graph)
+        self._reader = NodeReader(index, library.functions, library.graph, library.decoded)
         self._frames: dict[str, Frame] = {}
         self._conditions: Conditions | None = None
         self._merge_indices_read: set[str] = set()
@@ -134,10 +135,11 @@ class _Importer:
     def run(self, name: str, fetches: Sequence[Endpoint], targets: Sequence[str] = ()) -> Graph:
         wanted = [*fetches, *(Endpoint(target, CONTROL) for target in targets)]
         needed = self._index.needed(wanted, self._feeds)
-        if any(self._index.op(node) == MULTIWAY_SWITCH for node in needed):
+        ops = set(map(self._index.op, needed))
+        if MULTIWAY_SWITCH in ops:
             self._whole = self._index = split_multiway_switches(self._index, needed, self._feeds)
             needed = self._index.needed(wanted, self._feeds)
-        ops = set(map(self._index.op, needed))
+            ops = set(map(self._index.op, needed))
         self._may_have_dead_branches = not ops.isdisjoint(("Switch", "If", "StatelessIf", "Case", "StatelessCase"))
         if "TensorArrayV2" in ops:
             self._whole = self._index = upgrade_tensor_arrays(self._index, needed)
@@ -189,7 +191,7 @@ class _Importer:
                 self._add(region, step)
 
     def _check_runs_once(self, name: str, facts: Facts) -> None:
-        """A node that two Ifs need is put into both, which only a node without state can bear."""
+        """A node that two Ifs need is put into both, which is wrong for a node with state."""
         signature = signature_of(self._index.op(name))
         if signature is not None and signature.stateful:
             if (name, facts) in self._stateful_in_branches:
@@ -213,7 +215,7 @@ class _Importer:
             return [self._resolve(region, Endpoint(name))]
         if op in PLACEHOLDERS and not self._may_have_dead_branches:
             raise InvalidNode(UNFED_PLACEHOLDER)
-        inputs = [self._resolve(region, edge) for edge in self._index.data_edges(name)]
+        inputs = [self._resolve(region, edge) for edge in self._index.edges(name) if edge.port != CONTROL]
         if op == "Switch":
             return [inputs[0], inputs[0]]
         if op in ("NextIteration", "LoopCond"):
@@ -230,7 +232,7 @@ class _Importer:
     def _resolve(self, region: _Region, endpoint: Endpoint) -> Value:
         if endpoint in self._feeds:
             return region.capture(self._feeds[endpoint], None)
-        owner = region.owner(endpoint.node)
+        owner = region if endpoint.node in region.outputs else region.owner(endpoint.node)
         if owner is None:
             raise InvalidNode(f"it reads {endpoint.node!r}, which is computed only in a branch of a conditional")
         outputs = owner.outputs[endpoint.node]
@@ -239,7 +241,7 @@ class _Importer:
             raise InvalidNode(
                 f"it reads output {port} of {endpoint.node!r}, which has only {len(outputs)}; correct the port number"
             )
-        return region.capture(outputs[port], owner)
+        return outputs[port] if owner is region else region.capture(outputs[port], owner)
 
     def _inner_depth(self, region: _Region, name: str) -> int:
         if self._depth + region.depth >= MAX_NESTING:

@@ -68,7 +68,7 @@ class NodeIndex:
     def edges(self, name: str) -> list[Endpoint]:
         """The data and control inputs of a node."""
         if name not in self._edges:
-            self._edges[name] = [parse_endpoint(text) for text in self.nodes[name].input]
+            self._edges[name] = list(map(parse_endpoint, self.nodes[name].input[:]))
         return self._edges[name]
 
     def data_edges(self, name: str) -> list[Endpoint]:
@@ -113,19 +113,20 @@ class NodeIndex:
         """The nodes that `wanted` depends on, stopping at `fed`, in the order of the file."""
         fed_nodes = {endpoint.node for endpoint in fed}
         found: set[str] = set()
-        pending: list[tuple[str | None, Endpoint]] = [(None, endpoint) for endpoint in wanted]
-        while pending:
-            reader, edge = pending.pop()
-            if edge.node in found or edge in fed or (edge.port == CONTROL and edge.node in fed_nodes):
-                continue
-            if edge.node not in self.nodes:
-                who = "an output" if reader is None else f"node {reader!r}"
-                raise ConverterError(
-                    f"{who} reads {edge.node!r}, which is not in the graph; export the whole graph again."
-                    + suggestion(edge.node, self.nodes)
-                )
-            found.add(edge.node)
-            pending += [(edge.node, source) for source in self.edges(edge.node)]
+        pending: list[tuple[str | None, Iterable[Endpoint]]] = [(None, wanted)]
+        for reader, edges in pending:
+            for edge in edges:
+                name = edge.node
+                if name in found or (name in fed_nodes and (edge.port == CONTROL or edge in fed)):
+                    continue
+                if name not in self.nodes:
+                    who = "an output" if reader is None else f"node {reader!r}"
+                    raise ConverterError(
+                        f"{who} reads {name!r}, which is not in the graph; export the whole graph again."
+                        + suggestion(name, self.nodes)
+                    )
+                found.add(name)
+                pending.append((name, self.edges(name)))
         return [name for name in self.nodes if name in found]
 
     def execution_order(self, names: list[str], fed: Collection[Endpoint]) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from tflite_exporter.operators.core.registry import signature_of
 from tflite_exporter.readers.tensorflow.node_checks import check_node
@@ -11,19 +11,37 @@ from tflite_exporter.readers.tensorflow.node_index import Endpoint, NodeIndex, n
 from tflite_exporter.readers.tensorflow.splats import add_splat
 from tflite_exporter.schema.errors import ConverterError, InvalidNode, at_node
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import DType
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.limits import MAX_OUTPUTS_OF_NODE
 from tflite_exporter.schema.tensorflow.attributes import FunctionRef, decode_attr, decode_attrs
 from tflite_exporter.schema.tensorflow.protos.graph_pb2 import FunctionDef, NodeDef
-from tflite_exporter.schema.tensorflow.tensors import decode_shape, decode_tensor, splat_head
+from tflite_exporter.schema.tensorflow.tensors import ShapeAttr, decode_shape, decode_tensor, splat_head
+
+
+class _Decoded(NamedTuple):
+    """All of a node but its name and its inputs."""
+
+    op: str
+    attrs: dict[str, Any]
+    # The type of each output, and the shape that TensorFlow noted for it.
+    outputs: list[tuple[DType, ShapeAttr]]
+
+
+# By the NodeDef without its name and inputs, and by the types of those inputs. Most nodes repeat an earlier one.
+DecodedNodes: TypeAlias = dict[tuple[object, ...], _Decoded]
+_NO_HINT = ShapeAttr(None)
 
 
 class NodeReader:
     def __init__(
-        self, index: NodeIndex, functions: Mapping[str, FunctionDef], graph_of: Callable[[str], Graph]
+        self,
+        index: NodeIndex,
+        functions: Mapping[str, FunctionDef],
+        graph_of: Callable[[str], Graph],
+        decoded: DecodedNodes,
     ) -> None:
+        self._decoded = decoded
         self._index = index
         self._functions = functions
         self._graph_of = graph_of
@@ -57,6 +75,19 @@ class NodeReader:
             if not content and (head := splat_head(tensor, constant)):
                 return [add_splat(graph, name, head, constant.shape)]
             return [Value.of(constant.named(name), name)]
+        key = (_without_name_and_inputs(proto), *[value.dtype for value in inputs])
+        decoded = self._decoded.get(key) or self._decode(proto, inputs, more_attrs)
+        # The outputs of an unknown operator follow from the nodes that read them.
+        if signature_of(op) and not more_attrs:
+            self._decoded[key] = decoded
+        outputs = [
+            Value(dtype, hint.fresh(), f"{name}:{port}" if port else name)
+            for port, (dtype, hint) in enumerate(decoded.outputs)
+        ]
+        return graph.append(Node(decoded.op, inputs, outputs, dict(decoded.attrs), name)).outputs
+
+    def _decode(self, proto: NodeDef, inputs: list[Value], more_attrs: dict[str, Any]) -> _Decoded:
+        op = proto.op
         attrs = {key: self._with_graphs(attr) for key, attr in decode_attrs(proto.attr).items()} | more_attrs
         if op in self._functions:
             function = self._graph_of(op)
@@ -68,9 +99,7 @@ class NodeReader:
             attrs = signature.bind([value.dtype for value in inputs], attrs)
             types = signature.output_types(attrs)
             check_node(op, attrs, inputs, types)
-        shapes = hinted_shapes(proto, len(types))
-        outputs = [Value(dtype, shapes[port], f"{name}:{port}" if port else name) for port, dtype in enumerate(types)]
-        return graph.append(Node(f"tf.{op}", inputs, outputs, attrs, name)).outputs
+        return _Decoded(f"tf.{op}", attrs, list(zip(types, shape_hints(proto, len(types)), strict=True)))
 
     def _with_graphs(self, attr: Any) -> Any:
         if type(attr) is FunctionRef:
@@ -120,10 +149,19 @@ def _expected_types(reader: NodeDef, count: int) -> list[DType | None]:
     return [dtype if isinstance(dtype, DType) else None for dtype in types]
 
 
-def hinted_shapes(proto: NodeDef, count: int) -> list[Shape | None]:
+def shape_hints(proto: NodeDef, count: int) -> list[ShapeAttr]:
     """The shapes that TensorFlow noted. They count only where nothing can be inferred."""
     hints = proto.attr["_output_shapes"].list.shape if "_output_shapes" in proto.attr else ()
-    return [decode_shape(hint).fresh() for hint in hints] if len(hints) == count else [None] * count
+    return list(map(decode_shape, hints)) if len(hints) == count else [_NO_HINT] * count
+
+
+def _without_name_and_inputs(proto: NodeDef) -> bytes:
+    rest = NodeDef()
+    rest.CopyFrom(proto)
+    rest.ClearField("name")
+    rest.ClearField("input")
+    rest.ClearField("experimental_debug_info")
+    return rest.SerializeToString()
 
 
 def declared_types(proto: NodeDef) -> list[DType]:

@@ -38,7 +38,7 @@ def parse_message(kind: type[Proto], data: bytes, label: str) -> Proto:
         return text_format.Parse(lines, kind())
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise ConverterError(
-            f"{label}: not a valid text {kind.DESCRIPTOR.name}: {str(error)[:300]}. Mend that place, or export it again"
+            f"{label}: not a valid text {kind.DESCRIPTOR.name}: {str(error)[:300]}. Correct that, or export it again"
         ) from error
 
 

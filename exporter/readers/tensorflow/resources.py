@@ -17,6 +17,7 @@ from tflite_exporter.schema.tensorflow.protos.graph_pb2 import NodeDef
 
 _REFERENCE_VARIABLES = ("Variable", "VariableV2")
 _RESOURCES = ("VarHandleOp", "HashTableV2", "MutableHashTableV2", "AnonymousHashTable", "AnonymousMutableHashTable")
+_RESOURCE_NODES = {f"tf.{op}" for op in _RESOURCES}
 _OLD_TABLES = ("HashTable", "MutableHashTable")
 _OLD_TABLE_FILLERS = ("InitializeTable", "InitializeTableFromTextFile", "LookupTableImport")
 _OLD_TABLE_OPS = (*_OLD_TABLES, *_OLD_TABLE_FILLERS, "LookupTableFind", "LookupTableSize")
@@ -44,7 +45,7 @@ def _full_name(container: str, shared_name: str, node: str) -> str:
 
 def handles_in(model: Model) -> dict[str, Node]:
     """One node for each resource, by its name."""
-    return {node.attrs["shared_name"]: node for node in model.nodes() if node.kind in _RESOURCES}
+    return {node.attrs["shared_name"]: node for node in model.nodes() if node.op in _RESOURCE_NODES}
 
 
 def set_start_values(model: Model, contents: Mapping[str, Sequence[Constant]]) -> None:
@@ -74,12 +75,12 @@ class ResourceImporter:
         """As `import_graph`. Each handle's `shared_name` is its `resource_name` afterwards."""
         index = self._index
         needed = index.needed([*fetches, *(Endpoint(target, CONTROL) for target in targets)], feeds)
-        if any(index.nodes[node].op in (*_REFERENCE_VARIABLES, *_OLD_TABLE_OPS) for node in needed):
+        if not {index.nodes[node].op for node in needed}.isdisjoint((*_REFERENCE_VARIABLES, *_OLD_TABLE_OPS)):
             upgrade = _Upgrade(index, needed, feeds, self._variables_that_change_shape())
             fetches = [parse_endpoint(upgrade.read(edge, f"output_{at}", [])) for at, edge in enumerate(fetches)]
             index = index.with_nodes(upgrade.nodes)
         graph = import_graph(name, index, self._library, feeds, fetches, targets)
-        for node in (node for nested in all_graphs([graph]) for node in nested if node.kind in _RESOURCES):
+        for node in (node for nested in all_graphs([graph]) for node in nested if node.op in _RESOURCE_NODES):
             container, shared_name = (str(node.attrs.pop(key, "")) for key in ("container", "shared_name"))
             node.attrs["shared_name"] = _full_name(container, shared_name, node.name)
         mark_gate_orders(graph)

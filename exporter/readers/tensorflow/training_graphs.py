@@ -28,11 +28,11 @@ def likely_outputs(index: NodeIndex) -> list[str]:
     readers = {name: [r for r, port in found if port != CONTROL] for name, found in index.readers().items()}
     sources = {name: [edge.node for edge in index.data_edges(name)] for name in nodes}
     placeholders = [name for name, node in nodes.items() if node.op in PLACEHOLDERS]
-    fed = _reached(placeholders, readers)
-    training = _reached([name for name in marked if name in fed and name not in placeholders], readers)
+    fed = reachable(placeholders, readers)
+    training = reachable([name for name in marked if name in fed and name not in placeholders], readers)
     layers = [name for name in nodes if name in fed and name not in training and nodes[name].op.startswith(_LAYERS)]
-    before_layers = _reached([source for name in layers for source in sources[name]], sources)
-    labelled = _reached([name for name in placeholders if name not in before_layers], readers)
+    before_layers = reachable([source for name in layers for source in sources[name]], sources)
+    labelled = reachable([name for name in placeholders if name not in before_layers], readers)
     ends = [name for name in layers if name not in before_layers] if training else []
     return list(dict.fromkeys(_head(index, name, readers, training | labelled) for name in ends))
 
@@ -44,7 +44,7 @@ def training_note(outputs: Sequence[str]) -> str:
     )
 
 
-def _reached(starts: Iterable[str], neighbours: Mapping[str, Sequence[str]]) -> set[str]:
+def reachable(starts: Iterable[str], neighbours: Mapping[str, Sequence[str]]) -> set[str]:
     pending = list(starts)
     reached = set(pending)
     for name in pending:

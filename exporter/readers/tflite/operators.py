@@ -28,7 +28,6 @@ _CALLS = re.compile(r"subgraph|calledComputations|.*Subgraph(Index|Indices)")
 _REDUNDANT_TABLES = ("CastOptionsT", "ReshapeOptionsT")
 # Options that change what a builtin's operands mean.
 _UNUSUAL_OPTIONS = ("weights_format", "quant_spec", "diagonal_recurrent_tensors")
-_HANDLES = (dtypes.RESOURCE, dtypes.VARIANT)
 
 
 def read_operator(
@@ -56,7 +55,7 @@ def read_operator(
         if known := _known_builtin(key, inputs, outputs, options, called, name):
             return known
         node = Node(f"{OPAQUE}.{key.name}", inputs, outputs, {"key": key, "table": options, **called}, name)
-    node.effect = not outputs or any(value.dtype in _HANDLES for value in inputs)
+    node.effect = not outputs or any(value.dtype in dtypes.HANDLE_TYPES for value in inputs)
     return node
 
 

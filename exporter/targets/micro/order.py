@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.registry import has_effect
-from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.targets.micro.planner import buffers_of, is_planned, planned_bytes, scratch_bytes, tensor_bytes
 
@@ -41,7 +41,7 @@ def _arrange(graph: Graph, order: Sequence[Node]) -> None:
 
 def _is_stateful(node: Node) -> bool:
     """Nodes that read or change state keep their order. Any custom operator may be one."""
-    inner = (node, *(other for graph in all_graphs(node.subgraphs()) for other in graph))
+    inner = node.with_nested()
     return has_effect(node) or any(
         traits(other).stateful
         or other.op == "tfl.CUSTOM"

@@ -15,7 +15,7 @@ from tflite_exporter.operators.core.registry import decomposition, kernel, lower
 from tflite_exporter.operators.tf.control.boundary import Operand, Subgraph, arguments_of, either_shape, truth
 from tflite_exporter.operators.tf.control.dense_list import DenseList, as_list, common_form, widened
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
-from tflite_exporter.schema.ir.dtypes import RESOURCE, VARIANT, Array, DType
+from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES, Array, DType
 from tflite_exporter.schema.ir.graph import Graph, Value
 
 Function: TypeAlias = Callable[..., list[Any]]
@@ -93,7 +93,7 @@ def _unread_array(*, dtype: DType) -> Array:
 @decomposition("FakeParam")
 def _unread_result(b: Builder, *, dtype: DType) -> Value:
     """FakeParam fills the place of a result that only the other branch has."""
-    if dtype in (RESOURCE, VARIANT):
+    if dtype in HANDLE_TYPES:
         raise Unsupported(f"no tensor can stand for a {dtype}")
     return b.constant(np.zeros((), dtype.numpy), dtype)
 

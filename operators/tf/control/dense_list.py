@@ -16,7 +16,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.support.movement import zero_of
 from tflite_exporter.schema.errors import InvalidNode, UnknownSize, Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size
-from tflite_exporter.schema.ir.dtypes import INT32, RESOURCE, VARIANT, DType
+from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES, INT32, VARIANT, DType
 from tflite_exporter.schema.ir.graph import Value
 
 MARKER = "list.TensorList"
@@ -78,7 +78,7 @@ def list_of(value: Value) -> DenseList:
 
 
 def new_list(b: Builder, dtype: DType, declared: Declared, length: Value, *, grows: bool = False) -> DenseList:
-    if dtype in (VARIANT, RESOURCE):
+    if dtype in HANDLE_TYPES:
         raise Unsupported(f"a list of {dtype} elements is not a dense tensor")
     if length.constant is not None and length.item() < 0:
         raise InvalidNode(f"a list cannot have {length.item()} elements")

@@ -8,8 +8,7 @@ result, so it is reproduced: in float64, 49 * (1 / 49) is just below 1, and is c
 from __future__ import annotations
 
 import math
-from fractions import Fraction
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +16,9 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.schema.ir.dims import have_formulas
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from tflite_exporter.schema.ir.graph import Node, Value
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 _ROUNDINGS = ("tf.Floor", "tf.Ceil", "tf.Round", "tf.Rint")
 _DIVISIONS = ("tf.RealDiv", "tf.Div")
@@ -172,6 +174,8 @@ def _simplest_fraction(number: float) -> Fraction:
 
     Large terms are not tried, because they would match any number to within the precision of float64.
     """
+    from fractions import Fraction
+
     exact = Fraction(number)
     return exact if exact.denominator <= _MAX_TERM else exact.limit_denominator(math.isqrt(_MAX_TERM))
 

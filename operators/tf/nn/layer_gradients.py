@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.builder import Builder
-from tflite_exporter.operators.core.registry import decomposition, kernel, shape_rule
+from tflite_exporter.operators.core.registry import decomposition, kernel, run_kernel_of, shape_rule
 from tflite_exporter.operators.support.attributes import read_attributes, required
 from tflite_exporter.operators.support.precision import lowest, widened
 from tflite_exporter.operators.support.shapes import elements, same_shape, shape_in
@@ -203,12 +202,6 @@ def _share_among_windows(b: Builder, sizes: Value, gradient: Value, **attrs: Any
     return window.layout.leave(b, gradient)
 
 
-def _run_kernel(op: str, attrs: Mapping[str, Any], *inputs: Any) -> Array:
-    compute = registry.entry(op).kernel
-    assert compute is not None
-    return np.asarray(compute(attrs, *map(np.asarray, inputs)))
-
-
 def _linear_gradient_array(gradient: Array, axis: int, weights: Array) -> Array:
     return np.moveaxis(np.tensordot(weights, widened(gradient), (1, axis)), 0, axis)
 
@@ -222,7 +215,7 @@ def _resize_gradient(name: str, of_array: Callable[[Array], Any], of_value: Call
     @kernel(f"{name}Grad")
     def compute(gradient: Array, original: Array, **attrs: Any) -> Array:
         for axis, size in enumerate(of_array(original), 1):
-            weights = _run_kernel(name, attrs, np.eye(size).reshape(size, size, 1, 1), [gradient.shape[axis], 1])
+            weights = run_kernel_of(name, attrs, np.eye(size).reshape(size, size, 1, 1), [gradient.shape[axis], 1])
             gradient = _linear_gradient_array(gradient, axis, weights[:, :, 0, 0])
         return gradient
 
@@ -245,7 +238,7 @@ def _mirror_pad_gradient(gradient: Array, paddings: Array, *, mode: str) -> Arra
     for axis, pair in enumerate(paddings.tolist()):
         identity = np.eye(gradient.shape[axis] - sum(pair))
         gradient = _linear_gradient_array(
-            gradient, axis, _run_kernel("MirrorPad", {"mode": mode}, identity, [[0, 0], pair])
+            gradient, axis, run_kernel_of("MirrorPad", {"mode": mode}, identity, [[0, 0], pair])
         )
     return gradient
 

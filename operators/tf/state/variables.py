@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, run_kernel_of, shape_rule
 from tflite_exporter.operators.tf.state.resources import (
     ROW_SCALINGS,
     VARIABLE_UPDATES,
@@ -145,17 +144,10 @@ def _shape_of_content(b: Builder, handle: Value, *, out_type: DType = dtypes.INT
     return b.tf.Shape(current_value(b, handle), out_type=out_type)
 
 
-def _run_kernel(op: str, attrs: dict[str, Any], *inputs: Array) -> Any:
-    operator = registry.find(f"tf.{op}")
-    if operator is None or operator.kernel is None:
-        raise Unsupported(f"{op} has no NumPy kernel")
-    return operator.kernel(attrs, *inputs)
-
-
 @kernel("ResourceGather")
 def _gather(handle: Any, indices: Array, *, state: State, batch_dims: int = 0) -> Any:
     axis = np.array(batch_dims + indices.ndim * (batch_dims < 0))
-    return _run_kernel("GatherV2", {"batch_dims": batch_dims}, read_variable(handle, state=state), indices, axis)
+    return run_kernel_of("GatherV2", {"batch_dims": batch_dims}, read_variable(handle, state=state), indices, axis)
 
 
 @decomposition("ResourceGather")
@@ -166,7 +158,7 @@ def _gather_from_content(b: Builder, handle: Value, indices: Value, *, batch_dim
 
 @kernel("ResourceGatherNd")
 def _gather_nd(handle: Any, indices: Array, *, state: State) -> Any:
-    return _run_kernel("GatherNd", {}, read_variable(handle, state=state), indices)
+    return run_kernel_of("GatherNd", {}, read_variable(handle, state=state), indices)
 
 
 @decomposition("ResourceGatherNd")
@@ -190,7 +182,7 @@ def _register_update(op: str, pure: str) -> None:
         if by_rows:
             rows, updates = operands
             operands = (rows[..., None], np.broadcast_to(updates, rows.shape + old.shape[1:]))
-        new = np.asarray(_run_kernel(pure, attrs, old, *operands), old.dtype)
+        new = np.asarray(run_kernel_of(pure, attrs, old, *operands), old.dtype)
         if new.shape != old.shape:
             raise InvalidNode(f"an update of shape {shape_text(new.shape)} does not fit {shape_text(old.shape)}")
         assign_variable(handle, new, state=state)
@@ -213,7 +205,7 @@ def _register_scaling(op: str, pure: str) -> None:
             raise InvalidNode(f"an index is outside the {len(new)} rows of the variable")
         factors = np.broadcast_to(factors, rows.shape + new.shape[1:])
         for at in np.ndindex(rows.shape):
-            new[rows[at]] = _run_kernel(pure, {}, np.asarray(new[rows[at]]), np.asarray(factors[at]))
+            new[rows[at]] = run_kernel_of(pure, {}, new[rows[at]], factors[at])
         assign_variable(handle, new, state=state)
 
     @decomposition(op)

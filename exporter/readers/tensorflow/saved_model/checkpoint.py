@@ -52,7 +52,9 @@ class Checkpoint:
         """The tensor under `key`, or a part of it. It may have been saved in other parts than that."""
         name = key.decode(errors="replace")
         if key not in self._entries:
-            raise ConverterError(f"{self._index_path} has no tensor {name!r}; use the checkpoint of this very model")
+            raise ConverterError(
+                f"{self._index_path} has no tensor {name!r}; use the checkpoint that was saved with this model"
+            )
         entry = self._entry(key, name)
         dtype, shape = self._type(entry, name)
         whole = [(0, -1)] * len(shape)
@@ -79,7 +81,7 @@ class Checkpoint:
 
     def _type(self, entry: BundleEntryProto, name: str) -> tuple[DType, tuple[int, ...]]:
         dtype, shape = dtypes.from_tensorflow(entry.dtype), decode_shape(entry.shape).sizes
-        if shape is None or dtype in (dtypes.RESOURCE, dtypes.VARIANT):
+        if shape is None or dtype in dtypes.HANDLE_TYPES:
             raise ConverterError(f"{self._index_path}: {name!r} is not a plain tensor; export the model without it")
         checked_byte_count(dtype, shape)
         return dtype, shape

@@ -147,6 +147,6 @@ def _contents(handle: Node, saved: list[Saved | None], checkpoint: Checkpoint) -
         if found.dtype is not dtype or not fits:
             raise ConverterError(
                 f"it is {dtype}{shape_text(sizes)}, but the checkpoint has {found.dtype}{shape_text(found.shape)}; "
-                "use the checkpoint of this very model"
+                "use the checkpoint that was saved with this model"
             )
     return constants

@@ -90,7 +90,8 @@ def test_image_of_unknown_size(padding):
     attrs = {"strides": (1, 2, 2, 1), "padding": padding}
     small = net.op("Conv2D", image, noise(3, 3, 3, 4), **attrs)
     large = net.op("Conv2DBackpropInput", net.op("Shape", image), noise(3, 3, 3, 4, seed=1), small, **attrs)
-    assert net.check(large) == {"CONV_2D": 1, "SHAPE": 1, "TRANSPOSE_CONV": 1}
+    for_short_inputs = {"PAD": 1, "STRIDED_SLICE": 1} if padding == "VALID" else {}
+    assert net.check(large) == {"CONV_2D": 1, "SHAPE": 1, "TRANSPOSE_CONV": 1, **for_short_inputs}
 
 
 @pytest.mark.parametrize(
