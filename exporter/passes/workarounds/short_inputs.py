@@ -18,55 +18,51 @@ _POOL_SIZES = {1: "filter_height", 2: "filter_width"}
 
 def allow_short_inputs(model: Model) -> None:
     for graph in model.graphs():
-        for node in filter(_is_valid_window, list(graph)):
-            axes = [axis for axis in _STRIDES if _may_be_empty(node, axis) and _shows_in_outputs(graph, node, axis)]
+        for node in filter(_is_window, graph):
+            axes = [axis for axis in _STRIDES if _may_be_short(node, axis) and _shows_in_outputs(graph, node, axis)]
             if axes:
                 _add_spare_window(graph, node, axes)
 
 
-def _is_valid_window(node: Node) -> bool:
-    if node.dialect != "tfl" or node.attrs.get("padding") != "VALID":
-        return False
-    if any(value.shape is None for value in node.inputs):
+def _is_window(node: Node) -> bool:
+    if node.dialect != "tfl" or any(value.shape is None for value in node.inputs):
         return False
     return _POOL_SIZES[1] in node.attrs or product_of(node) in (Product.CONVOLUTION, Product.DEPTHWISE)
 
 
-def _may_be_empty(window: Node, axis: int) -> bool:
+def _may_be_short(window: Node, axis: int) -> bool:
     taps = window.inputs[1].dims[axis] if product_of(window) else window.attrs[_POOL_SIZES[axis]]
     size = window.output.dims[axis]
-    return taps != 1 and isinstance(size, Dim) and lower_bound(size) < 1
+    return window.attrs["padding"] == "VALID" and taps != 1 and isinstance(size, Dim) and lower_bound(size) < 1
 
 
 def _shows_in_outputs(graph: Graph, window: Node, axis: int) -> bool:
-    """It does not if each way to an output leads through a later window, or through a join that would fail."""
-    size = window.output.dims[axis]
+    """It does not if each way to an output leads through a later such window, or through a join that would fail."""
+    # These are 0 if the window's input is too short.
+    empty_sizes = {window.output.dims[axis]}
     pending, seen = [window.output], {window}
     while pending:
         value = pending.pop()
         for reader, _ in value.uses:
             if reader is graph.end:
                 return True
-            if reader not in seen and not _shortens(reader, size) and not _joins_other_size(reader, value, size):
-                seen.add(reader)
-                pending += reader.outputs
+            axes = [at for at in _STRIDES if _is_window(reader) and reader.inputs[0].dims[at] in empty_sizes]
+            if reader in seen or any(_may_be_short(reader, at) for at in axes) or _fails(reader, value, empty_sizes):
+                continue
+            empty_sizes.update(reader.output.dims[at] for at in axes)
+            seen.add(reader)
+            pending += reader.outputs
     return False
 
 
-def _shortens(node: Node, size: Size) -> bool:
-    return _is_valid_window(node) and any(
-        node.inputs[0].dims[axis] == size and _may_be_empty(node, axis) for axis in _STRIDES
-    )
-
-
-def _joins_other_size(node: Node, value: Value, size: Size) -> bool:
+def _fails(node: Node, value: Value, empty_sizes: set[Size]) -> bool:
     """As in a U-Net, where an empty tensor cannot be joined to the one that it was pooled from."""
     if node.op != "tfl.CONCATENATION" or any(operand.shape is None for operand in node.inputs):
         return False
     return any(
         other.dims[axis] != own
         for axis, own in enumerate(value.dims)
-        if axis != node.attrs["axis"] % value.rank and exact_quotient(own, size) is not None
+        if axis != node.attrs["axis"] % value.rank and any(exact_quotient(own, size) for size in empty_sizes)
         for other in node.inputs
     )
 

@@ -4,8 +4,8 @@ import pytest
 from support import Net, assert_same, noise, operator_counts, run
 
 
-def pool(net, x, op="MaxPool", size=3, stride=2):
-    return net.op(op, x, ksize=(1, size, size, 1), strides=(1, stride, stride, 1), padding="VALID")
+def pool(net, x, op="MaxPool", size=3, stride=2, padding="VALID"):
+    return net.op(op, x, ksize=(1, size, size, 1), strides=(1, stride, stride, 1), padding=padding)
 
 
 def convolve(net, x, op="Conv2D", stride=1, **attrs):
@@ -20,6 +20,10 @@ WINDOWS = {
     "strided convolution": (lambda net, x: convolve(net, x, stride=2), 1),
     "dilated convolution": (lambda net, x: convolve(net, x, dilations=(1, 2, 2, 1)), 4),
     "depthwise convolution": (lambda net, x: convolve(net, x, "DepthwiseConv2dNative"), 2),
+    "pools around a SAME pool": (
+        lambda net, x: pool(net, pool(net, pool(net, x, size=2), padding="SAME"), size=2),
+        1,
+    ),
     "two pools": (lambda net, x: pool(net, pool(net, x, size=2), size=2), 1),
 }
 
