@@ -18,16 +18,16 @@ def reuse_small_arrays(spare_bytes: int) -> None:
     if libc := _glibc():
         # After a fork, the free pages are shared with the parent, and writing to one would copy it first.
         libc.malloc_trim(0)
+        libc.mallopt(_M_ARENA_MAX, 1)
         libc.mallopt(_M_MMAP_THRESHOLD, _MAX_SMALL_BYTES)
         libc.mallopt(_M_TRIM_THRESHOLD, spare_bytes + _MAX_SMALL_BYTES)
         _grow_with_huge_pages(libc, spare_bytes)
 
 
 def reuse_all_arrays() -> None:
-    """For a process that ends soon. It may raise the peak of memory by some hundred MB."""
+    """Put larger arrays on the heap too. It may raise the peak of memory by some hundred MB."""
     if libc := _glibc():
-        for parameter, setting in {_M_TRIM_THRESHOLD: 2**30, _M_MMAP_MAX: 0, _M_ARENA_MAX: 1}.items():
-            libc.mallopt(parameter, setting)
+        libc.mallopt(_M_MMAP_MAX, 0)
 
 
 def _glibc() -> Any:

@@ -29,8 +29,10 @@ from tflite_exporter.quantize.report import LayerError, OutputError, Quantizatio
 from tflite_exporter.runtime.background import Background, fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir.constant import LARGE
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.schema.tflite.stored import Encoded
 
 # A job is cross-validated if the float model and the calibration data take no more bytes than this.
 _SMALL_MODEL, _SMALL_DATA = 2**23, 2**25
@@ -86,7 +88,9 @@ class Job:
 
         `sample` holds the user's inputs for verification, by signature. The result is measured on those too.
         """
-        shutil.copyfile(path, self._float_path)
+        shutil.move(path, self._float_path)
+        if fits_twice(self._float_path):
+            _keep_weights_in_memory(model)
         settings = self._settled(model)
         warnings = list(self._early_warnings(model))
         if settings.mode in ACTIVATION_TYPES:
@@ -96,7 +100,7 @@ class Job:
         has_data = self._samples or self._evaluation.samples or sample
         make_up = partial(seeded_samples, model, self._settings, self._float_path, self._samples_path)
         with Background(make_up, not has_data and fits_twice(exact.path)) as made_up:
-            is_small = self._is_data_small and os.path.getsize(path) <= _SMALL_MODEL
+            is_small = self._is_data_small and os.path.getsize(self._float_path) <= _SMALL_MODEL
             calibration = calibrate(model, self._samples, settings, self._probe_path, is_small)
             quantizer = calibration.quantizer
             if made_up.has_started:
@@ -194,6 +198,13 @@ class Job:
             if signature.key in sample
         ]
         return [*tests, _Test(_SAMPLE, own)] if own else tests
+
+
+def _keep_weights_in_memory(model: Model) -> None:
+    """Otherwise they are folded again for each trial."""
+    for constant in {value.constant for node in model.nodes() for value in node.inputs}:
+        if constant is not None and constant.size >= LARGE and not isinstance(constant, Encoded):
+            constant.keep_in_memory()
 
 
 def _seeded_test(seeded: Seeded, exact: FloatOutputs) -> _Test:

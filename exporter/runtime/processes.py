@@ -17,7 +17,7 @@ from tflite_exporter.base.allocator import reuse_small_arrays
 from tflite_exporter.schema.errors import ConverterError
 
 FORKS = sys.platform == "linux"
-_SPARE_HEAP_BYTES = 2**29
+_SPARE_HEAP_BYTES = 2**30
 _PR_SET_PDEATHSIG = 1
 # `python -c` looks for modules in the current folder first, so only built-in ones are imported until the path is set.
 _PROGRAM = (

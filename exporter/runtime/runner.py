@@ -98,28 +98,28 @@ class Runner:
                 raise too_large from error
             raise
 
-    def run(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
+    def run(self, signature: SignatureInfo, inputs: Sequence[Array], copy: bool = True) -> list[Array]:
+        """Without `copy`, the outputs are the interpreter's own memory, and must not be used after the next run."""
         self.allocate(signature, [array.shape for array in inputs])
         set_inputs(self._wrapper, signature, inputs)
         self._wrapper.Invoke(signature.subgraph)
-        return self.outputs(signature)
+        return self.outputs(signature, copy)
 
-    def outputs(self, signature: SignatureInfo) -> list[Array]:
+    def outputs(self, signature: SignatureInfo, copy: bool = True) -> list[Array]:
         """As the last run left them."""
-        return [self.tensor(signature.subgraph, info.tensor or 0) for info in signature.outputs]
+        return [self.tensor(signature.subgraph, info.tensor or 0, copy) for info in signature.outputs]
 
     def run_real(self, signature: SignatureInfo, inputs: Sequence[Array]) -> list[Array]:
         """The same on real numbers: float inputs are quantized where the file wants that, and outputs dequantized."""
         results = self.run(signature, to_stored(signature, inputs))
         return [info.real(array) for info, array in zip(signature.outputs, results, strict=True)]
 
-    def tensor(self, subgraph: int, index: int) -> Array:
+    def tensor(self, subgraph: int, index: int, copy: bool = True) -> Array:
         shape = self._wrapper.TensorSize(index, subgraph)
         if 0 in shape:
             return np.zeros(shape, self._wrapper.TensorType(index, subgraph))
-        if np.dtype(self._wrapper.TensorType(index, subgraph)).kind in "biuf":
-            # `GetTensor` copies too, but keeps other threads waiting meanwhile.
-            array = np.array(self._wrapper.tensor(self._wrapper, index, subgraph))
+        if not copy and np.dtype(self._wrapper.TensorType(index, subgraph)).kind in "biuf":
+            array = np.asarray(self._wrapper.tensor(self._wrapper, index, subgraph))
         else:
             array = np.asarray(self._wrapper.GetTensor(index, subgraph))
         if rows := self._detections.get((subgraph, index)):

@@ -12,7 +12,7 @@ import numpy as np
 from tflite_exporter.base.prefetch import prefetched
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.constant import LARGE, Constant
+from tflite_exporter.schema.ir.constant import LARGE, Constant, contiguous
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.tflite import bindings
 from tflite_exporter.schema.tflite.stored import Encoded
@@ -22,8 +22,6 @@ from tflite_exporter.schema.tflite.table_builder import TableBuilder
 INLINE_LIMIT = 2**31 - 2**28
 _SAMPLES = 256
 _PREFETCHED_BYTES = 24 * 2**20
-_STRIPS_FROM = 2**16
-_STRIP, _PADDING = 128, 16
 
 
 class _Buffer:
@@ -109,24 +107,7 @@ class Buffers:
 
 
 def _bytes_of(constant: Constant) -> Array:
-    return _contiguous(constant.array).reshape(-1).view(np.uint8)
-
-
-def _contiguous(array: Array) -> Array:
-    """Most weights are transposed views, and copying those plainly is five times slower than this.
-
-    Rows whose length is a power of two evict each other from the cache. So each strip is first copied to longer rows.
-    """
-    if array.flags.c_contiguous or array.size < _STRIPS_FROM or array.strides[0] != array.itemsize:
-        return np.ascontiguousarray(array)
-    columns = array.reshape(len(array), -1).T
-    result = np.empty(columns.shape[::-1], array.dtype)
-    scratch = np.empty((_STRIP, len(array) + _PADDING), array.dtype)[:, : len(array)]
-    for start in range(0, len(columns), _STRIP):
-        strip = scratch[: len(columns) - start]
-        strip[...] = columns[start : start + _STRIP]
-        result[:, start : start + _STRIP] = strip.T
-    return result.reshape(array.shape)
+    return contiguous(constant.array).reshape(-1).view(np.uint8)
 
 
 def _append(file: BinaryIO, tables: bytearray, buffer: _Buffer, data: bytes | memoryview) -> int:

@@ -6,11 +6,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array, DType
 
 # Larger lazy constants are computed anew on each use, so that only one of them is in memory at a time.
 LARGE = 2**14
+_STRIPS_FROM = 2**16
+_STRIP, _PADDING = 128, 16
 
 
 class Origin:
@@ -67,5 +71,27 @@ class Constant:
             self._array = array
         return array
 
+    def keep_in_memory(self) -> None:
+        """For a large constant that will be read many times."""
+        self._array = contiguous(self.array).view()
+        self._array.setflags(write=False)
+
     def __repr__(self) -> str:
         return f"Constant({self.dtype}, {list(self.shape)})"
+
+
+def contiguous(array: Array) -> Array:
+    """Most weights are transposed views, and copying those plainly is five times slower than this.
+
+    Rows whose length is a power of two evict each other from the cache. So each strip is first copied to longer rows.
+    """
+    if array.flags.c_contiguous or array.size < _STRIPS_FROM or array.strides[0] != array.itemsize:
+        return np.ascontiguousarray(array)
+    columns = array.reshape(len(array), -1).T
+    result = np.empty(columns.shape[::-1], array.dtype)
+    scratch = np.empty((_STRIP, len(array) + _PADDING), array.dtype)[:, : len(array)]
+    for start in range(0, len(columns), _STRIP):
+        strip = scratch[: len(columns) - start]
+        strip[...] = columns[start : start + _STRIP]
+        result[:, start : start + _STRIP] = strip.T
+    return result.reshape(array.shape)

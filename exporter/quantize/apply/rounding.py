@@ -69,7 +69,7 @@ def balanced(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array
     """
     if rows.size > _MAX_BALANCED:
         return nearest(rows)
-    count = CACHED_ELEMENTS // rows.shape[1] + 1
+    count = 2 * CACHED_ELEMENTS // rows.shape[1] + 1
     return np.concatenate([_balanced_rows(rows[at : at + count], taps, nearest) for at in range(0, len(rows), count)])
 
 
@@ -107,8 +107,8 @@ def _offsets(
 
 
 def _nearest(steps: Array) -> Array:
-    nearest: Array = np.rint(steps).clip(-LIMIT, LIMIT)
-    return nearest
+    nearest: Array = np.rint(steps)
+    return nearest.clip(-LIMIT, LIMIT, out=nearest)
 
 
 def _compensated_steps(steps: Array, patches: Array) -> Array:

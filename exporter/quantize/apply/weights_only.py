@@ -40,7 +40,7 @@ class HalfWeights:
         self._tied = tied_layers(nodes, nodes)
 
     def operand(self, node: Node, value: Value) -> Value:
-        if not is_worth_halving(value):
+        if value not in self._halves and not is_worth_halving(value):
             return self._rewriter.operand(value)
         if node in self._tied:
             return self.operand(self._tied[node], self._tied[node].inputs[1])
@@ -74,12 +74,14 @@ def _in_half(node: Node, value: Value) -> Array:
 
 def _nearest_half(x: Array) -> Array:
     """Drops the 13 bits that float16 lacks, many times faster than NumPy's cast."""
-    rounded: Array = ((x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)).view(np.float32)
-    return rounded
+    bits: Array = x.view(np.uint32) + np.uint32(0x1000)
+    bits &= np.uint32(0xFFFFE000)
+    return bits.view(np.float32)
 
 
 def _fits_half(value: Value) -> bool:
-    peak, limits = np.abs(value.array).max(), np.finfo(np.float16)
+    array, limits = value.array, np.finfo(np.float16)
+    peak = np.maximum(array.max(), -array.min())
     return bool(peak == 0 or limits.tiny <= peak <= limits.max / 2)
 
 

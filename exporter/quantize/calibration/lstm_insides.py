@@ -85,7 +85,7 @@ class LstmInsides:
             cells, kept = np.tanh(candidate) / (1 + np.exp(-admit)), 1 / (1 + np.exp(-keep))
             for step in range(len(cells)):
                 cell = cells[step] = np.clip(cells[step] + kept[step] * cell, -lstm.cell_limit, lstm.cell_limit)
-        self._states[lstm.y] = [y[-1], cell]
+        self._states[lstm.y] = [y[-1].copy(), cell]
         yield lstm.cells, cells
         yield lstm.factors, factors
 

@@ -80,7 +80,7 @@ class _Gatherer:
     def observe(self, sample: Sample) -> None:
         for number, x in self._probe.tensors(sample.signature, sample.load()):
             if x.size and np.isfinite(x).all():
-                self._waiting.setdefault(number, []).append(x.reshape(-1, len(self._moments[number].mean)))
+                self._waiting.setdefault(number, []).append(x.reshape(-1, len(self._moments[number].mean)).copy())
                 self._waiting_size += x.size
             if self._waiting_size > _WAITING_BUDGET:
                 self._flush()

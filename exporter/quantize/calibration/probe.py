@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from tflite_exporter.base.allocator import reuse_all_arrays
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
 from tflite_exporter.runtime.runner import Runner
@@ -19,7 +16,6 @@ from tflite_exporter.writer.flatbuffer import write_model
 
 # A loop that ends by a change of state may not end when it is run a second time.
 _MAX_ITERATIONS = 2000
-_MAX_BYTES_AHEAD = 2**27
 
 
 class _ControlFlow(NamedTuple):
@@ -37,11 +33,6 @@ class _Entry(NamedTuple):
     watched: list[tuple[int, int]]
     results: list[int | Array]
     calls: list[_ControlFlow]
-
-
-# A signature and its inputs, and the run of one.
-_Call: TypeAlias = tuple[int, Sequence[Array]]
-_Run: TypeAlias = Future[tuple[_Entry, list[Array]]]
 
 
 class ProbeFile(NamedTuple):
@@ -100,24 +91,14 @@ class Probe:
     The interpreter keeps nothing of a loop's iterations, so each loop is run again from here, step by step.
     """
 
-    def __init__(self, file: ProbeFile, has_memory_to_spare: bool = False) -> None:
-        """Spare memory is used for speed: freed arrays are kept, and `each` runs ahead."""
-        if has_memory_to_spare:
-            reuse_all_arrays()
-        self._runs_ahead = has_memory_to_spare and not any(entry.calls for entry in file.entries)
+    def __init__(self, file: ProbeFile, threads: int = 1) -> None:
         self._entries = file.entries
-        self._runner = Runner(file.path, file.xnnpack)
-
-    def each(self, calls: Iterator[_Call]) -> Iterator[Iterator[tuple[int, Array]]]:
-        """The `tensors` of each call. A thread may run the next call while the caller reads them."""
-        if not self._runs_ahead:
-            return itertools.starmap(self.tensors, calls)
-        thread = ThreadPoolExecutor(1)
-        runs = (thread.submit(self._run, *call) for call in calls)
-        return _one_ahead(next(runs, None), runs)
+        self._runner = Runner(file.path, file.xnnpack, threads=threads)
+        # Replaying a loop runs the interpreter again while earlier results are still needed.
+        self._copies = any(entry.calls for entry in file.entries)
 
     def tensors(self, signature: int, inputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
-        """Each watched tensor's number and content, as often as it is computed."""
+        """Each watched tensor's number and content, as often as it is computed. The next call may overwrite them."""
         pending = [self._once(signature, inputs)]
         while pending:
             step = next(pending[-1], None)
@@ -130,7 +111,7 @@ class Probe:
 
     def _run(self, graph: int, inputs: Sequence[Array]) -> tuple[_Entry, list[Array]]:
         entry = self._entries[graph]
-        return entry, [*inputs, *self._runner.run(entry.info, inputs)]
+        return entry, [*inputs, *self._runner.run(entry.info, inputs, self._copies)]
 
     def _once(self, graph: int, inputs: Sequence[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
         yield self._run(graph, inputs)
@@ -147,18 +128,6 @@ class Probe:
             entry, arrays = self._run(call.graphs[1], inputs)
             yield entry, arrays
             inputs = _picked(entry.results, arrays)
-
-
-def _one_ahead(run: _Run | None, later: Iterator[_Run]) -> Iterator[Iterator[tuple[int, Array]]]:
-    """Taking a run from `later` starts it."""
-    while run:
-        entry, arrays = run.result()
-        is_small = sum(array.nbytes for array in arrays) <= _MAX_BYTES_AHEAD
-        run = next(later, None) if is_small else None
-        tensors = iter([(number, arrays[place]) for number, place in entry.watched])
-        del arrays
-        yield tensors
-        run = run if is_small else next(later, None)
 
 
 def _picked(places: Iterable[int | Array], arrays: Sequence[Array]) -> list[Array]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -80,17 +81,19 @@ def observe(
     probe = write_probe(model, {v: number for v, number in watched.items() if v.role is None}, path, settings.xnnpack)
 
     def gather(samples: Sequence[Sample]) -> tuple[list[Spread | None], list[Array]]:
-        with Isolated(_Observer, probe, samples, tensors, windows, insides, len(samples) / total) as observer:
+        with Isolated(_Observer, probe, tensors, windows, insides, len(samples) / total) as observer:
             for done, sample in enumerate(samples):
                 report_progress("Calibrating", done, len(samples))
                 try:
-                    observer.call(_Observer.observe_next, sample not in held_out, (done + 1) / len(samples))
+                    observer.call(_Observer.observe, sample, sample not in held_out, (done + 1) / len(samples))
                 except InterpreterError as error:
                     raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
             return observer.call(_Observer.results)
 
-    half = -(-len(parts) // 2)
-    with Background(lambda: list(map(gather, parts[half:])), len(parts) > 1 and fits_twice(path)) as second_half:
+    # The two processes get about as many samples.
+    totals = list(itertools.accumulate(map(len, parts)))
+    half = 1 + min(range(len(parts)), key=lambda at: abs(2 * totals[at] - totals[-1]))
+    with Background(lambda: list(map(gather, parts[half:])), half < len(parts) and fits_twice(path)) as second_half:
         gathered = [*map(gather, parts[:half]), *second_half.result()]
     dense = [node for node, _ in layers if settings.mode == "int4" and product_of(node) is Product.DENSE]
     return [
@@ -151,7 +154,8 @@ class _Tensor:
     def add(self, x: Array, progress: float) -> None:
         if self._peaks:
             self._least_peak = min(self._least_peak, float(x.max(-1).min()))
-        self._waiting.append(x.reshape(-1, self._channels))
+        # The next run overwrites `x`.
+        self._waiting.append((x if x.size >= _BATCH_ELEMENTS else x.copy()).reshape(-1, self._channels))
         self._waiting_size += x.size
         if self._waiting_size >= _BATCH_ELEMENTS:
             self._flush(progress)
@@ -179,14 +183,13 @@ class _Observer:
     def __init__(
         self,
         file: ProbeFile,
-        samples: Sequence[Sample],
         tensors: list[tuple[int, bool]],
         windows: list[tuple[int, PatchShape]],
         lstms: list[Lstm],
         share: float,
     ) -> None:
         self._lstms = LstmInsides(lstms)
-        self._runs = Probe(file, fits_twice(file.path)).each((x.signature, x.load()) for x in samples)
+        self._probe = Probe(file)
         rng = np.random.default_rng(0)
         self._tensors = [_Tensor(*tensor, int(share * _share(_VALUE_BUDGET, len(tensors))), rng) for tensor in tensors]
         elements = _share(_PATCH_BUDGET, len(windows))
@@ -197,8 +200,8 @@ class _Observer:
         for (number, _), layer in zip(windows, self._layers, strict=True):
             self._readers.setdefault(number, []).append(layer)
 
-    def observe_next(self, with_patches: bool, progress: float) -> None:
-        for number, x in self._lstms.among(next(self._runs)):
+    def observe(self, sample: Sample, with_patches: bool, progress: float) -> None:
+        for number, x in self._lstms.among(self._probe.tensors(sample.signature, sample.load())):
             if x.size and number < len(self._tensors):
                 self._tensors[number].add(x, progress)
             for layer in self._readers.get(number, ()) if with_patches and x.size else ():

@@ -22,7 +22,8 @@ class FloatOutputs:
 
     def keep(self, samples: Sequence[Sample], outputs: list[list[Array]]) -> None:
         """`outputs` come from a new interpreter that has run just these samples."""
-        self._kept[tuple(samples)] = outputs if sum(map(_byte_count, outputs)) <= _MAX_KEPT_BYTES else None
+        size = sum(array.nbytes for arrays in outputs for array in arrays)
+        self._kept[tuple(samples)] = outputs if size <= _MAX_KEPT_BYTES else None
 
     def of(self, samples: Sequence[Sample]) -> list[list[Array]] | None:
         """For each sample, or None if they are too large to keep."""
@@ -36,10 +37,6 @@ class FloatOutputs:
         with Isolated(Runner, self.path, self.xnnpack, False, LITERT, threads) as runner:
             for sample in samples:
                 outputs.append(runner.call(Runner.run_real, entries[sample.signature], sample.load()))
-                if _byte_count(outputs[-1]) * len(samples) > _MAX_KEPT_BYTES:
+                if sum(array.nbytes for array in outputs[-1]) * len(samples) > _MAX_KEPT_BYTES:
                     return None
         return outputs
-
-
-def _byte_count(arrays: Sequence[Array]) -> int:
-    return sum(array.nbytes for array in arrays)

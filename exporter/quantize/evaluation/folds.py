@@ -71,7 +71,10 @@ def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path:
     if settings.mode not in ACTIVATION_TYPES:
         quantizer = Quantizer(model, settings, *observed(seen))
         return Calibration(quantizer, [Fold(quantizer, unseen)], text)
-    whole, (_, most) = merge_statistics(observed(seen, unseen, held_out=unseen))
+    # The samples that are seen come in two parts, so that two processes each get half of all samples.
+    first = _joined([group[: len(group) // 2] for group in groups])
+    second = _joined([group[len(group) // 2 : cut] for group, cut in zip(groups, cuts, strict=True)])
+    whole, (*_, most) = merge_statistics(observed(first, second, unseen, held_out=unseen))
     quantizer = Quantizer(model, settings, most)
     return Calibration(quantizer.with_ranges(whole.spreads), [Fold(quantizer, unseen)], text)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.affine import span_of
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, entries_of, write_probe
@@ -18,15 +19,17 @@ from tflite_exporter.quantize.detections import DetectionPairing
 from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import MAX_SNR, LayerError
-from tflite_exporter.runtime.background import fits_twice
 from tflite_exporter.runtime.isolation import Isolated
-from tflite_exporter.runtime.runner import Runner, to_stored
+from tflite_exporter.runtime.runner import Runner, threads_for, to_stored
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Quantization
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.detection import is_detection
 from tflite_exporter.schema.tflite.int4 import is_blockwise
+
+# A piece's sum of squares is taken in float32, which is much faster, if it lies this far from underflow and overflow.
+_SAFE_POWERS = (1e-20, 1e30)
 
 
 class Choices(NamedTuple):
@@ -75,7 +78,7 @@ def tally(exact: Array, got: Array, is_output: bool = True) -> Tally:
         return Tally(0, 0, int(np.sum(exact == got)) if exact.shape == got.shape else 0, exact.size)
     # A result of another shape, or a NaN, has lost its signal.
     got = got if got.shape == exact.shape else np.zeros_like(exact)
-    signal, noise = _power(exact), _power(got - exact)
+    signal, noise = _signal_and_noise(exact, got)
     if not math.isfinite(signal + noise):
         finite = np.isfinite(exact)
         signal, noise = _power(exact[finite]), _power((np.nan_to_num(got, posinf=0, neginf=0) - exact)[finite])
@@ -99,8 +102,22 @@ def _largest(x: Array) -> float:
     return float(np.max(np.abs(x), where=np.isfinite(x), initial=0))
 
 
+def _signal_and_noise(exact: Array, got: Array) -> tuple[float, float]:
+    """A piece at a time, which stays in the cache."""
+    exact, got, signal, noise = exact.reshape(-1), got.reshape(-1), 0.0, 0.0
+    for start in range(0, exact.size, CACHED_ELEMENTS):
+        piece = exact[start : start + CACHED_ELEMENTS]
+        signal += _power(piece)
+        noise += _power(got[start : start + CACHED_ELEMENTS] - piece)
+    return signal, noise
+
+
 def _power(x: Array) -> float:
     flat = np.reshape(np.abs(x) if x.dtype.kind == "c" else x, -1)
+    if flat.dtype == np.float32 and flat.size == CACHED_ELEMENTS:
+        power = float(np.einsum("i,i->", flat, flat))
+        if _SAFE_POWERS[0] < power < _SAFE_POWERS[1]:
+            return power
     return float(np.einsum("i,i->", flat, flat, dtype=np.float64))
 
 
@@ -130,7 +147,7 @@ class _OutputComparer:
 def compare_layers(
     model: Model, candidate: Candidate, samples: Sequence[Sample], path: str, xnnpack: bool
 ) -> list[LayerError]:
-    """This runs the interpreter's own kernels, which `compare_outputs` leaves to XNNPACK."""
+    """This runs the interpreter's own integer kernels, which `compare_outputs` leaves to XNNPACK."""
     pairs = [
         (old, new)
         for node, clone in candidate.rewriter.nodes.items()
@@ -138,13 +155,14 @@ def compare_layers(
         if old.dtype is FLOAT32 and old.role is None and clone.in_graph and not is_detection(node)
     ]
     exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float", xnnpack)
-    # Its own kernel for int4 in blocks is a hundred times slower.
-    delegated = xnnpack and any(is_blockwise(value) for node in candidate.model.nodes() for value in node.inputs)
+    # A float16 model uses none of them. The kernel for int4 in blocks is a hundred times slower than XNNPACK's.
+    operands = [value for node in candidate.model.nodes() for value in node.inputs]
+    delegated = xnnpack and (any(map(is_blockwise, operands)) or not any(value.quantization for value in operands))
     probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path, delegated)
     forms = [_Form(new.quantization, candidate.gains.get(old), old in candidate.saturating) for old, new in pairs]
-    with Isolated(_LayerComparer, exact, probe, forms, samples) as comparer:
-        for _ in samples:
-            comparer.call(_LayerComparer.compare_next)
+    with Isolated(_LayerComparer, exact, probe, forms) as comparer:
+        for sample in samples:
+            comparer.call(_LayerComparer.compare, sample)
         tallies = comparer.call(_LayerComparer.results)
     noise = {old: found.relative_noise for (old, _), found in zip(pairs, tallies, strict=True) if found.signal}
     layers = []
@@ -183,17 +201,16 @@ class _Form(NamedTuple):
 
 
 class _LayerComparer:
-    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form], samples: Sequence[Sample]) -> None:
-        is_small = fits_twice(exact.path)
-        self._exact = Probe(exact, is_small).each((x.signature, x.load()) for x in samples)
-        self._got = Probe(probe, is_small).each(
-            (x.signature, to_stored(probe.entries[x.signature].info, x.load())) for x in samples
-        )
+    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form]) -> None:
+        threads = threads_for(exact.path)
+        self._exact, self._quantized, self._entries = Probe(exact, threads), Probe(probe, threads), probe.entries
         self._forms = forms
         self._tallies = [Tally()] * len(forms)
 
-    def compare_next(self) -> None:
-        pairs = zip(next(self._exact), next(self._got), strict=False)
+    def compare(self, sample: Sample) -> None:
+        entry, inputs = sample.signature, sample.load()
+        stored = to_stored(self._entries[entry].info, inputs)
+        pairs = zip(self._exact.tensors(entry, inputs), self._quantized.tensors(entry, stored), strict=False)
         # Once the two take different branches, or leave a loop at different times, nothing is comparable.
         for (number, exact), (_, got) in itertools.takewhile(lambda pair: pair[0][0] == pair[1][0], pairs):
             self._tallies[number] = self._tallies[number].plus(self._forms[number].compare(exact, got))
