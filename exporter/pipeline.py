@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -102,7 +103,7 @@ class _Conversion(contextlib.ExitStack):
             self._readable, self._selection, notes = transform_for_export(
                 self._source, self._options.transforms, self._selection
             )
-        with self._advice(None):
+        with self._advice(None), _without_garbage_collection():
             model = read_model(self._readable, self._selection)
         model.warnings += notes
         model.sparse_weights = self._settings.sparse
@@ -242,7 +243,7 @@ class _Conversion(contextlib.ExitStack):
 
             model = reconvert_model(as_read, self._settings, options.target, for_target, self._dump)
         else:
-            with self._advice(as_read):
+            with self._advice(as_read), _without_garbage_collection():
                 model = lower_model(as_read, for_target, self._xnnpack, self._dump)
                 admit_foreign_ops(
                     model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops
@@ -309,6 +310,18 @@ class _Conversion(contextlib.ExitStack):
         if not is_changed or not parse_file(original.path, Parser.scales):
             return False
         return self._package != LITERT or rounds_otherwise(self._path, original.path)
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Building a graph makes many objects that all stay, so Python's collector would search them in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _deployment(options: Options) -> Deployment | None:

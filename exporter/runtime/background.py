@@ -13,6 +13,8 @@ from tflite_exporter.base.progress import watcher
 from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
 
 Result = TypeVar("Result")
+# A model with smaller weights has run before another process or thread would have paid off.
+PARALLEL_FROM_BYTES = 2**22
 _MAX_BYTES_TWICE = 2**28
 
 

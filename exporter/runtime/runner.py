@@ -13,6 +13,7 @@ import numpy as np
 from tflite_exporter.readers.source import read_file
 from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, parse_file
 from tflite_exporter.readers.tflite.detections import detection_results
+from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES
@@ -21,12 +22,12 @@ LITERT = "ai_edge_litert"
 # How the error starts when the model is not run because of its size.
 TOO_LARGE = "the model is too large to run here"
 _LARGE_ELEMENTS = 2**22
-_MAX_THREADS, _THREADS_FROM_BYTES = 4, 2**22
+_MAX_THREADS = 4
 
 
 def threads_for(path: str) -> int:
-    """How many suit XNNPACK, whose results do not depend on that. A small model is done before they would help."""
-    return min(os.cpu_count() or 1, _MAX_THREADS) if os.path.getsize(path) >= _THREADS_FROM_BYTES else 1
+    """How many suit XNNPACK, whose results do not depend on that."""
+    return min(os.cpu_count() or 1, _MAX_THREADS) if os.path.getsize(path) >= PARALLEL_FROM_BYTES else 1
 
 
 def open_interpreter(

@@ -6,22 +6,20 @@ from functools import cached_property, partial
 from typing import TypeAlias
 
 from tflite_exporter.graph.evaluate import Unknown
-from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES, Background
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.choose import Chooser, Seeded
 from tflite_exporter.verifier.references import GraphReference
 
 # By the signature's key, and by whether it is the second run.
 _Found: TypeAlias = dict[tuple[str, bool], Seeded | Unknown]
-# A smaller model is evaluated before another process would have paid off.
-_MIN_WEIGHT_BYTES = 2**22
 
 
 class HeadStart(Background[_Found]):
     def __init__(self, source: Model) -> None:
         weights = (value.constant for node in source.nodes() for value in node.inputs if value.constant)
         size = sum(constant.size * constant.dtype.numpy.itemsize for constant in weights)
-        super().__init__(partial(_evaluate, source), size >= _MIN_WEIGHT_BYTES)
+        super().__init__(partial(_evaluate, source), size >= PARALLEL_FROM_BYTES)
 
     @cached_property
     def _found(self) -> _Found:

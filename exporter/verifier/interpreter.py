@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tflite_exporter.readers.tflite.description import SignatureInfo
+from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES
 from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
 from tflite_exporter.runtime.runner import LITERT, Runner, threads_for
 from tflite_exporter.schema.ir.dims import is_static
@@ -18,8 +20,6 @@ from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.references import Invocation
 
-# A smaller model runs too quickly for running ahead to matter.
-_AHEAD_FROM_BYTES = 2**22
 _MAX_KEPT_CALLS = 6
 
 
@@ -42,7 +42,7 @@ def suits_running_ahead(model: Model, path: str) -> bool:
     """For a model as it is written: it is large, and no inputs can start a loop or an allocation without bounds."""
     shapes = (value.shape for node in model.nodes() for value in node.outputs)
     return (
-        os.path.getsize(path) >= _AHEAD_FROM_BYTES
+        os.path.getsize(path) >= PARALLEL_FROM_BYTES
         and all(shape is not None and is_static(shape[1:]) for shape in shapes)
         and not any(node.subgraphs() for node in model.nodes())
     )
@@ -54,7 +54,7 @@ class Interpreter(ExitStack):
     def __init__(self, subject: Subject, history: Sequence[Invocation], keep_tensors: bool = False) -> None:
         super().__init__()
         self._subject, self._history, self._keep_tensors = subject, history, keep_tensors
-        self._runner = self._start()
+        self._runner = self._start(prepares=subject.runs_ahead and not keep_tensors)
         self._is_current = not history
         # The calls that are running ahead, and the latest that have done so, with their results.
         self._running: Sequence[Invocation] = ()
@@ -122,10 +122,23 @@ class Interpreter(ExitStack):
                 inputs[position] = value.quantization.dequantize(inputs[position])
         return inputs
 
-    def _start(self) -> Isolated[Runner]:
-        path, _, package, xnnpack = self._subject[:4]
+    def _start(self, prepares: bool = False) -> Isolated[Runner]:
+        """With `prepares`, XNNPACK packs the weights while the first inputs are being made."""
+        path, entries, package, xnnpack = self._subject[:4]
         threads = threads_for(path) if self._subject.runs_ahead and xnnpack else 1
-        return self.enter_context(Isolated(Runner, path, xnnpack, self._keep_tensors, package, threads))
+        make = partial(Runner, path, xnnpack, self._keep_tensors, package, threads)
+        return self.enter_context(Isolated(_prepared, make, list(entries.values())[:1] if prepares else []))
+
+
+def _prepared(make: Callable[[], Runner], entries: Sequence[SignatureInfo]) -> Runner:
+    runner = make()
+    for entry in entries:
+        try:
+            runner.allocate(entry, [[1 if size is None else size for size in x.shape or ()] for x in entry.inputs])
+        except (RuntimeError, MemoryError):
+            # These sizes need not suit the model, and a failure may leave the interpreter unusable.
+            return make()
+    return runner
 
 
 def _is_same(call: Invocation, other: Invocation) -> bool:

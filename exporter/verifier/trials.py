@@ -15,6 +15,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import shape_text
 from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Signature
 from tflite_exporter.verifier import compare, flow
 from tflite_exporter.verifier.choose import Choice, Chooser
@@ -54,12 +55,20 @@ class Trials:
         self.bench, self.signature, self.sample = bench, signature, sample
         self.records = list(map(Record, labels))
         self.chooser = Chooser(bench.reference, signature, self._run_ahead)
-        self.dependence, self._computed = flow.dependence(signature.graph, bench.reference.stateful)
         self.runs = 0
 
     @cached_property
+    def _flow(self) -> tuple[list[flow.Dependence], set[Value]]:
+        return flow.dependence(self.signature.graph, self.bench.reference.stateful)
+
+    @property
+    def dependence(self) -> list[flow.Dependence]:
+        """How each output depends on the inputs."""
+        return self._flow[0]
+
+    @cached_property
     def inner(self) -> InnerTensors:
-        return InnerTensors(self.bench.reference, self.bench.interpreter, self._computed)
+        return InnerTensors(self.bench.reference, self.bench.interpreter, self._flow[1])
 
     @cached_property
     def needs_second_run(self) -> bool:

@@ -19,6 +19,9 @@ _POOL_SIZES = {1: "filter_height", 2: "filter_width"}
 def allow_short_inputs(model: Model) -> None:
     for graph in model.graphs():
         for node in filter(_is_window, graph):
+            if product_of(node) and node.inputs[0].made_by("tfl.PAD"):
+                # Many networks spell SAME like this. Only a pixel or two are too short, and the runtime then fails.
+                continue
             axes = [axis for axis in _STRIDES if _may_be_short(node, axis) and _shows_in_outputs(graph, node, axis)]
             if axes:
                 _add_spare_window(graph, node, axes)

@@ -14,8 +14,8 @@ from tflite_exporter.verifier.references import GraphReference
 def waited_for(monkeypatch):
     """Every model counts as large. This lists the calls that were not run ahead."""
     calls, invoke = [], interpreter.Interpreter._invoke
-    monkeypatch.setattr(interpreter, "_AHEAD_FROM_BYTES", 0)
-    monkeypatch.setattr(head_start, "_MIN_WEIGHT_BYTES", 0)
+    monkeypatch.setattr(interpreter, "PARALLEL_FROM_BYTES", 0)
+    monkeypatch.setattr(head_start, "PARALLEL_FROM_BYTES", 0)
     monkeypatch.setattr(interpreter.Interpreter, "_invoke", lambda self, call: calls.append(call) or invoke(self, call))
     return calls
 
@@ -53,7 +53,7 @@ def test_the_head_start_leaves_nothing_for_numpy_to_do_and_changes_no_verdict(mo
     monkeypatch.setattr(GraphReference, "evaluate", lambda *given: evaluations.append(given) or evaluate(*given))
     verification = net.convert(y).report.verification
     assert len(evaluations) == (0 if may_fork() else 2)
-    monkeypatch.setattr(head_start, "_MIN_WEIGHT_BYTES", 2**40)
+    monkeypatch.setattr(head_start, "PARALLEL_FROM_BYTES", 2**40)
     assert net.convert(y).report.verification == verification
 
 
@@ -63,3 +63,9 @@ def test_a_source_that_takes_no_seeded_inputs_is_not_checked():
     verification = net.convert(rows).report.verification
     assert verification.status == "not checked"
     assert "no seeded inputs suit the model" in verification.not_checked[rows]
+
+
+def test_a_model_that_takes_no_batch_of_one_still_passes():
+    net = Net()
+    pairs = net.op("Reshape", net.input(noise(2, 3), shape=(None, 3)), [-1, 6])
+    assert net.convert(net.op("MatMul", pairs, noise(6, 20))).report.verification.status == "passed"
