@@ -72,10 +72,15 @@ def differing(got: Array, expected: Array, tolerance: float) -> Array:
         return np.asarray(got != expected)
     floor = tolerance * max(typical_size(expected), SMALLEST_TYPICAL)
     with np.errstate(all="ignore"):
-        close = [
-            np.isclose(widened(a), widened(b), tolerance, floor, equal_nan=True) for a, b in _pieces(got, expected)
-        ]
+        close = [_is_close(a, b, tolerance, floor) for a, b in _pieces(got, expected)]
     return np.asarray(~np.concatenate(close)).reshape(expected.shape)
+
+
+def _is_close(got: Array, expected: Array, tolerance: float, floor: float) -> Array:
+    # Most results lie well within the floor, which needs no wider type to show.
+    if got.dtype == expected.dtype == np.float32 and (within := np.abs(got - expected) <= floor / 2).all():
+        return np.asarray(within)
+    return np.isclose(widened(got), widened(expected), tolerance, floor, equal_nan=True)
 
 
 def relative_error(got: Array, expected: Array) -> float:

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+# NumPy would load this on first use, and so once in each process that is forked.
+import numpy.random
+
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import Value

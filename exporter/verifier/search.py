@@ -51,13 +51,15 @@ class _Search:
             and (record.agreed or isinstance(made[0].expected[index], np.ndarray))
             and 0 not in (declared[index].shape or ())
         }
-        self._witnesses = flow.witnesses(self._graph)
+        self._witnesses = flow.witnesses(self._graph) if len(self._graph.outputs) > 1 else [0]
         self._lively: set[Value] = set()
         self._inner_comparisons = 0
 
     def pending(self) -> list[int]:
         """The outputs that could still hide a fault."""
         dull = [index for index, found in self._responses.items() if found is not Response.LIVELY]
+        if not self._lively and all(self._responses[index] is Response.STILL for index in dull):
+            return dull
         covers = flow.cover(self._graph, self._lively) if dull else []
         return [
             index
