@@ -141,6 +141,8 @@ class _Conversion(contextlib.ExitStack):
             for (_, old), (_, new) in zip(as_read.inputs(), model.inputs(), strict=True)
         ):
             as_read, head_start = with_scalar_inputs(as_read), None
+        if job:
+            job.prepare(model)
         self._write(model)
         description = self._describe(model)
         sample = match_sample(self._sample if self._options.verify else None, as_read)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from tflite_exporter.graph.memory import MemoryBudget, byte_count
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.inference import run_kernel
@@ -50,7 +52,8 @@ class Evaluator:
         """Each result is an array or an `Unknown`. Inputs that TensorFlow would reject raise a `ConverterError`."""
         for value, given in zip(graph.inputs, inputs, strict=True):
             self._memory.note_given(value, given)
-        return self._run(graph, inputs)
+        with np.errstate(all="ignore"):
+            return self._run(graph, inputs)
 
     def _run(self, graph: Graph, inputs: Sequence[Any]) -> list[Any]:
         live: dict[Value, Any] = dict(zip(graph.inputs, inputs, strict=True))
@@ -113,8 +116,9 @@ class Evaluator:
                 raise given
         if self._spoiled and operator.signature is not None and operator.signature.stateful:
             raise self._spoiled
-        self._memory.check(operator, node, inputs)
-        attrs = {name: self._callable(attr) for name, attr in node.attrs.items()} if node.subgraphs() else node.attrs
+        has_subgraphs = bool(node.subgraphs())
+        self._memory.check(operator, node, [] if has_subgraphs else inputs)
+        attrs = {name: self._callable(attr) for name, attr in node.attrs.items()} if has_subgraphs else node.attrs
         if "state" in operator.kernel.keywords.names:
             attrs = {**attrs, "state": self._state}
         return run_kernel(operator.kernel, inputs, attrs, [value.dtype for value in node.outputs])

@@ -46,17 +46,26 @@ class MemoryBudget:
             self._bound += COPIES_OF_GIVEN * _stored_bytes(array)
 
     def check(self, operator: Operator, node: Node, inputs: Sequence[Any]) -> None:
-        """In a loop, a node's result is worked out again only when the shapes of its inputs change."""
+        """In a loop, a node's result is worked out again only when the shapes of its inputs change.
+
+        Without `inputs`, only what is held already is checked.
+        """
         shapes = [array.shape if isinstance(array, np.ndarray) else None for array in inputs]
         known, needed = self._forecasts.get(node, (None, 0))
         if known != shapes:
-            needed = 0 if None in shapes or not inputs or node.subgraphs() else self._forecast(operator, node, inputs)
+            needed = 0 if None in shapes or not inputs else self._forecast(operator, node, inputs)
             self._forecasts[node] = shapes, needed
         # A kernel needs about as much again while it works.
         if self.held + 2 * needed > self._bound:
             raise TooLarge(self.held + 2 * needed)
 
     def _forecast(self, operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
+        rule = operator.shape_rule and operator.shape_rule.function
+        if rule is same_shape or rule is broadcast_shape:
+            # These are most of the nodes, and this is many times quicker than their rules.
+            shapes = [reversed(array.shape) for array in (arrays[:1] if rule is same_shape else arrays)]
+            count = math.prod([min(sizes) and max(sizes) for sizes in itertools.zip_longest(*shapes, fillvalue=1)])
+            return count * sum([value.dtype.numpy.itemsize for value in node.outputs])
         inputs = [
             (array.shape, _is_parameter(array) and (array.dtype.kind == "i" or not array.ndim) and array.tobytes())
             for array in arrays
@@ -83,13 +92,6 @@ def _is_parameter(array: Array) -> bool:
 
 
 def _result_bytes(operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
-    if operator.shape_rule and operator.shape_rule.function in (same_shape, broadcast_shape):
-        # These are most of the nodes, and this is many times quicker than their rules.
-        shapes = [array.shape for array in (arrays[:1] if operator.shape_rule.function is same_shape else arrays)]
-        count = math.prod(
-            min(sizes) and max(sizes) for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
-        )
-        return count * sum(value.dtype.numpy.itemsize for value in node.outputs)
     inputs = [
         Value.of(Constant.of(array, value.dtype)) if _is_parameter(array) else Value(value.dtype, array.shape)
         for value, array in zip(node.inputs, arrays, strict=True)

@@ -26,7 +26,7 @@ from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.mixed.search import Search
 from tflite_exporter.quantize.modes import Quantizer, Recipe, has_learnt_ranges
 from tflite_exporter.quantize.report import LayerError, OutputError, QuantizationReport
-from tflite_exporter.runtime.background import Background, fits_twice
+from tflite_exporter.runtime.background import MAX_BYTES_TWICE, Background, fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.constant import LARGE
@@ -83,14 +83,21 @@ class Job:
         pixels = dict.fromkeys(sorted({*calibration.raw_pixels, *self._evaluation.raw_pixels} - given), _PIXEL_RANGE)
         self._settings = settings._replace(input_ranges={**pixels, **settings.input_ranges})
 
+    @staticmethod
+    def prepare(model: Model) -> None:
+        """Call it before the float model is written. Its weights would otherwise be folded again for each trial."""
+        constants = {value.constant for node in model.nodes() for value in node.inputs if value.constant}
+        large = [constant for constant in constants if constant.size >= LARGE and not isinstance(constant, Encoded)]
+        if sum(constant.byte_count for constant in large) <= MAX_BYTES_TWICE:
+            for constant in large:
+                constant.keep_in_memory()
+
     def run(self, model: Model, path: str, sample: Mapping[str, list[Array]]) -> Result:
         """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up.
 
         `sample` holds the user's inputs for verification, by signature. The result is measured on those too.
         """
         shutil.move(path, self._float_path)
-        if fits_twice(self._float_path):
-            _keep_weights_in_memory(model)
         settings = self._settled(model)
         warnings = list(self._early_warnings(model))
         if settings.mode in ACTIVATION_TYPES:
@@ -198,13 +205,6 @@ class Job:
             if signature.key in sample
         ]
         return [*tests, _Test(_SAMPLE, own)] if own else tests
-
-
-def _keep_weights_in_memory(model: Model) -> None:
-    """Otherwise they are folded again for each trial."""
-    for constant in {value.constant for node in model.nodes() for value in node.inputs}:
-        if constant is not None and constant.size >= LARGE and not isinstance(constant, Encoded):
-            constant.keep_in_memory()
 
 
 def _seeded_test(seeded: Seeded, exact: FloatOutputs) -> _Test:

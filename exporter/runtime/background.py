@@ -15,12 +15,12 @@ from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
 Result = TypeVar("Result")
 # A model with smaller weights has run before another process or thread would have paid off.
 PARALLEL_FROM_BYTES = 2**22
-_MAX_BYTES_TWICE = 2**28
+MAX_BYTES_TWICE = 2**28
 
 
 def fits_twice(path: str) -> bool:
     """Whether the model in this file is small enough for two processes to work on it at once."""
-    return os.path.getsize(path) <= _MAX_BYTES_TWICE
+    return os.path.getsize(path) <= MAX_BYTES_TWICE
 
 
 class Background(Generic[Result]):

@@ -18,20 +18,24 @@ from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_FOLDED_ELEMENTS, MAX_GROWN_ELEMENTS, MAX_RANK
 
 _INDEX_TYPES = (dtypes.INT32, dtypes.INT64)
+_SEVERAL = (tuple, list)
 _MAX_SYMBOLIC_ELEMENTS = 2 * MAX_RANK
 # A lazy constant is computed anew on each use, so its chain of operators has to stay short.
 _MAX_LAZY_COST = 8
 
 
 def run_kernel(kernel: Part, inputs: Sequence[Any], attrs: Mapping[str, Any], types: Sequence[DType]) -> list[Any]:
-    """Run a kernel, and cast its results, which NumPy widens silently. Resources and variants are any object."""
-    with np.errstate(all="ignore"):
-        results = kernel(attrs, *inputs)
-        if not types:
-            return []
-        if not isinstance(results, tuple | list):
-            results = [results]
-        return [_cast(result, dtype) for result, dtype in zip(results, types, strict=True)]
+    """Run a kernel, and cast its results, which NumPy widens silently. Resources and variants are any object.
+
+    The caller silences NumPy's warnings about overflow and NaN.
+    """
+    results = kernel(attrs, *inputs)
+    if not types:
+        return []
+    if len(types) == 1 and not isinstance(results, _SEVERAL):
+        return [_cast(results, types[0])]
+    results = results if isinstance(results, _SEVERAL) else [results]
+    return [_cast(result, dtype) for result, dtype in zip(results, types, strict=True)]
 
 
 def _cast(result: Any, dtype: DType) -> Any:
@@ -117,7 +121,8 @@ def _fold(
 
     def compute() -> list[Array]:
         try:
-            return run_kernel(kernel, [constant.array for constant in constants], attrs, types)
+            with np.errstate(all="ignore"):
+                return run_kernel(kernel, [constant.array for constant in constants], attrs, types)
         except Unsupported:
             raise
         except Exception as error:
@@ -165,7 +170,7 @@ def _evaluate_symbolically(
         results = kernel(attrs, *arrays)
     except Unsupported:
         return None
-    if not isinstance(results, tuple | list):
+    if not isinstance(results, _SEVERAL):
         results = [results]
     return [with_content(old.dtype, np.asarray(new, object)) for old, new in zip(outputs, results, strict=True)]
 

@@ -60,7 +60,7 @@ class Lowerer(Builder):
         declared = builtin_named(name)
         defaults = option_defaults(declared.options)
         check_names(options, defaults, f"an option of {name}")
-        values = self._builtin_inputs(declared, inputs)
+        values = list(inputs) if set(map(type, inputs)) == {Value} else self._builtin_inputs(declared, inputs)
         outputs = self._new_values(like)
         if declared.scale is Scale.SHARED and (quantization := values[declared.data][0].quantization):
             for output in outputs[declared.data_outputs]:
@@ -72,9 +72,10 @@ class Lowerer(Builder):
                 values[index] = self.cast(values[index], _wider(declared, dtype))
                 for output in outputs[declared.data_outputs]:
                     output.dtype = values[index].dtype if output.dtype is dtype else output.dtype
-        rank = max((len(value.shape or ()) for value in (*values[declared.data], *outputs)), default=0)
-        if declared.max_rank is not None and rank > declared.max_rank:
-            raise Unsupported(f"{name} takes at most {declared.max_rank} dimensions, not {rank}")
+        if declared.max_rank is not None:
+            rank = max((len(value.shape or ()) for value in (*values[declared.data], *outputs)), default=0)
+            if rank > declared.max_rank:
+                raise Unsupported(f"{name} takes at most {declared.max_rank} dimensions, not {rank}")
         attrs = defaults | {key: tuple(option) if type(option) is list else option for key, option in options.items()}
         results = self.emit(f"tfl.{name}", values, outputs, attrs, pure=not (declared.stateful or declared.effect))
         return [self._narrow(result, dtype) for result, dtype in zip(results, wanted, strict=True)]

@@ -60,7 +60,8 @@ class RandomGraph:
         arrays = [self.arrays[item] if isinstance(item, str) else as_array(item) for item in inputs]
         operator = registry.find(f"tf.{op}")
         bound = operator.signature.bind([dtypes.from_numpy(array.dtype) for array in arrays], attrs)
-        results = run_kernel(operator.kernel, arrays, bound, operator.signature.output_types(bound))
+        with np.errstate(all="ignore"):
+            results = run_kernel(operator.kernel, arrays, bound, operator.signature.output_types(bound))
         name = self.net.op(op, *inputs, **attrs)
         self.arrays.update({f"{name}:{port}": result for port, result in enumerate(results)}, **{name: results[0]})
         return name

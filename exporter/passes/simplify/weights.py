@@ -40,7 +40,9 @@ def _per_channel(constant: Value | None, channels: Size) -> Array | None:
     if constant is None or isinstance(channels, Dim) or any(size != 1 for size in constant.dims[:-1]):
         return None
     vector = constant.array.reshape(-1)
-    return np.broadcast_to(vector, channels) if vector.size in (1, channels) and np.isfinite(vector).all() else None
+    if vector.size not in (1, channels) or not np.isfinite(vector).all():
+        return None
+    return vector if vector.size == channels else vector.repeat(channels)
 
 
 def _shifted_bias(layer: Node, position: int, shift: Array, name: str) -> Constant:

@@ -90,12 +90,14 @@ def _convolve(x: Array, weights: Array, **attrs: Any) -> Array:
     patches = window.slide(x)
     if groups > 1 and weights.shape[-2] == 1:
         result = _per_channel(patches, weights.reshape(*weights.shape[:-2], groups, -1))
+    elif groups == 1:
+        result = _patch_products(patches, weights)
     else:
         parts = [
             _patch_products(part, filters)
             for part, filters in zip(np.split(patches, groups, -1), np.split(weights, groups, -1), strict=True)
         ]
-        result = np.concatenate(parts, -1) if groups > 1 else parts[0]
+        result = np.concatenate(parts, -1)
     return result.transpose(window.layout.outward)
 
 
