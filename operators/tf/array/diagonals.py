@@ -15,7 +15,7 @@ from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, k
 from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, mover, zeros
 from tflite_exporter.operators.support.shapes import elements, same_shape
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Shape, at_most, product
+from tflite_exporter.schema.ir.dims import Shape, at_most, is_static, product
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
 
@@ -178,6 +178,9 @@ def _spread_diagonals(
     low, high = _band(k.array)
     if low == high == 0 and padding.is_all(0) and {rows.item(), columns.item()} <= {-1, packed.dims[-1]}:
         return b.tf.MatrixDiag(packed)
+    if low == high and padding.is_all(0) and rows.item() == columns.item() == -1 and not is_static(packed.dims[-1:]):
+        above, below = max(high, 0), max(-high, 0)
+        return b.tf.Pad(b.tf.MatrixDiag(packed), [*[[0, 0]] * (packed.rank - 1), [below, above], [above, below]])
     size = _matrix_size(int(packed.dims[-1]), low, high, rows.item(), columns.item())
     flat = _flatten_last(b, packed, 2 if low < high else 1)
     return _gather_or_pad(b, flat, _packed_positions(*size, low, high, align), padding)
@@ -198,6 +201,9 @@ def _gather_diagonals(b: Builder, x: Value, k: Value, padding: Value, *, align: 
     low, high = _band(k.array)
     if low == high == 0:
         return b.tf.MatrixDiagPart(x)
+    if low == high and not is_static(x.dims[-2:]):
+        corner = [*[0] * (x.rank - 2), max(-high, 0), max(high, 0)]
+        return b.tf.MatrixDiagPart(b.tf.StridedSlice(x, corner, [0] * x.rank, [1] * x.rank, end_mask=2**x.rank - 1))
     rows, columns = map(int, x.dims[-2:])
     positions = _packed_positions(rows, columns, low, high, align).ravel()
     cells = np.full((high - low + 1, _packed_length(rows, columns, low, high)), -1)
