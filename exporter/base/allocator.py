@@ -5,6 +5,7 @@ The settings hold for the whole process. So only a process that is ours alone ma
 
 import ctypes
 import mmap
+import os
 import sys
 from typing import Any
 
@@ -21,7 +22,7 @@ def reuse_small_arrays(spare_bytes: int) -> None:
         libc.mallopt(_M_ARENA_MAX, 1)
         libc.mallopt(_M_MMAP_THRESHOLD, _MAX_SMALL_BYTES)
         libc.mallopt(_M_TRIM_THRESHOLD, spare_bytes + _MAX_SMALL_BYTES)
-        _grow_with_huge_pages(libc, spare_bytes)
+        _grow_with_huge_pages(libc, min(spare_bytes, _address_space_to_spare()))
 
 
 def reuse_all_arrays() -> None:
@@ -33,6 +34,16 @@ def reuse_all_arrays() -> None:
 def _glibc() -> Any:
     libc = ctypes.CDLL(None) if sys.platform == "linux" else None
     return libc if hasattr(libc, "malloc_trim") else None
+
+
+def _address_space_to_spare() -> int:
+    """Unused heap still counts against the process's limits, and a fork fails if the heap is larger than memory."""
+    import resource
+
+    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)}
+    if limits != {resource.RLIM_INFINITY}:
+        return 0
+    return os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 8
 
 
 def _grow_with_huge_pages(libc: Any, size: int) -> None:

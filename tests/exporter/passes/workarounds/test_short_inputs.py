@@ -63,3 +63,17 @@ def test_a_pool_that_is_joined_to_its_input_costs_nothing():
     small = pool(net, x, size=2)
     doubled = net.op("DepthToSpace", net.op("ConcatV2", small, small, 3), block_size=2)
     assert "PAD" not in operator_counts(net.convert(net.op("ConcatV2", x, doubled, 3)))
+
+
+def test_a_convolution_after_padding_costs_nothing():
+    net = Net()
+    padded = net.op("Pad", pictures(net), [[0, 0], [0, 1], [0, 1], [0, 0]])
+    assert operator_counts(net.convert(convolve(net, padded, stride=2))) == {"PAD": 1, "CONV_2D": 1}
+
+
+def test_the_spare_window_is_quantized_too():
+    net = Net()
+    result = net.convert(convolve(net, pictures(net)), quantize="int8", calibration=noise(20, 9, 8, 2))
+    assert result.report.quantization.float_operators == ()
+    assert result.report.quantization.outputs[0].snr > 30
+    assert run(result.data, noise(1, 2, 8, 2))[0].shape == (1, 0, 6, 2)

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from support import TESTDATA, Net, assert_same, noise, run
 from tflite_exporter import ConverterError, convert
+from tflite_exporter.base.selection import Selection
+from tflite_exporter.readers.tensorflow.frozen import read_frozen
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.tensorflow.tensors import ShapeAttr
 
@@ -163,3 +165,15 @@ def test_attributes_are_checked_as_a_node_is_read(edit, message):
     edit(next(node for node in graph.node if node.op == "Conv2D").attr)
     with pytest.raises(ConverterError, match=rf"\(Conv2D\): {message}"):
         convert(graph)
+
+
+def test_equal_nodes_do_not_share_their_attributes_or_their_unknown_sizes():
+    net = Net()
+    x, y = (net.input(noise(2, 3), (None, 3)) for _ in range(2))
+    names = [net.op("LeakyRelu", source, alpha=alpha) for source, alpha in ((x, 0.5), (y, 0.5), (y, 0.25))]
+    for node in net.graph_def.node[-3:]:
+        node.attr["_output_shapes"].list.shape.add(dim=[{"size": -1}, {"size": 3}])
+    first, second, third = read_frozen(net.graph_def, Selection(outputs=names)).nodes()
+    assert [node.attrs["alpha"] for node in (first, second, third)] == [0.5, 0.5, 0.25]
+    assert first.attrs is not second.attrs
+    assert first.output.shape[0] != second.output.shape[0]
