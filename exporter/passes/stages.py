@@ -18,6 +18,7 @@ from tflite_exporter.passes.layout.apply import choose_layouts
 from tflite_exporter.passes.recognise import activations, attention, dilation, merged_axes, norms
 from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.tied_weights import tie_weights
+from tflite_exporter.passes.workarounds.empty_operands import allow_empty_operands
 from tflite_exporter.passes.workarounds.empty_results import protect_empty_results
 from tflite_exporter.passes.workarounds.exact_roots import make_roots_exact
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
@@ -74,6 +75,7 @@ LOWERING = (
     Stage("fuse-activations", Rules(Lowerer, layout.RULES, clamps.FUSE).apply),
     Stage("make-roots-exact", make_roots_exact, XNNPACK),
     Stage("allow-short-inputs", allow_short_inputs, XNNPACK),
+    Stage("allow-empty-operands", allow_empty_operands, LITERT),
     Stage("clear-stale-detections", clear_stale_detections, LITERT),
     Stage("narrow-wide-graphs", narrow_wide_graphs, LITERT),
 )

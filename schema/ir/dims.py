@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 from tflite_exporter.schema.errors import InvalidNode, UnknownSize
@@ -188,23 +188,23 @@ def at_most(a: Size, b: Size) -> bool:
     return any(at_most(bound, b) for bound in _operands(a, "minimum"))
 
 
-def lower_bound(size: Size) -> float:
-    """What the size is at least, if no free unknown in it is 0."""
+def lower_bound(size: Size, least: int = 1) -> float:
+    """What the size is at least, if no free unknown in it is below `least`."""
     if not isinstance(size, Dim):
         return size
     total = 0.0
     for monomial, factor in size.terms.items():
-        bounds = [_symbol_bound(symbol) for symbol in monomial]
+        bounds = [_symbol_bound(symbol, least) for symbol in monomial]
         if size.opaque or (bounds and min(factor, *bounds) < 0):
             return -math.inf
         total += factor * math.prod(bounds)
     return total
 
 
-def _symbol_bound(symbol: Symbol) -> float:
+def _symbol_bound(symbol: Symbol, least: int) -> float:
     if symbol.kind == "free":
-        return 1
-    bounds = [lower_bound(operand) for operand in symbol.operands]
+        return least
+    bounds = [lower_bound(operand, least) for operand in symbol.operands]
     return bounds[0] // bounds[1] if symbol.kind == "floordiv" and bounds[0] >= 0 else min(bounds)
 
 
@@ -222,6 +222,15 @@ def minimum(a: Size, b: Size) -> Size:
 def is_free(size: Size) -> bool:
     """Whether it is an unknown of its own, and no formula of others."""
     return bool(_operands(size, "free"))
+
+
+def free_sizes(size: Size) -> Iterator[Dim]:
+    """The unknowns of their own that its formula has."""
+    for symbol in (symbol for monomial in _terms(size) for symbol in monomial):
+        if symbol.kind == "free":
+            yield Dim(terms={(symbol,): 1})
+        else:
+            yield from itertools.chain(*map(free_sizes, symbol.operands))
 
 
 def have_formulas(numbers: Iterable[Size]) -> bool:

@@ -15,7 +15,7 @@ from tflite_exporter.schema.ir.model import Model
 
 _SEARCHES = ("tfl.WHERE", "tfl.UNIQUE")
 # These can give an empty result although none of their inputs is empty.
-_MAY_GIVE_NOTHING = (
+MAY_GIVE_NOTHING = (
     *_SEARCHES,
     "tfl.RANGE",
     "tfl.FILL",
@@ -46,7 +46,7 @@ def _of_unforeseen_size(graph: Graph) -> set[Value]:
         for step in (*(inner for subgraph in all_graphs(node.subgraphs()) for inner in subgraph), node):
             known.update(size for value in step.inputs for size in value.shape or ())
             sizes = {size for value in step.outputs if value.uses for size in value.shape or ()}
-            has_new_sizes |= any(map(is_free, sizes - known)) and step.op in _MAY_GIVE_NOTHING
+            has_new_sizes |= any(map(is_free, sizes - known)) and step.op in MAY_GIVE_NOTHING
         if has_new_sizes or not found.isdisjoint(node.inputs):
             found.update(node.outputs)
     return found

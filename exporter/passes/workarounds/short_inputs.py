@@ -1,13 +1,13 @@
 """Where an input turns out shorter than a VALID window, TensorFlow's result is empty, and XNNPACK's is not.
 
 XNNPACK's pools then give one row, and its convolutions fail. So the input is padded for one more window, whose result
-is sliced off. Both operators have constant parameters, and so stay within the delegate.
+is sliced off.
 """
 
 from __future__ import annotations
 
 from tflite_exporter.operators.core.builtin import Product, product_of
-from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.passes.workarounds.spare_rows import run_with_spare_rows
 from tflite_exporter.schema.ir.dims import Dim, Size, exact_quotient, lower_bound
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model
@@ -24,7 +24,8 @@ def allow_short_inputs(model: Model) -> None:
                 continue
             axes = [axis for axis in _STRIDES if _may_be_short(node, axis) and _shows_in_outputs(graph, node, axis)]
             if axes:
-                _add_spare_window(graph, node, axes)
+                added = {axis: node.attrs[_STRIDES[axis]] for axis in axes}
+                run_with_spare_rows(graph, node, [added, *[{}] * (len(node.inputs) - 1)], axes)
 
 
 def _is_window(node: Node) -> bool:
@@ -68,17 +69,3 @@ def _fails(node: Node, value: Value, empty_sizes: set[Size]) -> bool:
         if axis != node.attrs["axis"] % value.rank and any(exact_quotient(own, size) for size in empty_sizes)
         for other in node.inputs
     )
-
-
-def _add_spare_window(graph: Graph, window: Node, axes: list[int]) -> None:
-    b, result = Lowerer(graph), window.output
-    b.move_before(window)
-    pads = [(0, window.attrs[_STRIDES[axis]] if axis in axes else 0) for axis in range(4)]
-    padded = b.tf.Pad(window.inputs[0], pads)
-    longer = result.type._replace(shape=tuple(size + (axis in axes) for axis, size in enumerate(result.dims)))
-    spare = b.builtin(window.op.removeprefix("tfl."), padded, *window.inputs[1:], like=longer, **window.attrs)
-    ends = [-1 if axis in axes else 0 for axis in range(4)]
-    whole_axes = sum(1 << axis for axis in range(4) if axis not in axes)
-    trimmed = b.builtin("STRIDED_SLICE", spare, [0] * 4, ends, [1] * 4, like=result, end_mask=whole_axes)
-    result.replace_with(trimmed)
-    window.remove()

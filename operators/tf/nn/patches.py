@@ -14,7 +14,7 @@ from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.precision import lowest, widened
 from tflite_exporter.operators.support.windows import DataFormat, Window, ranked_shape, with_rank
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Shape, product
+from tflite_exporter.schema.ir.dims import Shape, lower_bound, product
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_ELEMENTS
@@ -24,7 +24,12 @@ def gather_windows(b: Builder, x: Value, window: Window, fill: Any) -> Value:
     """The windows of a tensor that has its channels last, as [batch, *output, taps, channels]."""
     tf, x = b.tf, with_rank(b, x, window.layout.rank)
     batch, *spatial, channels = window.layout.shape_of(x)
-    counts, pads = window.output(spatial), window.pads(spatial)
+    # An input that turns out a little shorter than a strided window gives no windows, where the formula gives -1.
+    counts = [
+        tf.Maximum(count, 0) if stride > 1 and lower_bound(count) < 0 else count
+        for count, stride in zip(window.output(spatial), window.strides, strict=True)
+    ]
+    pads = window.pads(spatial)
     if math.prod(map(int, window.sizes)) > MAX_ELEMENTS:
         raise InvalidNode(
             f"its windows of {list(window.sizes)} are too large to gather within TFLite's limit of 2^31 - 1 elements; "
@@ -41,7 +46,7 @@ def gather_windows(b: Builder, x: Value, window: Window, fill: Any) -> Value:
         visited = tf.AddV2(starts, np.arange(size, dtype=np.int32) * window.dilations[axis])
         x = tf.GatherV2(tf.Reshape(x, [outer, taps, sizes[axis], product(sizes[axis + 1 :]) * channels]), visited, 2)
         x = tf.Transpose(x, [0, 2, 1, 3, 4])
-        outer, taps = outer * count, taps * size
+        outer, taps = tf.Mul(outer, count), taps * size
     return tf.Reshape(x, [batch, *counts, taps, channels])
 
 

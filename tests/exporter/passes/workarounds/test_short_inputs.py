@@ -77,3 +77,11 @@ def test_the_spare_window_is_quantized_too():
     assert result.report.quantization.float_operators == ()
     assert result.report.quantization.outputs[0].snr > 30
     assert run(result.data, noise(1, 2, 8, 2))[0].shape == (1, 0, 6, 2)
+
+
+def test_gathered_windows_are_empty_too():
+    net = Net()
+    attrs = {"strides": (1, 2, 2, 1), "rates": (1, 2, 2, 1), "padding": "VALID"}
+    y = net.op("Dilation2D", pictures(net), noise(3, 3, 2), **attrs)
+    net.check(y)
+    assert run(net.convert(y).data, noise(1, 2, 8, 2))[0].shape == (1, 0, 2, 2)
