@@ -12,6 +12,9 @@ from tflite_exporter.schema.ir.graph import Value
 
 # The smallest positive float32 that has its full precision.
 TINY = float(np.finfo(np.float32).tiny)
+# Adding this and rounding down rounds a positive float32 to the nearest whole number, with halves up. With 0.5 the
+# sum's own rounding would take 0.49999997 to 1.
+JUST_UNDER_HALF = 0.5 - 2**-25
 # A kernel of several steps takes this many elements at a time, which stay in the cache between the steps.
 CACHED_ELEMENTS = 2**15
 
@@ -32,9 +35,10 @@ def lowest(dtype: np.dtype[Any]) -> float:
 
 def round_away(x: Array) -> Array:
     """Round to the nearest whole number, with halves away from zero, as C's `round` does."""
-    return np.asarray(np.trunc(x + np.copysign(0.5, x)))
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
 
 
 def build_round_away(b: Builder, x: Value) -> Value:
     """`round_away` as nodes of a graph."""
-    return b.tf.Mul(b.tf.Sign(x), b.tf.Floor(b.tf.AddV2(b.tf.Abs(x), 0.5)))
+    return b.tf.Mul(b.tf.Sign(x), b.tf.Floor(b.tf.AddV2(b.tf.Abs(x), JUST_UNDER_HALF)))

@@ -24,6 +24,14 @@ CASES = [
         for blend in ("NEAREST", "BILINEAR")
     ),
     case("ImageProjectiveTransformV2", PIXELS, const(WARPS[:1]), fixed([3, 3]), interpolation="BILINEAR"),
+    # The first pixel comes from just under half a pixel further on.
+    case(
+        "ImageProjectiveTransformV2",
+        PIXELS,
+        fixed([[1, 0, 0.5 - 2**-25] * 2 + [0, 0]]),
+        [1, 1],
+        interpolation="NEAREST",
+    ),
     case("RGBToHSV", PIXELS),
     case("HSVToRGB", PIXELS),
     case("AdjustHue", PIXELS, 0.3),

@@ -162,6 +162,8 @@ PADDED = {"pad_to_max_output_size": True}
 BOXES = [
     case("CropAndResize", IMAGE, REGIONS, fed([1, 0, 1]), [3, 5], extrapolation_value=2.0),
     case("CropAndResize", whole(2, 5, 6, 1), REGIONS, fed([0, 1, 1]), fixed([1, 4]), method="nearest"),
+    # The points are the largest float32 below a half, and a half.
+    case("CropAndResize", whole(1, 2, 2, 1), fed([[0.5 - 2**-25] * 2 + [0.5] * 2]), [0], [2, 2], method="nearest"),
     case("CropAndResize", IMAGE, noise(0, 4), whole(0), [2, 2], unknown="batch"),
     case("NonMaxSuppression", CORNERS, TIED, 10),
     case("NonMaxSuppressionV2", CORNERS, TIED, 2**31 - 1, 0.0),

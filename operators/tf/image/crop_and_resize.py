@@ -9,6 +9,7 @@ import numpy as np
 from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.registry import decomposition, kernel, shape_rule
 from tflite_exporter.operators.support.attributes import read_attributes
+from tflite_exporter.operators.support.precision import JUST_UNDER_HALF, round_away
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.support.windows import ranked_shape, with_rank
 from tflite_exporter.schema.errors import InvalidNode
@@ -44,7 +45,7 @@ def _crop_and_resize(image: Array, boxes: Array, box_ind: Array, size: Array, **
 
     y, x = points
     if method == "nearest":
-        crops = at(*(np.floor(line.astype(np.float64) + 0.5) for line in points))
+        crops = at(round_away(y), round_away(x))
     else:
         down, across = (y - np.floor(y))[..., None], (x - np.floor(x))[..., None]
         top, bottom = (
@@ -83,7 +84,7 @@ def _gather_crops(b: Builder, image: Value, boxes: Value, box_ind: Value, size: 
         return tf.AddV2(low, tf.Mul(tf.Sub(high, low), tf.ExpandDims(tf.Sub(point, tf.Floor(point)), -1)))
 
     if method == "nearest":
-        crops = at(tf.AddV2(y, 0.5), tf.AddV2(x, 0.5))
+        crops = at(tf.AddV2(y, JUST_UNDER_HALF), tf.AddV2(x, JUST_UNDER_HALF))
     else:
         upper, lower = (interpolate(at(row, x), at(row, tf.Ceil(x)), x) for row in (y, tf.Ceil(y)))
         crops = interpolate(upper, lower, y)
