@@ -60,5 +60,11 @@ CASES = [
         for reverse in (False, True)
     ),
     case("Cumsum", WHOLE.astype(np.uint8), const(2, np.int64)),
-    case("Cumprod", WHOLE.astype(np.int64), 2, unknown="batch"),
+    case("Cumprod", WHOLE.astype(np.int64), 2),
+    *(
+        case("Cumprod", x, axis, exclusive=exclusive, reverse=reverse)
+        for x, axis in [(fed([2, -1, 3, 1, 5, 7, -2, 3, 0]), 0), (WHOLE // 8, 1), (fed([[4, 5]]), 0)]
+        for exclusive in (False, True)
+        for reverse in (False, True)
+    ),
 ]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.operators.core.registry import FIRST_INPUT, axes_rule, kernel, lowering, shape_rule
+from tflite_exporter.operators.core.registry import FIRST_INPUT, axes_rule, decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.broadcasting import in_float32
 from tflite_exporter.operators.support.declarations import WIDE_NUMBERS
 from tflite_exporter.operators.support.permuting import along_axis
@@ -38,6 +39,33 @@ _scan("Cumprod", np.multiply)
 @lowering("Cumsum")
 def _lower_cumsum(b: Lowerer, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
     return b.builtin("CUMSUM", x, b.cast(axis, INT32), exclusive=exclusive, reverse=reverse)
+
+
+@decomposition("Cumprod")
+def _product_in_a_loop(
+    b: Builder, x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False
+) -> Value | None:
+    """Integers must stay exact, so along an axis of unknown length a loop does the steps of `_product_by_doubling`."""
+    if x.dtype.is_float or axis.constant is None or x.shape is None:
+        return None
+    index = normal_axis(axis.item(), x.rank)
+    if isinstance(x.dims[index], int):
+        return None
+
+    def shifted(b: Builder, value: Value, distance: Value) -> Value:
+        tf, length = b.tf, b.value(value.dims[index])
+        sources = (tf.AddV2 if reverse else tf.Sub)(tf.Range(0, length, 1), distance)
+        inside = tf.Minimum(tf.Maximum(sources, 0), tf.Sub(length, 1))
+        is_inside = tf.Reshape(tf.Equal(inside, sources), [-1, *[1] * (x.rank - 1 - index)])
+        return tf.SelectV2(is_inside, tf.GatherV2(value, inside, index), 1)
+
+    one = b.constant(1)
+    start = [one, b.value(x.dims[index]), shifted(b, x, one) if exclusive else x]
+    cond, body = (b.child(name, [value.type for value in start]) for name in ("more_factors", "double_factors"))
+    cond.graph.outputs = [cond.tf.Less(*cond.graph.inputs[:2])]
+    distance, length, products = body.graph.inputs
+    body.graph.outputs = [body.tf.Mul(distance, 2), length, body.tf.Mul(products, shifted(body, products, distance))]
+    return b.op("While", *start, cond=cond.graph, body=body.graph)[2]
 
 
 @lowering("Cumprod")
