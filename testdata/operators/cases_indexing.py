@@ -104,6 +104,7 @@ CASES = [
     *(case("MatrixSetDiagV3", X, noise(2, 4, 3), [-1, 2], align=align, unknown="batch") for align in ALIGNMENTS),
     *(case("MatrixDiagPartV3", X, [-2, 3], 5.0, align=align, unknown="batch") for align in ALIGNMENTS),
     *(case("MatrixDiagV3", X, k, -1, -1, 0.0) for k in (-2, 1)),
+    *(case("MatrixDiagV3", X[..., :0], k, -1, -1, 3.0, unknown="batch") for k in (-2, 1)),
     *(case("MatrixDiagPartV3", X, k, 5.0) for k in (-2, 1, 3)),
     case("Diag", noise(2, 3)),
     case("DiagPart", noise(2, 3, 2, 3)),

@@ -44,6 +44,12 @@ def _of_product(node: Node) -> Iterator[_Rows]:
             yield _Rows({at: node.inputs[at].rank + axis for at in sizes}, rank + axis)
 
 
+def _of_gathered_slices(node: Node) -> Iterator[_Rows]:
+    rank, depth = node.inputs[0].rank, node.inputs[1].dims[-1]
+    for axis in range(depth, rank) if isinstance(depth, int) else ():
+        yield _Rows({0: axis}, node.output.rank - rank + axis)
+
+
 def _of_mirror_padding(node: Node) -> Iterator[_Rows]:
     for axis, pair in enumerate(node.inputs[1].array if node.inputs[1].constant else ()):
         if not pair.any():
@@ -64,6 +70,7 @@ _ROWS: dict[str, Callable[[Node], Iterator[_Rows]]] = {
     **dict.fromkeys(("tfl.CONV_2D", "tfl.DEPTHWISE_CONV_2D", "tfl.AVERAGE_POOL_2D", "tfl.MAX_POOL_2D"), _of_images),
     **dict.fromkeys(("tfl.DEPTH_TO_SPACE", "tfl.SPACE_TO_DEPTH"), _of_images),
     "tfl.BATCH_MATMUL": _of_product,
+    "tfl.GATHER_ND": _of_gathered_slices,
     "tfl.MIRROR_PAD": _of_mirror_padding,
     "tfl.REVERSE_SEQUENCE": _of_reversed_sequences,
     "tfl.UNPACK": _of_unpacking,

@@ -82,7 +82,7 @@ def _from_diagonals(
     low, high = _band(k)
     size = _matrix_size(packed.shape[-1], low, high, rows.item(), columns.item())
     blank = np.full((*packed.shape[: -2 if low < high else -1], *size), padding, packed.dtype)
-    return _set_diagonals(blank, packed, k, align=align)
+    return _set_diagonals(blank, packed, k, align=align) if packed.shape[-1] else blank
 
 
 def _diagonals(x: Array, k: Array, padding: Array, *, align: str = _DEFAULT_ALIGN) -> Array:
@@ -183,6 +183,8 @@ def _spread_diagonals(
         return b.tf.Pad(b.tf.MatrixDiag(packed), [*[[0, 0]] * (packed.rank - 1), [below, above], [above, below]])
     size = _matrix_size(int(packed.dims[-1]), low, high, rows.item(), columns.item())
     flat = _flatten_last(b, packed, 2 if low < high else 1)
+    if packed.dims[-1] == 0:
+        return b.tf.Fill([*flat.dims[:-1], *size], padding)
     return _gather_or_pad(b, flat, _packed_positions(*size, low, high, align), padding)
 
 

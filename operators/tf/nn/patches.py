@@ -14,7 +14,7 @@ from tflite_exporter.operators.support.attributes import required
 from tflite_exporter.operators.support.precision import lowest, widened
 from tflite_exporter.operators.support.windows import DataFormat, Window, ranked_shape, with_rank
 from tflite_exporter.schema.errors import InvalidNode
-from tflite_exporter.schema.ir.dims import Shape, lower_bound, product
+from tflite_exporter.schema.ir.dims import Shape, Size, lower_bound, product
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.limits import MAX_ELEMENTS
@@ -39,7 +39,8 @@ def gather_windows(b: Builder, x: Value, window: Window, fill: Any) -> Value:
         x = tf.PadV2(x, [(0, 0), *pads, (0, 0)], fill)
     # One spatial axis is gathered at a time. Its output positions are merged into the batch, and its taps into the
     # taps of the earlier axes.
-    outer, taps = batch, 1
+    outer: Size | Value = batch
+    taps = 1
     sizes = [size + before + after for size, (before, after) in zip(spatial, pads, strict=True)]
     for axis, (count, size) in enumerate(zip(counts, map(int, window.sizes), strict=True)):
         starts = tf.Reshape(tf.Mul(tf.Range(0, count, 1), window.strides[axis]), [-1, 1])

@@ -24,6 +24,7 @@ STEPS = {
     "depth to space": (lambda net, x: net.op("DepthToSpace", x, block_size=2), (0, 4, 4, 1)),
     "space to depth": (lambda net, x: net.op("SpaceToDepth", x, block_size=2), (0, 1, 1, 16)),
     "unpack": (lambda net, x: net.op("Unpack", x, num=4, axis=3), (0, 2, 2)),
+    "slices": (lambda net, x: net.op("GatherNd", net.op("Transpose", x, [3, 0, 1, 2]), [[1], [3]]), (2, 0, 2, 2)),
     "mirror": (lambda net, x: net.op("MirrorPad", x, [[0, 0], [1, 1], [0, 0], [0, 0]], mode="REFLECT"), (0, 4, 2, 4)),
     "reversed sequences": (lambda net, x: net.op("ReverseSequence", x, lengths(net, x), seq_dim=1), (0, 2, 2, 4)),
     "rows and columns": (lambda net, x: net.op("MatMul", rows(net, x), rows(net, x), transpose_b=True), (0, 0)),
