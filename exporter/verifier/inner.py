@@ -48,7 +48,7 @@ class InnerTensors:
         wanted = {v: array for v, array in self._record(call, _MAX_LATEST_BYTES).items() if array.dtype.kind == "f"}
         tensors, others = self._read([call, nudged], wanted)
         pairs = [
-            (v, _unclamped(tensors[v]), array)
+            (v, _unclamped(tensors[v], array), array)
             for v, array in wanted.items()
             if v in tensors and tensors[v].shape == array.shape
         ]
@@ -115,11 +115,11 @@ class InnerTensors:
         return found
 
 
-def _unclamped(got: Array) -> Array:
+def _unclamped(got: Array, wanted: Array) -> Array:
     """The runtime's own kernels give the largest finite float for infinity."""
     if got.dtype != np.float32:
         return got
-    return np.where(np.abs(got) == np.finfo(np.float32).max, np.copysign(np.inf, got), got)
+    return np.where((np.abs(got) == np.finfo(np.float32).max) & (got != wanted), np.copysign(np.inf, got), got)
 
 
 def _has_other_values(got: Array, wanted: Array, tolerance: float) -> bool:

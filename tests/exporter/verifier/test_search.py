@@ -8,6 +8,7 @@ from tflite_exporter import ConverterError, verify
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.verifier import inner
 from tflite_exporter.verifier.shapes import candidate_shapes
 
 
@@ -87,3 +88,9 @@ def test_an_inner_infinity_that_the_runtime_clamps_is_no_fault():
     x = net.op("Relu", net.input(noise(4, 8)))
     y = net.op("ArgMin", net.op("SelectV2", net.op("Less", net.op("RealDiv", 1.0, x), -1.0), -1.0, x), 1)
     assert net.convert(y).report.verification.status == "passed"
+
+
+def test_the_largest_float_of_an_empty_segment_is_not_taken_for_a_clamped_infinity():
+    largest = np.finfo(np.float32).max
+    wanted = np.float32([largest, np.inf, -largest, -np.inf])
+    np.testing.assert_array_equal(inner._unclamped(wanted.clip(-largest, largest), wanted), wanted)
