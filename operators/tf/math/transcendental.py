@@ -107,14 +107,16 @@ def _cosh(b: Lowerer, x: Value) -> Value:
 
 def _asinh(b: Lowerer, x: Value) -> Value:
     tf = b.tf
-    half = tf.Mul(tf.Abs(x), 0.5)
-    # Half of sqrt(x^2 + 1), which equals half of |x| long before the square overflows.
-    root = tf.Maximum(tf.Sqrt(tf.AddV2(tf.Square(tf.Minimum(half, 1e4)), 0.25)), half)
-    return _identity_near_zero(b, x, 0.02, tf.Mul(tf.AddV2(tf.Log(tf.AddV2(half, root)), _LN_2), tf.Sign(x)))
+    quarter = tf.Mul(tf.Abs(x), 0.25)
+    # A quarter of sqrt(x^2 + 1), which equals a quarter of |x| long before the square overflows.
+    root = tf.Maximum(tf.Sqrt(tf.AddV2(tf.Square(tf.Minimum(quarter, 1e4)), 1 / 16)), quarter)
+    return _identity_near_zero(b, x, 0.02, tf.Mul(tf.AddV2(tf.Log(tf.AddV2(quarter, root)), 2 * _LN_2), tf.Sign(x)))
 
 
 def _acosh(b: Lowerer, x: Value) -> Value:
-    return b.tf.Mul(_asinh(b, b.tf.Sqrt(b.tf.Mul(b.tf.Sub(x, 1), 0.5))), 2)
+    """2 asinh(sqrt((x - 1) / 2)). XNNPACK's root is wrong for the largest floats, so it is taken of a quarter."""
+    tf = b.tf
+    return tf.Mul(_asinh(b, tf.Mul(tf.Sqrt(tf.Mul(tf.Sub(x, 1), 1 / 8)), 2)), 2)
 
 
 def _atanh(b: Lowerer, x: Value) -> Value:

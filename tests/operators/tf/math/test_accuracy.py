@@ -55,6 +55,7 @@ def test_kernel_of_error_function_on_long_arrays(op):
     np.testing.assert_allclose(got, [*expected * 20, np.nan], rtol=2e-6, atol=1e-37)
 
 
-def test_the_logarithm_of_the_largest_float_plus_one():
+@pytest.mark.parametrize(("op", "exact"), [("Log1p", math.log1p), ("Asinh", math.asinh), ("Acosh", math.acosh)])
+def test_logarithms_of_the_largest_float(op, exact):
     net, x = Net(), np.full(4, np.finfo(np.float32).max)
-    np.testing.assert_allclose(run(net.convert(net.op("Log1p", net.input(x))).data, x)[0], np.log(x), rtol=1e-5)
+    np.testing.assert_allclose(run(net.convert(net.op(op, net.input(x))).data, x)[0], exact(x[0]), rtol=1e-5)
