@@ -337,6 +337,7 @@ def integers(kit):
     outputs = [L.GlobalAveragePooling1D()(whole), L.GlobalMaxPooling1D()(small), L.MaxPooling1D()(whole)]
     outputs += [L.ReLU(40)(whole), L.Average()([whole, whole + 1]), L.Dot(1)([whole, whole]), small + small]
     outputs += [L.Resizing(12, 3)(L.Reshape((6, 3, 1))(small)), L.CategoryEncoding(90, dtype="int32")(whole[:, 0])]
+    outputs += [L.UpSampling2D((3, 1), interpolation="bilinear")(L.Reshape((6, 3, 1))(x)) for x in (small, whole)]
     outputs += [L.Dense(2)(whole / 7 - 1), small / 3, L.SpectralNormalization(L.Embedding(90, 2))(whole[:, 0])]
     if not kit.v3:
         return [*outputs, whole / 7, tf.cast(whole * 2**24 / 7, "int32"), tf.math.divide_no_nan(whole, whole % 3)]

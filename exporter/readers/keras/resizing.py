@@ -103,7 +103,7 @@ def resize_to_fit(
     fill_value: float = 0.0,
     data_format: str | None = None,
 ) -> Value:
-    """`keras.ops.image.resize`, which rounds the result of integers to their type."""
+    """`keras.ops.image.resize`."""
     target = per_axis(size, 2)
 
     def change(x: Value) -> Value:
@@ -114,8 +114,14 @@ def resize_to_fit(
             x = _pad_to_aspect(call, x, target, fill_value)
         return resize(call, x, target, interpolation, antialias)
 
-    y = on_images(call, x, data_format, change)
-    if y.dtype is not x.dtype and x.dtype.is_integer:
-        limits = np.iinfo(x.dtype.numpy)
-        y = clip(call, call.tf.Round(y), float(limits.min), float(limits.max))
-    return call.b.cast(y, x.dtype)
+    return in_original_type(call, on_images(call, x, data_format, change), x.dtype)
+
+
+def in_original_type(call: LayerCall, resized: Value, dtype: dtypes.DType) -> Value:
+    """Keras 3 rounds resized integers to their type. Before 3.6 it left them as floats."""
+    if resized.dtype is not dtype and dtype.is_integer:
+        if call.keras3 and call.release.minor < 6:
+            call.warn_of_change("resized integers are rounded to their type")
+        limits = np.iinfo(dtype.numpy)
+        resized = clip(call, call.tf.Round(resized), float(limits.min), float(limits.max))
+    return call.b.cast(resized, dtype)

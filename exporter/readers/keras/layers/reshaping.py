@@ -19,7 +19,7 @@ from tflite_exporter.readers.keras.expressions import (
     transpose,
 )
 from tflite_exporter.readers.keras.kinds import layer, ranks
-from tflite_exporter.readers.keras.resizing import resize
+from tflite_exporter.readers.keras.resizing import in_original_type, resize
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Size, exact_quotient, is_static, product
 from tflite_exporter.schema.ir.graph import Value
@@ -90,6 +90,7 @@ def _upsampling(
         if interpolation != "nearest" and call.release.is_early:
             call.warn_of_change("UpSampling2D samples at the centers of pixels")
         x = resize(call, x, sizes, interpolation)
+        x = in_original_type(call, x, inputs.dtype) if call.keras3 else x
     else:
         for axis, factor in enumerate(factors, 1):
             x = repeat(call, x, factor, axis)
