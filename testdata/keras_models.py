@@ -340,11 +340,15 @@ def integers(kit):
     outputs += [L.UpSampling2D((3, 1), interpolation="bilinear")(L.Reshape((6, 3, 1))(x)) for x in (small, whole)]
     outputs += [L.Dense(2)(whole / 7 - 1), small / 3, L.SpectralNormalization(L.Embedding(90, 2))(whole[:, 0])]
     if not kit.v3:
+        outputs += [L.RandomHeight(0.5)(L.Reshape((6, 3, 1))(small))]
         return [*outputs, whole / 7, tf.cast(whole * 2**24 / 7, "int32"), tf.math.divide_no_nan(whole, whole % 3)]
     ops, signed = kit.keras.ops, kit.input(6, 3, below=120, dtype="int8")
     outputs += [ops.sum(small, 1), ops.prod(signed[:, :3], 1), ops.max(small > 99, 1), ops.square(small > 99)]
     outputs += [small % 7, small > 300, small * 0.5, small + signed, L.Add()([small, signed]), ops.abs(small)]
     outputs += [ops.matmul(signed, ops.swapaxes(signed, 1, 2)), ops.round(whole, -1), ops.relu6(whole), whole // 0.1]
+    wide = ops.cast(whole // 30, "int64")
+    outputs += [L.Softmax()(wide), L.LeakyReLU()(wide), L.ReLU(negative_slope=0.5)(wide), L.Attention()([wide, wide])]
+    outputs += [L.Masking()(small > 99)]
     # An array keeps its own type.
     fractions = np.array([[0.5, 1.75, 2.5]] * 3, np.float32)
     outputs += [ops.tensordot(whole, fractions, 1), ops.tensordot(small, np.full((3, 2), 9, np.int32), 1)]

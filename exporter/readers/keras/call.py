@@ -116,7 +116,7 @@ class LayerCall:
             return self.b.constant(array.astype(dtype.numpy) if dtype else array)
 
     def real(self, x: Value) -> Value:
-        """Cast integers to float32. For 64-bit ones Keras 3 returns float64, so `apply` then casts the result."""
+        """Cast integers to float32. For 64-bit ones Keras 3 returns float64, so the call's results are cast to that."""
         if x.dtype.is_float or x.dtype.is_complex:
             return x
         self._has_float64 |= self.keras3 and x.dtype in (dtypes.INT64, dtypes.UINT64)
@@ -253,6 +253,8 @@ class LayerCall:
         options = {kind.renames.get(name, name): given for name, given in options.items()}
         results = leaves(self.with_options(kind.build, options, **values))
         tensors = [_as_tensor(result, leaves(self.tensors) if kind.passes_input else []) for result in results]
+        for tensor in tensors if self._has_float64 else ():
+            tensor.value = self._float64_result(tensor.value)
         for tensor in tensors if kind.keeps_mask else ():
             tensor.mask = tensor.mask or leaves(self.mask)[0]
         return tensors

@@ -55,9 +55,10 @@ def masked_softmax(call: LayerCall, x: Value, mask: Value | None, axis: Any, *, 
     return tf.SelectV2(mask, y, 0.0) if zeroes else y
 
 
-@layer("Softmax", keeps_mask=True)
+@layer("Softmax", keeps_mask=True, casts="floats")
 def _softmax_layer(call: LayerCall, inputs: Value, *, axis: Any = -1, robust_masking: bool = False) -> Value:
-    return masked_softmax(call, inputs, call.mask, axis, selects=call.keras3 or robust_masking, zeroes=call.keras3)
+    x = call.real(inputs)
+    return masked_softmax(call, x, call.mask, axis, selects=call.keras3 or robust_masking, zeroes=call.keras3)
 
 
 @layer("Activation", keeps_mask=True, passes_input=True, casts="floats")
@@ -72,11 +73,11 @@ def _relu_layer(
     return relu(call, inputs, negative_slope, max_value, threshold)
 
 
-@layer("LeakyReLU", keeps_mask=True)
+@layer("LeakyReLU", keeps_mask=True, casts="floats")
 def _leaky_relu_layer(
     call: LayerCall, inputs: Value, *, negative_slope: float = 0.3, alpha: float | None = None
 ) -> Value:
-    return leaky_relu(call, inputs, negative_slope if alpha is None else alpha)
+    return leaky_relu(call, call.real(inputs), negative_slope if alpha is None else alpha)
 
 
 @layer("ELU", keeps_mask=True)

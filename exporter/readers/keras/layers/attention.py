@@ -13,7 +13,7 @@ from tflite_exporter.readers.keras.expressions import as_mask, axes_of, choice, 
 from tflite_exporter.readers.keras.kinds import Options, layer, with_bias
 from tflite_exporter.readers.keras.layers.activations import masked_softmax
 from tflite_exporter.readers.keras.values import Tensor, leaves, listed, tensors_in
-from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dims import Size
 from tflite_exporter.schema.ir.graph import Value
@@ -56,7 +56,7 @@ def _scores(call: LayerCall, query: Value, key: Value, score_mode: str) -> Value
     return tf.Mul(tf.Sum(tf.Tanh(scaled(pairs)), [-1]), call.weight("concat_score_weight", []))
 
 
-@layer("Attention", "AdditiveAttention", weights=_single_head_weights, ignores=["use_scale"])
+@layer("Attention", "AdditiveAttention", weights=_single_head_weights, casts="floats", ignores=["use_scale"])
 def _single_head(
     call: LayerCall,
     inputs: Any,
@@ -70,7 +70,12 @@ def _single_head(
     inputs = tensors_in(inputs)
     if len(inputs) not in (2, 3):
         raise InvalidNode("it takes a list of a query, a value and perhaps a key")
-    query, value, key = inputs[0], inputs[1], inputs[-1]
+    for x in inputs:
+        if x.dtype.numpy.itemsize < 4:
+            raise Unsupported(
+                f"Keras computes its scores in {x.dtype}, which overflows; cast its inputs to float32 first"
+            )
+    query, value, key = map(call.real, (inputs[0], inputs[1], inputs[-1]))
     query_mask, value_mask = (mask and as_mask(call, mask) for mask in [*leaves(call.mask), None][:2])
     masks = [] if value_mask is None else [tf.ExpandDims(value_mask, -2)]
     allowed = _attention_mask(call, masks, query.dims[-2], key.dims[-2], causal or use_causal_mask)

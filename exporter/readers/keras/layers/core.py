@@ -98,5 +98,7 @@ def _masking(call: LayerCall, inputs: Value, *, mask_value: float = 0.0) -> Tens
     tf = call.tf
     if not inputs.dtype.is_float and mask_value != int(mask_value):
         raise InvalidNode(f"its {inputs.dtype} input cannot be {mask_value}")
+    if call.keras3 and inputs.dtype is dtypes.BOOL:
+        inputs = call.b.cast(inputs, dtypes.INT32)
     valid = tf.Any(tf.NotEqual(inputs, mask_value), [inputs.rank - 1], keep_dims=True)
     return Tensor(tf.SelectV2(valid, inputs, 0) if mask_value else inputs, squeeze(call, valid, -1))

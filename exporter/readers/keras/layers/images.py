@@ -15,8 +15,8 @@ from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.graph import Value
 
 _RANDOM_CHANGES = (
-    "Brightness ColorDegeneration ColorJitter Contrast ElasticTransform Erasing Flip GaussianBlur Grayscale Height Hue "
-    "Invert Perspective Posterization Rotation Saturation Sharpness Shear Translation Width Zoom"
+    "Brightness ColorDegeneration ColorJitter Contrast ElasticTransform Erasing Flip GaussianBlur Grayscale Hue "
+    "Invert Perspective Posterization Rotation Saturation Sharpness Shear Translation Zoom"
 )
 _AUGMENTATIONS = ["AugMix", "CutMix", "MixUp", "RandAugment", "Solarization"]
 _AUGMENTATIONS += [f"Random{change}" for change in _RANDOM_CHANGES.split()]
@@ -28,6 +28,7 @@ def _check_inference(call: LayerCall) -> None:
         raise Unsupported(CALLED_IN_TRAINING)
 
 
+@layer("RandomHeight", "RandomWidth", casts="floats", passes_input=True, stores_seed=True)
 @layer(*_AUGMENTATIONS, passes_input=True, stores_seed=True)
 def _augmentation(call: LayerCall, inputs: Any, **options: Any) -> list[Value] | list[Tensor]:
     _check_inference(call)

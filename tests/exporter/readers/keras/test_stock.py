@@ -61,3 +61,13 @@ def test_layers_that_would_compute_in_integers(entry, message):
     whole = layer("InputLayer", "x", batch_shape=[None, 2], dtype="int32")
     with pytest.raises(ConverterError, match=message):
         read(hdf5_model([whole, entry], version="3.16.0"))
+
+
+def test_attention_whose_scores_would_overflow():
+    layers = [
+        {**layer("InputLayer", "x", batch_input_shape=[None, 2, 2], dtype="uint8"), "name": "x", "inbound_nodes": []},
+        {**layer("Attention", "y", use_scale=False), "name": "y", "inbound_nodes": [[["x", 0, 0, {}]] * 2]},
+    ]
+    graph = {"name": "model", "layers": layers, "input_layers": [["x", 0, 0]], "output_layers": [["y", 0, 0]]}
+    with pytest.raises(ConverterError, match="computes its scores in uint8"):
+        read(hdf5_model({"class_name": "Functional", "config": graph}))
