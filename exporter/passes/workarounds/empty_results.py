@@ -57,4 +57,4 @@ def _sizes_as_it_runs(node: Node | None) -> bool:
         return False
     data = node.inputs[traits(node).data]
     has_parameters = any(value.constant is None and value not in data for value in node.inputs)
-    return node.op in (*_SEARCHES, "tfl.RANGE") or bool(node.subgraphs()) or has_parameters
+    return node.op in (*_SEARCHES, "tfl.RANGE", "tfl.TOPK_V2") or bool(node.subgraphs()) or has_parameters

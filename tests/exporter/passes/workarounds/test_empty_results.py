@@ -52,3 +52,9 @@ def test_no_kernel_runs_on_a_tensor_that_is_always_empty(op, attrs):
     net, x = Net(), np.zeros((3, 2, 2, 0), np.float32)
     y = net.op(op, net.input(x, shape=(None, 2, 2, 0)), **attrs)
     assert run(net.convert(y).data, x)[0].shape == x.shape
+
+
+def test_the_largest_of_no_rows_can_be_read():
+    net = Net()
+    found = net.op("Where", net.input(np.zeros((2, 3), bool)))
+    assert run(net.convert(net.op("TopKV2", found, 1)).data, np.zeros((2, 3), bool))[0].shape == (0, 1)
