@@ -104,6 +104,8 @@ def witnesses(graph: Graph) -> list[int]:
 
     A detector's count is often at its limit, and it may have one class. Its scores show any fault before them.
     """
+    if len(graph.outputs) == 1:
+        return [0]
     scores: dict[Value, Value] = {}
 
     def rule(node: Node, origins: list[Value]) -> list[Value]:

@@ -51,7 +51,7 @@ class _Search:
             and (record.agreed or isinstance(made[0].expected[index], np.ndarray))
             and 0 not in (declared[index].shape or ())
         }
-        self._witnesses = flow.witnesses(self._graph) if len(self._graph.outputs) > 1 else [0]
+        self._witnesses = flow.witnesses(self._graph)
         self._lively: set[Value] = set()
         self._inner_comparisons = 0
 
