@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tflite_exporter.base.files import PathLike, write_file
+from tflite_exporter.base.garbage import rare_garbage_collection
 from tflite_exporter.base.options import Options
 from tflite_exporter.base.outputs import Outputs
 from tflite_exporter.base.progress import report_progress
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 def convert_to_file(source: Source, output: PathLike, options: Options) -> Report:
     """Write the model to `output`, and the other files that the options name: all of them, or none."""
     options.quantization.check()
-    with Outputs() as outputs:
+    with rare_garbage_collection(), Outputs() as outputs:
         draft = outputs.reserve(output)
         depfile = None if options.depfile is None else outputs.reserve(options.depfile)
         c_array = _c_array(options.c_array, outputs)
@@ -103,7 +103,7 @@ class _Conversion(contextlib.ExitStack):
             self._readable, self._selection, notes = transform_for_export(
                 self._source, self._options.transforms, self._selection
             )
-        with self._advice(None), _without_garbage_collection():
+        with self._advice(None):
             model = read_model(self._readable, self._selection)
         model.warnings += notes
         model.sparse_weights = self._settings.sparse
@@ -245,7 +245,7 @@ class _Conversion(contextlib.ExitStack):
 
             model = reconvert_model(as_read, self._settings, options.target, for_target, self._dump)
         else:
-            with self._advice(as_read), _without_garbage_collection():
+            with self._advice(as_read):
                 model = lower_model(as_read, for_target, self._xnnpack, self._dump)
                 admit_foreign_ops(
                     model, allow_custom_ops=options.allow_custom_ops, allow_flex_ops=options.allow_flex_ops
@@ -312,18 +312,6 @@ class _Conversion(contextlib.ExitStack):
         if not is_changed or not parse_file(original.path, Parser.scales):
             return False
         return self._package != LITERT or rounds_otherwise(self._path, original.path)
-
-
-@contextlib.contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Building a graph makes many objects that all stay, so Python's collector would search them in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _deployment(options: Options) -> Deployment | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import importlib
 import os
 import signal
@@ -12,6 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from tflite_exporter.base.allocator import reuse_small_arrays
+from tflite_exporter.base.garbage import rare_garbage_collection
 from tflite_exporter.cli.source_flags import with_optional_values
 from tflite_exporter.cli.terminal import PrintError, replace_closed_streams, show, show_json, write
 from tflite_exporter.schema.errors import ConverterError
@@ -33,14 +33,11 @@ _LISTS_OF_FILES = ("benchmark", "ops", "run")
 _INTERRUPTED = 130
 # Each of these gets the clean-up of Ctrl-C, where the system has it.
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 _SPARE_HEAP_BYTES = 2**27
 
 
 def run_as_process() -> NoReturn:
     """The entry of the command, which has the whole process to itself."""
-    # A graph is many small objects that live to the end, so collecting often and freeing them at exit is wasted.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # NumPy's threads leave a core to the interpreter's process. Otherwise they spin while they wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) - 1, 1)))
     reuse_small_arrays(_SPARE_HEAP_BYTES)
@@ -49,11 +46,13 @@ def run_as_process() -> NoReturn:
         # Under nohup the hang-up is ignored, and stays so.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
-    try:
-        status = main()
-    except SystemExit as request:
-        status = int(request.code or 0)
-    os._exit(status)
+    with rare_garbage_collection():
+        try:
+            status = main()
+        except SystemExit as request:
+            status = int(request.code or 0)
+        # An ordinary exit would first free each object of the graph.
+        os._exit(status)
 
 
 def _stop(number: int, frame: object) -> NoReturn:

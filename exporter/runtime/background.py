@@ -66,7 +66,11 @@ def _sharing_the_cores() -> contextlib.AbstractContextManager[object]:
     """NumPy's threads spin while they wait for each other, so two processes must not both have one on each core."""
     if "OPENBLAS_NUM_THREADS" in os.environ:
         return contextlib.nullcontext()
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
-    limits: contextlib.AbstractContextManager[object] = threadpool_limits(max((os.cpu_count() or 1) // 2, 1), "blas")
+    pools, share = ThreadpoolController().select(user_api="blas"), max((os.cpu_count() or 1) // 2, 1)
+    # Setting a limit after a fork starts the threads again, and they spin for a while even if they get no work.
+    if all(pool["num_threads"] <= share for pool in pools.info()):
+        return contextlib.nullcontext()
+    limits: contextlib.AbstractContextManager[object] = pools.limit(limits=share)
     return limits

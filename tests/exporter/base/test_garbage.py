@@ -1,0 +1,32 @@
+import gc
+
+import pytest
+
+from tflite_exporter.base.garbage import rare_garbage_collection
+
+
+@pytest.fixture(autouse=True)
+def restored():
+    before = gc.get_threshold()
+    yield
+    gc.set_threshold(*before)
+
+
+@pytest.mark.parametrize("threshold", [0, 700, 5_000_000])
+def test_the_callers_setting_comes_back_after_an_error(threshold):
+    gc.set_threshold(threshold, 11, 12)
+    before = gc.get_threshold()
+    with pytest.raises(KeyError), rare_garbage_collection():
+        assert gc.get_threshold()[0] == (1_000_000 if threshold == 700 else threshold)
+        raise KeyError
+    assert gc.get_threshold() == before
+
+
+def test_conversions_that_overlap_in_two_threads_leave_the_setting_as_it_was():
+    gc.set_threshold(700)
+    first, second = rare_garbage_collection(), rare_garbage_collection()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    second.__exit__(None, None, None)
+    assert gc.get_threshold()[0] == 700
