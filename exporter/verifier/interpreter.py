@@ -15,6 +15,7 @@ from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES
 from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
 from tflite_exporter.runtime.runner import LITERT, Runner, threads_for
+from tflite_exporter.runtime.weight_cache import WeightCacheRunner
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
@@ -36,6 +37,12 @@ class Subject(NamedTuple):
     names_hold: bool = True
     # Whether it is run on inputs while NumPy has yet to accept them.
     runs_ahead: bool = False
+    # The file in which XNNPACK keeps its packed weights, if not in memory.
+    weight_cache: str | None = None
+
+
+class WeightCacheError(Exception):
+    """A run with a weight cache has failed, which need not be the model's fault."""
 
 
 def suits_running_ahead(model: Model, path: str) -> bool:
@@ -90,13 +97,15 @@ class Interpreter(ExitStack):
                     self._invoke(earlier)
             self._runner.seconds = seconds
             return self._invoke(call)
-        except InterpreterError:
+        except InterpreterError as error:
             self._is_current = False
+            if self._subject.weight_cache:
+                raise WeightCacheError from error
             raise
 
     def keeping_tensors(self) -> Interpreter:
         """Another one in the same state, without XNNPACK, whose `tensors` can be read."""
-        return Interpreter(self._subject._replace(xnnpack=False), self._history, keep_tensors=True)
+        return Interpreter(self._subject._replace(xnnpack=False, weight_cache=None), self._history, keep_tensors=True)
 
     def tensors(self, call: Invocation, names: Sequence[str]) -> dict[str, Array]:
         """Make the call, and read those of these tensors that the file has. Outputs also go by the source's names."""
@@ -126,7 +135,9 @@ class Interpreter(ExitStack):
         """With `prepares`, XNNPACK packs the weights while the first inputs are being made."""
         path, entries, package, xnnpack = self._subject[:4]
         threads = threads_for(path) if self._subject.runs_ahead and xnnpack else 1
-        make = partial(Runner, path, xnnpack, self._keep_tensors, package, threads)
+        make: Callable[[], Runner] = partial(Runner, path, xnnpack, self._keep_tensors, package, threads)
+        if self._subject.weight_cache:
+            make = partial(WeightCacheRunner, path, self._subject.weight_cache, threads)
         return self.enter_context(Isolated(_prepared, make, list(entries.values())[:1] if prepares else []))
 
 

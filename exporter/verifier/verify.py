@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 
 from tflite_exporter.readers.oracle import NoOracle, Oracle
 from tflite_exporter.runtime.runner import LITERT
+from tflite_exporter.runtime.weight_cache import WEIGHT_CACHE_FROM_BYTES
+from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.flow import Dependence
 from tflite_exporter.verifier.head_start import HeadStart
 from tflite_exporter.verifier.independent import FrameworkReference, Reference, SampleReference
-from tflite_exporter.verifier.interpreter import Interpreter, Subject
+from tflite_exporter.verifier.interpreter import Interpreter, Subject, WeightCacheError
 from tflite_exporter.verifier.original import Original, OriginalReference
 from tflite_exporter.verifier.references import GraphReference
 from tflite_exporter.verifier.sample import Sample
@@ -36,6 +40,26 @@ def verify_model(
         subject = subject._replace(xnnpack=False)
     if original and subject.xnnpack and not original.runs_with_xnnpack():
         subject = subject._replace(xnnpack=False)
+    verify = partial(_verify, source, sample, oracle, original, head_start)
+    if subject.package == LITERT and subject.xnnpack and os.path.getsize(subject.path) >= WEIGHT_CACHE_FROM_BYTES:
+        import tempfile
+
+        # Only a pass counts. Any other verdict is left to the interpreter.
+        with tempfile.TemporaryDirectory() as folder, suppress(ConverterError, WeightCacheError):
+            verification = verify(subject._replace(weight_cache=os.path.join(folder, "packed weights")))
+            if verification.status == "passed":
+                return verification
+    return verify(subject)
+
+
+def _verify(
+    source: Model,
+    sample: Sample,
+    oracle: Oracle | NoOracle,
+    original: Original | None,
+    head_start: HeadStart | None,
+    subject: Subject,
+) -> Verification:
     with ExitStack() as cleanup:
         reference = (
             OriginalReference(source, original, subject.xnnpack, cleanup) if original else GraphReference(source)
