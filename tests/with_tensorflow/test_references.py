@@ -136,3 +136,10 @@ def test_a_file_with_bytecode_is_never_given_to_keras(keras, tmp_path):
     report = convert(tmp_path / "m.h5", against_framework=True).report
     assert report.verification.references == ("NumPy",)
     assert any("Keras would run code" in warning for warning in report.warnings)
+
+
+def test_the_scale_of_rms_normalization_follows_its_axes_as_they_were_written():
+    keras = GENERATIONS[0]
+    model = keras.Sequential([keras.Input([3, 5, 3]), keras.layers.RMSNormalization(axis=[1, -2])])
+    model.set_weights([noise(5, 3)])
+    assert_vouched(convert(model).report.verification, "the Keras model itself")

@@ -142,7 +142,12 @@ def _permute_pack(node: Node, order: Order) -> Permuted:
 
 @decomposition("Pack")
 def _simplify_pack(b: Builder, *values: Value, axis: int = 0) -> Value | None:
-    return b.tf.ExpandDims(values[0], axis) if len(values) == 1 else None
+    if len(values) == 1:
+        return b.tf.ExpandDims(values[0], axis)
+    # PACK counts a negative axis only for the first rank that it meets, and keeps that axis when the rank changes.
+    if axis < 0 and all(value.shape is None for value in values):
+        return b.tf.ConcatV2(*(b.tf.ExpandDims(value, axis) for value in values), axis)
+    return None
 
 
 @lowering("Pack")

@@ -136,7 +136,8 @@ def _rms_normalization(call: LayerCall, x: Value, *, axis: Any = -1, epsilon: fl
     _check_not_truncated(call)
     axes = axes_of(axis, x.rank)
     y = tf.Mul(x, tf.Rsqrt(tf.AddV2(tf.Mean(tf.Square(x), axes, keep_dims=True), epsilon)))
-    return tf.Mul(y, call.weight("scale", [x.dims[axis] for axis in axes]))
+    # Keras sorts the axes as they were written, with the negative ones first.
+    return tf.Mul(y, call.weight("scale", [x.dims[written] for written in sorted(listed(axis))]))
 
 
 @layer("UnitNormalization", keeps_mask=True, casts="floats")

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -173,3 +174,14 @@ def test_segment_maximum_does_not_import_ml_dtypes(dtype, lowest, monkeypatch):
     net = Net()
     y = net.op("UnsortedSegmentMax", net.input(np.array([3, 5], dtype)), [0, 0], 2)
     net.check(y, expected=np.array([5, lowest], dtype))
+
+
+@pytest.mark.parametrize("axis", [-1, -2])
+def test_a_stack_of_unknown_rank_counts_a_negative_axis_anew_for_each_rank(axis):
+    net = Net()
+    x = net.input(X, shape=None)
+    model = net.convert(net.op("Pack", x, net.op("Neg", x), axis=axis), verify=False).data
+    call = Interpreter(model_content=model).get_signature_runner()
+    for example in (X[0], X, X[0, 0]):
+        (got,) = call(x0=example).values()
+        assert_same(got, np.stack([example, -example], axis))
