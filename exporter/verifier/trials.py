@@ -110,7 +110,8 @@ class Trials:
         if self._runs_ahead and not second:
             calls = list(filter(None, map(self.chooser.likeliest, (False, True)[: 1 + self.needs_second_run])))
             nudged = [] if self.bench.subject.quantized else list(map(self.nudge, calls[:1]))
-            self.bench.interpreter.run_ahead([*calls, *nudged])
+            # The nudged inputs have the sizes of the first, so this order saves one resizing.
+            self.bench.interpreter.run_ahead([*calls[:1], *nudged, *calls[1:]])
         head_start = self.bench.head_start
         return self.chooser.seeded(second, head_start.take(self.signature.key, second) if head_start else None)
 
