@@ -25,7 +25,8 @@ from tflite_exporter.readers.source import Source, errors_in
 from tflite_exporter.readers.tflite.description import Description, Parser, SignatureInfo, describe_file, parse_file
 from tflite_exporter.reports.result import Report
 from tflite_exporter.runtime.background import Background
-from tflite_exporter.runtime.runner import LITERT
+from tflite_exporter.runtime.isolation import starting_ahead
+from tflite_exporter.runtime.runner import LITERT, needed_modules
 from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.model import Goal, Model, Signature
 from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
@@ -96,6 +97,7 @@ class _Conversion(contextlib.ExitStack):
         report_progress("Reading")
         self._provenance = Background(partial(provenance_metadata, self._source), is_slow_to_hash(self._source))
         self.enter_context(self._provenance)
+        self.enter_context(starting_ahead(*needed_modules(self._package)))
         notes: list[str] = []
         if self._options.transforms:
             from tflite_exporter.transforms.runner import transform_for_export

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import pickle
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from tflite_exporter.runtime.processes import ForkedProcess, FreshProcess, may_fork, serve, stop
@@ -17,6 +19,10 @@ Arguments = ParamSpec("Arguments")
 DEFAULT_SECONDS = 240.0
 # How the error starts when the limit is reached.
 NO_ANSWER = "it gave no answer"
+
+
+# By the number of the process that has started it, because a fork inherits this.
+_spares: ContextVar[dict[int, FreshProcess]] = ContextVar("spares")
 
 
 class InterpreterError(ConverterError):
@@ -33,7 +39,8 @@ class Isolated(Generic[Target]):
         self.seconds = DEFAULT_SECONDS
         self._pending = 0
         self._timed_out = False
-        self._process = ForkedProcess(serve) if self._FORKS and may_fork() else FreshProcess()
+        spare = _spares.get({}).pop(os.getpid(), None)
+        self._process = spare or (ForkedProcess(serve) if self._FORKS and may_fork() else FreshProcess())
         self.send(factory, arguments, keywords)
 
     def __enter__(self) -> Isolated[Target]:
@@ -88,3 +95,19 @@ class FreshlyIsolated(Isolated[Target]):
     """For a library that the caller may have started already: a fork would have its thread pools, but no threads."""
 
     _FORKS = False
+
+
+@contextlib.contextmanager
+def starting_ahead(*modules: str) -> Iterator[None]:
+    """A new Python takes about as long to start as a small model takes to convert. A fork needs no head start.
+
+    So start the process of the next `Isolated` now. It imports the `modules` while the caller does other work.
+    """
+    spares = {} if may_fork() else {os.getpid(): FreshProcess(modules)}
+    token = _spares.set(spares)
+    try:
+        yield
+    finally:
+        _spares.reset(token)
+        for process in spares.values():
+            stop(process)

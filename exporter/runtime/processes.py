@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib
 import marshal
 import os
 import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import IO, Any, cast
 
 from tflite_exporter.base.allocator import reuse_small_arrays
@@ -68,17 +69,20 @@ class ForkedProcess:
 
 
 class FreshProcess:
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[str] = ()) -> None:
+        """It imports the `modules` at once."""
         from subprocess import DEVNULL, PIPE, Popen
 
         try:
-            child = Popen([sys.executable or "", "-c", _PROGRAM], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            child = Popen([sys.executable or "", "-c", _PROGRAM, *modules], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         except OSError as error:
             raise _start_error(error.strerror) from error
         self.requests, self.replies = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
         self.kill, self.wait = child.kill, child.wait
         self._started = False
         self.requests.write(marshal.dumps(_import_path()))
+        with contextlib.suppress(OSError):
+            self.requests.flush()
 
     def read_reply(self) -> Any:
         self._started = self._started or any(line.endswith(_GREETING) for line in self.replies)
@@ -117,10 +121,10 @@ def _reopen(descriptor: int, mode: str) -> IO[bytes]:
 
 
 def serve_standard_streams() -> None:
-    serve(sys.stdin.buffer, _reopen(1, "wb"), _GREETING)
+    serve(sys.stdin.buffer, _reopen(1, "wb"), _GREETING, sys.argv[1:])
 
 
-def serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"") -> None:
+def serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"", modules: Sequence[str] = ()) -> None:
     """The first request makes an object, and the others call functions on it."""
     import faulthandler
 
@@ -132,6 +136,10 @@ def serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"") -> Non
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies.write(greeting)
     replies.flush()
+    for module in modules:
+        # The request that needs the module meets the error again, and reports it.
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
     made: list[object] = []
     while True:
         function, arguments, keywords = pickle.load(requests)

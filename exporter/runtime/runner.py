@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES
 from tflite_exporter.schema.ir import dtypes
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES
+from tflite_exporter.schema.tflite import bindings
 
 LITERT = "ai_edge_litert"
 # How the error starts when the model is not run because of its size.
@@ -28,6 +29,11 @@ _MAX_THREADS = 4
 def threads_for(path: str) -> int:
     """How many suit XNNPACK, whose results do not depend on that."""
     return min(os.cpu_count() or 1, _MAX_THREADS) if os.path.getsize(path) >= PARALLEL_FROM_BYTES else 1
+
+
+def needed_modules(package: str) -> tuple[str, ...]:
+    """What a process imports to make a `Runner`."""
+    return __name__, f"{package}.interpreter", bindings.MODULE
 
 
 def open_interpreter(
@@ -115,6 +121,10 @@ class Runner:
         results = self.run(signature, to_stored(signature, inputs))
         return [info.real(array) for info, array in zip(signature.outputs, results, strict=True)]
 
+    def run_each(self, signature: SignatureInfo, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:
+        """`run_real` on the inputs of each call."""
+        return [self.run_real(signature, inputs) for inputs in calls]
+
     def tensor(self, subgraph: int, index: int, copy: bool = True) -> Array:
         shape = self._wrapper.TensorSize(index, subgraph)
         if 0 in shape:
@@ -140,3 +150,15 @@ class Runner:
     def reset_layers(self) -> None:
         """Clear the state that fused recurrent layers keep between runs. Resource variables keep their values."""
         self._interpreter.reset_all_variables()
+
+
+def prepared(make: Callable[[], Runner], entries: Sequence[SignatureInfo]) -> Runner:
+    """One that is ready for these signatures with every unknown size at 1, so XNNPACK has packed their weights."""
+    runner = make()
+    for entry in entries:
+        try:
+            runner.allocate(entry, [[1 if size is None else size for size in x.shape or ()] for x in entry.inputs])
+        except (RuntimeError, MemoryError):
+            # These sizes need not suit the model, and a failure may leave the interpreter unusable.
+            return make()
+    return runner

@@ -14,7 +14,7 @@ import numpy as np
 from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES
 from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
-from tflite_exporter.runtime.runner import LITERT, Runner, threads_for
+from tflite_exporter.runtime.runner import LITERT, Runner, prepared, threads_for
 from tflite_exporter.runtime.weight_cache import WeightCacheRunner
 from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import Array
@@ -79,7 +79,7 @@ class Interpreter(ExitStack):
         if calls and self._is_current:
             entry = self._subject.entries[calls[0].signature.key]
             try:
-                self._runner.send(_run_each, (entry, list(map(self._fed, calls))), {})
+                self._runner.send(Runner.run_each, (entry, list(map(self._fed, calls))), {})
                 self._running = calls
             except InterpreterError:
                 self._is_current = False
@@ -138,23 +138,8 @@ class Interpreter(ExitStack):
         make: Callable[[], Runner] = partial(Runner, path, xnnpack, self._keep_tensors, package, threads)
         if self._subject.weight_cache:
             make = partial(WeightCacheRunner, path, self._subject.weight_cache, threads)
-        return self.enter_context(Isolated(_prepared, make, list(entries.values())[:1] if prepares else []))
-
-
-def _prepared(make: Callable[[], Runner], entries: Sequence[SignatureInfo]) -> Runner:
-    runner = make()
-    for entry in entries:
-        try:
-            runner.allocate(entry, [[1 if size is None else size for size in x.shape or ()] for x in entry.inputs])
-        except (RuntimeError, MemoryError):
-            # These sizes need not suit the model, and a failure may leave the interpreter unusable.
-            return make()
-    return runner
+        return self.enter_context(Isolated(prepared, make, list(entries.values())[:1] if prepares else []))
 
 
 def _is_same(call: Invocation, other: Invocation) -> bool:
     return other.signature is call.signature and all(map(np.array_equal, other.inputs, call.inputs))
-
-
-def _run_each(runner: Runner, entry: SignatureInfo, calls: Sequence[Sequence[Array]]) -> list[list[Array]]:
-    return [runner.run_real(entry, inputs) for inputs in calls]

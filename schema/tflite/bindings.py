@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 from tflite_exporter.schema.errors import ConverterError
 
+MODULE = "ai_edge_litert.schema_py_generated"
 IDENTIFIER = b"TFL3"
 SCHEMA_VERSION = 3
 ALIGNMENT = 16
@@ -15,9 +17,7 @@ ALIGNMENT = 16
 
 @cache
 def generated() -> Any:
-    from ai_edge_litert import schema_py_generated
-
-    return schema_py_generated
+    return importlib.import_module(MODULE)
 
 
 def is_tflite(head: bytes) -> bool:

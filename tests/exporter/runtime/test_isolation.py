@@ -4,13 +4,16 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import psutil
 import pytest
 from ai_edge_litert import interpreter
 
 from support import TESTDATA
 from tflite_exporter import ConverterError, convert
-from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.isolation import InterpreterError, Isolated, starting_ahead
+from tflite_exporter.runtime.processes import may_fork
 from tflite_exporter.runtime.runner import Runner
 
 
@@ -119,3 +122,16 @@ def test_conversions_in_threads_do_not_disturb_each_other():
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(job, [1, 2]))
     assert together == [job(1), job(2)]
+
+
+def test_a_new_python_is_started_ahead_for_the_next_object_only():
+    is_imported = partial(Isolated, eval, "'tabnanny' in __import__('sys').modules", {})
+    with starting_ahead("no_such_module", "tabnanny"), is_imported() as first, is_imported() as second:
+        assert (first.call(bool), second.call(bool)) == (not may_fork(), False)
+
+
+def test_a_python_that_was_started_ahead_in_vain_is_stopped():
+    before = psutil.Process().children()
+    with starting_ahead():
+        pass
+    assert psutil.Process().children() == before
