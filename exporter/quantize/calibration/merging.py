@@ -33,13 +33,17 @@ def merge_statistics(parts: Sequence[Statistics]) -> tuple[Statistics, list[Stat
 
 
 def _joined_rows(parts: Sequence[Array | None]) -> list[Array]:
-    """All rows, and then for each part those of the others. They are views of one array that has all rows twice."""
+    """All rows, and then for each part those of the others. They are views of one array, whose first rows repeat."""
     present = [rows for rows in parts if rows is not None]
     if len(present) == 1:
         return [present[0], *(present[0] if rows is None else rows[:0] for rows in parts)]
-    twice = np.concatenate(present * 2)
-    total, ends = len(twice) // 2, np.cumsum([0, *(0 if rows is None else len(rows) for rows in parts)])
-    return [twice[:total], *(twice[end : start + total] for start, end in itertools.pairwise(ends))]
+    ends = np.cumsum([0, *(0 if rows is None else len(rows) for rows in parts)])
+    ring, total = np.concatenate([*present, *(rows for rows in parts[:-2] if rows is not None)]), ends[-1]
+    return [
+        ring[:total],
+        *(ring[end : start + total] for start, end in itertools.pairwise(ends[:-1])),
+        ring[: ends[-2]],
+    ]
 
 
 def _joined_spreads(spreads: Sequence[Spread], rows: Array) -> Spread:

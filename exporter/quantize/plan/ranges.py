@@ -117,10 +117,11 @@ def _least_error(spreads: Sequence[Spread], low: float, high: float) -> Range:
     """The range with the least squared error of rounding and clipping together."""
     below, above, rounded = np.zeros(len(_SHARES)), np.zeros(len(_SHARES)), 0.0
     for spread in spreads:
-        below += _clipping_errors(-spread.rows, -spread.lows, spread.seen, -low * _SHARES)
+        if spread.lows.min() < 0:
+            below += _clipping_errors(-spread.rows, -spread.lows, spread.seen, -low * _SHARES)
         above += _clipping_errors(spread.rows, spread.highs, spread.seen, high * _SHARES)
         # Zero is exact.
-        rounded += np.count_nonzero(spread.rows) / spread.rows.size if spread.rows.size else 1.0
+        rounded += np.count_nonzero(spread.rows != 0) / spread.rows.size if spread.rows.size else 1.0
     steps = (high * _SHARES - low * _SHARES[:, None]) / 255
     errors = rounded * steps**2 / 12 + below[:, None] + above
     best_low, best_high = np.unravel_index(errors.argmin(), errors.shape)
@@ -131,7 +132,7 @@ def _clipping_errors(rows: Array, extremes: Array, count: int, limits: Array) ->
     """The mean squared excess over each limit. The rows that were kept may miss the extremes, which count too."""
 
     def excess(values: Array) -> Array:
-        tail = np.sort(values[values > limits[-1]]).astype(np.float64)[::-1]
+        tail = np.sort(np.compress((values > limits[-1]).ravel(), values)).astype(np.float64)[::-1]
         beyond = np.searchsorted(-tail, -limits)
         sums, squares = (np.concatenate([[0], power.cumsum()])[beyond] for power in (tail, tail**2))
         total: Array = squares - 2 * limits * sums + beyond * limits**2
