@@ -15,6 +15,7 @@ from tflite_exporter.operators.core.registry import ALL_INPUTS, decomposition, k
 from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, mover, zeros
 from tflite_exporter.operators.support.shapes import elements, same_shape
 from tflite_exporter.schema.errors import InvalidNode
+from tflite_exporter.schema.ir.constant import LARGE
 from tflite_exporter.schema.ir.dims import Shape, at_most, is_static, product
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Value
@@ -153,21 +154,29 @@ def _gather_main_diagonal(b: Builder, x: Value) -> Value:
     return b.tf.GatherV2(_flatten_last(b, x, 2), b.tf.Mul(b.tf.Range(0, length, 1), columns + 1), -1)
 
 
+def _is_right_aligned(diagonals: Array, align: str) -> Array:
+    return np.where(diagonals > 0, align.startswith("RIGHT"), align.endswith("RIGHT"))
+
+
 def _packed_positions(rows: int, columns: int, low: int, high: int, align: str) -> Array:
     """For each cell of a matrix, its position in the flattened packed diagonals, or -1."""
     row, column = np.indices((rows, columns))
     diagonal = column - row
     longest = _packed_length(rows, columns, low, high)
     spare = longest - np.minimum(rows + np.minimum(diagonal, 0), columns - np.maximum(diagonal, 0))
-    to_right = np.where(diagonal > 0, align.startswith("RIGHT"), align.endswith("RIGHT"))
-    positions = (high - diagonal) * longest + np.minimum(row, column) + spare * to_right
+    positions = (high - diagonal) * longest + np.minimum(row, column) + spare * _is_right_aligned(diagonal, align)
     return np.where((low <= diagonal) & (diagonal <= high), positions, -1)
+
+
+def _after_padding(b: Builder, flat: Value, padding: Value) -> Value:
+    """Each row starts with one element of `padding`."""
+    return b.tf.PadV2(flat, [*[[0, 0]] * (flat.rank - 1), [1, 0]], padding)
 
 
 def _gather_or_pad(b: Builder, flat: Value, positions: Array, padding: Value) -> Value:
     """Gather along the last axis, with `padding` for a position of -1."""
     if (positions < 0).any():
-        flat, positions = b.tf.PadV2(flat, [*[[0, 0]] * (flat.rank - 1), [1, 0]], padding), positions + 1
+        flat, positions = _after_padding(b, flat, padding), positions + 1
     return b.tf.GatherV2(flat, positions, -1)
 
 
@@ -206,11 +215,28 @@ def _gather_diagonals(b: Builder, x: Value, k: Value, padding: Value, *, align: 
     if low == high and not is_static(x.dims[-2:]):
         corner = [*[0] * (x.rank - 2), max(-high, 0), max(high, 0)]
         return b.tf.MatrixDiagPart(b.tf.StridedSlice(x, corner, [0] * x.rank, [1] * x.rank, end_mask=2**x.rank - 1))
+    if not is_static(x.dims[-2:]) and high - low < LARGE:
+        diagonals = np.arange(high, low - 1, -1, dtype=np.int32)[:, None]
+        return _gather_band_of_unknown_size(b, x, diagonals, padding, align)
     rows, columns = map(int, x.dims[-2:])
     positions = _packed_positions(rows, columns, low, high, align).ravel()
     cells = np.full((high - low + 1, _packed_length(rows, columns, low, high)), -1)
     cells.flat[positions[positions >= 0]] = np.flatnonzero(positions >= 0)
     return _gather_or_pad(b, _flatten_last(b, x, 2), cells if low < high else cells[0], padding)
+
+
+def _gather_band_of_unknown_size(b: Builder, x: Value, diagonals: Array, padding: Value, align: str) -> Value:
+    """`diagonals` is a column of their numbers. The positions of their elements are computed at run time."""
+    tf, (rows, columns) = b.tf, map(b.value, x.dims[-2:])
+    first_rows, first_columns = np.maximum(-diagonals, 0), np.maximum(diagonals, 0)
+    lengths = tf.Minimum(tf.Sub(rows, first_rows), tf.Sub(columns, first_columns))
+    longest = tf.Minimum(tf.Sub(rows, first_rows.min()), tf.Sub(columns, first_columns.min()))
+    shifts = tf.Mul(tf.Sub(longest, lengths), _is_right_aligned(diagonals, align).astype(np.int32))
+    steps = tf.Sub(tf.Range(0, longest, 1), shifts)
+    cells = tf.AddV2(tf.Mul(tf.AddV2(steps, first_rows), columns), tf.AddV2(steps, first_columns))
+    is_inside = tf.LogicalAnd(tf.GreaterEqual(steps, 0), tf.Less(steps, lengths))
+    padded = _after_padding(b, _flatten_last(b, x, 2), padding)
+    return tf.GatherV2(padded, tf.SelectV2(is_inside, tf.AddV2(cells, 1), 0), -1)
 
 
 @kernel("Diag")

@@ -60,6 +60,10 @@ def _gather(x: Array, indices: Array, axis: Array | None = None, *, batch_dims: 
     position = normal_axis(0 if axis is None else axis.item(), x.ndim)
     if batch and position == 0:
         position = batch
+    shape = (*x.shape[:position], *indices.shape[batch:], *x.shape[position + 1 :])
+    # TensorFlow does not look at the indices of an empty result.
+    if 0 in shape:
+        return np.empty(shape, x.dtype)
     check_indices(indices, x.shape[position])
     if not batch:
         return np.asarray(np.take(x, indices, position), x.dtype)
@@ -68,7 +72,7 @@ def _gather(x: Array, indices: Array, axis: Array | None = None, *, batch_dims: 
     count = math.prod(x.shape[:batch])
     rows = x.reshape(count, math.prod(x.shape[batch:position]), *x.shape[position:])
     picked = rows[np.arange(count)[:, None], :, indices.reshape(count, math.prod(indices.shape[batch:]))]
-    return picked.swapaxes(1, 2).reshape(*x.shape[:position], *indices.shape[batch:], *x.shape[position + 1 :])
+    return picked.swapaxes(1, 2).reshape(shape)
 
 
 @decomposition("Gather")
@@ -88,7 +92,8 @@ def _gather_axes(x: Value, indices: Value, axis: Value, batch_dims: int) -> tupl
 @shape_rule("GatherV2")
 def _gathered(x: Value, indices: Value, axis: Value, *, batch_dims: int = 0) -> Shape:
     position, batch = _gather_axes(x, indices, axis, batch_dims)
-    if indices.constant is not None and not isinstance(size := x.dims[position], Dim):
+    other_sizes = (*x.dims[:position], *x.dims[position + 1 :])
+    if indices.constant is not None and not isinstance(size := x.dims[position], Dim) and 0 not in other_sizes:
         check_indices(indices.array, size)
     batch_sizes = map(unify, x.dims[:batch], indices.dims[:batch])
     return (*batch_sizes, *x.dims[batch:position], *indices.dims[batch:], *x.dims[position + 1 :])

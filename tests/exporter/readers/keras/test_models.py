@@ -209,3 +209,12 @@ def test_a_registered_function_may_give_every_real_attribute():
 
     register_keras_layer("Mine", build)
     assert read(hdf5_model([INPUT, layer("Mine", "mine")])).signatures[0].graph.outputs[0].shape[1:] == (1,)
+
+
+@pytest.mark.parametrize(("version", "is_doubtful"), [("3.5.0", True), ("3.6.0", False)])
+def test_resized_integers_are_rounded_with_a_warning_if_the_files_keras_did_not(version, is_doubtful):
+    layers = [layer("InputLayer", "x", batch_shape=[1, 1, 2, 1], dtype="uint8")]
+    layers.append(layer("Resizing", "resizing", height=1, width=4, interpolation="bilinear"))
+    model = read(hdf5_model(layers, version=version))
+    assert evaluate(model, np.uint8([0, 3]).reshape(1, 1, 2, 1))[0].ravel().tolist() == [0, 1, 2, 3]
+    assert any("resized integers are rounded" in warning for warning in model.warnings) == is_doubtful

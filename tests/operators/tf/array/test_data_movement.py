@@ -185,3 +185,25 @@ def test_a_stack_of_unknown_rank_counts_a_negative_axis_anew_for_each_rank(axis)
     for example in (X[0], X, X[0, 0]):
         (got,) = call(x0=example).values()
         assert_same(got, np.stack([example, -example], axis))
+
+
+@pytest.mark.parametrize("align", ["LEFT_RIGHT", "RIGHT_LEFT", "LEFT_LEFT", "RIGHT_RIGHT"])
+@pytest.mark.parametrize("band", [(-1, 1), (1, 2), (-2, -1)])
+def test_a_band_of_diagonals_of_matrices_of_unknown_size(band, align):
+    net = Net()
+    y = net.op("MatrixDiagPartV3", net.input(X, shape=(2, None, None)), list(band), 7.0, align=align)
+    model = net.convert(y, sample=net.feeds).data
+    for x in (X, noise(2, 5, 3)):
+        diagonals = {k: np.diagonal(x, k, 1, 2) for k in range(band[1], band[0] - 1, -1)}
+        longest = max(diagonal.shape[1] for diagonal in diagonals.values())
+        expected = np.full((2, len(diagonals), longest), 7.0)
+        for row, (k, diagonal) in enumerate(diagonals.items()):
+            start = longest - diagonal.shape[1] if align.split("_")[k <= 0] == "RIGHT" else 0
+            expected[:, row, start : start + diagonal.shape[1]] = diagonal
+        assert_same(run(model, x)[0], expected)
+
+
+def test_the_indices_of_an_empty_gather_do_not_matter():
+    net = Net()
+    nothing = net.op("Slice", net.input(X), [0, 0, 0], [0, 0, -1])
+    net.check(net.op("GatherV2", nothing, [1, 0, 0], 0), expected=np.zeros((3, 0, 4), np.float32))

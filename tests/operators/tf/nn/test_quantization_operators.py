@@ -52,3 +52,11 @@ def test_the_first_version_has_its_range_in_attributes():
     net = Net()
     y = net.op("QuantizeAndDequantize", net.input([-9.0, 0.26]), range_given=True, input_min=-12.8, input_max=1.0)
     net.check(y, expected=[-9.0, 0.3])
+
+
+def test_the_largest_float_below_a_half_rounds_to_zero():
+    below = np.nextafter(np.float32(0.5), np.float32(0))
+    net = Net()
+    x = net.input(np.float32([below, -below, 0.5, -0.5]))
+    y = build(net, x, {"op": "QuantizeV2", "inputs": [-127.0, 127.0], "attrs": {"T": "qint8", "mode": "SCALED"}})
+    assert run(net.convert(y, verify=False).data, *net.feeds.values())[0].tolist() == [0, 0, 1, -1]
