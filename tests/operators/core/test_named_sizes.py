@@ -31,7 +31,8 @@ def test_adding_the_first_rows_of_a_table_keeps_the_length():
 
 def test_a_noted_size_of_zero_does_not_hide_an_operator_that_cannot_be_converted():
     net = Net()
-    part = net.op("MatrixDiagPartV3", net.input(np.ones((4, 5), np.float32), shape=(4, None)), [0, 1], 0.0)
+    # A band as wide as this needs a known number of columns.
+    part = net.op("MatrixDiagPartV3", net.input(np.ones((4, 5), np.float32), shape=(4, None)), [0, 20_000], 0.0)
     noted = net.graph_def.node[-1].attr["_output_shapes"].list.shape.add()
     noted.dim.add(size=2)
     noted.dim.add(size=0)
