@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from support import Net, noise
@@ -44,8 +43,14 @@ def test_the_packed_weights_go_to_the_cache_and_the_verdict_is_the_same(tried, m
 def test_inputs_and_outputs_keep_their_places(tried):
     net = Net()
     second, first = net.input(noise(2, 8)), net.input(noise(8))
-    outputs = net.op("Sub", second, first), net.op("Tanh", first)
+    outputs = net.op("Sub", second, first), net.op("Mul", net.op("Tanh", first), net.input(2.0))
     assert net.convert(*outputs[::-1]).report.verification.status == "passed"
+    assert len(tried) == 1
+
+
+def test_an_output_may_get_its_size_during_the_run(tried):
+    net, y = dense(noise(64, 20))
+    assert net.convert(net.op("Tile", y, net.op("Shape", y))).report.verification.status == "passed"
     assert len(tried) == 1
 
 
@@ -63,10 +68,9 @@ def test_a_wrong_file_fails_in_the_interpreter_too(tried, monkeypatch):
     "build",
     [
         lambda net: net.op("Identity", net.input(noise(2, 3))),
-        lambda net: net.op("Where", net.op("Greater", net.input(noise(40)), np.float32(0))),
         lambda net: net.op("Complex", net.input(noise(4)), noise(4)),
     ],
-    ids=["an input as the output", "a size that depends on the content", "another type"],
+    ids=["an input as the output", "another type"],
 )
 def test_what_the_cache_cannot_run_is_no_false_alarm(build):
     net = Net()
