@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import Cost, paired_latency, partitions, prepared, run_process
+from measure import Cost, median_cost, paired_latency, partitions, prepared, run_process
 
 from tflite_exporter.readers.tflite.description import describe_file
 
@@ -46,13 +46,15 @@ def measure(model, folder, arguments):
     """A row, or the reason why there is none."""
     files = [folder / "theirs.tflite", folder / "ours.tflite"]
     convert = [sys.executable, "-m", "tflite_exporter", "convert", model, "-o", files[1]]
-    verified, ours = (run_process(convert + flags, arguments.repeats, files[1]) for flags in ([], ["--no-verify"]))
-    if not ours or not verified:
+    if not run_process(convert):
         return "ours fails"
     signature = describe_file(files[1]).signatures[0]
     ends = [",".join(info.name for info in infos) for infos in (signature.inputs, signature.outputs)]
     command = [arguments.tensorflow_python, HERE / "tensorflow_convert.py", model, files[0], *ends]
-    theirs = run_process(command, arguments.tensorflow_repeats, files[0])
+    # They take turns, so that a change in the machine's load meets all of them.
+    turns = [(convert, files[1]), ([*convert, "--no-verify"], files[1]), (command, files[0])]
+    rounds = [[run_process(command, output=output) for command, output in turns] for _ in range(arguments.repeats)]
+    verified, ours, theirs = map(median_cost, zip(*rounds, strict=True))
     if not theirs:
         return f"TensorFlow fails / {ours.seconds:.2f} / {verified.seconds:.2f}"
     descriptions, interpreters = list(map(describe_file, files)), list(map(prepared, files))
@@ -84,8 +86,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="default: a few standard models, built on the spot")
     parser.add_argument("--tensorflow-python", default=sys.executable, help="a Python that has TensorFlow")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of our converter; the median counts")
-    parser.add_argument("--tensorflow-repeats", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each converter; the median counts")
     parser.add_argument("--latency-seconds", type=float, default=2.0)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as built:

@@ -38,7 +38,12 @@ def run_process(command, repeats=1, output=None):
         if int(status):
             return None
         costs.append(Cost(float(seconds), int(maxrss) / _MAXRSS_PER_MEGABYTE))
-    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+    return median_cost(costs)
+
+
+def median_cost(costs):
+    """None if any run has failed."""
+    return Cost(*map(statistics.median, zip(*costs, strict=True))) if all(costs) else None
 
 
 def prepared(path):
