@@ -177,6 +177,8 @@ class RoundingNoise:
                 # Small whole numbers, such as sizes, masks and the zeros of a ReLU, are exact in any runtime.
                 inexact = (piece != np.round(piece)) | ((sizes >= 2**16) & (sizes < np.inf))
                 target[:] = np.where(inexact | whole_numbers_too, piece + noise * (sizes + typical), piece)
+                # An overflow would make the spread infinite, which excuses any difference.
+                np.copyto(target, piece, where=~np.isfinite(target))
                 if self._flushes:
                     target[sizes < np.finfo(np.float32).tiny] *= 0
         return disturbed

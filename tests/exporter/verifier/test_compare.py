@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from support import noise
-from tflite_exporter.verifier.compare import explained_by_rounding
+from tflite_exporter.verifier.compare import RoundingNoise, explained_by_rounding
 
 EXPECTED = noise(10_000)
 
@@ -29,3 +29,12 @@ def jumped(count, size, seed):
 )
 def test_only_what_noise_does_too_is_put_down_to_rounding(got, noisy, explained):
     assert explained_by_rounding(got, EXPECTED, noisy, 1e-3) == explained
+
+
+def test_noise_does_not_overflow_and_so_excuse_any_error_after_the_largest_float():
+    x = np.float32([np.finfo(np.float32).max, np.finfo(np.float32).min, *range(1, 9)])
+    roots, *noisy = (np.sqrt(abs(y)) for y in (x, *(RoundingNoise(1e-3, n).disturb(x) for n in range(6))))
+    for position in (0, 1):
+        wrong = roots.copy()
+        wrong[position] *= 1.5
+        assert not explained_by_rounding(wrong, roots, noisy, 1e-2)
