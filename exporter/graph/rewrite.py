@@ -93,7 +93,7 @@ class Rules(Generic[Kind]):
                 node = node.next
                 continue
             marker.insert_before(node)
-            applied = next((rule for rule in rules if self._try(rule, b, node, marker)), None)
+            applied = next((rule for rule in rules if rewrite_node(b, node, rule)), None)
             following = marker.next if applied else node.next
             marker.remove()
             if applied:
@@ -105,31 +105,33 @@ class Rules(Generic[Kind]):
             node = following
         return budget != allowed
 
-    @staticmethod
-    def _try(rule: Rule[Kind], b: Kind, node: Node, marker: Node) -> bool:
-        b.move_before(node)
-        try:
-            results = rule(b, node)
-        except Unsupported:
-            results = None
-        unused: list[Node] = []
-        built = marker.next
-        while built is not node:
-            unused.append(built)
-            built = built.next
-        if results is None:
-            remove_unused(unused)
-            return False
-        pairs = list(zip(node.outputs, as_values(results), strict=True))
-        # Folding drops the scale of a constant.
-        applies = all(old.quantization == new.quantization for old, new in pairs)
-        if applies:
-            for old, new in pairs:
-                if check.ENABLED:
-                    check.check_replacement(old, new, f"{node}: the rule {rule.__name__}")
-                refine(new, old)
-                old.replace_with(new)
-            unused += [value.producer for value in node.inputs if value.producer is not None]
-            node.remove()
+
+def rewrite_node(b: Kind, node: Node, rule: Rule[Kind]) -> bool:
+    """Try one rule on one node. Returns whether it applied."""
+    b.move_before(node)
+    previous = node.previous
+    try:
+        results = rule(b, node)
+    except Unsupported:
+        results = None
+    unused: list[Node] = []
+    built = previous.next
+    while built is not node:
+        unused.append(built)
+        built = built.next
+    if results is None:
         remove_unused(unused)
-        return applies
+        return False
+    pairs = list(zip(node.outputs, as_values(results), strict=True))
+    # Folding drops the scale of a constant.
+    applies = all(old.quantization == new.quantization for old, new in pairs)
+    if applies:
+        for old, new in pairs:
+            if check.ENABLED:
+                check.check_replacement(old, new, f"{node}: the rule {rule.__name__}")
+            refine(new, old)
+            old.replace_with(new)
+        unused += [value.producer for value in node.inputs if value.producer is not None]
+        node.remove()
+    remove_unused(unused)
+    return applies

@@ -20,6 +20,7 @@ from tflite_exporter.passes.simplify import arithmetic, clamps, layout, weights
 from tflite_exporter.passes.tied_weights import tie_weights
 from tflite_exporter.passes.workarounds.empty_operands import allow_empty_operands
 from tflite_exporter.passes.workarounds.empty_results import protect_empty_results
+from tflite_exporter.passes.workarounds.exact_resizes import make_resizes_exact
 from tflite_exporter.passes.workarounds.exact_roots import make_roots_exact
 from tflite_exporter.passes.workarounds.repeated_reads import separate_reads
 from tflite_exporter.passes.workarounds.shared_buffers import protect_shared_buffers
@@ -73,6 +74,7 @@ LOWERING = (
     Stage("simplify", SIMPLIFY.apply),
     # Late, because nothing folds into an operator that has an activation.
     Stage("fuse-activations", Rules(Lowerer, layout.RULES, clamps.FUSE).apply),
+    Stage("make-resizes-exact", make_resizes_exact, LITERT),
     Stage("make-roots-exact", make_roots_exact, XNNPACK),
     Stage("allow-short-inputs", allow_short_inputs, XNNPACK),
     Stage("allow-empty-operands", allow_empty_operands, LITERT),

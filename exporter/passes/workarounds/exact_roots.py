@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.support.precision import TINY
-from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.passes.workarounds.whole_numbers import TRUNCATIONS, made_whole
+from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model
 
 _EXACT_SQUARES_BELOW = 2.0**12
@@ -14,14 +14,13 @@ _EXACT_SQUARES_BELOW = 2.0**12
 def make_roots_exact(model: Model) -> None:
     """Only those that are cut to a whole number."""
     for graph in model.graphs():
-        for node in graph:
-            if node.op == "tfl.SQRT" and _is_cut(node.output):
-                readers, root, b = list(node.output.uses), node.output, Lowerer(graph)
-                b.move_before(node.next)
-                b.scope = node.name
-                exact = _corrected(b, node.inputs[0], root)
-                for reader, position in readers:
-                    reader.set_input(position, exact)
+        for node in made_whole(graph, "tfl.SQRT", by=TRUNCATIONS):
+            readers, root, b = list(node.output.uses), node.output, Lowerer(graph)
+            b.move_before(node.next)
+            b.scope = node.name
+            exact = _corrected(b, node.inputs[0], root)
+            for reader, position in readers:
+                reader.set_input(position, exact)
 
 
 def _corrected(b: Lowerer, x: Value, root: Value) -> Value:
@@ -30,18 +29,3 @@ def _corrected(b: Lowerer, x: Value, root: Value) -> Value:
     whole = tf.Round(root)
     rest = tf.RealDiv(tf.Sub(x, tf.Mul(whole, whole)), tf.Maximum(tf.AddV2(root, whole), TINY))
     return tf.SelectV2(tf.Less(root, _EXACT_SQUARES_BELOW), tf.AddV2(whole, rest), root)
-
-
-def _is_cut(value: Value) -> bool:
-    pending = [value]
-    for current in pending:
-        for reader, _ in current.uses:
-            if _cuts(reader):
-                return True
-            if traits(reader).reshapes:
-                pending.append(reader.output)
-    return False
-
-
-def _cuts(node: Node) -> bool:
-    return node.op in ("tfl.FLOOR", "tfl.CEIL") or (node.op == "tfl.CAST" and node.output.dtype.is_integer)

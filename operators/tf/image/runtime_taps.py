@@ -42,11 +42,16 @@ def _normalized_inside(b: Builder, pixels: Value, weights: Value, old: Value) ->
     return tf.DivNoNan(weights, tf.Sum(weights, [1], keep_dims=True))
 
 
+def sample_points(b: Builder, old: Value, new: Value, alignment: Alignment) -> Value:
+    """Where each output pixel lies in the input. `old` and `new` are float scalars."""
+    tf, half = b.tf, 0.5 if alignment.half_pixel_centers else 0.0
+    return tf.Sub(tf.Mul(tf.AddV2(_float_range(b, new), half), _step(b, old, new, alignment.align_corners)), half)
+
+
 def bicubic_taps(b: Builder, old: Value, new: Value, alignment: Alignment, weight_at: Filter) -> tuple[Value, Value]:
     """`old` and `new` are float scalars. The pixels and their weights are floats [output pixels, taps]."""
-    tf, half = b.tf, 0.5 if alignment.half_pixel_centers else 0.0
-    centers = tf.AddV2(tf.ExpandDims(_float_range(b, new), 1), half)
-    points = tf.Sub(tf.Mul(centers, _step(b, old, new, alignment.align_corners)), half)
+    tf = b.tf
+    points = tf.ExpandDims(sample_points(b, old, new, alignment), 1)
     below, around = tf.Floor(points), [-1.0, 0.0, 1.0, 2.0]
     fractions = tf.Mul(tf.Round(tf.Mul(tf.Sub(points, below), float(TABLE_STEPS))), 1 / TABLE_STEPS)
     pixels, weights = tf.AddV2(below, around), _weights(b, tf.Sub(around, fractions), 2, weight_at)
