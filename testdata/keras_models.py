@@ -232,6 +232,25 @@ def masked_nans(kit):
     return [L.GlobalAveragePooling1D()(L.LayerNormalization(epsilon=0)(L.Masking()(kit.input(None, 3, padded=True))))]
 
 
+def masks_of_other_ranks(kit):
+    """Keras 3 does not apply the mask of an operand to which it has to add an axis."""
+    L, grid, other = kit.layers, kit.input(4, 4, 2, padded=True), kit.input(4, 4, 2)
+    steps = L.Masking()(kit.input(4, 2, padded=True))
+    operands = [[other, steps], [steps, other]] + ([[other, steps, L.Masking()(grid)]] if kit.v3 else [])
+    return [merge()(each) for merge in (L.Add, L.Multiply, L.Maximum, L.Minimum) for each in operands] + [grid * 2]
+
+
+def convolutions_with_two_batch_axes(kit):
+    if kit.v3:
+        return None
+    L, lines, images = kit.layers, kit.input(None, 4, 3), kit.input(2, 4, 4, 3)
+    layers = [L.Conv1D(2, 2, activation="relu"), L.Conv1D(2, 2, padding="causal", activation=L.Softmax(1))]
+    return [layer(lines) for layer in layers] + [
+        L.Conv2D(2, 3, 2, "same")(images),
+        L.TimeDistributed(layers[0])(images),
+    ]
+
+
 def nesting(kit):
     L, keras, x, y = kit.layers, kit.keras, kit.input(3, name="left"), kit.input(3, name="right")
     shared, frozen = L.Dense(3, name="shared"), L.Dense(3, trainable=False)
@@ -496,3 +515,4 @@ MODELS = [activations, core, convolutions, pooling, normalization, reshaping, me
 MODELS += [recurrent, wrappers, stateful, masks, nesting, sequential, custom, keras_operators, tensorflow_functions]
 MODELS += [integers, kept_masks, namesakes, named_functions, pictures, lambdas, custom_namesakes]
 MODELS += [lookups, stock_layers, optimized, empty, time_distributed, masked_nans]
+MODELS += [masks_of_other_ranks, convolutions_with_two_batch_axes]

@@ -15,6 +15,7 @@ from tflite_exporter.readers.keras.expressions import (
     choice,
     is_channels_first,
     per_axis,
+    rank_in_class_name,
     reshape,
     spatial_rank,
     squeeze,
@@ -91,6 +92,10 @@ def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
         use_bias: bool = True,
         **options: Any,
     ) -> Value:
+        # All axes before the spatial ones and the channels are the batch.
+        batch = inputs.dims[: -1 - rank_in_class_name(call)]
+        if len(batch) > 1:
+            inputs = reshape(call, inputs, [math.prod(batch), *inputs.dims[len(batch) :]])
         window = KernelGeometry.of(call, spatial_rank(call, inputs), kernel_size, strides, dilation_rate, padding)
         y = call.with_options(
             core, options, window.to_operator_input(call, channels_to_last(call, inputs, data_format)), window
@@ -99,8 +104,9 @@ def _convolution(core: Callable[..., Value]) -> Callable[..., Value]:
             y = call.tf.BiasAdd(y, call.weight("bias", [y.dims[-1]]))
         # Next to the convolution, the activation fuses. But a softmax or a layer must see the axes as Keras has them.
         if not is_channels_first(data_format) and activation in ("relu", "relu6"):
-            return window.from_operator_output(call, activate(call, y, activation))
-        return activate(call, channels_from_last(call, window.from_operator_output(call, y), data_format), activation)
+            y, activation = activate(call, y, activation), None
+        y = channels_from_last(call, window.from_operator_output(call, y), data_format)
+        return activate(call, reshape(call, y, [*batch, *y.dims[1:]]) if len(batch) > 1 else y, activation)
 
     return build
 

@@ -40,7 +40,10 @@ def _elementwise(call: LayerCall, inputs: Any) -> Tensor:
     values, masks = _operands(call, inputs)
     if name == "Subtract" and len(values) != 2:
         raise InvalidNode(f"it takes 2 inputs, not {len(values)}")
-    values = [expand_to_rank(call, value, max(other.rank for other in values), 1) for value in values]
+    rank = max(value.rank for value in values)
+    # An operand that has to be given more axes loses its mask on the way, though that still counts for the result's.
+    own_masks = [mask if value.rank == rank else None for value, mask in zip(values, masks, strict=True)]
+    values = [expand_to_rank(call, value, rank, 1) for value in values]
     known = [mask for mask in masks if mask is not None]
     mask = None
     if known and not call.keras3:
@@ -48,7 +51,7 @@ def _elementwise(call: LayerCall, inputs: Any) -> Tensor:
     elif len(known) == len(masks):
         mask = reduce(tf.LogicalOr, known)
     if known and call.keras3 and name in ("Maximum", "Minimum", "Multiply"):
-        return Tensor(_without_masked(call, _OPERATORS[name], values, masks), mask)
+        return Tensor(_without_masked(call, _OPERATORS[name], values, own_masks), mask)
     y = reduce(getattr(tf, _OPERATORS[name]), values)
     if name == "Average" and y.dtype.is_float:
         y = tf.Mul(y, 1 / len(values))
