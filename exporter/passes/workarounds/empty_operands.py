@@ -8,13 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Set
 from typing import NamedTuple
 
+from tflite_exporter.graph.rewrite import rewrite_node
+from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.passes.workarounds.empty_results import MAY_GIVE_NOTHING
 from tflite_exporter.passes.workarounds.spare_rows import run_with_spare_rows
 from tflite_exporter.schema.ir.dims import Size, free_sizes, is_free, lower_bound
-from tflite_exporter.schema.ir.graph import Graph, Node
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model
 
 _MAX_SLICED_RANK = 5
+_SOFTMAXES = ("tfl.SOFTMAX", "tfl.LOG_SOFTMAX")
 
 
 class _Rows(NamedTuple):
@@ -28,6 +31,10 @@ class _Rows(NamedTuple):
 
 def _of_images(node: Node) -> Iterator[_Rows]:
     yield _Rows({0: 0}, 0)
+
+
+def _of_pool(node: Node) -> Iterator[_Rows]:
+    return (_Rows({0: axis}, axis) for axis in (0, 3))
 
 
 def _of_product(node: Node) -> Iterator[_Rows]:
@@ -56,6 +63,12 @@ def _of_mirror_padding(node: Node) -> Iterator[_Rows]:
             yield _Rows({0: axis}, axis)
 
 
+def _of_reversal(node: Node) -> Iterator[_Rows]:
+    x, axes = node.inputs
+    if axes.constant is not None:
+        yield from (_Rows({0: axis}, axis) for axis in range(max(at % x.rank for at in axes.ints()) + 1, x.rank))
+
+
 def _of_reversed_sequences(node: Node) -> Iterator[_Rows]:
     yield _Rows({0: node.attrs["batch_dim"], 1: 0}, node.attrs["batch_dim"])
 
@@ -67,12 +80,13 @@ def _of_unpacking(node: Node) -> Iterator[_Rows]:
 
 
 _ROWS: dict[str, Callable[[Node], Iterator[_Rows]]] = {
-    **dict.fromkeys(("tfl.CONV_2D", "tfl.DEPTHWISE_CONV_2D", "tfl.AVERAGE_POOL_2D", "tfl.MAX_POOL_2D"), _of_images),
-    **dict.fromkeys(("tfl.DEPTH_TO_SPACE", "tfl.SPACE_TO_DEPTH"), _of_images),
+    **dict.fromkeys(("tfl.CONV_2D", "tfl.DEPTHWISE_CONV_2D", "tfl.DEPTH_TO_SPACE", "tfl.SPACE_TO_DEPTH"), _of_images),
+    **dict.fromkeys(("tfl.AVERAGE_POOL_2D", "tfl.MAX_POOL_2D"), _of_pool),
     "tfl.BATCH_MATMUL": _of_product,
     "tfl.GATHER_ND": _of_gathered_slices,
     "tfl.MIRROR_PAD": _of_mirror_padding,
     "tfl.REVERSE_SEQUENCE": _of_reversed_sequences,
+    "tfl.REVERSE_V2": _of_reversal,
     "tfl.UNPACK": _of_unpacking,
 }
 
@@ -81,8 +95,12 @@ def allow_empty_operands(model: Model) -> None:
     for graph in model.graphs():
         possibly_zero = _possibly_zero(graph)
         for node in graph if possibly_zero else ():
-            if node.op in _ROWS and all(_can_be_sliced(x.shape) for x in (*node.inputs, *node.outputs)):
+            if not all(_can_be_sliced(x.shape) for x in (*node.inputs, *node.outputs)):
+                continue
+            if node.op in _ROWS:
                 _protect(graph, node, possibly_zero)
+            elif node.op in _SOFTMAXES and _may_be_zero(node.output.dims[-1], possibly_zero):
+                rewrite_node(Lowerer(graph), node, _softmax_of_at_least_one)
 
 
 def _possibly_zero(graph: Graph) -> set[Size]:
@@ -115,3 +133,12 @@ def _protect(graph: Graph, node: Node, possibly_zero: Set[Size]) -> None:
     if chosen:
         added = [{rows.inputs[at]: 1 for rows in chosen if at in rows.inputs} for at in range(len(node.inputs))]
         run_with_spare_rows(graph, node, added, [rows.output for rows in chosen if rows.output is not None])
+
+
+def _softmax_of_at_least_one(b: Lowerer, node: Node) -> Value:
+    """A spare element would take its share from the others, so it is added only where there are none."""
+    tf, x = b.tf, node.inputs[0]
+    after_last_axis = [(0, 0)] * (x.rank - 1) + [(0, 1)]
+    is_empty = tf.Sub(1, tf.Minimum(b.value(x.dims[-1]), 1))
+    padded = tf.Pad(x, tf.Mul(is_empty, after_last_axis))
+    return tf.Slice(b.builtin(node.kind, padded, like=padded, **node.attrs), [0] * x.rank, tf.Shape(x))

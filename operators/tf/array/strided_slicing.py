@@ -106,6 +106,9 @@ class _AxisSlice(NamedTuple):
             return Dim()
         if self.start is None and self.stop is None:
             return (self.size + abs(self.step) - 1) // abs(self.step)
+        match self.start, self.stop, self.step:
+            case int(from_end), None, 1 if from_end < 0 and at_most(0, self.size):
+                return minimum(self.size, -from_end)
         bounds = (0 if self.start is None else self.start, self.size if self.stop is None else self.stop)
         start, stop = (bound + self.size if at_most(bound, -1) else bound for bound in bounds)
         # Bounds are clamped, so the length has a formula only where the start is provably inside.
