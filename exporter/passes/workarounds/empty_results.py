@@ -14,6 +14,7 @@ from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Model
 
 _SEARCHES = ("tfl.WHERE", "tfl.UNIQUE")
+_ALWAYS_SIZE_AS_THEY_RUN = (*_SEARCHES, "tfl.RANGE", "tfl.TOPK_V2", "tfl.UNSORTED_SEGMENT_")
 # These can give an empty result although none of their inputs is empty.
 MAY_GIVE_NOTHING = (
     *_SEARCHES,
@@ -57,4 +58,4 @@ def _sizes_as_it_runs(node: Node | None) -> bool:
         return False
     data = node.inputs[traits(node).data]
     has_parameters = any(value.constant is None and value not in data for value in node.inputs)
-    return node.op in (*_SEARCHES, "tfl.RANGE", "tfl.TOPK_V2") or bool(node.subgraphs()) or has_parameters
+    return node.op.startswith(_ALWAYS_SIZE_AS_THEY_RUN) or bool(node.subgraphs()) or has_parameters

@@ -58,3 +58,9 @@ def test_the_largest_of_no_rows_can_be_read():
     net = Net()
     found = net.op("Where", net.input(np.zeros((2, 3), bool)))
     assert run(net.convert(net.op("TopKV2", found, 1)).data, np.zeros((2, 3), bool))[0].shape == (0, 1)
+
+
+def test_sums_of_segments_without_columns_can_be_read():
+    net, x = Net(), np.ones((4, 3), np.float32)
+    sums = net.op("UnsortedSegmentSum", net.op("Slice", net.input(x), [0, 0], net.input([4, 2])), [0, 2, 0, 1], 3)
+    assert run(net.convert(sums, verify=False).data, x, [4, 0])[0].shape == (3, 0)
