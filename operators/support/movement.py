@@ -14,11 +14,13 @@ from tflite_exporter.operators.core.registry import FIRST_INPUT
 from tflite_exporter.operators.support.declarations import QUANTIZED
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir import dtypes as t
+from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.dtypes import Array, DType
 from tflite_exporter.schema.ir.graph import TensorType, Value
 
 # Above this rank, XNNPACK still takes over some operators, and then fails.
 MAX_DELEGATED_RANK = 6
+MAX_INT32 = 2**31 - 1
 NUMBERS = (t.FLOAT32, t.INT8, t.UINT8, t.INT16, t.INT32, t.INT64)
 # For each type that few kernels take, an integer type of the same width.
 _SAME_BITS = {t.FLOAT64: t.INT64, t.COMPLEX64: t.INT64, t.UINT64: t.INT64, t.UINT32: t.INT32}
@@ -72,9 +74,22 @@ def move_by_position(b: Builder, x: Value, rearrange: Callable[[Value], Value]) 
 def as_int32(b: Builder, indices: Value) -> Value:
     """Sizes and positions, which many kernels take only as int32."""
     if indices.constant is not None and indices.dtype is not t.INT32:
-        limits = np.iinfo(np.int32)
-        return b.constant(np.clip(indices.array.astype(np.int64), limits.min + 1, limits.max), t.INT32)
+        return b.constant(np.clip(indices.array.astype(np.int64), -MAX_INT32, MAX_INT32), t.INT32)
     return b.cast(indices, t.INT32)
+
+
+def clamped_to_int32(b: Builder, indices: Value) -> Value:
+    """As `as_int32`, for positions that may lie far outside a tensor, where a plain cast could bring them inside."""
+    if indices.dtype is t.INT64 and indices.constant is None and not _fits_int32(indices):
+        indices = b.tf.Maximum(b.tf.Minimum(indices, MAX_INT32), -MAX_INT32)
+    return as_int32(b, indices)
+
+
+def _fits_int32(indices: Value) -> bool:
+    if (known := indices.known_elements()) is not None:
+        return all(not item.opaque if isinstance(item, Dim) else abs(item) <= MAX_INT32 for item in known)
+    cast = indices.made_by("tfl.CAST")
+    return bool(indices.made_by("tfl.ARG_MAX", "tfl.ARG_MIN") or (cast and cast.inputs[0].dtype is t.INT32))
 
 
 def zero_of(dtype: DType) -> Array:

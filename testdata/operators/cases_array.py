@@ -100,6 +100,7 @@ CASES = [
         DEEP, [1, 0, 0, 2, 0], [0, 0, 0, 0, 1], [1, 1, 1, -1, 1], shrink_axis_mask=1, ellipsis_mask=2, new_axis_mask=4
     ),
     index(DEEP, fixed([1, 0, 1]), fixed([2, 1, 3]), shrink_axis_mask=1),
+    case("StridedSlice", X, *(fixed([bound], np.int64) for bound in (1 - 2**32, 2**32 + 1, 1))),
     case("XlaDynamicSlice", X, fixed([1, 2, -1]), [1, 2, 2]),
     case("XlaDynamicUpdateSlice", X, noise(1, 2, 2), fixed([1, 2, -1])),
     case("XlaDynamicUpdateSlice", X > 0, noise(1, 3, 2) > 0, fixed([1, 0, 1], np.int64)),

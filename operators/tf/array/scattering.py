@@ -13,7 +13,7 @@ from tflite_exporter.operators.core.builtin import Builtin, declare, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
 from tflite_exporter.operators.support.declarations import SECOND_INPUT
-from tflite_exporter.operators.support.movement import as_int32, check_indices, move, zeros
+from tflite_exporter.operators.support.movement import as_int32, check_indices, clamped_to_int32, move, zeros
 from tflite_exporter.operators.support.shapes import elements, normal_axis, same_shape, shape_in
 from tflite_exporter.operators.tf.array.gathering import indexed_shape
 from tflite_exporter.schema.errors import InvalidNode
@@ -184,7 +184,8 @@ def _one_hot_shape(indices: Value, depth: Value, on: Value, off: Value, *, axis:
 
 @lowering("OneHot")
 def _lower_one_hot(b: Lowerer, indices: Value, depth: Value, on: Value, off: Value, *, axis: int = -1) -> Value:
-    indices = indices if indices.dtype is INT64 else b.cast(indices, INT32)
+    # The kernel takes int64 indices too, but cuts them to 32 bits.
+    indices = clamped_to_int32(b, indices)
     if on.dtype is STRING:
         return b.tf.GatherV2(b.tf.Pack(off, on), b.tf.OneHot(indices, depth, 1, 0, axis=axis), 0)
     return move(b, "ONE_HOT", indices, depth, on, off, axis=axis)

@@ -19,7 +19,7 @@ from tflite_exporter.operators.core.registry import (
     shape_rule,
 )
 from tflite_exporter.operators.support.axes import fold_around, unfold
-from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, mover
+from tflite_exporter.operators.support.movement import MAX_INT32, NUMBERS, clamped_to_int32, move, mover
 from tflite_exporter.operators.support.permuting import without
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.tf.array.reshaping import constant_shape
@@ -29,7 +29,6 @@ from tflite_exporter.schema.ir.dtypes import BOOL, INT8, STRING, UINT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
 _MAX_RANK = 5
-_MAX_INT32 = 2**31 - 1
 # The start, stop and step of an empty slice. XNNPACK misreads a stop of 0 as "to the end", so the step is 2, which
 # XNNPACK leaves to the runtime's own kernel.
 _EMPTY_SLICE = (0, 0, 2)
@@ -133,7 +132,7 @@ def _range_slice(size: Size, start: Size | None, stop: Size | None, step: Size, 
         if stop == 0:
             return _AxisSlice(size, *_EMPTY_SLICE, entry=entry)
         start = None if start == 0 else start
-        stop = None if stop is None or at_most(size, stop) or at_most(_MAX_INT32, stop) else stop
+        stop = None if stop is None or at_most(size, stop) or at_most(MAX_INT32, stop) else stop
     return _AxisSlice(size, start, stop, step, entry=entry)
 
 
@@ -237,7 +236,7 @@ def _lower_strided_slice(b: Lowerer, x: Value, begin: Value, end: Value, strides
     # Unlike TensorFlow, the runtime's kernel lets begin_mask override the index of an axis that is shrunk.
     masks["begin_mask"] &= ~masks["shrink_axis_mask"]
     if not _has_known_form(x, *bounds):
-        return move(b, "STRIDED_SLICE", x, *(as_int32(b, vector) for vector in bounds), **masks)
+        return move(b, "STRIDED_SLICE", x, *(clamped_to_int32(b, vector) for vector in bounds), **masks)
     slices = _axis_slices(x, begin, end, strides, attrs)
     if len(slices) > _MAX_RANK:
         return _slice_axis_by_axis(b, x, slices, bounds)
@@ -254,15 +253,13 @@ def _constant_bounds(slices: Sequence[_AxisSlice]) -> list[Any]:
     starts = [part.start or 0 for part in slices]
     stops = [start + 1 if part.shrink else part.stop or 0 for start, part in zip(starts, slices, strict=True)]
     vectors = (starts, stops, [part.step for part in slices])
-    return [[max(-_MAX_INT32, min(int(bound), _MAX_INT32)) for bound in vector] for vector in vectors]
+    return [[max(-MAX_INT32, min(int(bound), MAX_INT32)) for bound in vector] for vector in vectors]
 
 
 def _entries(b: Builder, vector: Value, positions: list[int]) -> Value:
     """The elements of a vector of bounds at `positions`, as int32."""
-    if any(not isinstance(bound, Dim) and abs(bound) > _MAX_INT32 for bound in elements(vector)):
-        vector = b.tf.Maximum(b.tf.Minimum(vector, _MAX_INT32), -_MAX_INT32)
     whole = positions == list(range(int(vector.dims[0])))
-    return as_int32(b, vector if whole else b.tf.GatherV2(vector, positions, 0))
+    return clamped_to_int32(b, vector if whole else b.tf.GatherV2(vector, positions, 0))
 
 
 def _bits(flags: Sequence[bool]) -> int:

@@ -10,7 +10,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import as_int32, check_indices
+from tflite_exporter.operators.support.movement import as_int32, check_indices, clamped_to_int32
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape, may_equal, product, shape_text
@@ -107,7 +107,7 @@ def _register(reduction: _Reduction) -> None:
         if dtype is INT64:
             return _reduce_through_mask(b, reduction, data, ids, count)
         if not is_extremum or dtype in _TYPES or dtype.numpy.itemsize > 2:
-            return b.builtin(builtin, data, as_int32(b, ids), as_int32(b, count))
+            return b.builtin(builtin, data, clamped_to_int32(b, ids), as_int32(b, count))
         # An empty segment gets the limit of the wider type, which the narrow one cannot hold.
         wide = b.op(unsorted, b.cast(data, FLOAT32 if dtype.is_float else INT32), ids, count)[0]
         limit = b.constant(reduction.start(dtype.numpy), wide.dtype)
