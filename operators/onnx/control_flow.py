@@ -9,6 +9,7 @@ import numpy as np
 from tflite_exporter.operators.onnx.loops import branch, repeat
 from tflite_exporter.operators.onnx.table import Body, Ints, Item, operator, refuse
 from tflite_exporter.operators.onnx.tensor import Tensor, stack, tensor, tf
+from tflite_exporter.operators.support.movement import MAX_INT32
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Dim
 from tflite_exporter.schema.ir.dtypes import BOOL, INT32, INT64
@@ -50,7 +51,7 @@ def _loop(limit: Tensor | None, condition: Tensor | None, *carried: Item, body: 
     first = condition or tensor(True, BOOL)
     if limit and not all(isinstance(item, Tensor) for item in carried):
         return _unrolled(limit.item(), first, list(carried), body)
-    count = limit and limit.reshape().clip(0, 2**31 - 1).cast(INT32)
+    count = limit and limit.reshape().clip(0, MAX_INT32).cast(INT32)
     stays_true = first.known.is_all(True)
 
     def step(number: Tensor, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from tflite_exporter.operators.onnx.tensor import Length, Tensor, op, stack, tensor, tf
 from tflite_exporter.operators.onnx.tracing import Trace, current_trace
+from tflite_exporter.operators.support.movement import MAX_INT32
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size
 from tflite_exporter.schema.ir.dtypes import INT32, VARIANT
@@ -58,7 +59,7 @@ def repeat(
     more = test.tf.Less(test.graph.inputs[0], test.graph.inputs[own + len(lists)])
     test.graph.outputs = [test.tf.LogicalAnd(more, test.graph.inputs[1]) if until_false else more]
 
-    total = tensor(2**31 - 1 if count is None else count)
+    total = tensor(MAX_INT32 if count is None else count)
     shapes = [_element_shape(row) for row in rows]
     empty = [
         (tf.TensorListReserve if counted else tf.EmptyTensorList)(

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from tflite_exporter.operators.onnx.indices import as_indices
 from tflite_exporter.operators.onnx.table import Flags, Ints, check_choice, operator
 from tflite_exporter.operators.onnx.tensor import Length, Tensor, arange, concat, op, tensor, tf, where
-from tflite_exporter.operators.support.movement import zero_of
+from tflite_exporter.operators.support.movement import MAX_INT32, zero_of
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import at_most
 from tflite_exporter.schema.ir.dtypes import INT32
 
 # A slice's bound of this magnitude or more means "to the end".
-_OPEN_END = 2**31 - 1
+_OPEN_END = MAX_INT32
 
 
 @operator("Concat")

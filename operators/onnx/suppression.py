@@ -7,6 +7,7 @@ import numpy as np
 from tflite_exporter.operators.onnx.loops import repeat
 from tflite_exporter.operators.onnx.table import operator
 from tflite_exporter.operators.onnx.tensor import Tensor, arange, concat, op, stack, tensor, tf
+from tflite_exporter.operators.support.movement import MAX_INT32
 from tflite_exporter.schema.ir.dtypes import INT32, INT64
 
 
@@ -26,7 +27,7 @@ def _non_max_suppression(
     if center_point_box:
         centres, sizes = boxes.split(2)
         boxes = concat([centres - sizes / 2, centres + sizes / 2], -1)
-    max_boxes = tf.Minimum(limit.reshape().clip(0, 2**31 - 1).cast(INT32), count)
+    max_boxes = tf.Minimum(limit.reshape().clip(0, MAX_INT32).cast(INT32), count)
     thresholds = (
         iou_threshold.reshape() if iou_threshold else 0.0,
         score_threshold.reshape() if score_threshold else -np.inf,

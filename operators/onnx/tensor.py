@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tflite_exporter.operators.onnx.tracing import Trace, current_trace
+from tflite_exporter.operators.support.movement import MAX_INT32
 from tflite_exporter.operators.support.shapes import elements, normal_axis
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Dim, Shape, Size, product
@@ -98,7 +99,7 @@ class Tensor:
         if not any(unknown):
             return list(known)
         # Exporters write the largest int64 for "to the end".
-        flat = (self if self.dtype is INT32 else self.clip(1 - 2**31, 2**31 - 1).cast(INT32)).reshape(-1)
+        flat = (self if self.dtype is INT32 else self.clip(-MAX_INT32, MAX_INT32).cast(INT32)).reshape(-1)
         return [flat[index] if unknown[index] else size for index, size in enumerate(known)]
 
     def axis(self, axis: int) -> int:
