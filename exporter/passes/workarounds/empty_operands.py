@@ -95,11 +95,9 @@ def allow_empty_operands(model: Model) -> None:
     for graph in model.graphs():
         possibly_zero = _possibly_zero(graph)
         for node in graph if possibly_zero else ():
-            if not all(_can_be_sliced(x.shape) for x in (*node.inputs, *node.outputs)):
-                continue
-            if node.op in _ROWS:
+            if node.op in _ROWS and _can_be_sliced(node):
                 _protect(graph, node, possibly_zero)
-            elif node.op in _SOFTMAXES and _may_be_zero(node.output.dims[-1], possibly_zero):
+            elif node.op in _SOFTMAXES and _can_be_sliced(node) and _may_be_zero(node.output.dims[-1], possibly_zero):
                 rewrite_node(Lowerer(graph), node, _softmax_of_at_least_one)
 
 
@@ -120,8 +118,8 @@ def _may_be_zero(size: Size, possibly_zero: Set[Size]) -> bool:
     return not possibly_zero.isdisjoint(free_sizes(size)) and lower_bound(size, least=0) < 1
 
 
-def _can_be_sliced(shape: tuple[Size, ...] | None) -> bool:
-    return shape is not None and len(shape) <= _MAX_SLICED_RANK
+def _can_be_sliced(node: Node) -> bool:
+    return all(x.shape is not None and x.rank <= _MAX_SLICED_RANK for x in (*node.inputs, *node.outputs))
 
 
 def _protect(graph: Graph, node: Node, possibly_zero: Set[Size]) -> None:

@@ -10,8 +10,8 @@ SHADES = np.arange(256, dtype=np.uint8)
 PICTURES = np.tile(SHADES[:, None, None, None], (1, 6, 9, 3))
 
 
-def resized(net, shape=..., size=(11, 7), **alignment):
-    return net.op("ResizeBilinear", net.input(PICTURES, shape), size, **alignment)
+def resized(net, shape=..., **alignment):
+    return net.op("ResizeBilinear", net.input(PICTURES, shape), (11, 7), **alignment)
 
 
 @pytest.mark.parametrize("xnnpack", [True, False])
