@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,12 +16,14 @@ from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
 from tflite_exporter.schema.errors import ConverterError, TooLarge
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import static_size
-from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.dtypes import FLOAT32, Array, DType
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES, MAX_RANK
 
 # An input this small may hold sizes or paddings, so its content is shown to the shape rule.
 _MAX_PARAMETER_ELEMENTS = 2 * MAX_RANK
+# A smaller result is allocated more quickly than a place for it is found.
+_MIN_REUSED_BYTES = 2**17
 
 
 class MemoryBudget:
@@ -32,12 +34,14 @@ class MemoryBudget:
         self._bound = MAX_EVALUATED_BYTES
         self._given: set[Value] = set()
         self._forecasts: dict[Node, tuple[list[Any], int]] = {}
-        # A graph repeats its layers, and is evaluated many times. Copies share this.
+        # A graph repeats its layers, and is evaluated many times. Copies share these.
+        self._forms: dict[Node, tuple[object, ...]] = {}
         self._by_form: dict[tuple[object, ...], int] = {}
 
     def copy(self) -> MemoryBudget:
         other = MemoryBudget()
-        other._bound, other._given, other._by_form = self._bound, set(self._given), self._by_form
+        other._bound, other._given = self._bound, set(self._given)
+        other._forms, other._by_form = self._forms, self._by_form
         return other
 
     def note_given(self, value: Value, array: Any) -> None:
@@ -45,35 +49,87 @@ class MemoryBudget:
             self._given.add(value)
             self._bound += COPIES_OF_GIVEN * _stored_bytes(array)
 
-    def check(self, operator: Operator, node: Node, inputs: Sequence[Any]) -> None:
-        """In a loop, a node's result is worked out again only when the shapes of its inputs change.
+    def check(self, operator: Operator, node: Node, inputs: Sequence[Any]) -> int:
+        """Returns the bytes of the node's results, or 0 if they are not known.
 
         Without `inputs`, only what is held already is checked.
         """
-        shapes = [array.shape if isinstance(array, np.ndarray) else None for array in inputs]
-        known, needed = self._forecasts.get(node, (None, 0))
-        if known != shapes:
-            needed = 0 if None in shapes or not inputs else self._forecast(operator, node, inputs)
-            self._forecasts[node] = shapes, needed
+        needed = self._forecast(operator, node, inputs) if inputs else 0
         # A kernel needs about as much again while it works.
         if self.held + 2 * needed > self._bound:
             raise TooLarge(self.held + 2 * needed)
+        return needed
 
-    def _forecast(self, operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
+    def _forecast(self, operator: Operator, node: Node, arrays: Sequence[Any]) -> int:
+        """In a loop, a node's result is worked out again only when the shapes of its inputs change."""
+        shapes = [array.shape for array in arrays if isinstance(array, np.ndarray)]
+        if len(shapes) < len(arrays):
+            return 0
+        known, needed = self._forecasts.get(node, (None, 0))
+        if known != shapes:
+            needed = self._first_forecast(operator, node, arrays)
+            self._forecasts[node] = shapes, needed
+        return needed
+
+    def _first_forecast(self, operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
         rule = operator.shape_rule and operator.shape_rule.function
-        if rule is same_shape or rule is broadcast_shape:
-            # These are most of the nodes, and this is many times quicker than their rules.
-            shapes = [reversed(array.shape) for array in (arrays[:1] if rule is same_shape else arrays)]
-            count = math.prod([min(sizes) and max(sizes) for sizes in itertools.zip_longest(*shapes, fillvalue=1)])
-            return count * sum([value.dtype.numpy.itemsize for value in node.outputs])
-        inputs = [
-            (array.shape, _is_parameter(array) and (array.dtype.kind == "i" or not array.ndim) and array.tobytes())
-            for array in arrays
-        ]
-        key = (node.op, *inputs, repr(node.attrs), *[value.dtype for value in node.outputs])
+        # These are most of the nodes, and this is many times quicker than their rules.
+        if rule is same_shape and len(node.outputs) == 1:
+            return arrays[0].size * node.outputs[0].dtype.numpy.itemsize
+        if rule is broadcast_shape and len(node.outputs) == 1:
+            return _broadcast_size(arrays) * node.outputs[0].dtype.numpy.itemsize
+        if node not in self._forms:
+            self._forms[node] = (node.op, repr(node.attrs), *[value.dtype for value in node.outputs])
+        key = (self._forms[node], *map(_outline, arrays))
         if key not in self._by_form:
             self._by_form[key] = _result_bytes(operator, node, arrays)
         return self._by_form[key]
+
+
+def spare_operand(operands: list[Array], dtype: DType, result_bytes: int) -> Array | None:
+    """One that has the form of an elementwise result, and that nothing but this list refers to.
+
+    Writing the result over it keeps the work in the cache, and halves the memory that a large tensor takes.
+    """
+    if result_bytes < _MIN_REUSED_BYTES or dtype is not FLOAT32:
+        return None
+    rank = max(map(np.ndim, operands))
+    for position in range(len(operands)):
+        if _references(operands, position) == _ONE_REFERENCE:
+            array = operands[position]
+            if (array.dtype, array.ndim, array.nbytes) == (dtype.numpy, rank, result_bytes) and _is_unshared(array):
+                return array
+    return None
+
+
+def _references(items: Sequence[object], position: int) -> int:
+    return sys.getrefcount(items[position])
+
+
+# The count includes those of the call itself, which differ between releases of Python.
+_ONE_REFERENCE = _references([object()], 0)
+
+
+def _is_unshared(array: Array) -> bool:
+    """Whether it may be written, and no other array shows its memory. Each view refers to the array that owns that."""
+    if not (array.flags.writeable and array.flags.c_contiguous):
+        return False
+    if array.base is None:
+        return True
+    return type(array.base) is np.ndarray and array.base.flags.owndata and sys.getrefcount(array.base) == _ONE_REFERENCE
+
+
+def _broadcast_size(arrays: Sequence[Array]) -> int:
+    try:
+        return np.broadcast(*arrays).size
+    except ValueError:
+        # They do not fit together, or the result has more elements than NumPy can count. The kernel will say so.
+        return 0
+
+
+def _outline(array: Array) -> tuple[object, ...]:
+    """All that a shape rule may need of an input."""
+    return array.shape, _is_parameter(array) and (array.dtype.kind == "i" or not array.ndim) and array.tobytes()
 
 
 def byte_count(result: Any) -> int:

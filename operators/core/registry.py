@@ -143,7 +143,8 @@ def kernel(
     `symbolic` selects the inputs on which the kernel also works as object arrays of `Dim`s, so that shape arithmetic
     folds. `effect` marks an operator that changes state. `fold=False` keeps it even when its inputs are constant.
     A kernel with the keyword `state` gets a dictionary that lasts from call to call, and subgraphs arrive as
-    functions from arrays to a list of arrays.
+    functions from arrays to a list of arrays. One with the keyword `out` may get an operand that has the type and
+    shape of the result, and that it may overwrite with that.
     """
     for operator in map(entry, names):
         operator.symbolic, operator.effect, operator.fold = symbolic, effect, fold

@@ -27,11 +27,15 @@ from tflite_exporter.schema.ir.graph import Node, Value
 _NEGATIVE_POWER = "an integer is raised to a negative power"
 
 
-def binary(names: str, function: Callable[[Array, Array], Any], symbolic: bool = False) -> None:
+def binary(names: str, function: Callable[..., Any], symbolic: bool = False) -> None:
     """Register the kernel, shape rule and axes rule of elementwise binary operators. `names` is separated by spaces."""
     shape_rule(*names.split())(broadcast_shape)
     elementwise(*names.split())
-    kernel(*names.split(), symbolic=ALL_INPUTS if symbolic else None)(lambda x, y: function(widened(x), widened(y)))
+    register = kernel(*names.split(), symbolic=ALL_INPUTS if symbolic else None)
+    if isinstance(function, np.ufunc):
+        register(lambda x, y, *, out=None: function(widened(x), widened(y), out=out))
+    else:
+        register(lambda x, y: function(widened(x), widened(y)))
 
 
 def broadcasts_past_rank_4(node: Node) -> bool:

@@ -27,41 +27,47 @@ _LN_2 = math.log(2)
 # Past the last point, erfc is zero in float32.
 _POINTS_PER_UNIT = 2048
 _LAST_POINT = 21 * _POINTS_PER_UNIT // 2
+_PIECE = 2 * CACHED_ELEMENTS
 
 declare(Builtin("ATAN2", "ATan2Options", (FLOAT32, FLOAT64), ALL_INPUTS, elementwise=True))
 binary("Atan2", np.arctan2)
 lowering("Atan2")(lambda b, y, x: b.builtin("ATAN2", *same_shapes(b, y, x)))
 
 
-def _error_function(exact: Callable[[float], float], sign: int) -> Callable[[Array], Array]:
+def _error_function(exact: Callable[[float], float], sign: int) -> Callable[..., Array]:
     """NumPy has neither erf nor erfc. Long arrays take a Taylor series around the nearest point of a table."""
 
     @cache
-    def tables() -> tuple[Array, Array]:
+    def table() -> Array:
+        """Each value and its slope are the parts of one complex number, so that one lookup finds both."""
         points = np.arange(-_LAST_POINT, _LAST_POINT + 1) / _POINTS_PER_UNIT
         slopes = sign * 2 / math.sqrt(math.pi) * np.exp(-points * points) / _POINTS_PER_UNIT
-        return np.array(list(map(exact, points.tolist())), np.float32), slopes.astype(np.float32)
+        return np.asarray(np.array(list(map(exact, points.tolist()))) + 1j * slopes, np.complex64)
 
     def look_up(x: Array, out: Array) -> None:
-        values, slopes = tables()
-        steps = np.clip(x, -_LAST_POINT / _POINTS_PER_UNIT, _LAST_POINT / _POINTS_PER_UNIT) * _POINTS_PER_UNIT
+        steps = x.clip(-_LAST_POINT / _POINTS_PER_UNIT, _LAST_POINT / _POINTS_PER_UNIT, out=out)
+        steps *= _POINTS_PER_UNIT
         nearest = np.rint(steps)
-        steps -= nearest
-        # The second derivative is -2x times the first.
-        steps *= 1 - steps * nearest * _POINTS_PER_UNIT**-2
-        nearest += _LAST_POINT
         # A NaN gets any index, and its step keeps it a NaN.
         with np.errstate(invalid="ignore"):
-            index = nearest.astype(np.int32).astype(np.intp)
-        steps *= slopes.take(index, mode="clip")
-        np.add(values.take(index, mode="clip"), steps, out=out)
+            index = nearest.astype(np.int32)
+        index += _LAST_POINT
+        found = table().take(index, mode="clip")
+        steps -= nearest
+        # The second derivative is -2x times the first.
+        nearest *= steps
+        nearest *= -(_POINTS_PER_UNIT**-2)
+        nearest += 1
+        steps *= nearest
+        steps *= found.imag
+        steps += found.real
 
-    def compute(x: Array) -> Array:
+    def compute(x: Array, out: Array | None = None) -> Array:
         if x.size <= _LAST_POINT or x.dtype == np.float64:
             return np.array([exact(item) for item in x.ravel().tolist()]).reshape(x.shape)
-        flat, result = x.ravel(), np.empty(x.size, np.float32)
-        for start in range(0, x.size, CACHED_ELEMENTS):
-            look_up(flat[start : start + CACHED_ELEMENTS], result[start : start + CACHED_ELEMENTS])
+        flat, result = x.ravel(), np.empty(x.size, np.float32) if out is None else out.reshape(-1)
+        for start in range(0, x.size, _PIECE):
+            look_up(flat[start : start + _PIECE], result[start : start + _PIECE])
         return result.reshape(x.shape)
 
     return compute
@@ -129,8 +135,8 @@ def _other_leg(b: Lowerer, x: Value) -> Value:
     return b.tf.Sqrt(b.tf.Mul(b.tf.Sub(1, x), b.tf.AddV2(x, 1)))
 
 
-def _function(name: str, function: Callable[[Array], Array], formula: Callable[[Lowerer, Value], Value]) -> None:
-    unary(name, function)
+def _function(name: str, function: Callable[..., Array], formula: Callable[[Lowerer, Value], Value]) -> None:
+    unary(name, function, in_place=True)
     lowering(name)(lambda b, x: in_float32(b, formula, x))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tflite_exporter.operators.support.permuting import elementwise
 from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import same_shape
 from tflite_exporter.operators.tf.math.complex_parts import by_parts
-from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, Array
+from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64
 from tflite_exporter.schema.ir.graph import Value
 
 _NARROW_IS_2 = [(2, takes(INT8, INT16))]
@@ -42,11 +43,20 @@ _BUILTINS = (
 declare(*(row._replace(elementwise=True) for row in _BUILTINS))
 
 
-def unary(names: str, function: Callable[[Array], Array], builtin: str = "", symbolic: bool = False) -> None:
-    """Register elementwise unary operators. `names` is separated by spaces. Without `builtin`, no lowering is added."""
+def unary(
+    names: str, function: Callable[..., Any], builtin: str = "", symbolic: bool = False, in_place: bool = False
+) -> None:
+    """Register elementwise unary operators. `names` is separated by spaces. Without `builtin`, no lowering is added.
+
+    `in_place` says that `function` takes `out`, as NumPy's own functions do.
+    """
     shape_rule(*names.split())(same_shape)
     elementwise(*names.split())
-    kernel(*names.split(), symbolic=FIRST_INPUT if symbolic else None)(lambda x: function(widened(x)))
+    register = kernel(*names.split(), symbolic=FIRST_INPUT if symbolic else None)
+    if in_place or isinstance(function, np.ufunc):
+        register(lambda x, *, out=None: function(widened(x), out=out))
+    else:
+        register(lambda x: function(widened(x)))
     if builtin:
         lowering(*names.split())(lambda b, x: b.builtin(builtin, x))
 

@@ -25,6 +25,7 @@ from tflite_exporter.schema.ir.graph import Value
 
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
+_LONG_ROW = 32
 
 _SQUASHING = [(3, ALL_INT16), *INT8_IS_2]
 _PROBABILITY = {INT8: (1 / 256, -128), INT16: (1 / 32768, 0)}
@@ -61,19 +62,26 @@ _normalizer("LOG_SOFTMAX", "LogSoftmaxOptions", {INT8: (16 / 256, 127)}, version
 _normalizer("L2_NORMALIZATION", "L2NormOptions", {INT8: _SIGNED_UNIT[INT8]}, versions=[(2, gives(INT8))], max_rank=4)
 
 
-def sigmoid(x: Array) -> Array:
-    result = np.asarray(-x)
+def sigmoid(x: Array, out: Array | None = None) -> Array:
+    result = np.asarray(np.negative(x, out=out))
     np.exp(result, out=result)
     result += 1
-    np.reciprocal(result, out=result)
+    np.divide(1, result, out=result)
     return result
 
 
-unary("Relu", lambda x: np.maximum(x, 0))
-unary("Relu6", lambda x: np.clip(x, 0, 6))
+def _relu(x: Array, out: Array | None = None) -> Array:
+    """NumPy's maximum is twice as fast with a long row of zeros as with one zero."""
+    zeros = np.zeros(x.shape[-1:] if x.ndim > 1 and x.shape[-1] >= _LONG_ROW else (), x.dtype)
+    result: Array = np.maximum(x, zeros, out=out)
+    return result
+
+
+unary("Relu", _relu, in_place=True)
+unary("Relu6", lambda x, out: x.clip(0, 6, out=out), in_place=True)
 unary("Elu", lambda x: np.where(x < 0, np.expm1(x), x), "ELU")
 unary("Selu", lambda x: SELU_SCALE * np.where(x < 0, SELU_ALPHA * np.expm1(x), x))
-unary("Sigmoid", sigmoid, "LOGISTIC")
+unary("Sigmoid", sigmoid, "LOGISTIC", in_place=True)
 unary("Tanh", np.tanh, "TANH")
 unary("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 unary("Softsign", lambda x: x / (1 + np.abs(x)))
@@ -130,18 +138,20 @@ def _softmax_shape(logits: Value) -> Shape:
     return logits.dims
 
 
-def _below_peak(logits: Array) -> Array:
+def _below_peak(logits: Array, out: Array | None = None) -> Array:
     logits = widened(logits)
-    return np.asarray(logits - logits.max(-1, keepdims=True, initial=-np.inf))
+    return np.asarray(np.subtract(logits, logits.max(-1, keepdims=True, initial=-np.inf), out=out))
 
 
 @kernel("Softmax")
-def _softmax(logits: Array) -> Array:
+def _softmax(logits: Array, *, out: Array | None = None) -> Array:
     rows = widened(logits).reshape(math.prod(logits.shape[:-1]), logits.shape[-1])
-    result, count = np.empty(rows.shape, rows.dtype), CACHED_ELEMENTS // (rows.shape[1] + 1) + 1
+    result = np.empty(rows.shape, rows.dtype) if out is None else out.reshape(rows.shape)
+    count = 2 * CACHED_ELEMENTS // (rows.shape[1] + 1) + 1
     for start in range(0, len(rows), count):
-        powers = np.exp(_below_peak(rows[start : start + count]))
-        np.divide(powers, powers.sum(-1, keepdims=True), out=result[start : start + count])
+        powers = _below_peak(rows[start : start + count], result[start : start + count])
+        np.exp(powers, out=powers)
+        powers /= powers.sum(-1, keepdims=True)
     return result.reshape(logits.shape)
 
 

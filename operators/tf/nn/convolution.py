@@ -22,6 +22,7 @@ from tflite_exporter.schema.ir.graph import Node, Value
 
 # The kernel copies its windows into a matrix of about this many elements at a time, which stays in the cache.
 _PATCH_ELEMENTS = 2**19
+_MANY_CHANNELS = 256
 
 
 def _is_grouped(node: Node) -> bool:
@@ -117,11 +118,22 @@ def _patch_products(patches: Array, weights: Array) -> Array:
 
 
 def _per_channel(patches: Array, weights: Array) -> Array:
-    taps = "ijk"[: weights.ndim - 2]
-    parts = [np.einsum(f"...{taps}c,{taps}c->...c", patches, filters) for filters in np.moveaxis(weights, -1, 0)]
+    parts = [_weighted_sums(patches, filters) for filters in np.moveaxis(weights, -1, 0)]
     if len(parts) == 1:
-        return np.asarray(parts[0])
+        return parts[0]
     return np.stack(parts, -1).reshape(*parts[0].shape[:-1], math.prod(weights.shape[-2:]))
+
+
+def _weighted_sums(patches: Array, filters: Array) -> Array:
+    """`filters` has one for each channel. NumPy is slow on short rows, so a row of pixels becomes one if it can."""
+    taps = "ijk"[: filters.ndim - 1]
+    *outer, width = patches.shape[: filters.ndim]
+    channels = filters.shape[-1]
+    if channels < _MANY_CHANNELS and patches.strides[len(outer)] == channels * patches.strides[-1]:
+        patches = np.moveaxis(patches, len(outer), -2).reshape(*outer, *filters.shape[:-1], width * channels)
+        filters = np.tile(filters, width)
+    sums: Array = np.einsum(f"...{taps}c,{taps}c->...c", patches, filters)
+    return sums.reshape(*outer, width, channels)
 
 
 @kernel("DepthwiseConv2dNative")

@@ -38,8 +38,8 @@ def _spread(b: Builder, vector: Value, x: Value, axis: int) -> Value:
 
 
 @kernel("BiasAdd", "BiasAddV1")
-def _bias_add(x: Array, bias: Array, *, data_format: str = "NHWC") -> Array:
-    result: Array = x + _spread_array(bias, x, channel_axis(data_format))
+def _bias_add(x: Array, bias: Array, *, data_format: str = "NHWC", out: Array | None = None) -> Array:
+    result: Array = np.add(x, _spread_array(bias, x, channel_axis(data_format)), out=out)
     return result
 
 
