@@ -43,7 +43,7 @@ class Dim:
         self.opaque = opaque
         # The size that a tensor of the file has until it is resized.
         self.initial = 1
-        self._hash = hash(frozenset(self.terms.items()))
+        self._hash: int | None = None
 
     @property
     def nonnegative(self) -> bool:
@@ -60,6 +60,8 @@ class Dim:
         return _from_terms(terms, self, other)
 
     def __mul__(self, other: Size) -> Size:
+        if type(other) is int and other and not self.opaque:
+            return Dim(terms={monomial: factor * other for monomial, factor in self.terms.items()})
         terms: dict[Monomial, int] = {}
         for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
             monomial = tuple(sorted(left + right, key=_order))
@@ -119,9 +121,11 @@ class Dim:
     __le__ = __gt__ = __ge__ = __lt__
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Dim) and self._hash == other._hash and self.terms == other.terms
+        return self is other or (isinstance(other, Dim) and hash(self) == hash(other) and self.terms == other.terms)
 
     def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
         return self._hash
 
     def __repr__(self) -> str:
@@ -286,16 +290,20 @@ def broadcast(*shapes: Shape) -> Shape:
     result = shapes[0]
     for shape in shapes[1:]:
         if shape != result and shape:
-            pairs = list(itertools.zip_longest(reversed(result), reversed(shape), fillvalue=1))
-            if not all(a == 1 or b == 1 or may_equal(a, b) for a, b in pairs):
-                raise InvalidNode(f"shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
-            result = tuple(_broadcast_size(a, b) for a, b in reversed(pairs))
+            sizes = []
+            for a, b in itertools.zip_longest(reversed(result), reversed(shape), fillvalue=1):
+                if b == 1 or a == b:
+                    sizes.append(a)
+                elif a == 1 or may_equal(a, b):
+                    sizes.append(_broadcast_size(a, b))
+                else:
+                    raise InvalidNode(f"shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
+            result = tuple(sizes[::-1])
     return result
 
 
 def _broadcast_size(a: Size, b: Size) -> Size:
-    if a == b or b == 1:
-        return a
+    """For two sizes that differ, of which the second is not 1."""
     if a == 1:
         return b
     if not isinstance(a, Dim) or not isinstance(b, Dim):
@@ -317,7 +325,7 @@ def _operands(size: Size, kind: str) -> tuple[Any, ...]:
 
 def fresh_shape(sizes: Iterable[int | None] | None) -> Shape | None:
     """A shape with a new symbol wherever a size is None or negative."""
-    return None if sizes is None else tuple(Dim() if size is None or size < 0 else size for size in sizes)
+    return None if sizes is None else tuple([Dim() if size is None or size < 0 else size for size in sizes])
 
 
 def resizable(initial: int) -> Dim:
