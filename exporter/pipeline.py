@@ -18,7 +18,6 @@ from tflite_exporter.passes.control_flow.loop_parameters import with_scalar_inpu
 from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatures
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.stages import finish_stage, lower_model
-from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.readers.formats import oracle_of, read_model
 from tflite_exporter.readers.provenance import is_slow_to_hash, provenance_metadata
 from tflite_exporter.readers.source import Source, errors_in
@@ -36,6 +35,7 @@ from tflite_exporter.writer.flatbuffer import write_model
 
 if TYPE_CHECKING:
     from tflite_exporter.quantize.job import Job
+    from tflite_exporter.quantize.report import QuantizationReport
     from tflite_exporter.reports.dump import Dump
     from tflite_exporter.targets.cpp.c_array import CArray
     from tflite_exporter.targets.deployment import Deployment

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tflite_exporter.base.files import PathLike, write_file
 from tflite_exporter.operators.core.key import OperatorKey
-from tflite_exporter.quantize.report import QuantizationReport
 from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo
 from tflite_exporter.verifier.verdict import Verification
 
 if TYPE_CHECKING:
+    from tflite_exporter.quantize.report import QuantizationReport
     from tflite_exporter.targets.report import TargetReport
 
 
