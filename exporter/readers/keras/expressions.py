@@ -45,9 +45,9 @@ def spatial_rank(call: LayerCall, x: Value, other_axes: int = 2) -> int:
     return rank
 
 
-def expect_rank(x: Value, *ranks: int) -> None:
+def expect_rank(x: Value, *ranks: int, what: str = "input") -> None:
     if x.rank not in ranks:
-        raise InvalidNode(f"its input has {x.rank} dimensions, but {' or '.join(map(str, ranks))} are needed")
+        raise InvalidNode(f"its {what} has {x.rank} dimensions, but {' or '.join(map(str, ranks))} are needed")
 
 
 def per_axis(given: Any, rank: int, least: int = 1) -> list[int]:

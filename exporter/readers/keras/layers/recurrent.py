@@ -81,7 +81,7 @@ def _recurrent(
 
     inputs = [cell.prepare(call, x)]
     if given_mask is not None:
-        expect_rank(given_mask, 2, 3)
+        expect_rank(given_mask, 2, 3, what="mask")
         inputs.append(expand_to_rank(call, in_time_order(as_mask(call, given_mask)), inputs[0].rank))
     # Unrolled and backwards, Keras zeroes the reversed outputs by the mask in its forward order.
     zeroes_afterwards = given_mask is not None and unroll and go_backwards and return_sequences and zero_output_for_mask
