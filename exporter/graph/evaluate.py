@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tflite_exporter.graph.memory import MemoryBudget, byte_count, spare_operand
+from tflite_exporter.graph.in_place import spare_operand
+from tflite_exporter.graph.memory import MemoryBudget, byte_count
 from tflite_exporter.operators.core import registry
 from tflite_exporter.operators.core.inference import run_kernel
 from tflite_exporter.operators.tf.control.calls import CALLS

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,14 +15,12 @@ from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
 from tflite_exporter.schema.errors import ConverterError, TooLarge
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import static_size
-from tflite_exporter.schema.ir.dtypes import FLOAT32, Array, DType
+from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.limits import COPIES_OF_GIVEN, MAX_EVALUATED_BYTES, MAX_RANK
 
 # An input this small may hold sizes or paddings, so its content is shown to the shape rule.
 _MAX_PARAMETER_ELEMENTS = 2 * MAX_RANK
-# A smaller result is allocated more quickly than a place for it is found.
-_MIN_REUSED_BYTES = 2**17
 
 
 class MemoryBudget:
@@ -84,39 +81,6 @@ class MemoryBudget:
         if key not in self._by_form:
             self._by_form[key] = _result_bytes(operator, node, arrays)
         return self._by_form[key]
-
-
-def spare_operand(operands: list[Array], dtype: DType, result_bytes: int) -> Array | None:
-    """One that has the form of an elementwise result, and that nothing but this list refers to.
-
-    Writing the result over it keeps the work in the cache, and halves the memory that a large tensor takes.
-    """
-    if result_bytes < _MIN_REUSED_BYTES or dtype is not FLOAT32:
-        return None
-    rank = max(map(np.ndim, operands))
-    for position in range(len(operands)):
-        if _references(operands, position) == _ONE_REFERENCE:
-            array = operands[position]
-            if (array.dtype, array.ndim, array.nbytes) == (dtype.numpy, rank, result_bytes) and _is_unshared(array):
-                return array
-    return None
-
-
-def _references(items: Sequence[object], position: int) -> int:
-    return sys.getrefcount(items[position])
-
-
-# The count includes those of the call itself, which differ between releases of Python.
-_ONE_REFERENCE = _references([object()], 0)
-
-
-def _is_unshared(array: Array) -> bool:
-    """Whether it may be written, and no other array shows its memory. Each view refers to the array that owns that."""
-    if not (array.flags.writeable and array.flags.c_contiguous):
-        return False
-    if array.base is None:
-        return True
-    return type(array.base) is np.ndarray and array.base.flags.owndata and sys.getrefcount(array.base) == _ONE_REFERENCE
 
 
 def _broadcast_size(arrays: Sequence[Array]) -> int:

@@ -292,18 +292,16 @@ def broadcast(*shapes: Shape) -> Shape:
         if shape != result and shape:
             sizes = []
             for a, b in itertools.zip_longest(reversed(result), reversed(shape), fillvalue=1):
-                if b == 1 or a == b:
-                    sizes.append(a)
-                elif a == 1 or may_equal(a, b):
-                    sizes.append(_broadcast_size(a, b))
-                else:
+                if not (b == 1 or a == 1 or may_equal(a, b)):
                     raise InvalidNode(f"shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
+                sizes.append(_broadcast_size(a, b))
             result = tuple(sizes[::-1])
     return result
 
 
 def _broadcast_size(a: Size, b: Size) -> Size:
-    """For two sizes that differ, of which the second is not 1."""
+    if a == b or b == 1:
+        return a
     if a == 1:
         return b
     if not isinstance(a, Dim) or not isinstance(b, Dim):
