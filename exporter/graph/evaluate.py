@@ -141,8 +141,9 @@ class Evaluator:
         if not node.outputs and not registry.has_effect(node):
             return []
         # The branch that is taken need not read every input.
-        if Unknown in map(type, inputs[:1] if node.op in _CONDITIONALS else inputs):
-            raise next(given for given in inputs if type(given) is Unknown)
+        for given in inputs[:1] if node.op in _CONDITIONALS else inputs:
+            if type(given) is Unknown:
+                raise given
         if self._spoiled and operator.signature is not None and operator.signature.stateful:
             raise self._spoiled
         result_bytes = self._memory.check(operator, node, [] if step.has_subgraphs else inputs)

@@ -70,11 +70,10 @@ class MemoryBudget:
 
     def _first_forecast(self, operator: Operator, node: Node, arrays: Sequence[Array]) -> int:
         rule = operator.shape_rule and operator.shape_rule.function
-        # These are most of the nodes, and this is many times quicker than their rules.
-        if rule is same_shape and len(node.outputs) == 1:
-            return arrays[0].size * node.outputs[0].dtype.numpy.itemsize
-        if rule is broadcast_shape and len(node.outputs) == 1:
-            return _broadcast_size(arrays) * node.outputs[0].dtype.numpy.itemsize
+        if rule is same_shape or rule is broadcast_shape:
+            # These are most of the nodes, and this is many times quicker than their rules.
+            count = arrays[0].size if rule is same_shape else _broadcast_size(arrays)
+            return count * sum([value.dtype.numpy.itemsize for value in node.outputs])
         if node not in self._forms:
             self._forms[node] = (node.op, repr(node.attrs), *[value.dtype for value in node.outputs])
         key = (self._forms[node], *map(_outline, arrays))

@@ -8,7 +8,6 @@ safe. Nodes that are left unused are removed. A rule that raises `Unsupported` h
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from tflite_exporter.graph import check
@@ -28,7 +27,6 @@ _REWRITES_PER_NODE = 50
 # Checking the whole graph after each rewrite takes quadratic time. Larger graphs are checked after the pass.
 _MAX_CHECKED_NODES = 100
 _MAX_SWEEPS = 8
-_QUANTIZATION = attrgetter("quantization")
 
 
 def matches(node: Node, root: str | Trait) -> bool:
@@ -68,8 +66,8 @@ class Rules(Generic[Kind]):
         entries = self._by_op[node.op]
         if node.unsupported or not entries:
             return []
-        is_quantized = any(map(_QUANTIZATION, node.inputs + node.outputs))
-        return [entry.rule for entry in entries if entry.on_quantized or not is_quantized]
+        quantized = [value for value in node.inputs + node.outputs if value.quantization]
+        return [entry.rule for entry in entries if entry.on_quantized or not quantized]
 
     def apply(self, model: Model) -> None:
         for graph in model.graphs():
@@ -116,8 +114,6 @@ def rewrite_node(b: Kind, node: Node, rule: Rule[Kind]) -> bool:
         results = rule(b, node)
     except Unsupported:
         results = None
-    if results is None and previous.next is node:
-        return False
     unused: list[Node] = []
     built = previous.next
     while built is not node:

@@ -24,7 +24,6 @@ _Self = TypeVar("_Self", bound="Builder")
 _MAX_SHARED_ELEMENTS = 64
 # Nodes that differ only in attributes are compared one by one, so only this many are remembered.
 _MAX_VARIANTS = 8
-_ONLY_VALUES = frozenset({Value})
 
 
 class _Dialect:
@@ -71,13 +70,10 @@ class Builder:
         """Without a type, Python's numbers become float32 or int32."""
         if not isinstance(data, Constant):
             data = Constant.of(data, dtype or _natural_type(data))
-        if data in self._constants:
-            return self._constants[data]
         key: object = data
         if data.size <= _MAX_SHARED_ELEMENTS and not data.dtype.numpy.hasobject:
             key = (data.dtype, data.shape, data.array.tobytes())
-        value = self._constants[data] = self._constants.get(key) or self._constants.setdefault(key, Value.of(data))
-        return value
+        return self._constants.get(key) or self._constants.setdefault(key, Value.of(data))
 
     def value(self, data: Any, dtype: DType | None = None) -> Value:
         """Anything that an operator accepts as an input, as a value. `dtype` is for what is not a value yet."""
@@ -205,7 +201,7 @@ class Builder:
     ) -> tuple[list[Value], dict[str, Any]]:
         """Make values of the inputs, and complete the attributes."""
         values = list(inputs)
-        if not _ONLY_VALUES.issuperset(map(type, inputs)):
+        if not all(type(item) is Value for item in inputs):
             arguments = signature.spread(len(inputs), attrs)
             known: dict[Any, Any] = dict(attrs)
             for argument, item in zip(arguments, inputs, strict=True):

@@ -120,8 +120,6 @@ def is_declared(name: str) -> bool:
 
 def traits(node: Node | None) -> Builtin:
     """Anything but a builtin has none."""
-    if node is not None and node.op in _builtins:
-        return _builtins[node.op]
     if node is None or not (node.op.startswith("tfl.") and find(node.op)):
         return _NO_TRAITS
     return _builtins.get(node.op, _NO_TRAITS)

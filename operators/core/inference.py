@@ -71,8 +71,6 @@ def output_values(
     except Unsupported:
         # The rule needs a rank, size or constant that is unknown. The lowering says so, if it matters.
         shapes = None
-    if type(shapes) is tuple and len(types) == 1:
-        return [Value(types[0], _checked(shapes))]
     if not isinstance(shapes, list):
         shapes = [shapes] * len(types)
     return [
@@ -84,17 +82,10 @@ def output_values(
 def _checked(shape: Shape | None) -> Shape | None:
     if shape is None:
         return None
-    is_valid = len(shape) <= MAX_RANK
-    sizes = []
-    for size in shape:
-        if type(size) is not int:
-            size = as_size(size)
-        if type(size) is int and size < 0:
-            is_valid = False
-        sizes.append(size)
-    if not is_valid:
+    sizes = tuple([size if type(size) is int else as_size(size) for size in shape])
+    if len(sizes) > MAX_RANK or [size for size in sizes if type(size) is int and size < 0]:
         raise InvalidNode(f"its output would have the shape {shape_text(sizes)}")
-    return tuple(sizes)
+    return sizes
 
 
 def with_content(dtype: DType, elements: Array) -> Value:

@@ -46,11 +46,10 @@ class Part:
     def __init__(self, function: Callable[..., Any], misfits: tuple[type[Exception], ...] = _MISFITS) -> None:
         self.function = function
         self.keywords = Keywords(function)
-        self._takes_attributes = bool(self.keywords.names or self.keywords.takes_any)
         self._misfits = misfits
 
     def __call__(self, attrs: Mapping[str, Any], *arguments: Any) -> Any:
-        given = self.keywords.bind(attrs, "attribute") if self._takes_attributes else {}
+        given = self.keywords.bind(attrs, "attribute")
         try:
             return self.function(*arguments, **given)
         except self._misfits as error:

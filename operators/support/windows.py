@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from operator import mul
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -160,36 +159,23 @@ class Window(NamedTuple):
     def slide(self, x: Array, fill: Any = 0) -> Array:
         """A view [batch, *output, *window, channels] of a padded array that has its channels last."""
         spatial = x.shape[1:-1]
-        counts = self.output(spatial)
-        if 0 in counts:
+        if 0 in self.output(spatial):
             raise self._too_small(spatial)
-        pads = [(int(before), int(after)) for before, after in self.pads(spatial)]
-        if any(map(any, pads)):
-            x = _padded(x, pads, fill)
-        steps = x.strides[1:-1]
+        pads = np.array([(0, 0), *self.pads(spatial), (0, 0)])
+        padded_bytes = x.itemsize * math.prod(map(int, pads.sum(1) + x.shape))
+        if padded_bytes > 2 * x.nbytes + MAX_EVALUATED_BYTES // 2:
+            raise TooLarge(padded_bytes)
+        padded = np.pad(x, pads, constant_values=fill) if pads.any() else x
+        steps = np.array(padded.strides[1:-1])
         return np.lib.stride_tricks.as_strided(
-            x,
-            tuple(map(int, (len(x), *counts, *self.sizes, x.shape[-1]))),
-            (x.strides[0], *map(mul, steps, self.strides), *map(mul, steps, self.dilations), x.strides[-1]),
+            padded,
+            tuple(map(int, (len(x), *self.output(spatial), *self.sizes, x.shape[-1]))),
+            (padded.strides[0], *steps * self.strides, *steps * self.dilations, padded.strides[-1]),
             writeable=False,
         )
 
     def _too_small(self, spatial: Sequence[Size]) -> InvalidNode:
         return InvalidNode(f"an input of size {shape_text(spatial)} is too small for a window of {list(self.extents)}")
-
-
-def _padded(x: Array, pads: Sequence[tuple[int, int]], fill: Any) -> Array:
-    """As `np.pad` for the spatial axes, which takes longer to start than a small layer takes to compute."""
-    inside = [slice(before, before + size) for size, (before, _) in zip(x.shape[1:-1], pads, strict=True)]
-    shape = (len(x), *(part.stop + after for part, (_, after) in zip(inside, pads, strict=True)), x.shape[-1])
-    if (byte_count := x.itemsize * math.prod(shape)) > 2 * x.nbytes + MAX_EVALUATED_BYTES // 2:
-        raise TooLarge(byte_count)
-    result = np.empty(shape, x.dtype)
-    result[(slice(None), *inside)] = x
-    for axis, part in enumerate(inside, 1):
-        lines = result.swapaxes(0, axis)
-        lines[: part.start] = lines[part.stop :] = fill
-    return result
 
 
 def ranked_shape(value: Value, rank: int, what: str = "input") -> Shape:

@@ -43,7 +43,7 @@ class Dim:
         self.opaque = opaque
         # The size that a tensor of the file has until it is resized.
         self.initial = 1
-        self._hash: int | None = None
+        self._hash = hash(frozenset(self.terms.items()))
 
     @property
     def nonnegative(self) -> bool:
@@ -60,8 +60,6 @@ class Dim:
         return _from_terms(terms, self, other)
 
     def __mul__(self, other: Size) -> Size:
-        if type(other) is int and other and not self.opaque:
-            return Dim(terms={monomial: factor * other for monomial, factor in self.terms.items()})
         terms: dict[Monomial, int] = {}
         for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
             monomial = tuple(sorted(left + right, key=_order))
@@ -121,11 +119,9 @@ class Dim:
     __le__ = __gt__ = __ge__ = __lt__
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Dim) and hash(self) == hash(other) and self.terms == other.terms)
+        return isinstance(other, Dim) and self._hash == other._hash and self.terms == other.terms
 
     def __hash__(self) -> int:
-        if self._hash is None:
-            self._hash = hash(frozenset(self.terms.items()))
         return self._hash
 
     def __repr__(self) -> str:
@@ -290,12 +286,10 @@ def broadcast(*shapes: Shape) -> Shape:
     result = shapes[0]
     for shape in shapes[1:]:
         if shape != result and shape:
-            sizes = []
-            for a, b in itertools.zip_longest(reversed(result), reversed(shape), fillvalue=1):
-                if not (b == 1 or a == 1 or may_equal(a, b)):
-                    raise InvalidNode(f"shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
-                sizes.append(_broadcast_size(a, b))
-            result = tuple(sizes[::-1])
+            pairs = list(itertools.zip_longest(reversed(result), reversed(shape), fillvalue=1))
+            if not all(a == 1 or b == 1 or may_equal(a, b) for a, b in pairs):
+                raise InvalidNode(f"shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
+            result = tuple(_broadcast_size(a, b) for a, b in reversed(pairs))
     return result
 
 
@@ -323,7 +317,7 @@ def _operands(size: Size, kind: str) -> tuple[Any, ...]:
 
 def fresh_shape(sizes: Iterable[int | None] | None) -> Shape | None:
     """A shape with a new symbol wherever a size is None or negative."""
-    return None if sizes is None else tuple([Dim() if size is None or size < 0 else size for size in sizes])
+    return None if sizes is None else tuple(Dim() if size is None or size < 0 else size for size in sizes)
 
 
 def resizable(initial: int) -> Dim:

@@ -24,18 +24,15 @@ def compensated(weights: Array, covariance: Array, count: int, nearest: Callable
     order, factor = _damped_factor(covariance, count)
     exact = np.ascontiguousarray(weights.transpose(0, 2, 1)[:, order], np.float32)
     errors = np.zeros_like(exact)
-    is_pruned = not exact.all()
     for stop in range(len(order), 0, -_BATCH):
         start = max(stop - _BATCH, 0)
         aims = exact[:, start:stop] + factor[:, stop:, start:stop].transpose(0, 2, 1) @ errors[:, stop:]
         for column in range(stop - 1, start - 1, -1):
             # Not a matrix product, for which BLAS would wake its threads thousands of times.
             owed = np.einsum("gc,gcr->gr", factor[:, column + 1 : stop, column], errors[:, column + 1 : stop])
-            owed += aims[:, column - start]
-            error = np.subtract(exact[:, column], nearest(owed, order[column]), out=errors[:, column])
-            if is_pruned:
-                # A pruned weight stays zero.
-                error[exact[:, column] == 0] = 0
+            chosen = nearest(aims[:, column - start] + owed, order[column])
+            # A pruned weight stays zero.
+            errors[:, column] = np.where(exact[:, column], exact[:, column] - chosen, 0)
     exact -= errors
     rounded: Array = exact[:, np.argsort(order)].transpose(0, 2, 1)
     return rounded
