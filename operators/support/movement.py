@@ -20,6 +20,8 @@ from tflite_exporter.schema.ir.graph import TensorType, Value
 
 # Above this rank, XNNPACK still takes over some operators, and then fails.
 MAX_DELEGATED_RANK = 6
+# For SLICE and STRIDED_SLICE.
+MAX_SLICE_RANK = 5
 MAX_INT32 = 2**31 - 1
 NUMBERS = (t.FLOAT32, t.INT8, t.UINT8, t.INT16, t.INT32, t.INT64)
 # For each type that few kernels take, an integer type of the same width.

@@ -1,22 +1,20 @@
 """Several kernels fail, crash or give a garbled shape on an empty operand, as when a detector has found no boxes.
 
-Where the graph itself may make a size 0, they get a spare row. The model's own inputs are taken not to be empty.
+Where the graph itself may make a size 0, they get a spare row.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tflite_exporter.graph.rewrite import rewrite_node
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.passes.workarounds.empty_results import MAY_GIVE_NOTHING
+from tflite_exporter.passes.workarounds.empty_sizes import EmptySizes, find_empty_sizes
 from tflite_exporter.passes.workarounds.spare_rows import run_with_spare_rows
-from tflite_exporter.schema.ir.dims import Size, free_sizes, is_free, lower_bound
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import Model
 
-_MAX_SLICED_RANK = 5
 _SOFTMAXES = ("tfl.SOFTMAX", "tfl.LOG_SOFTMAX")
 
 
@@ -92,41 +90,23 @@ _ROWS: dict[str, Callable[[Node], Iterator[_Rows]]] = {
 
 
 def allow_empty_operands(model: Model) -> None:
-    for graph in model.graphs():
-        possibly_zero = _possibly_zero(graph)
-        for node in graph if possibly_zero else ():
-            if node.op in _ROWS and _can_be_sliced(node):
-                _protect(graph, node, possibly_zero)
-            elif node.op in _SOFTMAXES and _can_be_sliced(node) and _may_be_zero(node.output.dims[-1], possibly_zero):
+    for graph, empty in find_empty_sizes(model).items():
+        for node in graph if empty.unknowns else ():
+            if node.op in _ROWS and _has_known_ranks(node):
+                _protect(graph, node, empty)
+            elif node.op in _SOFTMAXES and _has_known_ranks(node) and empty.may_be_zero(node.output.dims[-1]):
                 rewrite_node(Lowerer(graph), node, _softmax_of_at_least_one)
 
 
-def _possibly_zero(graph: Graph) -> set[Size]:
-    """The unknown sizes that first occur in a result that may be empty."""
-    found: set[Size] = set()
-    met = {size for value in graph.inputs for size in value.shape or ()}
-    for node in graph:
-        new = {size for value in node.outputs for size in value.shape or ()} - met
-        met |= new
-        given = (size for value in node.inputs for size in value.shape or ())
-        if new and (node.op in MAY_GIVE_NOTHING or (found and any(_may_be_zero(size, found) for size in given))):
-            found.update(filter(is_free, new))
-    return found
+def _has_known_ranks(node: Node) -> bool:
+    return all(value.shape is not None for value in (*node.inputs, *node.outputs))
 
 
-def _may_be_zero(size: Size, possibly_zero: Set[Size]) -> bool:
-    return not possibly_zero.isdisjoint(free_sizes(size)) and lower_bound(size, least=0) < 1
-
-
-def _can_be_sliced(node: Node) -> bool:
-    return all(x.shape is not None and x.rank <= _MAX_SLICED_RANK for x in (*node.inputs, *node.outputs))
-
-
-def _protect(graph: Graph, node: Node, possibly_zero: Set[Size]) -> None:
+def _protect(graph: Graph, node: Node, empty: EmptySizes) -> None:
     chosen = [
         rows
         for rows in _ROWS[node.op](node)
-        if any(_may_be_zero(node.inputs[at].dims[axis], possibly_zero) for at, axis in rows.inputs.items())
+        if any(empty.may_be_zero(node.inputs[at].dims[axis]) for at, axis in rows.inputs.items())
     ]
     if chosen:
         added = [{rows.inputs[at]: 1 for rows in chosen if at in rows.inputs} for at in range(len(node.inputs))]

@@ -8,24 +8,13 @@ from __future__ import annotations
 
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.passes.workarounds.empty_sizes import MAY_GIVE_NOTHING, SEARCHES
 from tflite_exporter.schema.ir.dims import is_free, is_static
 from tflite_exporter.schema.ir.dtypes import STRING
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
 from tflite_exporter.schema.ir.model import Model
 
-_SEARCHES = ("tfl.WHERE", "tfl.UNIQUE")
-_ALWAYS_SIZE_AS_THEY_RUN = (*_SEARCHES, "tfl.RANGE", "tfl.TOPK_V2", "tfl.UNSORTED_SEGMENT_")
-# These can give an empty result although none of their inputs is empty.
-MAY_GIVE_NOTHING = (
-    *_SEARCHES,
-    "tfl.RANGE",
-    "tfl.FILL",
-    "tfl.TILE",
-    "tfl.SLICE",
-    "tfl.STRIDED_SLICE",
-    "tfl.SPLIT_V",
-    "tfl.TOPK_V2",
-)
+_ALWAYS_SIZE_AS_THEY_RUN = (*SEARCHES, "tfl.RANGE", "tfl.TOPK_V2", "tfl.UNSORTED_SEGMENT_")
 
 
 def protect_empty_results(model: Model) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.support.movement import MAX_SLICE_RANK
 from tflite_exporter.schema.ir.dims import Dim, may_equal, product
 from tflite_exporter.schema.ir.dtypes import FLOAT32
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -15,7 +16,6 @@ from tflite_exporter.schema.ir.model import Model
 
 # The builtins that LiteRT runs in place, and how many of their first inputs it may take for that.
 _IN_PLACE = {"tfl.ADD": 2, "tfl.SUB": 2, "tfl.MUL": 2, "tfl.DIV": 2, "tfl.SOFTMAX": 1, "tfl.DYNAMIC_UPDATE_SLICE": 1}
-_MAX_SLICE_RANK = 5
 # It overwrites nothing that is this small.
 _SCALAR_BYTES = 4
 
@@ -55,7 +55,7 @@ def _may_be_overwritten(operand: Value, node: Node) -> bool:
 
 def _copy(b: Lowerer, value: Value) -> Value:
     """Delegates take a slice of floats, and CAST takes every other type and rank."""
-    if value.dtype is FLOAT32 and 0 < len(value.shape or ()) <= _MAX_SLICE_RANK:
+    if value.dtype is FLOAT32 and 0 < len(value.shape or ()) <= MAX_SLICE_RANK:
         sizes = [-1 if isinstance(size, Dim) else size for size in value.dims]
         return b.builtin("SLICE", value, [0] * value.rank, sizes, like=value)
     return b.builtin("CAST", value, like=value)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from tflite_exporter.operators.core.lowerer import Lowerer
+from tflite_exporter.operators.support.movement import MAX_SLICE_RANK
 from tflite_exporter.schema.ir.graph import Graph, Node, Value
 
 
@@ -31,6 +32,10 @@ def run_with_spare_rows(graph: Graph, node: Node, added: Sequence[Mapping[int, i
 
 
 def _without_last_rows(b: Lowerer, x: Value, axes: Sequence[int], like: Value) -> Value:
+    if x.rank > MAX_SLICE_RANK:
+        for axis in axes:
+            x = b.tf.GatherV2(x, b.tf.Range(0, like.dims[axis], 1), axis)
+        return x
     ends = [-1 if axis in axes else 0 for axis in range(x.rank)]
     whole_axes = sum(1 << axis for axis in range(x.rank) if axis not in axes)
     return b.builtin("STRIDED_SLICE", x, [0] * x.rank, ends, [1] * x.rank, like=like, end_mask=whole_axes)

@@ -7,6 +7,7 @@ import numpy as np
 from tflite_exporter.graph.prune import add_loop_variable
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.tf.control.dense_list import broadcast_sources
+from tflite_exporter.passes.workarounds.empty_sizes import EmptySizes, find_empty_sizes
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, is_static, known_sizes
 from tflite_exporter.schema.ir.dtypes import BOOL, INT32, INT64
@@ -21,20 +22,29 @@ _COMPUTED_EARLY = (
 
 
 def protect_subgraph_results(model: Model) -> None:
-    sized = _computed_from_shapes(model)
-    for node in list(model.nodes()):
+    callers = [node for node in model.nodes() if node.op in ("tfl.WHILE", "tfl.IF")]
+    if not callers:
+        return
+    sized, empty = _computed_from_shapes(model), find_empty_sizes(model)
+    for node in callers:
         if node.op == "tfl.WHILE":
             cond, body = node.subgraphs()
             _copy_moved_variables(body)
+            if _tests_changing_shape(cond, body) or _may_fail_on_nothing(body, empty[body]):
+                _prepare_only_when_run(body)
             if _may_hide_growth(node, body):
                 _force_resizing(node, cond, body)
-        elif node.op == "tfl.IF":
+        else:
             branches = node.subgraphs()
             for branch in branches:
                 _compute_each_result(branch)
-            guarded = [branch for branch in branches if node.inputs[0] in sized and _may_not_fit(branch)]
+            guarded = [
+                branch
+                for branch in branches
+                if (node.inputs[0] in sized and _may_not_fit(branch)) or _may_fail_on_nothing(branch, empty[branch])
+            ]
             for branch in guarded:
-                _prepare_only_when_taken(branch)
+                _prepare_only_when_run(branch)
             if not guarded and _may_come_to_differ(*branches):
                 add_run_time_size(branches[0], branches[0].end)
 
@@ -54,6 +64,22 @@ def _may_not_fit(branch: Graph) -> bool:
     return any(not is_static(value.shape) for node in branch for value in node.inputs)
 
 
+def _tests_changing_shape(cond: Graph, body: Graph) -> bool:
+    """As a loop does that halves a picture while it is large enough."""
+    variables = zip(cond.inputs, body.inputs, body.outputs, strict=True)
+    changed = (tested for tested, before, after in variables if before.shape != after.shape)
+    return any(node.op == "tfl.SHAPE" for value in changed for node, _ in value.uses)
+
+
+def _may_fail_on_nothing(subgraph: Graph, empty: EmptySizes) -> bool:
+    """GATHER, which is how a loop reads its sequence, can be prepared for an empty one."""
+    return any(
+        empty.may_be_empty([value])
+        and any(node.op != "tfl.GATHER" and node is not subgraph.end for node, _ in value.uses)
+        for value in subgraph.inputs
+    )
+
+
 def _may_come_to_differ(first: Graph, second: Graph) -> bool:
     """While the branches' results have equal shapes, IF points them at the caller's memory.
 
@@ -64,12 +90,12 @@ def _may_come_to_differ(first: Graph, second: Graph) -> bool:
     return any((x is None or x != y) and not (is_static(x) and is_static(y)) for x, y in pairs)
 
 
-def _prepare_only_when_taken(branch: Graph) -> None:
-    """IF prepares both branches, so one that a condition guards against some shapes would fail on them all the same.
+def _prepare_only_when_run(subgraph: Graph) -> None:
+    """IF and WHILE prepare all their subgraphs, so one fails even on the shapes that its condition keeps from it.
 
     Preparing pauses at the first result whose size is not known until it is computed.
     """
-    add_run_time_size(branch, branch.end.next)
+    add_run_time_size(subgraph, subgraph.end.next)
 
 
 def add_run_time_size(graph: Graph, before: Node) -> None:

@@ -11,7 +11,7 @@ from tflite_exporter.operators.core.builder import Builder
 from tflite_exporter.operators.core.builtin import declare, rank_above, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import FIRST_INPUT, axes_rule, decomposition, kernel, lowering, shape_rule
-from tflite_exporter.operators.support.movement import NUMBERS, as_int32, move, mover, zeros
+from tflite_exporter.operators.support.movement import MAX_SLICE_RANK, NUMBERS, as_int32, move, mover, zeros
 from tflite_exporter.operators.support.permuting import for_each_axis
 from tflite_exporter.operators.support.shapes import elements, same_shape, unknown_shape
 from tflite_exporter.operators.tf.array.strided_slicing import numpy_index
@@ -20,15 +20,13 @@ from tflite_exporter.schema.ir.dims import Dim, Shape, at_most, is_static, shape
 from tflite_exporter.schema.ir.dtypes import BOOL, FLOAT32, INT8, INT16, INT32, INT64, STRING, UINT32, Array
 from tflite_exporter.schema.ir.graph import Value
 
-_MAX_SLICE_RANK = 5
-
 declare(
     mover(
         "SLICE",
         "SliceOptions",
         (*NUMBERS, UINT32, BOOL, STRING),
         [(6, takes(UINT32)), (5, rank_above(4)), (4, takes(INT16)), (3, takes(STRING)), (2, takes(INT8))],
-        max_rank=_MAX_SLICE_RANK,
+        max_rank=MAX_SLICE_RANK,
     ),
     mover(
         "DYNAMIC_UPDATE_SLICE",
@@ -85,14 +83,14 @@ def _lower_slice(b: Lowerer, x: Value, begin: Value, size: Value) -> Value:
         return move(b, "SLICE", x, begin, size)
     if begin.constant is not None:
         stops = [start + length for start, length in zip(begin.ints(), lengths, strict=True)]
-        if is_static(lengths) and x.rank <= _MAX_SLICE_RANK:
+        if is_static(lengths) and x.rank <= MAX_SLICE_RANK:
             return move(b, "SLICE", x, begin.ints(), lengths)
         if all(stop == total or not isinstance(stop, Dim) for stop, total in zip(stops, x.shape, strict=True)):
             # XNNPACK takes an open end, but not a size of -1.
             open_ends = sum(isinstance(stop, Dim) << axis for axis, stop in enumerate(stops))
             ends = [0 if isinstance(stop, Dim) else stop for stop in stops]
             return b.tf.StridedSlice(x, begin.ints(), ends, [1] * x.rank, end_mask=open_ends)
-    if x.rank <= _MAX_SLICE_RANK:
+    if x.rank <= MAX_SLICE_RANK:
         return move(b, "SLICE", x, begin, size)
     end = b.tf.SelectV2(b.tf.Less(size, 0), b.tf.Shape(x, out_type=size.dtype), b.tf.AddV2(begin, size))
     return b.tf.StridedSlice(x, begin, end, [1] * x.rank)

@@ -19,7 +19,7 @@ from tflite_exporter.operators.core.registry import (
     shape_rule,
 )
 from tflite_exporter.operators.support.axes import fold_around, unfold
-from tflite_exporter.operators.support.movement import MAX_INT32, NUMBERS, clamped_to_int32, move, mover
+from tflite_exporter.operators.support.movement import MAX_INT32, MAX_SLICE_RANK, NUMBERS, clamped_to_int32, move, mover
 from tflite_exporter.operators.support.permuting import without
 from tflite_exporter.operators.support.shapes import elements
 from tflite_exporter.operators.tf.array.reshaping import constant_shape
@@ -28,7 +28,6 @@ from tflite_exporter.schema.ir.dims import Dim, Shape, Size, at_most, is_static,
 from tflite_exporter.schema.ir.dtypes import BOOL, INT8, STRING, UINT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 
-_MAX_RANK = 5
 # The start, stop and step of an empty slice. XNNPACK misreads a stop of 0 as "to the end", so the step is 2, which
 # XNNPACK leaves to the runtime's own kernel.
 _EMPTY_SLICE = (0, 0, 2)
@@ -238,7 +237,7 @@ def _lower_strided_slice(b: Lowerer, x: Value, begin: Value, end: Value, strides
     if not _has_known_form(x, *bounds):
         return move(b, "STRIDED_SLICE", x, *(clamped_to_int32(b, vector) for vector in bounds), **masks)
     slices = _axis_slices(x, begin, end, strides, attrs)
-    if len(slices) > _MAX_RANK:
+    if len(slices) > MAX_SLICE_RANK:
         return _slice_axis_by_axis(b, x, slices, bounds)
     if all(part.is_constant for part in slices):
         return move(b, "STRIDED_SLICE", x, *_constant_bounds(slices), **_masks(slices))

@@ -20,6 +20,10 @@ def lengths(net, x):
     return net.op("Cast", net.op("Any", net.op("Greater", x, 0.0), [1, 2, 3]), DstT=dtypes.INT32)
 
 
+def six_axes(net, x):
+    return net.op("Reshape", columns(net, x), [2, 1, 2, 2, 2, -1])
+
+
 # Each with the shape of its result when no picture is chosen.
 STEPS = {
     "convolution": (lambda net, x: net.op("Conv2D", x, noise(3, 3, 4, 2), **SAME), (0, 2, 2, 2)),
@@ -33,6 +37,9 @@ STEPS = {
     "depth to space": (lambda net, x: net.op("DepthToSpace", x, block_size=2), (0, 4, 4, 1)),
     "space to depth": (lambda net, x: net.op("SpaceToDepth", x, block_size=2), (0, 1, 1, 16)),
     "unpack": (lambda net, x: net.op("Unpack", x, num=4, axis=3), (0, 2, 2)),
+    "unpack, six axes": (lambda net, x: net.op("Unpack", six_axes(net, x), num=2, axis=3), (2, 1, 2, 2, 0)),
+    "reversed, six axes": (lambda net, x: net.op("ReverseV2", six_axes(net, x), [2]), (2, 1, 2, 2, 2, 0)),
+    "softmax, six axes": (lambda net, x: net.op("Softmax", six_axes(net, x)), (2, 1, 2, 2, 2, 0)),
     "slices": (lambda net, x: net.op("GatherNd", net.op("Transpose", x, [3, 0, 1, 2]), [[1], [3]]), (2, 0, 2, 2)),
     "mirror": (lambda net, x: net.op("MirrorPad", x, [[0, 0], [1, 1], [0, 0], [0, 0]], mode="REFLECT"), (0, 4, 2, 4)),
     "reversed sequences": (lambda net, x: net.op("ReverseSequence", x, lengths(net, x), seq_dim=1), (0, 2, 2, 4)),
