@@ -21,10 +21,15 @@ def protect_empty_results(model: Model) -> None:
     for graph in (signature.graph for signature in model.signatures):
         unforeseen = _of_unforeseen_size(graph)
         for index, value in enumerate(graph.outputs):
-            may_be_empty = (value in unforeseen or value.made_by("tfl.RANGE")) and _sizes_as_it_runs(value.producer)
-            can_copy = value.dtype is not STRING and value.quantization is None
-            if (may_be_empty or 0 in (value.shape or ())) and can_copy and not is_static(value.shape):
+            if value.dtype is not STRING and value.quantization is None and _may_be_unreadable(value, unforeseen):
                 graph.end.set_input(index, Lowerer(graph).builtin("CAST", value, like=value))
+
+
+def _may_be_unreadable(value: Value, unforeseen: set[Value]) -> bool:
+    is_empty, is_sized_late = 0 in (value.shape or ()), _sizes_as_it_runs(value.producer)
+    if is_static(value.shape):
+        return is_empty and is_sized_late
+    return is_empty or (is_sized_late and (value in unforeseen or value.made_by("tfl.RANGE") is not None))
 
 
 def _of_unforeseen_size(graph: Graph) -> set[Value]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 from support import Net, run
 
@@ -64,3 +65,15 @@ def test_sums_of_segments_without_columns_can_be_read():
     net, x = Net(), np.ones((4, 3), np.float32)
     sums = net.op("UnsortedSegmentSum", net.op("Slice", net.input(x), [0, 0], net.input([4, 2])), [0, 2, 0, 1], 3)
     assert run(net.convert(sums, verify=False).data, x, [4, 0])[0].shape == (3, 0)
+
+
+def test_an_always_empty_result_of_a_branch_can_be_read():
+    net, x = Net(), np.array([3, 3, 5], np.float32)
+    switch = net.op("Switch", net.input(x, (None,), "x"), net.input(np.True_, name="flag"))
+    split = net.op("SplitV", net.op("Unique", f"{switch}:1"), [0, -1, 1], 0, num_split=3)
+    nothing = net.op("Merge", net.op("Slice", switch, [0], [0]), split, name="nothing")
+    rest = net.op("Merge", net.op("Neg", switch), f"{split}:1", name="rest")
+    runner = Interpreter(model_content=net.convert(nothing, rest).data).get_signature_runner()
+    for flag, expected in ((True, [3]), (False, [-3, -3, -5])):
+        results = runner(x=x, flag=np.array(flag))
+        assert (results["nothing"].tolist(), results["rest"].tolist()) == ([], expected)
