@@ -23,6 +23,8 @@ RULES = Rules(Builder)
 
 def times(b: Builder, x: Value, matrix: Array) -> Value:
     """The product along the last axis."""
+    if x.rank == 1:
+        return b.tf.Reshape(times(b, b.tf.ExpandDims(x, 0), matrix), [-1])
     return b.tf.BatchMatMulV2(x, b.constant(matrix, FLOAT32))
 
 

@@ -58,3 +58,12 @@ def test_the_speech_operators_agree_with_the_runtime(squared):
     expected = run(net.convert(*outputs, allow_custom_ops=True, verify=False).data, *net.feeds.values())
     for got, wanted in zip(for_micro(net, *outputs)[1], expected, strict=True):
         assert_same(got, wanted)
+
+
+@pytest.mark.parametrize("length", [7, 256, 1024])
+def test_a_signal_without_a_batch(length):
+    net, x = Net(), noise(length)
+    spectrum = net.op("RFFT", net.input(x), [length])
+    _, (sizes, signal) = for_micro(net, net.op("ComplexAbs", spectrum), net.op("IRFFT", spectrum, [length]))
+    assert_same(sizes, np.abs(np.fft.rfft(x)))
+    assert_same(signal, x)
