@@ -129,6 +129,8 @@ class OriginalReference(GraphReference):
         """The observer sees the nodes of the signature's own graph, but not those of its subgraphs."""
         nodes = list(call.signature.graph)
         values = [value for node in nodes for value in node.outputs if value.dtype.is_float]
+        # WHILE leaves a result unwritten if nothing reads it.
+        values = [value for value in values if value.uses or not value.made_by("tfl.WHILE")]
         if self._moved or sum(static_size(value.shape) or 0 for value in values) > _MAX_TRACED_ELEMENTS:
             return
         if any(self._random[call.signature.key]) or not self.checks_inputs(call.signature):

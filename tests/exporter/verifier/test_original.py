@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from support import noise, run
+from support import Net, noise, run
+from support.frames import loop
 from support.tflite_files import packed, theirs, unpacked
 from tflite_exporter import ConverterError, convert, verify
 from tflite_exporter.cli import main
@@ -63,3 +64,15 @@ def test_the_command(tmp_path, capsys):
     assert main(["verify", first, second]) == 0
     assert "against its own run of the source" in capsys.readouterr().out
     assert main(["verify", flex, flex]) == main(["verify", first, flex]) == 1
+
+
+def test_a_result_that_a_loop_leaves_unwritten_is_not_looked_at():
+    """The output does not move, so the verifier looks inside. Nothing reads the loop's copy of `table`."""
+    net = Net()
+    table = net.op("Tanh", net.input(noise(3, 40)))
+
+    def step(i, total, enter):
+        return net.op("Max", net.op("AddV2", total, enter(table)), enter([0, 1]))
+
+    data = net.convert(net.op("Greater", loop(net, 2, 0.0, step), 1e30)).data
+    assert convert(data).report.verification.status == "passed"
