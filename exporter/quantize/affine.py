@@ -10,6 +10,7 @@ from tflite_exporter.schema.ir.graph import Quantization
 
 # Products of two scales must still be normal float32 numbers.
 _MIN_SCALE = 1e-15
+_MAX_SCALE = float(np.finfo(np.float32).max)
 
 
 def covering(span: Range, dtype: DType, symmetric: bool = False, least_scale: float = 0.0) -> Quantization:
@@ -18,7 +19,7 @@ def covering(span: Range, dtype: DType, symmetric: bool = False, least_scale: fl
     limits = np.iinfo(dtype.numpy)
     symmetric = symmetric or dtype is INT16
     scale = max(-low, high) / limits.max if symmetric else (high - low) / (limits.max - limits.min)
-    scale = float(np.float32(max(scale or 1e-6, least_scale, _MIN_SCALE)))
+    scale = float(np.float32(min(max(scale or 1e-6, least_scale, _MIN_SCALE), _MAX_SCALE)))
     return Quantization((scale,), (0 if symmetric else min(round(limits.min - low / scale), limits.max),))
 
 
