@@ -18,11 +18,19 @@ _LOST_SHARE, _LEAST_STEPS = 0.02, 2
 
 
 def lost_variances(model: Model, dtype: DType, spreads: Mapping[Value, Spread]) -> set[Node]:
-    """For each such variance, the nodes from the squares to the reciprocal root."""
+    """For each such variance, the nodes from the squares to the reciprocal root.
+
+    A few tiny variances, as of rows of padding, have such large reciprocal roots that integers lose those of all the
+    other rows. Then the nodes that read the roots count too.
+    """
     found: set[Node] = set()
     for root in model.nodes():
-        if root.kind == "RSQRT" and _is_lost(spreads.get(root.inputs[0]), dtype):
+        if root.kind != "RSQRT":
+            continue
+        is_root_lost = _is_lost(spreads.get(root.output), dtype)
+        if is_root_lost or _is_lost(spreads.get(root.inputs[0]), dtype):
             found.add(root)
+            found.update(reader for reader, _ in root.output.uses if is_root_lost)
             node = root.inputs[0].producer
             while node is not None and _leads_to_variance(node):
                 found.add(node)

@@ -28,3 +28,15 @@ def test_a_steady_variance_is_quantized():
     result, figure = normalized([1, 1, 0.7])
     assert not result.report.quantization.float_operators
     assert figure > 25
+
+
+@pytest.mark.parametrize("rows", [4, 100])
+def test_a_row_of_padding_does_not_drown_the_others(rows):
+    """Its reciprocal root is a million, and that of any other row is below 1."""
+    net, is_real = Net(), np.arange(rows)[:, None] > 0
+    x = net.input(noise(1, rows, 8))
+    power = net.op("Sum", net.op("Square", x), [2], keep_dims=True)
+    y = net.op("Mul", net.op("Tanh", x), net.op("Rsqrt", net.op("AddV2", power, 1e-12)))
+    result = net.convert(y, quantize="int8", calibration=noise(20, rows, 8) * is_real)
+    unseen = noise(1, rows, 8, seed=7) * is_real
+    assert snr(*(run(model.data, unseen)[0] for model in (net.convert(y), result))) > 25
