@@ -141,9 +141,7 @@ class Evaluator:
         if not node.outputs and not registry.has_effect(node):
             return []
         # The branch that is taken need not read every input.
-        for given in inputs[:1] if node.op in _CONDITIONALS else inputs:
-            if type(given) is Unknown:
-                raise given
+        _raise_first_unknown(inputs[:1] if node.op in _CONDITIONALS else inputs)
         if self._spoiled and operator.signature is not None and operator.signature.stateful:
             raise self._spoiled
         result_bytes = self._memory.check(operator, node, [] if step.has_subgraphs else inputs)
@@ -167,3 +165,10 @@ class Evaluator:
             if type(result) is Unknown:
                 raise result
         return results
+
+
+def _raise_first_unknown(inputs: Sequence[Any]) -> None:
+    """In the caller, the loop's variable would still refer to the last input, which then could not be overwritten."""
+    for given in inputs:
+        if type(given) is Unknown:
+            raise given
