@@ -161,14 +161,12 @@ class Evaluator:
         if time.monotonic() > self._deadline:
             raise OutOfTime(graph.name)
         results = self._run(graph, inputs)
-        for result in results:
-            if type(result) is Unknown:
-                raise result
+        _raise_first_unknown(results)
         return results
 
 
-def _raise_first_unknown(inputs: Sequence[Any]) -> None:
-    """In the caller, the loop's variable would still refer to the last input, which then could not be overwritten."""
-    for given in inputs:
-        if type(given) is Unknown:
-            raise given
+def _raise_first_unknown(items: Sequence[Any]) -> None:
+    """In the caller, the loop's variable would still refer to the last array, which then could not be overwritten."""
+    for item in items:
+        if type(item) is Unknown:
+            raise item

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.lowerer import Lowerer
-from tflite_exporter.passes.workarounds.empty_sizes import MAY_GIVE_NOTHING, SEARCHES
+from tflite_exporter.passes.workarounds.empty_sizes import MAY_GIVE_NOTHING, SEARCHES, sizes_of
 from tflite_exporter.schema.ir.dims import is_free, is_static
 from tflite_exporter.schema.ir.dtypes import STRING
 from tflite_exporter.schema.ir.graph import Graph, Node, Value, all_graphs
@@ -34,13 +34,13 @@ def _may_be_unreadable(value: Value, unforeseen: set[Value]) -> bool:
 
 def _of_unforeseen_size(graph: Graph) -> set[Value]:
     """The tensors with a size that no formula gives, and all that is computed from them."""
-    known = {size for value in graph.inputs for size in value.shape or ()}
+    known = sizes_of(graph.inputs)
     found: set[Value] = set()
     for node in graph:
         has_new_sizes = False
         for step in (*(inner for subgraph in all_graphs(node.subgraphs()) for inner in subgraph), node):
-            known.update(size for value in step.inputs for size in value.shape or ())
-            sizes = {size for value in step.outputs if value.uses for size in value.shape or ()}
+            known |= sizes_of(step.inputs)
+            sizes = sizes_of(value for value in step.outputs if value.uses)
             has_new_sizes |= any(map(is_free, sizes - known)) and step.op in MAY_GIVE_NOTHING
         if has_new_sizes or not found.isdisjoint(node.inputs):
             found.update(node.outputs)

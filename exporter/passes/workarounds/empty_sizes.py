@@ -45,7 +45,7 @@ class EmptySizes:
 
     def may_be_empty(self, values: Iterable[Value]) -> bool:
         """Whether any of them may."""
-        return bool(self.unknowns) and any(map(self.may_be_zero, _sizes(values)))
+        return bool(self.unknowns) and any(map(self.may_be_zero, sizes_of(values)))
 
     def receive(self, receivers: Sequence[Value], givers: Sequence[Value], of_givers: EmptySizes) -> None:
         """The `receivers` are in this graph, and get the contents of the `givers`."""
@@ -69,9 +69,9 @@ def find_empty_sizes(model: Model) -> dict[Graph, EmptySizes]:
 
 
 def _follow(graph: Graph, found: Mapping[Graph, EmptySizes]) -> None:
-    empty, met = found[graph], _sizes(graph.inputs)
+    empty, met = found[graph], sizes_of(graph.inputs)
     for node in graph:
-        new = _sizes(node.outputs) - met
+        new = sizes_of(node.outputs) - met
         met |= new
         if new and (node.op in MAY_GIVE_NOTHING or empty.may_be_empty(node.inputs)):
             empty.unknowns.update(filter(is_free, new))
@@ -97,5 +97,5 @@ def _rules_out_zero(test: Value, result: bool, empty: EmptySizes) -> bool:
     return False
 
 
-def _sizes(values: Iterable[Value]) -> set[Size]:
+def sizes_of(values: Iterable[Value]) -> set[Size]:
     return {size for value in values for size in value.shape or ()}

@@ -7,7 +7,7 @@ import numpy as np
 from tflite_exporter.graph.prune import add_loop_variable
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.tf.control.dense_list import broadcast_sources
-from tflite_exporter.passes.workarounds.empty_sizes import EmptySizes, find_empty_sizes
+from tflite_exporter.passes.workarounds.empty_sizes import EmptySizes, find_empty_sizes, sizes_of
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, is_static, known_sizes
 from tflite_exporter.schema.ir.dtypes import BOOL, INT32, INT64
@@ -117,7 +117,7 @@ def _copy_moved_variables(body: Graph) -> None:
 
 def _may_hide_growth(loop: Node, body: Graph) -> bool:
     """WHILE takes two shapes for equal if their first sizes add up to 1, as when an empty tensor gains a row."""
-    given = {size for value in body.inputs for size in value.shape or () if isinstance(size, Dim)}
+    given = {size for size in sizes_of(body.inputs) if isinstance(size, Dim)}
     for start, before, after in zip(loop.inputs, body.inputs, body.outputs, strict=True):
         if before is after or before.shape == after.shape == ():
             continue
