@@ -23,7 +23,10 @@ class Quantization(NamedTuple):
     def dequantize(self, stored: Array) -> Array:
         shape = [-1 if axis == self.axis else 1 for axis in range(stored.ndim)] if len(self.scales) > 1 else []
         scales, zero_points = (np.array(part, np.float32).reshape(shape) for part in (self.scales, self.zero_points))
-        return np.asarray((stored.astype(np.float32) - zero_points) * scales)
+        real = np.array(stored, np.float32)
+        real -= zero_points
+        real *= scales
+        return real
 
     def quantize(self, real: Array, dtype: DType) -> Array:
         """For a tensor with one scale."""

@@ -45,7 +45,8 @@ def _damped_factor(covariance: Array, count: int) -> tuple[Array, Array]:
     # The fewer the inputs, the less their covariance says about others.
     damping = (0.003 + 0.2 * width / count) * (powers + powers.mean(1, keepdims=True)) / 2 + 1e-12
     order = np.argsort(powers.sum(0), kind="stable")
-    damped = covariance.take(order, 1).take(order, 2).astype(np.float64)
+    # Choosing rows is much faster than choosing columns, and the matrix is symmetric.
+    damped = np.ascontiguousarray(covariance.take(order, 1).transpose(0, 2, 1)).take(order, 1).astype(np.float64)
     damped[:, range(width), range(width)] += damping[:, order]
     factor = np.linalg.cholesky(damped)
     return order, (factor / factor.diagonal(axis1=1, axis2=2)[:, None, :]).astype(np.float32)

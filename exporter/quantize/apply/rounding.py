@@ -22,6 +22,7 @@ _GRID_TOLERANCE = 1e-3
 # How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
 _WINDOW_WEIGHT, _ROW_WEIGHT = 2.0, 0.3
 _BISECTIONS = 7
+_SEARCHED_FOR_FEW = 2**14
 _MAX_BALANCED = 2**20
 
 
@@ -38,7 +39,7 @@ def round_weights(
     rows: Array, per_channel: bool, patches: Array | None, has_bias: bool, taps: int, least: Array | float
 ) -> Rounded:
     """`patches` are typical inputs as [group, patch, column]. A row spans `taps` pixels. No scale is below `least`."""
-    peaks = np.abs(rows).max(1)
+    peaks = np.maximum(rows.max(1), -rows.min(1))
     learnt = _learnt_scales(rows, peaks, per_channel)
     scales = learnt if learnt is not None else (peaks if per_channel else peaks.max(keepdims=True)) / LIMIT
     # A row of zeros takes a scale like its neighbours', so that its bias keeps its precision.
@@ -130,12 +131,14 @@ def _grid_scales(rows: Array, peaks: Array) -> Array | None:
     levels = np.arange(1, LIMIT + 2, dtype=np.float32)
     scales = np.zeros(len(rows), np.float32)
     for index in np.flatnonzero(peaks):
-        row = rows[index][rows[index] != 0] / peaks[index]
-        likely = levels[_are_whole(levels[:, None] * row[:16]).all(1)]
-        level = next((level for level in likely if _are_whole(level * row).all()), None)
+        row, peak = rows[index], peaks[index]
+        # A few weights rule out nearly all grids.
+        few = row[np.flatnonzero(row[:_SEARCHED_FOR_FEW])[:16]] / peak
+        likely = levels[_are_whole(levels[:, None] * few).all(1)]
+        level = next((level for level in likely if _are_whole(level * (row / peak)).all()), None)
         if level is None:
             return None
-        scales[index] = peaks[index] / (level if level <= LIMIT or rows[index].max() < peaks[index] else LIMIT)
+        scales[index] = peak / (level if level <= LIMIT or row.max() < peak else LIMIT)
     return scales
 
 

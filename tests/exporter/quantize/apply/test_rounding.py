@@ -37,6 +37,13 @@ def test_a_learnt_grid_is_found_again_after_each_channel_is_scaled():
     np.testing.assert_allclose(rounded.scales, scales, rtol=1e-6)
 
 
+@pytest.mark.parametrize("is_on_grid", [False, True])
+def test_weights_that_start_with_many_zeros_are_searched_to_their_end(is_on_grid):
+    rows = np.zeros((1, 20_000), np.float32)
+    rows[0, -3:] = 10, -7, 3 if is_on_grid else np.pi
+    assert round_weights(rows, True, None, True, 1, 0.0).scales[0] == pytest.approx(1 if is_on_grid else 10 / 127)
+
+
 @settings(derandomize=True, deadline=None, max_examples=15)
 @given(st.tuples(st.integers(1, 3), st.integers(1, 3)), st.integers(1, 3), st.booleans(), st.booleans())
 def test_patches_times_weights_are_the_convolution(size, step, dilated, padded):
