@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,14 +19,16 @@ from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatur
 from tflite_exporter.passes.foreign import admit_foreign_ops
 from tflite_exporter.passes.stages import finish_stage, lower_model
 from tflite_exporter.readers.formats import oracle_of, read_model
+from tflite_exporter.readers.oracle import Oracle
 from tflite_exporter.readers.provenance import is_slow_to_hash, provenance_metadata
 from tflite_exporter.readers.source import Source, errors_in
 from tflite_exporter.readers.tflite.description import Description, Parser, SignatureInfo, describe_file, parse_file
 from tflite_exporter.reports.result import Report
-from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.background import Background, first_and_second, fits_twice
 from tflite_exporter.runtime.isolation import starting_ahead
 from tflite_exporter.runtime.runner import LITERT, needed_modules
 from tflite_exporter.schema.errors import ConverterError, InternalError
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.model import Goal, Model, Signature
 from tflite_exporter.verifier.sample import Sample, load_sample, match_sample
 from tflite_exporter.verifier.validate import too_new, validate
@@ -34,7 +36,7 @@ from tflite_exporter.verifier.verdict import Verification, framework_warnings
 from tflite_exporter.writer.flatbuffer import write_model
 
 if TYPE_CHECKING:
-    from tflite_exporter.quantize.job import Job
+    from tflite_exporter.quantize.job import Job, Result
     from tflite_exporter.quantize.report import QuantizationReport
     from tflite_exporter.reports.dump import Dump
     from tflite_exporter.targets.cpp.c_array import CArray
@@ -134,29 +136,38 @@ class _Conversion(contextlib.ExitStack):
 
     def convert(self, as_read: Model) -> tuple[Model, Report]:
         """Returns the model as it was written, too."""
+        head_start = self._head_start(as_read)
         job = self._quantization_job(as_read)
         original = self._original(as_read)
-        head_start = self._head_start(as_read)
         model = self._lower(as_read)
         if any(
             old.shape is None and new.shape == ()
             for (_, old), (_, new) in zip(as_read.inputs(), model.inputs(), strict=True)
         ):
             as_read, head_start = with_scalar_inputs(as_read), None
-        if job:
-            job.prepare(model)
-        self._write(model)
-        description = self._describe(model)
+        path = job.float_path if job else self._path
+        starts = _write(model, path)
+        description = _describe(model, path)
         sample = match_sample(self._sample if self._options.verify else None, as_read)
-        verification = self._verify(as_read, model, original, description, sample, head_start)
-        warnings = [] if verification.status == "passed" else self._validate(description, original)
+        verify, verifies_in_fork = self._verifier(as_read, model, path, original, description, sample, head_start)
+
+        def check() -> tuple[Verification, list[str]]:
+            found = verify()
+            return found, [] if found.status == "passed" else self._validate(path, description, original)
+
         quantization = None
         if job:
-            model, quantization, verification = self._quantize(job, model, sample, verification)
+            # A job with data keeps the cores busy by itself, and a failed check should not have to wait for it.
+            is_concurrent = verifies_in_fork and not job.has_data
+            run = partial(job.run, model, starts, self._path, sample.inputs)
+            checked, result = first_and_second(check, run, is_concurrent)
+            model, quantization, verification = self._accept(result, checked[0])
             if self._deployment and self._deployment.admit(model):
-                self._write(model)
-            description = self._describe(model)
-            warnings = self._validate(description, original)
+                _write(model, self._path)
+            description = _describe(model, self._path)
+            warnings = self._validate(self._path, description, original)
+        else:
+            verification, warnings = check()
         warnings += [*verification.warnings, *framework_warnings(verification, self._options.against_framework)]
         if self._settings.sparse and all(key.name != "DENSIFY" for key in description.operators):
             warnings.append("no weights have enough zeros to be smaller in sparse form; prune the model first")
@@ -197,7 +208,8 @@ class _Conversion(contextlib.ExitStack):
     def _scratch_folder(self) -> str:
         import tempfile
 
-        return self.enter_context(tempfile.TemporaryDirectory())
+        # Windows cannot delete a mapped file, and the traceback of an error may still hold weights of one.
+        return self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
 
     def _head_start(self, as_read: Model) -> HeadStart | None:
         if not self._options.verify or self._sample is not None or as_read.stored:
@@ -208,17 +220,15 @@ class _Conversion(contextlib.ExitStack):
         self.enter_context(head_start)
         return head_start
 
-    def _validate(self, description: Description, original: Original | None) -> list[str]:
-        if original and original.too_new and (reason := too_new(self._path)):
+    def _validate(self, path: str, description: Description, original: Original | None) -> list[str]:
+        if original and original.too_new and (reason := too_new(path)):
             return [f"the result was not loaded, because {reason}"]
-        return validate(self._path, description, self._package)
+        return validate(path, description, self._package)
 
-    def _quantize(
-        self, job: Job, model: Model, sample: Sample, of_float_model: Verification
-    ) -> tuple[Model, QuantizationReport, Verification]:
+    def _accept(self, result: Result, of_float_model: Verification) -> tuple[Model, QuantizationReport, Verification]:
         from tflite_exporter.quantize.evaluation.outcome import check_snr, verdict_on
 
-        model, report, measurements, warnings = job.run(model, self._path, sample.inputs)
+        model, report, measurements, warnings = result
         model.warnings += warnings
         finish_stage("quantize", model, self._dump)
         try:
@@ -234,7 +244,7 @@ class _Conversion(contextlib.ExitStack):
             return
         from tflite_exporter.reports.page.render import Findings, render_page
 
-        signatures = self._describe(model).signatures
+        signatures = _describe(model, self._path).signatures
         findings = Findings(self._source, signatures, model.warnings, model, failure=str(error), quantization=report)
         write_file(self._options.report, render_page(self._path, findings))
 
@@ -271,27 +281,19 @@ class _Conversion(contextlib.ExitStack):
 
             raise Advisor(self._readable, self._selection, self._options).explain(error, as_read) from error
 
-    def _write(self, model: Model) -> None:
-        report_progress("Writing")
-        write_model(model, self._path)
-
-    def _describe(self, model: Model) -> Description:
-        """In the file, the aliases of a signature come after all others."""
-        description = describe_file(self._path)
-        entries = tuple(map(_labelled, description.signatures, model.signatures))
-        return description._replace(signatures=entries + description.signatures[len(entries) :])
-
-    def _verify(
+    def _verifier(
         self,
         as_read: Model,
         model: Model,
+        path: str,
         original: Original | None,
         description: Description,
         sample: Sample,
         head_start: HeadStart | None,
-    ) -> Verification:
+    ) -> tuple[Callable[[], Verification], bool]:
+        """What verifies the file at `path`, and whether that is worth a process of its own and can run in a fork."""
         if not self._options.verify:
-            return Verification("skipped")
+            return partial(Verification, "skipped"), False
         from tflite_exporter.verifier.interpreter import Subject, suits_running_ahead
         from tflite_exporter.verifier.verify import verify_model
 
@@ -300,20 +302,22 @@ class _Conversion(contextlib.ExitStack):
             signature.key: entry for signature, entry in zip(as_read.signatures, description.signatures, strict=False)
         }
         oracle = oracle_of(self._readable, as_read, self._selection, self._options.against_framework)
-        runs_ahead = suits_running_ahead(model, self._path)
-        subject = Subject(self._path, entries, self._package, self._xnnpack, runs_ahead=runs_ahead)
+        runs_ahead = suits_running_ahead(model, path)
+        subject = Subject(path, entries, self._package, self._xnnpack, runs_ahead=runs_ahead)
         if original:
-            subject = subject._replace(quantized=self._may_round_otherwise(original))
-        return verify_model(as_read, subject, sample, oracle, original, head_start)
+            subject = subject._replace(quantized=self._may_round_otherwise(path, original))
+        is_live = isinstance(oracle, Oracle) and oracle.in_process
+        in_fork = head_start is not None and head_start.has_started and fits_twice(path) and not is_live
+        return partial(verify_model, as_read, subject, sample, oracle, original, head_start), in_fork
 
-    def _may_round_otherwise(self, original: Original) -> bool:
+    def _may_round_otherwise(self, path: str, original: Original) -> bool:
         """Only these flags change how a quantized source computes."""
         from tflite_exporter.verifier.rounding import rounds_otherwise
 
         is_changed = self._deployment or self._settings.mode or self._settings.sparse or self._selection.channels_last
         if not is_changed or not parse_file(original.path, Parser.scales):
             return False
-        return self._package != LITERT or rounds_otherwise(self._path, original.path)
+        return self._package != LITERT or rounds_otherwise(path, original.path)
 
 
 def _deployment(options: Options) -> Deployment | None:
@@ -347,6 +351,18 @@ def _annotation(options: Options) -> Annotation | None:
     from tflite_exporter.writer.metadata.annotation import Annotation
 
     return Annotation(options.labels, options.description, settings)
+
+
+def _write(model: Model, path: str) -> dict[Constant, int]:
+    report_progress("Writing")
+    return write_model(model, path)
+
+
+def _describe(model: Model, path: str) -> Description:
+    """In the file, the aliases of a signature come after all others."""
+    description = describe_file(path)
+    entries = tuple(map(_labelled, description.signatures, model.signatures))
+    return description._replace(signatures=entries + description.signatures[len(entries) :])
 
 
 def _labelled(entry: SignatureInfo, signature: Signature) -> SignatureInfo:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from tflite_exporter.base.progress import report_progress
@@ -14,31 +12,33 @@ from tflite_exporter.base.selection import plain_name
 from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.samples import Data, Sample, read_data, store_sample
-from tflite_exporter.quantize.calibration.seeded import Seeded, seeded_samples
+from tflite_exporter.quantize.calibration.seeded import likeliest_samples, seeded_samples
+from tflite_exporter.quantize.calibration.statistics import Statistics
 from tflite_exporter.quantize.evaluation import outcome
 from tflite_exporter.quantize.evaluation.accuracy import accuracies
 from tflite_exporter.quantize.evaluation.causes import advice_on_ranges
 from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
-from tflite_exporter.quantize.evaluation.folds import Calibration, Fold, by_signature, calibrate, samples_of
-from tflite_exporter.quantize.evaluation.measure import compare_layers
+from tflite_exporter.quantize.evaluation.folds import Calibration, Fold, calibrate, samples_of
+from tflite_exporter.quantize.evaluation.layers import LayerComparison
+from tflite_exporter.quantize.evaluation.measure import Tally
+from tflite_exporter.quantize.evaluation.refinements import choose_refinements
+from tflite_exporter.quantize.evaluation.shortcut import Shortcut, suits_shortcut
 from tflite_exporter.quantize.evaluation.trials import Trials
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.mixed.search import Search
-from tflite_exporter.quantize.modes import Quantizer, Recipe, has_learnt_ranges
-from tflite_exporter.quantize.report import LayerError, OutputError, QuantizationReport
-from tflite_exporter.runtime.background import MAX_BYTES_TWICE, Background, fits_twice
+from tflite_exporter.quantize.modes import Candidate, Quantizer, Recipe, has_learnt_ranges
+from tflite_exporter.quantize.report import LayerError, MixReport, OutputError, QuantizationReport
+from tflite_exporter.quantize.written_weights import reading_weights_from
+from tflite_exporter.runtime.background import fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
-from tflite_exporter.schema.ir.constant import LARGE
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.schema.tflite.stored import Encoded
 
 # A job is cross-validated if the float model and the calibration data take no more bytes than this.
 _SMALL_MODEL, _SMALL_DATA = 2**23, 2**25
 _PIXEL_RANGE = (0.0, 255.0)
-_LAYER_SAMPLES = 3
-_CHOOSING_FOLDS = 2
 _SAMPLE, _SEEDED = "the sample", "seeded inputs"
 _TOO_FEW = "all the calibration samples, which are too few to set any aside, so the figure is optimistic"
 _NEEDS_DATA = (
@@ -64,10 +64,25 @@ class _Test(NamedTuple):
     folds: Sequence[Fold] = ()
 
 
+class _Found(NamedTuple):
+    """The model that was written last, and its measurements."""
+
+    quantizer: Quantizer
+    recipe: Recipe
+    best: Candidate
+    tests: list[_Test]
+    # For each test.
+    errors: list[list[OutputError]]
+    layers: list[LayerError]
+    # For each evaluation sample, a tally for each output.
+    evaluated: Sequence[Sequence[Tally]] = ()
+    mix: MixReport | None = None
+
+
 class Job:
     def __init__(self, source: Model, settings: Settings, folder: str) -> None:
         """Reads and checks the user's data. `folder` is for scratch files."""
-        self._float_path, self._samples_path, self._probe_path = (
+        self.float_path, self._samples_path, self._probe_path = (
             os.path.join(folder, name) for name in ("float.tflite", "samples", "probe.tflite")
         )
         calibration = Data()
@@ -83,71 +98,79 @@ class Job:
         pixels = dict.fromkeys(sorted({*calibration.raw_pixels, *self._evaluation.raw_pixels} - given), _PIXEL_RANGE)
         self._settings = settings._replace(input_ranges={**pixels, **settings.input_ranges})
 
-    @staticmethod
-    def prepare(model: Model) -> None:
-        """Call it before the float model is written. Its weights would otherwise be folded again for each trial."""
-        constants = {value.constant for node in model.nodes() for value in node.inputs if value.constant}
-        large = [constant for constant in constants if constant.size >= LARGE and not isinstance(constant, Encoded)]
-        if sum(constant.byte_count for constant in large) <= MAX_BYTES_TWICE:
-            for constant in large:
-                constant.keep_in_memory()
+    @property
+    def has_data(self) -> bool:
+        return bool(self._samples or self._evaluation.samples)
 
-    def run(self, model: Model, path: str, sample: Mapping[str, list[Array]]) -> Result:
-        """Replace the file at `path`, which holds `model`, with the quantized one. `model` is used up.
+    def run(self, model: Model, starts: Mapping[Constant, int], path: str, sample: Mapping[str, list[Array]]) -> Result:
+        """Write the quantized model to `path`.
 
+        The float `model` is used up. It must have been written to `float_path`, with its large constants at `starts`.
         `sample` holds the user's inputs for verification, by signature. The result is measured on those too.
         """
-        shutil.move(path, self._float_path)
-        settings = self._settled(model)
-        warnings = list(self._early_warnings(model))
-        if settings.mode in ACTIVATION_TYPES:
-            (INT8_EXPANSIONS if settings.mode == "int8" else INT16_EXPANSIONS).apply(model)
-        exact = FloatOutputs(self._float_path, settings.xnnpack)
-        trials = Trials(exact, path)
-        has_data = self._samples or self._evaluation.samples or sample
-        make_up = partial(seeded_samples, model, self._settings, self._float_path, self._samples_path)
-        with Background(make_up, not has_data and fits_twice(exact.path)) as made_up:
-            is_small = self._is_data_small and os.path.getsize(self._float_path) <= _SMALL_MODEL
-            calibration = calibrate(model, self._samples, settings, self._probe_path, is_small)
-            quantizer = calibration.quantizer
-            if made_up.has_started:
-                trials.write(quantizer, Recipe())
-            tests = self._tests(model, calibration, sample) or [_seeded_test(made_up.result(), exact)]
-        warnings += quantizer.warnings
+        with reading_weights_from(self.float_path, starts):
+            settings = self._settled(model)
+            warnings = list(self._early_warnings(model))
+            if settings.mode in ACTIVATION_TYPES:
+                (INT8_EXPANSIONS if settings.mode == "int8" else INT16_EXPANSIONS).apply(model)
+            trials = Trials(FloatOutputs(self.float_path, settings.xnnpack), path)
+            found = None if sample else self._by_shortcut(model, settings, trials)
+            return self._result(model, settings, found or self._search(model, settings, trials, sample), warnings)
+
+    def _by_shortcut(self, model: Model, settings: Settings, trials: Trials) -> _Found | None:
+        # In the modes with integer activations, the model is no longer the one that was written.
+        if self.has_data or settings.mode in ACTIVATION_TYPES or not suits_shortcut(model, self.float_path):
+            return None
+        if not (samples := likeliest_samples(model, self._settings, self._samples_path)):
+            return None
+        with Shortcut(model, samples, self.float_path, self._probe_path, settings.xnnpack) as shortcut:
+            quantizer = Quantizer(model, settings, Statistics())
+            candidate = trials.write(quantizer, Recipe())
+            report_progress("Measuring")
+            measured = shortcut.measure(candidate, trials.path)
+        if measured is None:
+            return None
+        errors = outcome.output_errors(model, samples, measured.tallies)
+        return _Found(quantizer, Recipe(), candidate, [_Test(_SEEDED, samples)], [errors], measured.layers)
+
+    def _search(self, model: Model, settings: Settings, trials: Trials, sample: Mapping[str, list[Array]]) -> _Found:
+        """Calibrate, choose the best recipe, and measure it."""
+        is_small = self._is_data_small and os.path.getsize(self.float_path) <= _SMALL_MODEL
+        calibration = calibrate(model, self._samples, settings, self._probe_path, trials.exact, is_small)
+        quantizer = calibration.quantizer
+        tests = self._tests(model, calibration, sample) or [self._seeded_test(model, trials.exact)]
+
+        def errors_of(recipe: Recipe) -> list[list[OutputError]]:
+            return [_errors(model, quantizer, test, trials, recipe) for test in tests]
+
         try:
-            recipe = _choose_refinements(calibration, trials)
-
-            def errors_of(recipe: Recipe) -> list[list[OutputError]]:
-                return [_errors(model, quantizer, test, trials, recipe) for test in tests]
-
-            mix = None
+            recipe, mix = choose_refinements(calibration, trials), None
             if settings.mixed:
                 search = Search(calibration, trials, recipe, settings)
                 recipe = search.reaching(lambda tried: outcome.least_snr(errors_of(tried)))
                 mix = search.report(recipe.mix)
-            few = [sample for group in by_signature(tests[0].samples) for sample in group[:_LAYER_SAMPLES]]
-
-            def layer_errors() -> list[LayerError]:
-                best = trials.write(quantizer, recipe)
-                return compare_layers(model, best, few, self._probe_path, settings.xnnpack) if few else []
-
-            # It is written first, so that the other process finds it done.
-            trials.write(quantizer, recipe)
-            with Background(layer_errors, fits_twice(exact.path)) as by_layer:
+            with LayerComparison(model, self._probe_path, settings.xnnpack) as by_layer:
+                if fits_twice(self.float_path):
+                    by_layer.start(trials.write(quantizer, recipe), tests[0].samples)
                 errors = errors_of(recipe)
                 evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
                 best = trials.write(quantizer, recipe)
                 report_progress("Measuring layers")
-                layers = by_layer.result()
+                by_layer.start(best, tests[0].samples)
+                layers, _ = by_layer.results(best)
         except InterpreterError as error:
             raise ConverterError(
                 f"the interpreter cannot run the {settings.mode} model: {error}. "
                 "Exempt that operator with --keep-float, or use another mode"
             ) from error
+        return _Found(quantizer, recipe, best, tests, errors, layers, evaluated, mix)
+
+    def _result(self, model: Model, settings: Settings, found: _Found, warnings: Sequence[str]) -> Result:
+        quantizer, recipe, best, tests, errors, layers, evaluated, mix = found
         accuracy, doubts = accuracies(model, self._evaluation, evaluated)
         report = QuantizationReport(
             settings.mode or "",
-            os.path.getsize(self._float_path),
+            os.path.getsize(self.float_path),
             tuple(refinement.value for refinement in recipe.refinements),
             tests[0].inputs,
             tuple(errors[0]),
@@ -157,14 +180,15 @@ class Job:
             mix,
         )
         measurements = []
-        for (inputs, used, _), found in zip(tests, errors, strict=True):
+        for (inputs, used, _), outputs in zip(tests, errors, strict=True):
             is_users_data = inputs != _SEEDED
-            poor = is_users_data and settings.mode in ACTIVATION_TYPES and any(map(outcome.is_poor, found))
+            poor = is_users_data and settings.mode in ACTIVATION_TYPES and any(map(outcome.is_poor, outputs))
             cause = advice_on_ranges(model, settings, self._samples, used) if poor else None
             measurements.append(
-                outcome.Measurement(inputs, found, is_users_data, cause or outcome.advice_on_layers(report))
+                outcome.Measurement(inputs, outputs, is_users_data, cause or outcome.advice_on_layers(report))
             )
-        return Result(best.model, report, measurements, [*warnings, *doubts, *outcome.warnings_of(measurements)])
+        warnings = [*warnings, *quantizer.warnings, *doubts, *outcome.warnings_of(measurements)]
+        return Result(best.model, report, measurements, warnings)
 
     def _settled(self, model: Model) -> Settings:
         settings = self._settings
@@ -206,26 +230,11 @@ class Job:
         ]
         return [*tests, _Test(_SAMPLE, own)] if own else tests
 
-
-def _seeded_test(seeded: Seeded, exact: FloatOutputs) -> _Test:
-    if seeded.outputs:
-        exact.keep(seeded.samples, seeded.outputs)
-    return _Test(_SEEDED, seeded.samples)
-
-
-def _choose_refinements(calibration: Calibration, trials: Trials) -> Recipe:
-    """Start with every refinement, and drop each that does harm. Without samples to show that, use none."""
-    folds, possible = calibration.folds[:_CHOOSING_FOLDS], calibration.quantizer.refinements
-    best = Recipe(tuple(possible) if folds else ())
-    # The first is cheap to leave out, because the weights stay as they were rounded.
-    likely = [best.without(refinement) for refinement in best.refinements[1:] or best.refinements]
-    with trials.measuring_beside(folds, likely):
-        for done, refinement in enumerate(best.refinements):
-            report_progress("Comparing methods", done, len(possible))
-            tallies, fewer = trials.measure(folds, best), best.without(refinement)
-            if outcome.is_clearly_better(samples_of(folds), trials.measure(folds, fewer), tallies):
-                best = fewer
-    return best
+    def _seeded_test(self, model: Model, exact: FloatOutputs) -> _Test:
+        samples, outputs = seeded_samples(model, self._settings, self.float_path, self._samples_path)
+        if outputs:
+            exact.keep(samples, outputs)
+        return _Test(_SEEDED, samples)
 
 
 def _errors(model: Model, quantizer: Quantizer, test: _Test, trials: Trials, recipe: Recipe) -> list[OutputError]:

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import mmap
 import os
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from tflite_exporter.schema.errors import ConverterError, InternalError
+from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
 
 GRAPH_DEF, SAVED_MODEL, KERAS, ONNX, TFLITE = "graph_def", "saved_model", "keras", "onnx", "tflite"
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = _RELEASED_FROM_BYTES = 2**20
 
 
 class Source(NamedTuple):
@@ -58,6 +62,15 @@ def model_name(path: str) -> str:
 def map_file(path: str, access: int = mmap.ACCESS_READ) -> mmap.mmap | bytes:
     with file_errors(path), open(path, "rb") as file:
         return mmap.mmap(file.fileno(), 0, access=access) if os.fstat(file.fileno()).st_size else b""
+
+
+def mapped_bytes(content: mmap.mmap | bytes, start: int, stop: int) -> Array:
+    """A view of what `map_file` gave. Pages that were read count as our memory, so they are handed back with it."""
+    view = np.frombuffer(content, np.uint8, stop - start, start)
+    if stop - start >= _RELEASED_FROM_BYTES and isinstance(content, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        first = start - start % mmap.PAGESIZE
+        weakref.finalize(view, content.madvise, mmap.MADV_DONTNEED, first, stop - first)
+    return view
 
 
 def read_file(path: str) -> bytes:

@@ -13,6 +13,7 @@ from tflite_exporter.base.progress import watcher
 from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
 
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 # A model with smaller weights has run before another process or thread would have paid off.
 PARALLEL_FROM_BYTES = 2**22
 MAX_BYTES_TWICE = 2**28
@@ -60,6 +61,21 @@ class Background(Generic[Result]):
         watcher.set(None)
         pickle.dump(self._work(), replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
+
+
+def first_and_second(
+    first: Callable[[], Result], second: Callable[[], Other], is_concurrent: bool
+) -> tuple[Result, Other]:
+    """The results of both. Even if `first` runs in the background, its error goes before one of `second`."""
+    with Background(first, is_concurrent) as background:
+        if not background.has_started:
+            return first(), second()
+        try:
+            later = second()
+        except Exception:
+            background.result()
+            raise
+        return background.result(), later
 
 
 def _sharing_the_cores() -> contextlib.AbstractContextManager[object]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import os
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -41,13 +42,16 @@ def open_interpreter(
 ) -> Any:
     module = importlib.import_module(f"{package}.interpreter")
     resolvers = module.OpResolverType
-    return module.Interpreter(
-        # The interpreter takes paths as UTF-8, and on Windows opens them in the local code page.
-        **({"model_path": path} if path.isascii() else {"model_content": read_file(path)}),
-        num_threads=threads,
-        experimental_op_resolver_type=resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        experimental_preserve_all_tensors=keep_tensors,
-    )
+    with warnings.catch_warnings():
+        # It warns of the memory that the tensors take, if they are kept and XNNPACK is used.
+        warnings.simplefilter("ignore")
+        return module.Interpreter(
+            # The interpreter takes paths as UTF-8, and on Windows opens them in the local code page.
+            **({"model_path": path} if path.isascii() else {"model_content": read_file(path)}),
+            num_threads=threads,
+            experimental_op_resolver_type=resolvers.AUTO if xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+            experimental_preserve_all_tensors=keep_tensors,
+        )
 
 
 def resize_inputs(wrapper: Any, signature: SignatureInfo, shapes: Sequence[Sequence[int]]) -> None:

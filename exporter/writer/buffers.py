@@ -36,6 +36,8 @@ class Buffers:
     def __init__(self) -> None:
         self._buffers = [_Buffer(b"")]
         self._indices: dict[bytes | Constant, int] = {b"": 0}
+        # Where `write` has put each large constant.
+        self.starts: dict[Constant, int] = {}
 
     def index(self, content: bytes | Constant) -> int:
         """Equal small contents get one index now. Large ones are compared when they are written."""
@@ -92,17 +94,19 @@ class Buffers:
         large = {index: content for content, index in self._indices.items() if isinstance(content, Constant)}
         written: dict[tuple[int, bytes], list[tuple[int, int]]] = {}
         with closing(prefetched(_bytes_of, large.values(), attrgetter("byte_count"), _PREFETCHED_BYTES)) as contents:
-            for index in large:
+            for index, constant in large.items():
                 report_progress("Writing", min(file.tell(), total), total)
                 buffer, data = self._buffers[index], next(contents)
                 similar = written.setdefault((data.size, data[:: max(data.size // _SAMPLES, 1) | 1].tobytes()), [])
-                same = next((other for other, start in similar if _holds(file, start, data)), None)
+                same = next(((other, start) for other, start in similar if _holds(file, start, data)), None)
                 if same is None:
-                    similar.append((index, _append(file, tables, buffer, data.data)))
+                    self.starts[constant] = _append(file, tables, buffer, data.data)
+                    similar.append((index, self.starts[constant]))
                 else:
+                    twin, self.starts[constant] = same
                     _append(file, tables, buffer, b"")
                     for offset in buffer.references:
-                        struct.pack_into("<I", tables, len(tables) - offset, same)
+                        struct.pack_into("<I", tables, len(tables) - offset, twin)
                 del data
 
 

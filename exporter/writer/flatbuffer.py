@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.schema.errors import ConverterError
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Dim, initial_sizes, is_static, shape_text
 from tflite_exporter.schema.ir.graph import Graph, Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model, Signature
@@ -29,13 +30,13 @@ _LAST_DEPRECATED_CODE = 127
 _OUTSIDE_FROM = "2.14.0"
 
 
-def write_model(model: Model, path: str) -> None:
-    """The same model always gives the same bytes."""
+def write_model(model: Model, path: str) -> dict[Constant, int]:
+    """The same model always gives the same bytes. Returns where its large constants start in the file."""
     # Some file systems write a truncated file to the disk as soon as it is closed, which a new one is spared.
     with contextlib.suppress(FileNotFoundError):
         os.remove(path)
     with open(path, "x+b") as file:
-        _Writer(as_written(model)).write(file)
+        return _Writer(as_written(model)).write(file)
 
 
 def as_written(model: Model) -> Model:
@@ -110,7 +111,7 @@ class _Writer:
         # Equal tables of options, quantization and sparsity are written once.
         self._shared: dict[object, int] = {}
 
-    def write(self, file: BinaryIO) -> None:
+    def write(self, file: BinaryIO) -> dict[Constant, int]:
         signatures = {signature.graph: signature for signature in self._model.signatures}
         subgraphs, signature_defs, alias_defs = [], [], []
         for graph in self._graphs:
@@ -138,6 +139,7 @@ class _Writer:
         )
         self._builder.Finish(root, bindings.IDENTIFIER)
         self._buffers.write(file, bytearray(self._builder.Output()))
+        return self._buffers.starts
 
     def _metadata(self) -> dict[str, bytes]:
         release = latest(minimum_runtime(self._model), _OUTSIDE_FROM if self._buffers.outside else "")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -71,10 +72,14 @@ class Constant:
             self._array = array
         return array
 
-    def keep_in_memory(self) -> None:
-        """For a large constant that will be read many times."""
-        self._array = contiguous(self.array).view()
-        self._array.setflags(write=False)
+    @contextlib.contextmanager
+    def loaded_by(self, load: Callable[[], Array]) -> Iterator[None]:
+        """Inside the block, the content comes from a cheaper place that holds the same."""
+        own, self._load = self._load, load
+        try:
+            yield
+        finally:
+            self._load = own
 
     def __repr__(self) -> str:
         return f"Constant({self.dtype}, {list(self.shape)})"

@@ -6,16 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_exporter.operators.core.builtin import traits
-from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
+from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe_file
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.writer.flatbuffer import write_model
+from tflite_exporter.writer.flatbuffer import tensor_names, write_model
 
 # A loop that ends by a change of state may not end when it is run a second time.
 _MAX_ITERATIONS = 2000
+_MAX_KEPT_BYTES = 2**25
 
 
 class _ControlFlow(NamedTuple):
@@ -39,12 +40,24 @@ class ProbeFile(NamedTuple):
     path: str
     entries: list[_Entry]
     xnnpack: bool
+    # Whether it is the model's own file, whose inner tensors the interpreter has to keep.
+    keeps_tensors: bool = False
 
 
 def entries_of(path: str) -> list[SignatureInfo]:
     """One for each signature of the model that was written there, in its order, without the aliases."""
     by_subgraph = {entry.subgraph: entry for entry in describe_file(path).signatures}
     return [by_subgraph[subgraph] for subgraph in sorted(by_subgraph)]
+
+
+def gives_outputs(model: Model) -> bool:
+    """Whether its probe's outputs are its own. A probe runs loops and branches twice, which may change a state."""
+    return not any(node.subgraphs() for node in model.nodes())
+
+
+def are_few_enough(outputs: Iterable[Iterable[Array]]) -> bool:
+    """Whether the outputs for a list of samples may stay in memory. Larger ones are computed for each comparison."""
+    return sum(array.nbytes for arrays in outputs for array in arrays) <= _MAX_KEPT_BYTES
 
 
 def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: bool) -> ProbeFile:
@@ -77,6 +90,19 @@ def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: 
     return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)], xnnpack)
 
 
+def probe_without_copy(model: Model, watched: Mapping[Value, int], path: str, xnnpack: bool) -> ProbeFile:
+    """The file that holds the model serves as its probe. The model must have one graph, and no sparse weights."""
+    (signature,), (info,) = model.signatures, entries_of(path)
+    graph = signature.graph
+    indices = {value: index for index, value in enumerate(tensor_names(graph, signature, model))}
+    shown = list(dict.fromkeys([*watched, *graph.outputs]))
+    places = {value: place for place, value in enumerate((*graph.inputs, *shown))}
+    outputs = tuple(TensorInfo(value.name, value.dtype.name, None, tensor=indices[value]) for value in shown)
+    numbered = [(number, places[value]) for value, number in watched.items()]
+    entry = _Entry(info._replace(outputs=outputs), numbered, _places(graph.outputs, places), [])
+    return ProbeFile(path, [entry], xnnpack, keeps_tensors=True)
+
+
 def _has_handles(values: Iterable[Value]) -> bool:
     return any(value.dtype in HANDLE_TYPES for value in values)
 
@@ -93,7 +119,8 @@ class Probe:
 
     def __init__(self, file: ProbeFile, threads: int = 1) -> None:
         self._entries = file.entries
-        self._runner = Runner(file.path, file.xnnpack, threads=threads)
+        self._runner = Runner(file.path, file.xnnpack, file.keeps_tensors, threads=threads)
+        self._results: list[Array] = []
         # Replaying a loop runs the interpreter again while earlier results are still needed.
         self._copies = any(entry.calls for entry in file.entries)
 
@@ -109,9 +136,15 @@ class Probe:
             yield from ((number, arrays[place]) for number, place in entry.watched)
             pending += [self._replay(call, _picked(call.inputs, arrays)) for call in reversed(entry.calls)]
 
+    def outputs(self) -> list[Array]:
+        """Those of the last call, as they are stored, for a model that `gives_outputs`."""
+        return [array.copy() for array in self._results]
+
     def _run(self, graph: int, inputs: Sequence[Array]) -> tuple[_Entry, list[Array]]:
         entry = self._entries[graph]
-        return entry, [*inputs, *self._runner.run(entry.info, inputs, self._copies)]
+        arrays = [*inputs, *self._runner.run(entry.info, inputs, self._copies)]
+        self._results = _picked(entry.results, arrays)
+        return entry, arrays
 
     def _once(self, graph: int, inputs: Sequence[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
         yield self._run(graph, inputs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from tflite_exporter.verifier.inputs import RECIPES, seeded_inputs
 from tflite_exporter.verifier.shapes import candidate_shapes
 
 _COUNT = 4
+_ORIGIN = "seeded inputs"
 
 
 class Seeded(NamedTuple):
@@ -38,10 +39,20 @@ def seeded_samples(model: Model, settings: Settings, float_path: str, path: str)
         with Isolated(Runner, float_path, settings.xnnpack) as runner:
             for attempt, calls in enumerate(_calls(model.signatures[index], settings)):
                 if found := _outputs(runner, entry, calls):
-                    samples += [store_sample(path, index, "seeded inputs", inputs) for inputs in calls]
+                    samples += [store_sample(path, index, _ORIGIN, inputs) for inputs in calls]
                     outputs = None if index or attempt else found
                     break
     return Seeded(samples, outputs)
+
+
+def likeliest_samples(model: Model, settings: Settings, path: str) -> list[Sample]:
+    """Those that `seeded_samples` tries first, for the first signature."""
+    calls = next(_calls(model.signatures[0], settings), [])
+    return [store_sample(path, 0, _ORIGIN, inputs) for inputs in calls]
+
+
+def has_nan(outputs: Iterable[Array]) -> bool:
+    return any(result.dtype.kind == "f" and np.isnan(result).any() for result in outputs)
 
 
 def _calls(signature: Signature, settings: Settings) -> Iterator[list[list[Array]]]:
@@ -77,6 +88,6 @@ def _outputs(runner: Isolated[Runner], entry: SignatureInfo, calls: list[list[Ar
             outputs.append(runner.call(Runner.run_real, entry, inputs))
         except InterpreterError:
             return None
-        if any(result.dtype.kind == "f" and np.isnan(result).any() for result in outputs[-1]):
+        if has_nan(outputs[-1]):
             return None
     return outputs

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflite_exporter.quantize.calibration.probe import entries_of
+from tflite_exporter.quantize.calibration.probe import are_few_enough, entries_of
 from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import LITERT, Runner, threads_for
 from tflite_exporter.schema.ir.dtypes import Array
-
-# For one list of samples. Larger outputs are computed again for each comparison.
-_MAX_KEPT_BYTES = 2**25
 
 
 class FloatOutputs:
@@ -22,8 +20,13 @@ class FloatOutputs:
 
     def keep(self, samples: Sequence[Sample], outputs: list[list[Array]]) -> None:
         """`outputs` come from a new interpreter that has run just these samples."""
-        size = sum(array.nbytes for arrays in outputs for array in arrays)
-        self._kept[tuple(samples)] = outputs if size <= _MAX_KEPT_BYTES else None
+        self._kept[tuple(samples)] = outputs if are_few_enough(outputs) else None
+
+    def keep_probed(self, samples: Sequence[Sample], outputs: list[list[Array]]) -> None:
+        """The same for those of a probe, which has not dequantized them."""
+        entries = entries_of(self.path)
+        infos = (entries[sample.signature].outputs for sample in samples)
+        self.keep(samples, [list(map(TensorInfo.real, *pair)) for pair in zip(infos, outputs, strict=True)])
 
     def of(self, samples: Sequence[Sample]) -> list[list[Array]] | None:
         """For each sample, or None if they are too large to keep."""
@@ -37,6 +40,6 @@ class FloatOutputs:
         with Isolated(Runner, self.path, self.xnnpack, False, LITERT, threads) as runner:
             for sample in samples:
                 outputs.append(runner.call(Runner.run_real, entries[sample.signature], sample.load()))
-                if sum(array.nbytes for array in outputs[-1]) * len(samples) > _MAX_KEPT_BYTES:
+                if not are_few_enough(outputs[-1:] * len(samples)):
                     return None
         return outputs

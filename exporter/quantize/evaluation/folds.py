@@ -13,7 +13,8 @@ from typing import NamedTuple
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.quantize.calibration.merging import merge_statistics
 from tflite_exporter.quantize.calibration.samples import Sample
-from tflite_exporter.quantize.calibration.statistics import Statistics, observe
+from tflite_exporter.quantize.calibration.statistics import Observed, Statistics, observe
+from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.modes import Quantizer
 from tflite_exporter.schema.ir.model import Model
@@ -40,12 +41,14 @@ class Calibration(NamedTuple):
     measured_on: str = ""
 
 
-def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path: str, is_small: bool) -> Calibration:
-    """`path` is for a scratch file."""
+def calibrate(
+    model: Model, samples: Sequence[Sample], settings: Settings, path: str, exact: FloatOutputs, is_small: bool
+) -> Calibration:
+    """The names of its scratch files start with `path`. `exact` is given the outputs that come for free."""
     groups = by_signature(_shuffled(model, samples))
     samples = _joined(groups)
 
-    def observed(*parts: Sequence[Sample], held_out: Sequence[Sample] = ()) -> list[Statistics]:
+    def observed(*parts: Sequence[Sample], held_out: Sequence[Sample] = ()) -> list[Observed]:
         return observe(model, parts, held_out, settings, path, len(samples))
 
     if not samples:
@@ -54,13 +57,13 @@ def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path:
         quantizer, unseen = Quantizer(model, settings, Statistics()), _few(samples)
         return Calibration(quantizer, [Fold(quantizer, unseen)], _share_text(unseen, samples))
     if any(len(group) < FOLDS for group in groups):
-        return Calibration(Quantizer(model, settings, *observed(samples)))
+        return Calibration(Quantizer(model, settings, *merge_statistics(observed(samples))))
     if is_small and settings.mode in _CROSS_VALIDATED:
         parts = [
             _joined([group[len(group) * at // FOLDS : len(group) * (at + 1) // FOLDS] for group in groups])
             for at in range(FOLDS)
         ]
-        whole, others = merge_statistics(observed(*parts))
+        whole, *others = merge_statistics(observed(*parts), left_out=range(FOLDS))
         folds = [Fold(Quantizer(model, settings, x), _few(part)) for x, part in zip(others, parts, strict=True)]
         text = _share_text(samples_of(folds), samples)
         return Calibration(Quantizer(model, settings, whole), folds, f"{text}, cross-validated")
@@ -69,12 +72,15 @@ def calibrate(model: Model, samples: Sequence[Sample], settings: Settings, path:
     seen = _joined([group[:cut] for group, cut in zip(groups, cuts, strict=True)])
     text = f"{_share_text(unseen, samples)}, set aside"
     if settings.mode not in ACTIVATION_TYPES:
-        quantizer = Quantizer(model, settings, *observed(seen))
+        quantizer = Quantizer(model, settings, *merge_statistics(observed(seen)))
         return Calibration(quantizer, [Fold(quantizer, unseen)], text)
     # The samples that are seen come in two parts, so that two processes each get half of all samples.
     first = _joined([group[: len(group) // 2] for group in groups])
     second = _joined([group[len(group) // 2 : cut] for group, cut in zip(groups, cuts, strict=True)])
-    whole, (*_, most) = merge_statistics(observed(first, second, unseen, held_out=unseen))
+    found = observed(first, second, unseen, held_out=unseen)
+    if outputs := found[-1].outputs:
+        exact.keep_probed(unseen, outputs)
+    whole, most = merge_statistics(found, left_out=[len(found) - 1])
     quantizer = Quantizer(model, settings, most)
     return Calibration(quantizer.with_ranges(whole.spreads), [Fold(quantizer, unseen)], text)
 

@@ -11,22 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
-from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.affine import span_of
-from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, entries_of, write_probe
+from tflite_exporter.quantize.calibration.probe import entries_of
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.detections import DetectionPairing
 from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
-from tflite_exporter.quantize.modes import Candidate
-from tflite_exporter.quantize.report import MAX_SNR, LayerError
+from tflite_exporter.quantize.report import MAX_SNR
 from tflite_exporter.runtime.isolation import Isolated
-from tflite_exporter.runtime.runner import Runner, threads_for, to_stored
-from tflite_exporter.schema.ir import dtypes
-from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
-from tflite_exporter.schema.ir.graph import Node, Quantization
-from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.schema.tflite.detection import is_detection
-from tflite_exporter.schema.tflite.int4 import is_blockwise
+from tflite_exporter.runtime.runner import Runner
+from tflite_exporter.schema.ir.dtypes import Array
 
 # A piece's sum of squares is taken in float32, which is much faster, if it lies this far from underflow and overflow.
 _SAFE_POWERS = (1e-20, 1e30)
@@ -142,78 +134,3 @@ class _OutputComparer:
         got = self._detections.reordered(exact_entry, exact, self._quantized.run_real(entry, inputs))
         pairs = zip(exact, got, strict=True)
         return [tally(*pair)._replace(choices=_choices(*pair, len(sample.labels))) for pair in pairs]
-
-
-def compare_layers(
-    model: Model, candidate: Candidate, samples: Sequence[Sample], path: str, xnnpack: bool
-) -> list[LayerError]:
-    """This runs the interpreter's own integer kernels, which `compare_outputs` leaves to XNNPACK."""
-    pairs = [
-        (old, new)
-        for node, clone in candidate.rewriter.nodes.items()
-        for old, new in zip(node.outputs, clone.outputs, strict=True)
-        if old.dtype is FLOAT32 and old.role is None and clone.in_graph and not is_detection(node)
-    ]
-    exact = write_probe(model, {old: number for number, (old, _) in enumerate(pairs)}, f"{path}.float", xnnpack)
-    # A float16 model uses none of them. The kernel for int4 in blocks is a hundred times slower than XNNPACK's.
-    operands = [value for node in candidate.model.nodes() for value in node.inputs]
-    delegated = xnnpack and (any(map(is_blockwise, operands)) or not any(value.quantization for value in operands))
-    probe = write_probe(candidate.model, {new: number for number, (_, new) in enumerate(pairs)}, path, delegated)
-    forms = [_Form(new.quantization, candidate.gains.get(old), old in candidate.saturating) for old, new in pairs]
-    with Isolated(_LayerComparer, exact, probe, forms) as comparer:
-        for sample in samples:
-            comparer.call(_LayerComparer.compare, sample)
-        tallies = comparer.call(_LayerComparer.results)
-    noise = {old: found.relative_noise for (old, _), found in zip(pairs, tallies, strict=True) if found.signal}
-    layers = []
-    for node in model.nodes():
-        inherited = max((noise.get(value, 0.0) for value in node.inputs), default=0.0)
-        measured = [noise[value] for value in node.outputs if value in noise]
-        clone = candidate.rewriter.nodes.get(node)
-        if clone is None:
-            noise.update(dict.fromkeys(node.outputs, inherited))
-        elif measured and not node.subgraphs() and (not kernels.shares_scale(node) or _constant_bytes(node)):
-            figures = decibels(max(measured)), decibels(max(measured) - inherited)
-            layers.append(LayerError(node.name, node.kind, *figures, _constant_bytes(node), _constant_bytes(clone)))
-    return layers
-
-
-def _constant_bytes(node: Node) -> int:
-    """Those of real numbers, in whatever form they are stored."""
-    stored = [made.inputs[0] if (made := value.made_by("tfl.DEQUANTIZE")) else value for value in node.inputs]
-    constants = [x.constant for x in stored if x.dtype.is_float or x.quantization or is_blockwise(x)]
-    return sum(constant.byte_count for constant in constants if constant is not None)
-
-
-class _Form(NamedTuple):
-    quantization: Quantization | None
-    gain: Array | None
-    saturates: bool
-
-    def compare(self, exact: Array, got: Array) -> Tally:
-        gain = 1 if self.gain is None else self.gain
-        if self.quantization is not None:
-            if self.saturates:
-                low, high = span_of(self.quantization, dtypes.from_numpy(got.dtype))
-                exact = exact.clip(low / gain, high / gain)
-            got = self.quantization.dequantize(got) / gain
-        return tally(exact, np.asarray(got), is_output=False)
-
-
-class _LayerComparer:
-    def __init__(self, exact: ProbeFile, probe: ProbeFile, forms: list[_Form]) -> None:
-        threads = threads_for(exact.path)
-        self._exact, self._quantized, self._entries = Probe(exact, threads), Probe(probe, threads), probe.entries
-        self._forms = forms
-        self._tallies = [Tally()] * len(forms)
-
-    def compare(self, sample: Sample) -> None:
-        entry, inputs = sample.signature, sample.load()
-        stored = to_stored(self._entries[entry].info, inputs)
-        pairs = zip(self._exact.tensors(entry, inputs), self._quantized.tensors(entry, stored), strict=False)
-        # Once the two take different branches, or leave a loop at different times, nothing is comparable.
-        for (number, exact), (_, got) in itertools.takewhile(lambda pair: pair[0][0] == pair[1][0], pairs):
-            self._tallies[number] = self._tallies[number].plus(self._forms[number].compare(exact, got))
-
-    def results(self) -> list[Tally]:
-        return self._tallies

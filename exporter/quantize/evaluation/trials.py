@@ -22,7 +22,7 @@ _Tallies: TypeAlias = list[list[Tally]]
 class Trials:
     def __init__(self, exact: FloatOutputs, path: str) -> None:
         """Each model is written to `path`."""
-        self._exact, self._path = exact, path
+        self.exact, self.path = exact, path
         self._written: tuple[Quantizer, Recipe, Candidate] | None = None
         self._tallies: dict[_Trial, _Tallies] = {}
         self._beside: tuple[list[_Trial], Background[list[_Tallies]]] | None = None
@@ -32,7 +32,7 @@ class Trials:
             # One model at a time is enough for memory to hold.
             self._written = None
             self._written = quantizer, recipe, quantizer.build(recipe)
-            write_model(self._written[2].model, self._path)
+            write_model(self._written[2].model, self.path)
         return self._written[2]
 
     def measure(self, folds: Sequence[Fold], recipe: Recipe) -> _Tallies:
@@ -44,9 +44,9 @@ class Trials:
         """Another process starts on recipes that `measure` will probably be asked for."""
         trials = [trial for recipe in recipes for trial in _trials(folds, recipe)]
         for _, samples, _ in trials:
-            self._exact.of(samples)
-        other = Trials(self._exact, f"{self._exact.path}.beside")
-        is_worth_it = bool(trials) and fits_twice(self._exact.path)
+            self.exact.of(samples)
+        other = Trials(self.exact, f"{self.exact.path}.beside")
+        is_worth_it = bool(trials) and fits_twice(self.exact.path)
         with Background(lambda: list(map(other._measured, trials)), is_worth_it) as work:
             self._beside = (trials, work) if work.has_started else None
             try:
@@ -61,7 +61,7 @@ class Trials:
         if trial not in self._tallies:
             quantizer, samples, recipe = trial
             self.write(quantizer, recipe)
-            self._tallies[trial] = compare_outputs(self._exact, self._path, samples)
+            self._tallies[trial] = compare_outputs(self.exact, self.path, samples)
         return self._tallies[trial]
 
 

@@ -5,7 +5,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from tflite_exporter.runtime.background import Background
+from tflite_exporter.runtime.background import Background, first_and_second
 from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.processes import may_fork
 
@@ -60,3 +60,13 @@ def test_stopping_the_work_stops_the_interpreter_that_it_started():
     # The pipe ends when the last process that holds it has.
     assert select.select([receiving], [], [], 5)[0] and os.read(receiving, 1) == b""
     os.close(receiving)
+
+
+@pytest.mark.parametrize("is_concurrent", [False, True])
+def test_of_two_errors_the_first_is_raised(is_concurrent):
+    first, second = first_and_second(os.getpid, os.getpid, is_concurrent)
+    assert (first != second) == (is_concurrent and may_fork())
+    with pytest.raises(ZeroDivisionError):
+        first_and_second(lambda: 1 / 0, [].pop, is_concurrent)
+    with pytest.raises(IndexError):
+        first_and_second(os.getpid, [].pop, is_concurrent)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-import mmap
 import os
-import weakref
 from collections.abc import Sequence
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from tflite_exporter.readers.source import map_file, read_file
+from tflite_exporter.readers.source import map_file, mapped_bytes, read_file
 from tflite_exporter.readers.tensorflow.saved_model.table import masked_checksum, read_table
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir import dtypes
@@ -25,7 +23,6 @@ from tflite_exporter.schema.wire import Cursor
 # The start and length along each axis. A length of -1 is the whole axis.
 Extents = Sequence[tuple[int, int]]
 _CHUNK_BYTES = 2**24
-_RELEASED_FROM_BYTES = 2**20
 _FIX = "copy or export the model again"
 
 
@@ -147,10 +144,12 @@ class _Shard:
     def checked_bytes(self, entry: BundleEntryProto, name: str) -> Array:
         start, stop = entry.offset, entry.offset + entry.size
         if (start, stop, entry.crc32c) not in self._checked:
-            chunks = (self._view(at, min(at + _CHUNK_BYTES, stop)) for at in range(start, stop, _CHUNK_BYTES))
+            chunks = (
+                mapped_bytes(self._map, at, min(at + _CHUNK_BYTES, stop)) for at in range(start, stop, _CHUNK_BYTES)
+            )
             self._compare(masked_checksum(chunks), entry, name)
             self._checked.add((start, stop, entry.crc32c))
-        return self._view(start, stop)
+        return mapped_bytes(self._map, start, stop)
 
     def strings(self, entry: BundleEntryProto, name: str, count: int) -> Array:
         """They are stored as all lengths, a checksum of these, and all characters."""
@@ -168,14 +167,6 @@ class _Shard:
     def _compare(self, checksum: int, entry: BundleEntryProto, name: str) -> None:
         if checksum != entry.crc32c:
             raise ConverterError(f"{self.path} is damaged: tensor {name!r} fails its checksum; {_FIX}")
-
-    def _view(self, start: int, stop: int) -> Array:
-        view = np.frombuffer(self._map, np.uint8, stop - start, start)
-        if stop - start >= _RELEASED_FROM_BYTES and isinstance(self._map, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            # Pages that were read count as our memory until they are handed back.
-            first = start - start % mmap.PAGESIZE
-            weakref.finalize(view, self._map.madvise, mmap.MADV_DONTNEED, first, stop - first)
-        return view
 
 
 def _within(inner: list[range], outer: list[range]) -> tuple[slice, ...]:

@@ -5,6 +5,8 @@ import pytest
 
 from support import Net, noise
 from support.quantized import measured_snr
+from tflite_exporter.quantize.calibration import statistics
+from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 
 
 @pytest.fixture
@@ -40,3 +42,11 @@ def test_too_few_samples_are_called_optimistic(net):
     report = net.convert(quantize="int8", calibration=noise(4, 48)).report.quantization
     assert "optimistic" in report.measured_on
     assert report.outputs[0].snr_interval is None
+
+
+def test_calibration_gives_the_float_outputs_of_the_samples_that_are_set_aside(net, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(statistics, "gives_outputs", lambda _: False)
+        expected = net.convert(quantize="int8", calibration=noise(30, 48)).report.quantization
+    monkeypatch.delattr(FloatOutputs, "_run")
+    assert net.convert(quantize="int8", calibration=noise(30, 48)).report.quantization == expected
