@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tflite_exporter.base.files import PathLike, write_file
+from tflite_exporter.base.files import PathLike, write_file, writing_scratch_files
 from tflite_exporter.base.garbage import rare_garbage_collection
 from tflite_exporter.base.options import Options
 from tflite_exporter.base.outputs import Outputs
@@ -146,7 +146,8 @@ class _Conversion(contextlib.ExitStack):
         ):
             as_read, head_start = with_scalar_inputs(as_read), None
         path = job.float_path if job else self._path
-        starts = _write(model, path)
+        with writing_scratch_files() if job else contextlib.nullcontext():
+            starts = _write(model, path)
         description = _describe(model, path)
         sample = match_sample(self._sample if self._options.verify else None, as_read)
         verify, verifies_in_fork = self._verifier(as_read, model, path, original, description, sample, head_start)

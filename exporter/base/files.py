@@ -33,6 +33,18 @@ def replacing(path: PathLike) -> Iterator[str]:
             os.remove(draft)
 
 
+@contextlib.contextmanager
+def writing_scratch_files() -> Iterator[None]:
+    """For files in the temporary folder, which may be full although the output's folder is not."""
+    try:
+        yield
+    except OSError as error:
+        raise ConverterError(
+            f"cannot write to the temporary folder: {error.strerror or error}; "
+            "free some space there, or name another folder in the environment variable TMPDIR"
+        ) from error
+
+
 def write_file(path: PathLike, data: bytes) -> None:
     with replacing(path) as draft, open(draft, "wb") as file:
         file.write(data)

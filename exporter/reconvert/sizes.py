@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.graph.prune import remove_unused
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
@@ -212,7 +213,8 @@ class _Probe:
         copy.outputs = [cloner.operand(value) for value in dict.fromkeys((*self._to_read, *graph.outputs))]
         labels = [[f"{place}" for place in range(len(ends))] for ends in (copy.inputs, copy.outputs)]
         model = Model([Signature("probe", copy, *labels)])
-        write_model(model, path)
+        with writing_scratch_files():
+            write_model(model, path)
         places = {value: place for place, value in enumerate(tensor_names(copy, None, model))}
         self._places = {
             value: places[cloner.values[value]] for node in graph for value in node.outputs if value.role != "absent"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
@@ -44,7 +45,8 @@ class Moments(NamedTuple):
         centred = np.concatenate([rows - mean.astype(np.float32), drift[None].astype(np.float32)])
         for span in self.spans():
             scatter = centred[:, span].T @ centred[:, span]
-            np.save(self._file(span), scatter + self.scatter(span) if self.rows else scatter)
+            with writing_scratch_files():
+                np.save(self._file(span), scatter + self.scatter(span) if self.rows else scatter)
         return Moments(self.path, total, self.mean + (mean - self.mean) * len(rows) / total)
 
     def _file(self, span: slice) -> str:

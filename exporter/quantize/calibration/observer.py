@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.quantize.calibration.lstm_insides import Lstm, LstmInsides
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, are_few_enough
 from tflite_exporter.quantize.calibration.row_files import StoredRows, store_rows
@@ -139,7 +140,7 @@ class Observer:
 
     def results(self, path: str) -> Gathered:
         extremes = {number: found for number, tensor in enumerate(self._tensors) if (found := tensor.extremes())}
-        with open(path, "wb") as file:
+        with writing_scratch_files(), open(path, "wb") as file:
             rows = {number: store_rows(file, self._tensors[number].reservoir.parts) for number in extremes}
             patches = {
                 number: store_rows(file, layer.parts)

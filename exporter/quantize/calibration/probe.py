@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe_file
 from tflite_exporter.runtime.runner import Runner
@@ -85,7 +86,8 @@ def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: 
         clone = cloner.clone_graph(graph)
         clone.outputs = [cloner.values[value] for value in shown]
         signatures.append(Signature(f"{numbers[graph]:06}", clone, labels[:count], labels[count:]))
-    write_model(Model(signatures, model.initializer), path)
+    with writing_scratch_files():
+        write_model(Model(signatures, model.initializer), path)
     infos = entries_of(path)
     return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)], xnnpack)
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.base.selection import plain_name
@@ -66,7 +67,7 @@ class _Call(NamedTuple):
 
 
 def store_sample(path: str, signature: int, origin: str, arrays: Sequence[Array]) -> Sample:
-    with open(path, "ab") as file:
+    with writing_scratch_files(), open(path, "ab") as file:
         sample = Sample(signature, origin, path, file.tell(), _digest(arrays))
         pickle.dump(list(arrays), file, pickle.HIGHEST_PROTOCOL)
     return sample

@@ -5,9 +5,10 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from support import TESTDATA
+from support import TESTDATA, Net, noise
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="they need /dev/full and the signals of POSIX")
 DIGITS = str(TESTDATA / "digits.pb")
@@ -62,3 +63,18 @@ def test_nohup_is_respected(tmp_path):
     ignore = lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)  # noqa: E731
     before = signal_while_writing("signal.SIGHUP")
     assert command(tmp_path, "convert", DIGITS, before=before, preexec_fn=ignore).returncode == 0
+
+
+@pytest.mark.parametrize("copies", [1, 200])
+def test_a_full_temporary_folder_is_named(tmp_path, copies):
+    """The limit stops the samples, or else the rows that the interpreter's process keeps of them."""
+    net = Net()
+    net.op("Relu", net.op("Tile", net.input(noise(1, 4000 // copies)), [copies, 1]))
+    (tmp_path / "model.pb").write_bytes(net.graph_def.SerializeToString())
+    np.save(tmp_path / "data.npy", noise(4, 4000 // copies))
+    limit = "import resource, sys; sys.dont_write_bytecode = True\n"
+    limit += "resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))"
+    result = command(tmp_path, "convert", "model.pb", "--quantize", "int8", "--calibration", "data.npy", before=limit)
+    assert result.returncode == 1
+    assert "cannot write to the temporary folder: File too large" in result.stderr
+    assert sorted(os.listdir(tmp_path)) == ["data.npy", "model.pb"]
