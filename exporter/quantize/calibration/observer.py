@@ -12,6 +12,7 @@ from tflite_exporter.quantize.calibration.lstm_insides import Lstm, LstmInsides
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, are_few_enough
 from tflite_exporter.quantize.calibration.row_files import StoredRows, store_rows
 from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.quantize.calibration.summaries import extremes_in
 from tflite_exporter.quantize.patches import PatchShape
 from tflite_exporter.schema.ir.dtypes import Array
 
@@ -68,8 +69,12 @@ class _Tensor:
         self._least_peak = np.inf
         self._waiting: list[Array] = []
         self._waiting_size = 0
+        # Whether `add_summary` follows each `add`, and what is waiting for it.
+        self.has_summary = False
+        self._unsummarized: Array | None = None
 
     def add(self, x: Array, progress: float) -> None:
+        self._unsummarized = x if self.has_summary else None
         if self._peaks:
             self._least_peak = min(self._least_peak, float(x.max(-1).min()))
         # The next run overwrites `x`.
@@ -77,6 +82,11 @@ class _Tensor:
         self._waiting_size += x.size
         if self._waiting_size >= _BATCH_ELEMENTS:
             self._flush(progress)
+
+    def add_summary(self, summary: Array) -> None:
+        x, self._unsummarized = self._unsummarized, None
+        if x is not None:
+            self._widen(*extremes_in(summary) or _extremes_of(x.reshape(-1, self._channels)))
 
     def extremes(self) -> Extremes | None:
         if self._waiting:
@@ -89,10 +99,18 @@ class _Tensor:
         rows = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
         self._waiting, self._waiting_size = [], 0
         self.reservoir.add(rows, progress)
-        # NumPy reduces long rows much faster than short ones.
-        wide = rows.reshape(-1, self._channels * math.gcd(len(rows), 64))
-        self._lows = np.minimum(self._lows, wide.min(0).reshape(-1, self._channels).min(0))
-        self._highs = np.maximum(self._highs, wide.max(0).reshape(-1, self._channels).max(0))
+        if not self.has_summary:
+            self._widen(*_extremes_of(rows))
+
+    def _widen(self, lows: Array, highs: Array) -> None:
+        self._lows, self._highs = np.minimum(self._lows, lows), np.maximum(self._highs, highs)
+
+
+def _extremes_of(rows: Array) -> tuple[Array, Array]:
+    """For each column. NumPy reduces long rows much faster than short ones."""
+    channels = rows.shape[1]
+    wide = rows.reshape(-1, channels * math.gcd(len(rows), 64))
+    return wide.min(0).reshape(-1, channels).min(0), wide.max(0).reshape(-1, channels).max(0)
 
 
 class Gathered(NamedTuple):
@@ -110,16 +128,21 @@ class Observer:
         self,
         file: ProbeFile,
         tensors: list[tuple[int, bool]],
+        summaries: dict[int, int],
         windows: list[tuple[int, PatchShape]],
         lstms: list[Lstm],
         share: float,
         keeps_outputs: bool,
     ) -> None:
+        """`summaries` has, for the number of each summary, that of its tensor."""
+        self._summaries = summaries
         self._outputs: list[list[Array]] | None = [] if keeps_outputs else None
         self._lstms = LstmInsides(lstms)
         self._probe = Probe(file)
         rng = np.random.default_rng(0)
         self._tensors = [_Tensor(*tensor, int(share * _share(_VALUE_BUDGET, len(tensors))), rng) for tensor in tensors]
+        for number in summaries.values():
+            self._tensors[number].has_summary = True
         elements = _share(_PATCH_BUDGET, len(windows))
         self._layers = [
             _Reservoir(window, int(share * min(elements // window.width, _MAX_PATCHES)), rng) for _, window in windows
@@ -132,6 +155,8 @@ class Observer:
         for number, x in self._lstms.among(self._probe.tensors(sample.signature, sample.load())):
             if x.size and number < len(self._tensors):
                 self._tensors[number].add(x, progress)
+            if number in self._summaries:
+                self._tensors[self._summaries[number]].add_summary(x)
             for layer in self._readers.get(number, ()) if with_patches and x.size else ():
                 layer.add(x, progress)
         if self._outputs is not None:

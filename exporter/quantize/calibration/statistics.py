@@ -13,9 +13,10 @@ from tflite_exporter.operators.core.builtin import Product, product_of
 from tflite_exporter.quantize.calibration.lstm_insides import Lstm
 from tflite_exporter.quantize.calibration.moments import Moments, gather_moments
 from tflite_exporter.quantize.calibration.observer import Extremes, Gathered, Observer
-from tflite_exporter.quantize.calibration.probe import gives_outputs, write_probe
+from tflite_exporter.quantize.calibration.probe import gives_outputs
 from tflite_exporter.quantize.calibration.row_files import StoredRows
 from tflite_exporter.quantize.calibration.samples import Sample
+from tflite_exporter.quantize.calibration.summaries import worth_summarizing, write_summarizing_probe
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.patches import PatchShape, patch_shape_of
 from tflite_exporter.runtime.background import Background, fits_twice
@@ -83,12 +84,18 @@ def observe(
     for node, lstm in zip(lstms, insides, strict=True):
         layers.append((node, PatchShape(lstm.weights.shape[1])))
         windows.append((lstm.factors, layers[-1][1]))
-    probe = write_probe(model, {v: number for v, number in watched.items() if v.role is None}, path, settings.xnnpack)
+    summarized = {
+        v: number for number, v in enumerate(worth_summarizing(model, set(values)), len(watched) + len(lstms))
+    }
+    summaries = {number: watched[value] for value, number in summarized.items()}
+    shown = {value: number for value, number in watched.items() if value.role is None}
+    probe = write_summarizing_probe(model, shown, summarized, path, settings.xnnpack)
 
     def gather(position: int) -> Gathered:
         samples = parts[position]
         keeps_outputs = gives_outputs(model) and samples == held_out
-        with Isolated(Observer, probe, tensors, windows, insides, len(samples) / total, keeps_outputs) as observer:
+        share = len(samples) / total
+        with Isolated(Observer, probe, tensors, summaries, windows, insides, share, keeps_outputs) as observer:
             for done, sample in enumerate(samples):
                 report_progress("Calibrating", done, len(samples))
                 try:
