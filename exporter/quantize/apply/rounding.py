@@ -22,7 +22,6 @@ _GRID_TOLERANCE = 1e-3
 # How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
 _WINDOW_WEIGHT, _ROW_WEIGHT = 2.0, 0.3
 _BISECTIONS = 7
-_SEARCHED_FOR_FEW = 2**14
 _MAX_BALANCED = 2**20
 
 
@@ -130,12 +129,17 @@ def _grid_scales(rows: Array, peaks: Array) -> Array | None:
     """For each row the coarsest grid that holds it. Training may use -128 too, which becomes -127."""
     levels = np.arange(1, LIMIT + 2, dtype=np.float32)
     scales = np.zeros(len(rows), np.float32)
+
+    def fitting(few: Array) -> Array:
+        return levels[np.flatnonzero(_are_whole(levels[:, None] * few).all(1))]
+
     for index in np.flatnonzero(peaks):
         row, peak = rows[index], peaks[index]
-        # A few weights rule out nearly all grids.
-        few = row[np.flatnonzero(row[:_SEARCHED_FOR_FEW])[:16]] / peak
-        likely = levels[_are_whole(levels[:, None] * few).all(1)]
-        level = next((level for level in likely if _are_whole(level * (row / peak)).all()), None)
+        # Unless they are zeros, the first weights mostly rule out every grid, which spares a pass over the others.
+        if not fitting(row[:16] / peak).size:
+            return None
+        shares = row[row != 0] / peak
+        level = next((level for level in fitting(shares[:16]) if _are_whole(level * shares).all()), None)
         if level is None:
             return None
         scales[index] = peak / (level if level <= LIMIT or row.max() < peak else LIMIT)
