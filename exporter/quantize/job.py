@@ -12,7 +12,7 @@ from tflite_exporter.base.selection import plain_name
 from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.samples import Data, Sample, read_data, store_sample
-from tflite_exporter.quantize.calibration.seeded import likeliest_samples, seeded_samples
+from tflite_exporter.quantize.calibration.seeded import SEEDED, likeliest_samples, seeded_samples
 from tflite_exporter.quantize.calibration.statistics import Statistics
 from tflite_exporter.quantize.evaluation import outcome
 from tflite_exporter.quantize.evaluation.accuracy import accuracies
@@ -39,7 +39,7 @@ from tflite_exporter.schema.ir.model import Model
 # A job is cross-validated if the float model and the calibration data take no more bytes than this.
 _SMALL_MODEL, _SMALL_DATA = 2**23, 2**25
 _PIXEL_RANGE = (0.0, 255.0)
-_SAMPLE, _SEEDED = "the sample", "seeded inputs"
+_SAMPLE = "the sample"
 _TOO_FEW = "all the calibration samples, which are too few to set any aside, so the figure is optimistic"
 _NEEDS_DATA = (
     "integer quantization needs the range of each tensor, and the model has learnt none; "
@@ -131,7 +131,7 @@ class Job:
         if measured is None:
             return None
         errors = outcome.output_errors(model, samples, measured.tallies)
-        return _Found(quantizer, Recipe(), candidate, [_Test(_SEEDED, samples)], [errors], measured.layers)
+        return _Found(quantizer, Recipe(), candidate, [_Test(SEEDED, samples)], [errors], measured.layers)
 
     def _search(self, model: Model, settings: Settings, trials: Trials, sample: Mapping[str, list[Array]]) -> _Found:
         """Calibrate, choose the best recipe, and measure it."""
@@ -181,7 +181,7 @@ class Job:
         )
         measurements = []
         for (inputs, used, _), outputs in zip(tests, errors, strict=True):
-            is_users_data = inputs != _SEEDED
+            is_users_data = inputs != SEEDED
             poor = is_users_data and settings.mode in ACTIVATION_TYPES and any(map(outcome.is_poor, outputs))
             cause = advice_on_ranges(model, settings, self._samples, used) if poor else None
             measurements.append(
@@ -234,7 +234,7 @@ class Job:
         samples, outputs = seeded_samples(model, self._settings, self.float_path, self._samples_path)
         if outputs:
             exact.keep(samples, outputs)
-        return _Test(_SEEDED, samples)
+        return _Test(SEEDED, samples)
 
 
 def _errors(model: Model, quantizer: Quantizer, test: _Test, trials: Trials, recipe: Recipe) -> list[OutputError]:

@@ -18,7 +18,8 @@ from tflite_exporter.schema.ir.model import Model
 
 GRAPH_DEF, SAVED_MODEL, KERAS, ONNX, TFLITE = "graph_def", "saved_model", "keras", "onnx", "tflite"
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_CHUNK_BYTES = _RELEASED_FROM_BYTES = 2**20
+_CHUNK_BYTES = 2**20
+_RELEASED_FROM_BYTES = 2**20
 
 
 class Source(NamedTuple):

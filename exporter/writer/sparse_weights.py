@@ -12,13 +12,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import builtin_named, traits
+from tflite_exporter.operators.core.builtin import builtin_named, builtin_node, traits
 from tflite_exporter.schema.ir.clone import Cloner, clone_value
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT8, INT32
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.schema.tflite.options import option_defaults
 from tflite_exporter.schema.tflite.sparse import sparse_form
 from tflite_exporter.schema.tflite.stored import Encoded
 
@@ -99,8 +98,7 @@ class _Sparsifier(Cloner):
         return self._append("RESHAPE", [x, Value.of(Constant.of(sizes, INT32))], result)
 
     def _append(self, builtin: str, inputs: Sequence[Value], result: Value, name: str = "", **options: object) -> Value:
-        attrs = option_defaults(builtin_named(builtin).options) | options
-        return self.graph.append(Node(f"tfl.{builtin}", inputs, [result], attrs, name)).output
+        return self.graph.append(builtin_node(builtin, inputs, result, name, **options)).output
 
 
 def _can_be_sparse(constant: Constant) -> bool:

@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 from tflite_exporter.operators.core.registry import FIRST_INPUT, all_operators, check_operators, entry, find
 from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir.dtypes import DType
-from tflite_exporter.schema.ir.graph import Node
+from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.tflite.options import option_defaults
 
 Condition: TypeAlias = Callable[[Node], bool]
 ALL_OUTPUTS = slice(None)
@@ -112,6 +113,11 @@ def builtin_named(name: str) -> Builtin:
     if find(op := f"tfl.{name}") is None:
         check_operators([op])
     return _builtins[op]
+
+
+def builtin_node(builtin: str, inputs: Sequence[Value], output: Value, name: str = "", **options: object) -> Node:
+    """For a graph that is built without rules. Options that are left out have their defaults."""
+    return Node(f"tfl.{builtin}", inputs, [output], option_defaults(builtin_named(builtin).options) | options, name)
 
 
 def is_declared(name: str) -> bool:

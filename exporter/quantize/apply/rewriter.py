@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tflite_exporter.graph.prune import remove_unused
-from tflite_exporter.operators.core.builtin import builtin_named
+from tflite_exporter.operators.core.builtin import builtin_node
 from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import FLOAT32, DType
 from tflite_exporter.schema.ir.graph import Node, Quantization, Value
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.schema.tflite.options import option_defaults
 
 
 class Rewriter(Cloner):
@@ -34,8 +33,7 @@ class Rewriter(Cloner):
 
     def append(self, builtin: str, inputs: Sequence[Value], output: Value, name: str) -> Node:
         """Add a builtin with its default options."""
-        attrs = dict(option_defaults(builtin_named(builtin).options))
-        return self.graph.append(Node(f"tfl.{builtin}", inputs, [output], attrs, name))
+        return self.graph.append(builtin_node(builtin, inputs, output, name))
 
     def operand(self, value: Value) -> Value:
         """The value in the type that it has in the source."""

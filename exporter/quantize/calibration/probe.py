@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.operators.core.builtin import traits
+from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe_file
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.clone import Cloner
@@ -54,6 +55,13 @@ def entries_of(path: str) -> list[SignatureInfo]:
 def gives_outputs(model: Model) -> bool:
     """Whether its probe's outputs are its own. A probe runs loops and branches twice, which may change a state."""
     return not any(node.subgraphs() for node in model.nodes())
+
+
+def real_outputs(path: str, samples: Sequence[Sample], stored: Sequence[Sequence[Array]]) -> list[list[Array]]:
+    """A probe's outputs for each sample, dequantized as those of the model's file at `path` are."""
+    entries = entries_of(path)
+    infos = (entries[sample.signature].outputs for sample in samples)
+    return [list(map(TensorInfo.real, *pair)) for pair in zip(infos, stored, strict=True)]
 
 
 def are_few_enough(outputs: Iterable[Iterable[Array]]) -> bool:

@@ -1,4 +1,4 @@
-"""Hands the rows that calibration keeps to another process in a file, which is several times faster than a pipe."""
+"""Hands the rows that calibration keeps to another process in a file, which saves copying them through pipes."""
 
 from __future__ import annotations
 

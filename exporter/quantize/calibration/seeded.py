@@ -23,7 +23,7 @@ from tflite_exporter.verifier.inputs import RECIPES, seeded_inputs
 from tflite_exporter.verifier.shapes import candidate_shapes
 
 _COUNT = 4
-_ORIGIN = "seeded inputs"
+SEEDED = "seeded inputs"
 
 
 class Seeded(NamedTuple):
@@ -39,7 +39,7 @@ def seeded_samples(model: Model, settings: Settings, float_path: str, path: str)
         with Isolated(Runner, float_path, settings.xnnpack) as runner:
             for attempt, calls in enumerate(_calls(model.signatures[index], settings)):
                 if found := _outputs(runner, entry, calls):
-                    samples += [store_sample(path, index, _ORIGIN, inputs) for inputs in calls]
+                    samples += [store_sample(path, index, SEEDED, inputs) for inputs in calls]
                     outputs = None if index or attempt else found
                     break
     return Seeded(samples, outputs)
@@ -48,7 +48,7 @@ def seeded_samples(model: Model, settings: Settings, float_path: str, path: str)
 def likeliest_samples(model: Model, settings: Settings, path: str) -> list[Sample]:
     """Those that `seeded_samples` tries first, for the first signature."""
     calls = next(_calls(model.signatures[0], settings), [])
-    return [store_sample(path, 0, _ORIGIN, inputs) for inputs in calls]
+    return [store_sample(path, 0, SEEDED, inputs) for inputs in calls]
 
 
 def has_nan(outputs: Iterable[Array]) -> bool:

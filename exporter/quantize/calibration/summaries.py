@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import builtin_named
+from tflite_exporter.operators.core.builtin import builtin_node
 from tflite_exporter.quantize.calibration.probe import ProbeFile, write_probe
 from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.constant import Constant
@@ -15,7 +15,6 @@ from tflite_exporter.schema.ir.dims import is_static
 from tflite_exporter.schema.ir.dtypes import FLOAT32, INT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Model
-from tflite_exporter.schema.tflite.options import option_defaults
 
 _FROM_ELEMENTS = 2**16
 _MAX_RANK = 5
@@ -70,5 +69,4 @@ class _Summarizer(Cloner):
                 self.summaries[self._append("CONCATENATION", parts, len(parts) * int(channels))] = self._numbers[value]
 
     def _append(self, builtin: str, inputs: list[Value], length: int) -> Value:
-        attrs = dict(option_defaults(builtin_named(builtin).options))
-        return self.graph.append(Node(f"tfl.{builtin}", inputs, [Value(FLOAT32, (length,))], attrs)).output
+        return self.graph.append(builtin_node(builtin, inputs, Value(FLOAT32, (length,)))).output

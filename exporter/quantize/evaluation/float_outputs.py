@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from tflite_exporter.quantize.calibration.probe import are_few_enough, entries_of
 from tflite_exporter.quantize.calibration.samples import Sample
-from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.runtime.isolation import Isolated
 from tflite_exporter.runtime.runner import LITERT, Runner, threads_for
 from tflite_exporter.schema.ir.dtypes import Array
@@ -21,12 +20,6 @@ class FloatOutputs:
     def keep(self, samples: Sequence[Sample], outputs: list[list[Array]]) -> None:
         """`outputs` come from a new interpreter that has run just these samples."""
         self._kept[tuple(samples)] = outputs if are_few_enough(outputs) else None
-
-    def keep_probed(self, samples: Sequence[Sample], outputs: list[list[Array]]) -> None:
-        """The same for those of a probe, which has not dequantized them."""
-        entries = entries_of(self.path)
-        infos = (entries[sample.signature].outputs for sample in samples)
-        self.keep(samples, [list(map(TensorInfo.real, *pair)) for pair in zip(infos, outputs, strict=True)])
 
     def of(self, samples: Sequence[Sample]) -> list[list[Array]] | None:
         """For each sample, or None if they are too large to keep."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tflite_exporter.base.quantization import Settings
 from tflite_exporter.quantize.calibration.merging import merge_statistics
+from tflite_exporter.quantize.calibration.probe import real_outputs
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.calibration.statistics import Observed, Statistics, observe
 from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
@@ -79,7 +80,7 @@ def calibrate(
     second = _joined([group[len(group) // 2 : cut] for group, cut in zip(groups, cuts, strict=True)])
     found = observed(first, second, unseen, held_out=unseen)
     if outputs := found[-1].outputs:
-        exact.keep_probed(unseen, outputs)
+        exact.keep(unseen, real_outputs(exact.path, unseen, outputs))
     whole, most = merge_statistics(found, left_out=[len(found) - 1])
     quantizer = Quantizer(model, settings, most)
     return Calibration(quantizer.with_ranges(whole.spreads), [Fold(quantizer, unseen)], text)

@@ -11,14 +11,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from tflite_exporter.quantize.calibration.probe import entries_of
+from tflite_exporter.quantize.calibration.probe import entries_of, real_outputs
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.calibration.seeded import has_nan
 from tflite_exporter.quantize.evaluation.layers import LayerComparison
 from tflite_exporter.quantize.evaluation.measure import Tally, tally
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import LayerError
-from tflite_exporter.readers.tflite.description import TensorInfo
 from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES, fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.runner import Runner
@@ -51,22 +50,21 @@ class Shortcut(ExitStack):
     ) -> None:
         """The file at `float_path` must hold the model as it is now."""
         super().__init__()
-        self.samples, self._float_path, self._xnnpack = samples, float_path, xnnpack
+        self._samples, self._float_path, self._xnnpack = samples, float_path, xnnpack
         self._layers = self.enter_context(LayerComparison(model, probe_path, xnnpack))
         self._layers.start_float_file(float_path, samples[0])
 
     def measure(self, candidate: Candidate, path: str) -> Measured | None:
         """The candidate has been written to `path`."""
         try:
-            self._layers.start(candidate, self.samples, wants_outputs=True)
+            self._layers.start(candidate, self._samples, wants_outputs=True)
             with Isolated(Runner, path, self._xnnpack) as runner:
                 (entry,) = entries_of(path)
-                got = [runner.call(Runner.run_real, entry, sample.load()) for sample in self.samples]
+                got = [runner.call(Runner.run_real, entry, sample.load()) for sample in self._samples]
             layers, stored = self._layers.results(candidate)
         except InterpreterError:
             return None
-        (entry,) = entries_of(self._float_path)
-        exact = [list(map(TensorInfo.real, entry.outputs, outputs)) for outputs in stored]
+        exact = real_outputs(self._float_path, self._samples, stored)
         if any(map(has_nan, exact)):
             return None
         return Measured([list(map(tally, *pair)) for pair in zip(exact, got, strict=True)], layers)
