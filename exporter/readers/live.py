@@ -15,9 +15,6 @@ import numpy as np
 
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import open_source, read_model
-from tflite_exporter.readers.keras.custom_code import load_with_code
-from tflite_exporter.readers.keras.oracle import has_bytecode
-from tflite_exporter.readers.keras.storage import open_file
 from tflite_exporter.readers.keras_calls import call_model, input_specs
 from tflite_exporter.readers.live_oracles import function_keys, functions_oracle, keras_model_oracle, starting_state
 from tflite_exporter.readers.oracle import LiveReader
@@ -51,6 +48,8 @@ def keras_source(keras_model: Any) -> Source:
 
 def custom_code_source(source: Source, path: str, selection: Selection) -> Source:
     """A Keras file whose classes the user's module defines. Keras loads it, and it is traced."""
+    from tflite_exporter.readers.keras.custom_code import load_with_code
+
     keras_model = load_with_code(source, path, selection)
 
     def read() -> Model:
@@ -138,6 +137,9 @@ def _read_keras_model(keras_model: Any) -> Model:
 
 
 def _read_saved(keras_model: Any) -> Model:
+    from tflite_exporter.readers.keras.oracle import has_bytecode
+    from tflite_exporter.readers.keras.storage import open_file
+
     with contextlib.ExitStack() as cleanup:
         path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "model.keras")
         keras_model.save(path)

@@ -1,5 +1,7 @@
 import enum
 import re
+import subprocess
+import sys
 import warnings
 from types import SimpleNamespace
 
@@ -137,3 +139,8 @@ def test_every_attribute_is_documented():
     public = [name for name in (*dir(digits()), *dir(lite.TargetSpec())) if not name.startswith("_")]
     names = {*public, *CONVERTER_ATTRIBUTES, *TARGET_ATTRIBUTES}
     assert sorted(name for name in names if not re.search(rf"[`.]{name}\b", page)) == []
+
+
+def test_the_reader_of_keras_files_is_imported_late():
+    program = "import sys, tflite_exporter.lite; sys.exit('h5py' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
