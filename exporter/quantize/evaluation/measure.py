@@ -64,6 +64,7 @@ def decibels(relative_noise: float) -> float:
     return round(-10 * math.log10(min(max(relative_noise, 10 ** (-MAX_SNR / 10)), 10 ** (MAX_SNR / 10))), 2) + 0.0
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def tally(exact: Array, got: Array, is_output: bool = True) -> Tally:
     """An inner tensor gets only the sums of squares."""
     if exact.dtype.kind not in "fc":

@@ -5,6 +5,7 @@ import pytest
 
 from support import Net, noise
 from tflite_exporter import ConverterError, lite
+from tflite_exporter.quantize.evaluation.measure import tally
 from tflite_exporter.quantize.evaluation.outcome import estimate
 from tflite_exporter.quantize.report import OutputError
 
@@ -55,3 +56,9 @@ def test_lite_has_the_limit_and_the_report(net):
 @pytest.mark.parametrize(("seen", "folds", "expected"), [(15, 5, 15), (30, 1, 20), (30, 5, 20.86), (150, 5, 20.97)])
 def test_the_files_own_figure_adds_under_a_decibel_to_that_of_the_folds(seen, folds, expected):
     assert estimate(OutputError("y", 20.0), OutputError("y", seen), folds).snr == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_outputs_are_left_out_without_a_warning_from_numpy():
+    found = tally(np.float32([3, np.inf]), np.float32([2, np.inf]))
+    assert (found.signal, found.noise, found.max_error) == (9, 1, 1)
