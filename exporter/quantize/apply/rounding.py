@@ -5,13 +5,11 @@ A weight of zero stays zero, so that a pruned layer stays pruned.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
+from tflite_exporter.quantize.apply.balancing import balanced
 from tflite_exporter.quantize.apply.gptq import MIN_PATCHES, compensated
 from tflite_exporter.schema.ir.dtypes import Array
 
@@ -19,10 +17,6 @@ LIMIT = 127
 # Errors are passed on only within this many columns, which keeps the cost linear in the size of a layer.
 _SPAN = 1024
 _GRID_TOLERANCE = 1e-3
-# How much the square of a sum of errors counts, beside their squares: within a channel's window, and in a whole row.
-_WINDOW_WEIGHT, _ROW_WEIGHT = 2.0, 0.3
-_BISECTIONS = 7
-_MAX_BALANCED = 2**20
 
 
 class Rounded(NamedTuple):
@@ -49,7 +43,7 @@ def round_weights(
     if learnt is not None:
         return Rounded(_nearest(steps).astype(np.int8), scales, shift)
     if patches is None or patches.shape[1] < MIN_PATCHES:
-        return Rounded(balanced(steps, taps, _nearest).astype(np.int8), scales, shift)
+        return Rounded(balanced(steps, taps, _nearest, lambda x: x.astype(np.int8)), scales, shift)
     steps = steps.reshape(len(patches), -1, rows.shape[1])
     mean = patches.mean(1, keepdims=True)
     varying = patches - mean if has_bias else patches
@@ -59,51 +53,6 @@ def round_weights(
     if has_bias:
         shift = ((steps - integers) * mean).sum(-1).reshape(-1) * scales
     return Rounded(integers.reshape(rows.shape).astype(np.int8), scales, shift)
-
-
-def balanced(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array:
-    """Rounding that needs no data.
-
-    Neighbouring pixels are alike, and most activations are positive, so errors that point the same way add up. Moving
-    the threshold of rounding a little makes them cancel instead.
-    """
-    if rows.size > _MAX_BALANCED:
-        return nearest(rows)
-    count = 2 * CACHED_ELEMENTS // rows.shape[1] + 1
-    return np.concatenate([_balanced_rows(rows[at : at + count], taps, nearest) for at in range(0, len(rows), count)])
-
-
-def _balanced_rows(rows: Array, taps: int, nearest: Callable[[Array], Array]) -> Array:
-    rows = np.ascontiguousarray(rows)
-    aims = exact = rows.reshape(len(rows), taps, -1)
-    if not exact.all():
-        nearest = partial(_keeping_zeros, nearest, exact == 0)
-    if taps > 1:
-        aims = aims + _offsets(exact, aims, (1,), _WINDOW_WEIGHT, nearest)
-    if exact.shape[2] > 1:
-        aims = aims + _offsets(exact, aims, (1, 2), _ROW_WEIGHT, nearest)
-    return nearest(aims).reshape(rows.shape)
-
-
-def _keeping_zeros(nearest: Callable[[Array], Array], zeros: Array, aims: Array) -> Array:
-    return np.where(zeros, 0, nearest(aims))
-
-
-def _offsets(
-    exact: Array, aims: Array, axes: tuple[int, ...], weight: float, nearest: Callable[[Array], Array]
-) -> Array:
-    """The least error is where the offset equals `weight` times the sum of errors. Bisection finds that."""
-    errors = exact - nearest(aims)
-    total = errors.sum(axes, keepdims=True)
-    low = np.zeros_like(total)
-    high = np.sign(total) * np.minimum(weight * np.abs(total), np.abs(errors).max(axes, keepdims=True))
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        short = (weight * (exact - nearest(aims + middle)).sum(axes, keepdims=True) - middle) * total > 0
-        low, high = np.where(short, middle, low), np.where(short, high, middle)
-    misses = [exact - nearest(aims + offset) for offset in (low, high)]
-    costs = [np.square(x).sum(axes, keepdims=True) + weight * x.sum(axes, keepdims=True) ** 2 for x in misses]
-    return np.asarray(np.where(costs[0] <= costs[1], low, high))
 
 
 def _nearest(steps: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from tflite_exporter.operators.composites.lstm import INPUT_WEIGHTS, LSTM, RECUR
 from tflite_exporter.operators.core.builtin import Product, product_of, traits
 from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
+from tflite_exporter.quantize.apply.balancing import balanced
 from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
 from tflite_exporter.quantize.apply.lookups import build_tied_lookup
 from tflite_exporter.quantize.apply.lstm import hybrid_weights
 from tflite_exporter.quantize.apply.rewriter import Rewriter
-from tflite_exporter.quantize.apply.rounding import balanced
 from tflite_exporter.quantize.plan.ranges import constant_quantization
 from tflite_exporter.schema.ir.clone import clone_value
 from tflite_exporter.schema.ir.constant import Constant
@@ -45,7 +46,9 @@ class HalfWeights:
         if node in self._tied:
             return self.operand(self._tied[node], self._tied[node].inputs[1])
         if value not in self._halves:
-            self._halves[value] = Value.of(Constant.of(_in_half(node, value), FLOAT16), value.source_name)
+            # They are rounded as they are written, so they need not all be in memory.
+            halves = Constant(FLOAT16, tuple(map(int, value.dims)), partial(_in_half, node, value))
+            self._halves[value] = Value.of(halves, value.source_name)
         return self._rewriter.converted(self._halves[value], FLOAT32, None)
 
 
@@ -69,7 +72,7 @@ def _in_half(node: Node, value: Value) -> Array:
     places = kernels.weights_of(node)
     if places is None or value is not node.inputs[places.position]:
         return value.array.astype(np.float16)
-    return from_rows(balanced(*weight_rows(node, places), _nearest_half), node, places).astype(np.float16)
+    return from_rows(balanced(*weight_rows(node, places), _nearest_half, _as_half), node, places)
 
 
 def _nearest_half(x: Array) -> Array:
@@ -77,6 +80,18 @@ def _nearest_half(x: Array) -> Array:
     bits: Array = x.view(np.uint32) + np.uint32(0x1000)
     bits &= np.uint32(0xFFFFE000)
     return bits.view(np.float32)
+
+
+def _as_half(nearest: Array) -> Array:
+    """As `astype`, for finite results of `_nearest_half`, in a third of the time."""
+    sizes = np.abs(nearest)
+    # The exponent has a bias of 15 instead of 127.
+    bits = (sizes.view(np.int32) >> 13) - ((127 - 15) << 10)
+    narrow = np.maximum(bits, 0, out=bits).astype(np.uint16)
+    narrow |= np.signbit(nearest) * np.uint16(0x8000)
+    halves: Array = narrow.view(np.float16)
+    np.copyto(halves, nearest, "same_kind", where=(sizes < np.finfo(np.float16).tiny) & (sizes > 0))
+    return halves
 
 
 def _fits_half(value: Value) -> bool:

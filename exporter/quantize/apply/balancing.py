@@ -1,0 +1,83 @@
+"""Rounding that needs no data.
+
+Neighbouring pixels are alike, and most activations are positive, so errors that point the same way add up. Moving the
+threshold of rounding a little makes them cancel instead.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
+from tflite_exporter.schema.ir.dtypes import Array
+
+_Function: TypeAlias = Callable[[Array], Array]
+_MAX_BALANCED = 2**20
+# The search for an offset reaches this many times as far as the offset lies on average.
+_REACH = 3.0
+
+
+class _Group(NamedTuple):
+    """Weights whose errors should cancel. They lie along these axes of [row, tap, channel]."""
+
+    axes: tuple[int, ...]
+    # How much the square of the sum of their errors counts, beside the sum of their squares.
+    weight: float
+    bisections: int
+
+
+_WINDOW, _ROW = _Group((1,), 2.0, 6), _Group((1, 2), 0.3, 4)
+
+
+def balanced(rows: Array, taps: int, nearest: _Function, narrow: _Function) -> Array:
+    """A row spans `taps` pixels. `nearest` rounds in float32, and `narrow` gives the result the type that is stored."""
+    rounded = nearest if rows.size > _MAX_BALANCED else partial(_balanced_rows, taps, nearest)
+    count = 2 * CACHED_ELEMENTS // rows.shape[1] + 1
+    return np.concatenate([narrow(rounded(rows[at : at + count])) for at in range(0, len(rows), count)])
+
+
+def _balanced_rows(taps: int, nearest: _Function, rows: Array) -> Array:
+    aims = exact = np.ascontiguousarray(rows).reshape(len(rows), taps, -1)
+    movable = None if exact.all() else (exact != 0).astype(np.float32)
+    if taps > 1:
+        aims = _shifted(exact, aims, movable, _WINDOW, nearest)
+    if exact.shape[2] > 1:
+        aims = _shifted(exact, aims, movable, _ROW, nearest)
+    return nearest(aims).reshape(rows.shape)
+
+
+def _shifted(exact: Array, aims: Array, movable: Array | None, group: _Group, nearest: _Function) -> Array:
+    """Add the best offset for each group to the `aims`, except where `movable` is 0.
+
+    The least error is where the offset equals the group's weight times its sum of errors. Bisection finds that.
+    """
+    axes, weight, bisections = group
+    kept_axes = [axis for axis in range(3) if axis not in axes]
+
+    def moved(offsets: Array) -> Array:
+        result: Array = aims + (offsets if movable is None else offsets * movable)
+        return result
+
+    def sums_and_costs(tried: Array) -> tuple[Array, Array]:
+        errors = exact - nearest(tried)
+        sums = errors.sum(axes, keepdims=True)
+        squares = np.einsum(errors, [0, 1, 2], errors, [0, 1, 2], kept_axes).reshape(sums.shape)
+        return sums, squares + weight * sums * sums
+
+    first_sums, low_costs = sums_and_costs(aims)
+    count = math.prod(exact.shape[axis] for axis in axes) if movable is None else movable.sum(axes, keepdims=True)
+    low, high_costs = np.zeros_like(first_sums), np.full_like(low_costs, np.inf)
+    # On average, an offset lowers the sum of errors by itself times the count.
+    high = first_sums * (_REACH * weight / (1 + weight * count))
+    for _ in range(bisections):
+        middle = (low + high) / 2
+        sums, costs = sums_and_costs(moved(middle))
+        is_short = (weight * sums - middle) * first_sums > 0
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+        low_costs, high_costs = np.where(is_short, costs, low_costs), np.where(is_short, high_costs, costs)
+    return moved(np.where(low_costs <= high_costs, low, high))
