@@ -22,7 +22,7 @@ from tflite_exporter.quantize.evaluation.folds import Calibration, Fold, calibra
 from tflite_exporter.quantize.evaluation.layers import LayerComparison
 from tflite_exporter.quantize.evaluation.measure import Tally
 from tflite_exporter.quantize.evaluation.refinements import choose_refinements
-from tflite_exporter.quantize.evaluation.shortcut import Shortcut, suits_shortcut
+from tflite_exporter.quantize.evaluation.shortcut import measure_in_one_pass, suits_shortcut
 from tflite_exporter.quantize.evaluation.trials import Trials
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.mixed.search import Search
@@ -123,11 +123,11 @@ class Job:
             return None
         if not (samples := likeliest_samples(model, self._settings, self._samples_path)):
             return None
-        with Shortcut(model, samples, self.float_path, self._probe_path, settings.xnnpack) as shortcut:
-            quantizer = Quantizer(model, settings, Statistics())
-            candidate = trials.write(quantizer, Recipe())
+        quantizer = Quantizer(model, settings, Statistics())
+        by_layer = LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack)
+        with trials.reading(quantizer, Recipe()) as candidate, by_layer:
             report_progress("Measuring")
-            measured = shortcut.measure(candidate, trials.path)
+            measured = measure_in_one_pass(by_layer, candidate, samples, trials, settings.xnnpack)
         if measured is None:
             return None
         errors = outcome.output_errors(model, samples, measured.tallies)
@@ -149,15 +149,16 @@ class Job:
                 search = Search(calibration, trials, recipe, settings)
                 recipe = search.reaching(lambda tried: outcome.least_snr(errors_of(tried)))
                 mix = search.report(recipe.mix)
-            with LayerComparison(model, self._probe_path, settings.xnnpack) as by_layer:
+            with LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack) as by_layer:
                 if fits_twice(self.float_path):
-                    by_layer.start(trials.write(quantizer, recipe), tests[0].samples)
+                    with trials.reading(quantizer, recipe) as candidate:
+                        by_layer.start(candidate, tests[0].samples)
                 errors = errors_of(recipe)
                 evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
-                best = trials.write(quantizer, recipe)
-                report_progress("Measuring layers")
-                by_layer.start(best, tests[0].samples)
-                layers, _ = by_layer.results(best)
+                with trials.reading(quantizer, recipe) as best:
+                    report_progress("Measuring layers")
+                    by_layer.start(best, tests[0].samples)
+                layers = by_layer.results(best)
         except InterpreterError as error:
             raise ConverterError(
                 f"the interpreter cannot run the {settings.mode} model: {error}. "

@@ -14,7 +14,7 @@ from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.writer.flatbuffer import tensor_names, write_model
+from tflite_exporter.writer.flatbuffer import write_model
 
 # A loop that ends by a change of state may not end when it is run a second time.
 _MAX_ITERATIONS = 2000
@@ -42,8 +42,6 @@ class ProbeFile(NamedTuple):
     path: str
     entries: list[_Entry]
     xnnpack: bool
-    # Whether it is the model's own file, whose inner tensors the interpreter has to keep.
-    keeps_tensors: bool = False
 
 
 def entries_of(path: str) -> list[SignatureInfo]:
@@ -100,19 +98,6 @@ def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: 
     return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)], xnnpack)
 
 
-def probe_without_copy(model: Model, watched: Mapping[Value, int], path: str, xnnpack: bool) -> ProbeFile:
-    """The file that holds the model serves as its probe. The model must have one graph, and no sparse weights."""
-    (signature,), (info,) = model.signatures, entries_of(path)
-    graph = signature.graph
-    indices = {value: index for index, value in enumerate(tensor_names(graph, signature, model))}
-    shown = list(dict.fromkeys([*watched, *graph.outputs]))
-    places = {value: place for place, value in enumerate((*graph.inputs, *shown))}
-    outputs = tuple(TensorInfo(value.name, value.dtype.name, None, tensor=indices[value]) for value in shown)
-    numbered = [(number, places[value]) for value, number in watched.items()]
-    entry = _Entry(info._replace(outputs=outputs), numbered, _places(graph.outputs, places), [])
-    return ProbeFile(path, [entry], xnnpack, keeps_tensors=True)
-
-
 def _has_handles(values: Iterable[Value]) -> bool:
     return any(value.dtype in HANDLE_TYPES for value in values)
 
@@ -129,14 +114,21 @@ class Probe:
 
     def __init__(self, file: ProbeFile, threads: int = 1) -> None:
         self._entries = file.entries
-        self._runner = Runner(file.path, file.xnnpack, file.keeps_tensors, threads=threads)
+        self._runner = Runner(file.path, file.xnnpack, threads=threads)
         self._results: list[Array] = []
         # Replaying a loop runs the interpreter again while earlier results are still needed.
         self._copies = any(entry.calls for entry in file.entries)
 
     def tensors(self, signature: int, inputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
-        """Each watched tensor's number and content, as often as it is computed. The next call may overwrite them."""
-        pending = [self._once(signature, inputs)]
+        """Run it. Each watched tensor's number and content, as often as it is computed, valid until the next run."""
+        return self._watched(self._run(signature, inputs))
+
+    def outputs(self) -> list[Array]:
+        """Those of the last call, as they are stored, for a model that `gives_outputs`."""
+        return [array.copy() for array in self._results]
+
+    def _watched(self, first: tuple[_Entry, list[Array]]) -> Iterator[tuple[int, Array]]:
+        pending = [iter([first])]
         while pending:
             step = next(pending[-1], None)
             if step is None:
@@ -146,18 +138,11 @@ class Probe:
             yield from ((number, arrays[place]) for number, place in entry.watched)
             pending += [self._replay(call, _picked(call.inputs, arrays)) for call in reversed(entry.calls)]
 
-    def outputs(self) -> list[Array]:
-        """Those of the last call, as they are stored, for a model that `gives_outputs`."""
-        return [array.copy() for array in self._results]
-
     def _run(self, graph: int, inputs: Sequence[Array]) -> tuple[_Entry, list[Array]]:
         entry = self._entries[graph]
         arrays = [*inputs, *self._runner.run(entry.info, inputs, self._copies)]
         self._results = _picked(entry.results, arrays)
         return entry, arrays
-
-    def _once(self, graph: int, inputs: Sequence[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
-        yield self._run(graph, inputs)
 
     def _replay(self, call: _ControlFlow, inputs: list[Array]) -> Iterator[tuple[_Entry, list[Array]]]:
         if not call.loop:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from tflite_exporter.quantize.calibration.samples import Sample
@@ -11,7 +11,9 @@ from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.evaluation.folds import Fold
 from tflite_exporter.quantize.evaluation.measure import Tally, compare_outputs
 from tflite_exporter.quantize.modes import Candidate, Quantizer, Recipe
+from tflite_exporter.quantize.written_weights import reading_weights_from
 from tflite_exporter.runtime.background import Background, fits_twice
+from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.writer.flatbuffer import write_model
 
 _Trial: TypeAlias = tuple[Quantizer, tuple[Sample, ...], Recipe]
@@ -24,16 +26,24 @@ class Trials:
         """Each model is written to `path`."""
         self.exact, self.path = exact, path
         self._written: tuple[Quantizer, Recipe, Candidate] | None = None
+        self._starts: Mapping[Constant, int] = {}
         self._tallies: dict[_Trial, _Tallies] = {}
         self._beside: tuple[list[_Trial], Background[list[_Tallies]]] | None = None
 
     def write(self, quantizer: Quantizer, recipe: Recipe) -> Candidate:
         if self._written is None or self._written[:2] != (quantizer, recipe):
             # One model at a time is enough for memory to hold.
-            self._written = None
+            self._written, self._starts = None, {}
             self._written = quantizer, recipe, quantizer.build(recipe)
-            write_model(self._written[2].model, self.path)
+            self._starts = write_model(self._written[2].model, self.path)
         return self._written[2]
+
+    @contextlib.contextmanager
+    def reading(self, quantizer: Quantizer, recipe: Recipe) -> Iterator[Candidate]:
+        """As `write`. Inside the block, the model's weights come from its file, and are not rounded again."""
+        candidate = self.write(quantizer, recipe)
+        with reading_weights_from(self.path, self._starts):
+            yield candidate
 
     def measure(self, folds: Sequence[Fold], recipe: Recipe) -> _Tallies:
         """For each sample of each fold, a tally for each output."""

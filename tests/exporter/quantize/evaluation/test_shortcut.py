@@ -15,14 +15,14 @@ from tflite_exporter.verifier import head_start
 @pytest.fixture(autouse=True)
 def taken(monkeypatch):
     """Whether each shortcut has led to a result."""
-    results, measure = [], shortcut.Shortcut.measure
+    results, measure = [], shortcut.measure_in_one_pass
 
     def spy(*arguments):
         measured = measure(*arguments)
         results.append(measured is not None)
         return measured
 
-    monkeypatch.setattr(shortcut.Shortcut, "measure", spy)
+    monkeypatch.setattr(job, "measure_in_one_pass", spy)
     monkeypatch.setattr(shortcut, "PARALLEL_FROM_BYTES", 0)
     monkeypatch.setattr(head_start, "PARALLEL_FROM_BYTES", 0)
     return results

@@ -1,0 +1,83 @@
+"""The layers of a large model are compared section by section. Here a section may end after any node."""
+
+import numpy as np
+import pytest
+
+from support import Net, noise
+from support.quantized import classifier, pictures
+from support.recurrent import FUSING, converted
+from tflite_exporter.quantize.evaluation import layers, sections, shortcut
+from tflite_exporter.schema.ir import dtypes
+
+
+@pytest.fixture
+def cuts(monkeypatch):
+    """How many cuts each comparison has made."""
+    counts, probes = [], layers.LayerComparison._probes
+
+    def spy(comparison, candidate, ends):
+        counts.append(len(ends))
+        return probes(comparison, candidate, ends)
+
+    monkeypatch.setattr(layers.LayerComparison, "_probes", spy)
+    monkeypatch.setattr(shortcut, "PARALLEL_FROM_BYTES", 0)
+    return counts
+
+
+def figures(result):
+    report = result.report.quantization
+    return [
+        *(output.snr for output in report.outputs),
+        *(x for layer in report.layers for x in (layer.name, layer.snr)),
+    ]
+
+
+def assert_as_uncut(monkeypatch, cuts, convert):
+    whole = convert()
+    assert cuts == [0]
+    assert whole.report.quantization.layers
+    cuts.clear()
+    monkeypatch.setattr(sections, "_SECTION_BYTES", 0)
+    assert figures(convert()) == pytest.approx(figures(whole), abs=0.05)
+
+
+def dense(net, x):
+    return net.op("Tanh", net.op("MatMul", x, noise(128, 128) / 8))
+
+
+@pytest.mark.parametrize("mode", ["float16", "dynamic", "int8", "int16x8"])
+def test_the_figures_are_those_of_the_whole_model(monkeypatch, cuts, mode):
+    net, _ = classifier()
+    data = {"calibration": pictures(4)} if "int" in mode else {}
+    assert_as_uncut(monkeypatch, cuts, lambda: net.convert(quantize=mode, **data))
+    assert cuts == [4]
+
+
+@pytest.mark.parametrize("mode", ["float16", "dynamic"])
+def test_shared_weights_shapes_inputs_and_early_outputs_reach_later_sections(monkeypatch, cuts, mode):
+    net, weights = Net(), noise(128, 128) / 8
+    x, shared = net.input(noise(2, 128), shape=(None, 128)), net.const(weights)
+    early = net.op("MatMul", x, shared)
+    filled = net.op("Fill", net.op("Shape", early), net.op("Max", x, [0, 1]))
+    y = net.op("AddV2", net.op("MatMul", dense(net, early), shared), filled)
+    outputs = net.op("Mul", y, x), net.op("ArgMax", early, 1), early, net.op("Identity", x)
+    assert_as_uncut(monkeypatch, cuts, lambda: net.convert(*outputs, quantize=mode))
+    assert len(cuts) == 1
+    assert cuts[0] > 5
+
+
+def test_a_model_with_an_empty_inner_tensor_is_compared_whole(monkeypatch, cuts):
+    net = Net()
+    y = dense(net, net.input(noise(2, 128)))
+    none = net.op("Where", net.op("Greater", y, np.float32(2)))
+    count = net.op("Cast", net.op("Size", net.op("Mul", none, none)), DstT=dtypes.FLOAT32)
+    z = dense(net, net.op("AddV2", y, count))
+    assert_as_uncut(monkeypatch, cuts, lambda: net.convert(z, quantize="float16"))
+    assert [count > 0 for count in cuts] == [True, False]
+
+
+@pytest.mark.parametrize("name", ["stateful", "both ways"])
+def test_a_model_whose_layers_keep_a_state_is_not_cut(monkeypatch, cuts, name):
+    make, _ = FUSING[name]
+    assert_as_uncut(monkeypatch, cuts, lambda: converted(make(), quantize="float16", verify=False)[0])
+    assert cuts == [0]
