@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tflite_exporter.operators.core.registry import has_effect
 from tflite_exporter.schema.ir.clone import Cloner, clone_value
 from tflite_exporter.schema.ir.dims import initial_sizes
 from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES
-from tflite_exporter.schema.ir.graph import Node, Value
+from tflite_exporter.schema.ir.graph import Graph, Node, Value
 from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE, Model, Signature
 
 _SECTION_BYTES = 2**24
+# The tensors that cross a cut are kept for each sample, which must not take more memory than the cut saves.
+_COPIES_AT_A_CUT = 4
 
 
 class Section(NamedTuple):
@@ -30,9 +32,10 @@ def section_ends(model: Model, allowed: Collection[Node]) -> list[Node]:
     if others or any(map(has_effect, graph)) or any(map(_holds_state, graph.values())):
         return []
     ends, size = [], 0
-    for node in list(graph)[:-1]:
-        size += sum(map(_byte_count, (*(value for value in node.inputs if value.constant), *node.outputs)))
-        if size >= _SECTION_BYTES and node in allowed:
+    for node, live in _with_live_values(graph):
+        size += _byte_count((*(value for value in node.inputs if value.constant), *node.outputs))
+        is_large = size >= _SECTION_BYTES and size >= _COPIES_AT_A_CUT * _byte_count(live)
+        if is_large and node in allowed and node.next is not graph.end:
             ends.append(node)
             size = 0
     return ends
@@ -44,15 +47,26 @@ def sections(model: Model, ends: Collection[Node]) -> Iterator[Section]:
         yield Section(model, {value: value for node in model.nodes() for value in node.outputs})
         return
     (graph,) = model.graphs()
-    nodes = [*graph, graph.end]
-    last_read = {value: index for index, node in enumerate(nodes) for value in node.inputs}
-    start, inputs = 0, graph.inputs
-    for stop in (index + 1 for index, node in enumerate(nodes) if node in ends):
-        made = (value for node in nodes[start:stop] if not _unpacks_weights(node) for value in node.outputs)
-        outputs = [value for value in (*inputs, *made) if last_read.get(value, 0) >= stop]
-        yield _SectionCloner().section(inputs, nodes[start:stop], outputs)
-        start, inputs = stop, outputs
-    yield _SectionCloner().section(inputs, nodes[start:-1], graph.outputs)
+    inputs, nodes = graph.inputs, []
+    for node, live in _with_live_values(graph):
+        nodes.append(node)
+        if node in ends:
+            yield _SectionCloner().section(inputs, nodes, list(live))
+            inputs, nodes = list(live), []
+    yield _SectionCloner().section(inputs, nodes, graph.outputs)
+
+
+def _with_live_values(graph: Graph) -> Iterator[tuple[Node, Collection[Value]]]:
+    """Each node, and the tensors but for weights that are still needed after it. The next step changes those."""
+    last_readers = {value: node for node in (*graph, graph.end) for value in node.inputs}
+    live = dict.fromkeys(value for value in graph.inputs if value in last_readers)
+    for node in graph:
+        for value in node.inputs:
+            if last_readers[value] is node:
+                live.pop(value, None)
+        if not _unpacks_weights(node):
+            live.update(dict.fromkeys(value for value in node.outputs if value in last_readers))
+        yield node, live
 
 
 class _SectionCloner(Cloner):
@@ -81,5 +95,5 @@ def _unpacks_weights(node: Node) -> bool:
     return node.op == "tfl.DEQUANTIZE" and node.inputs[0].constant is not None
 
 
-def _byte_count(value: Value) -> int:
-    return math.prod(initial_sizes(value.shape or ())) * value.dtype.numpy.itemsize
+def _byte_count(values: Iterable[Value]) -> int:
+    return sum(math.prod(initial_sizes(value.shape or ())) * value.dtype.numpy.itemsize for value in values)

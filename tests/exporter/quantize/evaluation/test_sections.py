@@ -38,6 +38,7 @@ def assert_as_uncut(monkeypatch, cuts, convert):
     assert whole.report.quantization.layers
     cuts.clear()
     monkeypatch.setattr(sections, "_SECTION_BYTES", 0)
+    monkeypatch.setattr(sections, "_COPIES_AT_A_CUT", 0)
     assert figures(convert()) == pytest.approx(figures(whole), abs=0.05)
 
 
@@ -64,6 +65,15 @@ def test_shared_weights_shapes_inputs_and_early_outputs_reach_later_sections(mon
     assert_as_uncut(monkeypatch, cuts, lambda: net.convert(*outputs, quantize=mode))
     assert len(cuts) == 1
     assert cuts[0] > 5
+
+
+def test_no_cut_is_made_where_large_tensors_would_cross_it(monkeypatch, cuts):
+    net = Net()
+    wide = net.op("Tanh", net.op("AddV2", net.input(noise(128, 1)), noise(128)))
+    narrow = net.op("Max", wide, 1, keep_dims=True)
+    monkeypatch.setattr(sections, "_SECTION_BYTES", 0)
+    net.convert(net.op("Sin", narrow), quantize="float16")
+    assert cuts == [1]
 
 
 def test_a_model_with_an_empty_inner_tensor_is_compared_whole(monkeypatch, cuts):
