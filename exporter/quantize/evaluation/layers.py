@@ -11,7 +11,7 @@ from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.evaluation.comparer import Comparer, Form, Probes
 from tflite_exporter.quantize.evaluation.folds import by_signature
 from tflite_exporter.quantize.evaluation.measure import decibels
-from tflite_exporter.quantize.evaluation.sections import section_ends, sections
+from tflite_exporter.quantize.evaluation.sections import has_integer_kernel, section_ends, sections
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import LayerError
 from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
@@ -81,9 +81,8 @@ class LayerComparison(ExitStack):
         clones = _clones(candidate)
         pairs = (pair for node, clone in clones.items() for pair in zip(node.outputs, clone.outputs, strict=True))
         counterparts = {old: new for old, new in pairs if old in self._numbers}
-        # A float16 model uses none of them. The kernel for int4 in blocks is a hundred times slower than XNNPACK's.
-        operands = [value for node in candidate.model.nodes() for value in node.inputs]
-        needs_xnnpack = any(map(is_blockwise, operands)) or not any(value.quantization for value in operands)
+        # The interpreter's own kernel for int4 in blocks is a hundred times slower than XNNPACK's.
+        has_blocks = any(is_blockwise(value) for node in candidate.model.nodes() for value in node.inputs)
         both = sections(self._model, set(ends)), sections(candidate.model, {clones[node] for node in ends})
         for index, (exact, quantized) in enumerate(zip(*both, strict=True)):
             numbers = {old: self._numbers[old] for old in exact.values if old in counterparts}
@@ -94,6 +93,7 @@ class LayerComparison(ExitStack):
                 for old, number in numbers.items()
             }
             path = f"{self._path}.{index % 2}"
+            needs_xnnpack = has_blocks or not any(map(has_integer_kernel, quantized.model.nodes()))
             yield Probes(
                 write_probe(exact.model, watched, f"{path}.float", self._xnnpack),
                 write_probe(quantized.model, compared, path, self._xnnpack and needs_xnnpack),

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.operators.core.registry import has_effect
 from tflite_exporter.schema.ir.clone import Cloner, clone_value
 from tflite_exporter.schema.ir.dims import initial_sizes
@@ -16,6 +18,7 @@ from tflite_exporter.schema.ir.model import DEFAULT_SIGNATURE, Model, Signature
 _SECTION_BYTES = 2**24
 # The tensors that cross a cut are kept for each sample, which must not take more memory than the cut saves.
 _COPIES_AT_A_CUT = 4
+_LARGE_PRODUCT_BYTES = 2**20
 
 
 class Section(NamedTuple):
@@ -26,19 +29,26 @@ class Section(NamedTuple):
     values: Mapping[Value, Value]
 
 
-def section_ends(model: Model, allowed: Collection[Node]) -> list[Node]:
-    """Those `allowed` nodes after which to cut. There are none if the model has subgraphs or state."""
+def section_ends(model: Model, clones: Mapping[Node, Node]) -> list[Node]:
+    """The nodes after which to cut, among those with `clones` in the quantized model.
+
+    There are none if the model has subgraphs or state.
+    """
     graph, *others = model.graphs()
     if others or any(map(has_effect, graph)) or any(map(_holds_state, graph.values())):
         return []
-    ends, size = [], 0
+    ends, size, wanted = [], 0, _around_float_products(graph, clones)
     for node, live in _with_live_values(graph):
         size += _byte_count((*(value for value in node.inputs if value.constant), *node.outputs))
         is_large = size >= _SECTION_BYTES and size >= _COPIES_AT_A_CUT * _byte_count(live)
-        if is_large and node in allowed and node.next is not graph.end:
+        if (is_large or node in wanted) and node in clones and node.next is not graph.end:
             ends.append(node)
             size = 0
     return ends
+
+
+def has_integer_kernel(node: Node) -> bool:
+    return any(value.quantization for value in node.inputs)
 
 
 def sections(model: Model, ends: Collection[Node]) -> Iterator[Section]:
@@ -54,6 +64,20 @@ def sections(model: Model, ends: Collection[Node]) -> Iterator[Section]:
             yield _SectionCloner().section(inputs, nodes, list(live))
             inputs, nodes = list(live), []
     yield _SectionCloner().section(inputs, nodes, graph.outputs)
+
+
+def _around_float_products(graph: Graph, clones: Mapping[Node, Node]) -> set[Node]:
+    """Ends that part large products of two activations, as in attention, from the integer kernels around them.
+
+    Such a section can run with XNNPACK, which is many times faster at them than the interpreter's own kernel.
+    """
+    ends = set()
+    for is_integer, group in itertools.groupby(graph, lambda node: node in clones and has_integer_kernel(clones[node])):
+        nodes = list(group)
+        products = (node for node in nodes if traits(node).weights and node.inputs[1].constant is None)
+        if not is_integer and any(_byte_count(node.outputs) >= _LARGE_PRODUCT_BYTES for node in products):
+            ends |= {nodes[0].previous, nodes[-1]}
+    return ends
 
 
 def _with_live_values(graph: Graph) -> Iterator[tuple[Node, Collection[Value]]]:

@@ -26,10 +26,9 @@ def cuts(monkeypatch):
 
 def figures(result):
     report = result.report.quantization
-    return [
-        *(output.snr for output in report.outputs),
-        *(x for layer in report.layers for x in (layer.name, layer.snr)),
-    ]
+    # Beyond 120 dB there is only the rounding of float32, in which XNNPACK differs from the interpreter's own kernels.
+    by_layer = (figure for layer in report.layers for figure in (layer.name, min(layer.snr, 120)))
+    return [*(output.snr for output in report.outputs), *by_layer]
 
 
 def assert_as_uncut(monkeypatch, cuts, convert):
@@ -74,6 +73,22 @@ def test_no_cut_is_made_where_large_tensors_would_cross_it(monkeypatch, cuts):
     monkeypatch.setattr(sections, "_SECTION_BYTES", 0)
     net.convert(net.op("Sin", narrow), quantize="float16")
     assert cuts == [1]
+
+
+@pytest.mark.parametrize(("mode", "xnnpack"), [("dynamic", [False, True, False]), ("float16", [True])])
+def test_only_attention_runs_with_xnnpack_among_integer_kernels(monkeypatch, mode, xnnpack):
+    net, used, write = Net(), [], layers.write_probe
+    x = dense(net, net.input(noise(512, 128)))
+    attention = net.op("Softmax", net.op("MatMul", x, x, transpose_b=True))
+    y = dense(net, net.op("MatMul", attention, x))
+
+    def spy(model, watched, path, with_xnnpack):
+        used.append(with_xnnpack)
+        return write(model, watched, path, with_xnnpack)
+
+    monkeypatch.setattr(layers, "write_probe", spy)
+    assert net.convert(y, quantize=mode).report.quantization.layers
+    assert used[1::2] == xnnpack
 
 
 def test_a_model_with_an_empty_inner_tensor_is_compared_whole(monkeypatch, cuts):
