@@ -82,7 +82,7 @@ def main():
         noise = np.square(np.array([turn[name][0] for turn in turns]) - exact).sum()
         snr = f", {10 * np.log10(np.square(exact).sum() / noise):.1f} dB" if noise else ""
         latency = statistics.median(turn[name][1] for turn in turns)
-        times = f"{seconds:.1f} s ({with_imports:.1f} s with imports)"
+        times = f"{seconds:.2f} s ({with_imports:.2f} s with imports)"
         print(f"{name}: converts in {times}, {len(model)} bytes, runs in {latency:.2f} ms{snr}")
 
 
