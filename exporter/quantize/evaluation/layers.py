@@ -27,7 +27,7 @@ _SAMPLES = 3
 
 
 class LayerComparison(ExitStack):
-    """It works in another process. If the model is too small to be cut, the caller goes on. Use a `with` block."""
+    """Use it in a `with` block. It works in another process, and `start` waits for that only if the model is cut."""
 
     def __init__(self, model: Model, float_path: str, path: str, xnnpack: bool) -> None:
         """The model was written to `float_path`. The names of the scratch files start with `path`."""

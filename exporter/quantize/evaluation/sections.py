@@ -37,10 +37,11 @@ def section_ends(model: Model, clones: Mapping[Node, Node]) -> list[Node]:
     graph, *others = model.graphs()
     if others or any(map(has_effect, graph)) or any(map(_holds_state, graph.values())):
         return []
-    ends, size, wanted = [], 0, _around_float_products(graph, clones)
-    for node, live in _with_live_values(graph):
+    ends, size, live, wanted = [], 0, _LiveValues(graph), _around_float_products(graph, clones)
+    for node in graph:
+        live.step_past(node)
         size += _byte_count((*(value for value in node.inputs if value.constant), *node.outputs))
-        is_large = size >= _SECTION_BYTES and size >= _COPIES_AT_A_CUT * _byte_count(live)
+        is_large = size >= _SECTION_BYTES and size >= _COPIES_AT_A_CUT * live.byte_count
         if (is_large or node in wanted) and node in clones and node.next is not graph.end:
             ends.append(node)
             size = 0
@@ -48,6 +49,7 @@ def section_ends(model: Model, clones: Mapping[Node, Node]) -> list[Node]:
 
 
 def has_integer_kernel(node: Node) -> bool:
+    """Whether it reads quantized weights or activations."""
     return any(value.quantization for value in node.inputs)
 
 
@@ -57,12 +59,13 @@ def sections(model: Model, ends: Collection[Node]) -> Iterator[Section]:
         yield Section(model, {value: value for node in model.nodes() for value in node.outputs})
         return
     (graph,) = model.graphs()
-    inputs, nodes = graph.inputs, []
-    for node, live in _with_live_values(graph):
+    inputs, nodes, live = graph.inputs, [], _LiveValues(graph)
+    for node in graph:
+        live.step_past(node)
         nodes.append(node)
         if node in ends:
-            yield _SectionCloner().section(inputs, nodes, list(live))
-            inputs, nodes = list(live), []
+            yield _SectionCloner().section(inputs, nodes, list(live.values))
+            inputs, nodes = list(live.values), []
     yield _SectionCloner().section(inputs, nodes, graph.outputs)
 
 
@@ -80,17 +83,25 @@ def _around_float_products(graph: Graph, clones: Mapping[Node, Node]) -> set[Nod
     return ends
 
 
-def _with_live_values(graph: Graph) -> Iterator[tuple[Node, Collection[Value]]]:
-    """Each node, and the tensors but for weights that are still needed after it. The next step changes those."""
-    last_readers = {value: node for node in (*graph, graph.end) for value in node.inputs}
-    live = dict.fromkeys(value for value in graph.inputs if value in last_readers)
-    for node in graph:
-        for value in node.inputs:
-            if last_readers[value] is node:
-                live.pop(value, None)
+class _LiveValues:
+    """The tensors, but for weights, that exist and are still needed as a graph runs."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._last_readers = {value: node for node in (*graph, graph.end) for value in node.inputs}
+        # Each with its bytes.
+        self.values: dict[Value, int] = {}
+        self.byte_count = 0
+        self._add(graph.inputs)
+
+    def step_past(self, node: Node) -> None:
+        self.byte_count -= sum(self.values.pop(x, 0) for x in node.inputs if self._last_readers[x] is node)
         if not _unpacks_weights(node):
-            live.update(dict.fromkeys(value for value in node.outputs if value in last_readers))
-        yield node, live
+            self._add(node.outputs)
+
+    def _add(self, values: Iterable[Value]) -> None:
+        added = {value: _byte_count([value]) for value in values if value in self._last_readers}
+        self.values |= added
+        self.byte_count += sum(added.values())
 
 
 class _SectionCloner(Cloner):
