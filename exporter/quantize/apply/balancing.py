@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
-from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.dtypes import Array, DType
 
 _Function: TypeAlias = Callable[[Array], Array]
 _MAX_BALANCED = 2**20
@@ -34,11 +34,14 @@ class _Group(NamedTuple):
 _WINDOW, _ROW = _Group((1,), 2.0, 6), _Group((1, 2), 0.3, 4)
 
 
-def balanced(rows: Array, taps: int, nearest: _Function, narrow: _Function) -> Array:
-    """A row spans `taps` pixels. `nearest` rounds in float32, and `narrow` gives the result the type that is stored."""
+def balanced(rows: Array, taps: int, nearest: _Function, dtype: DType) -> Array:
+    """A row spans `taps` pixels. `nearest` rounds in float32, and the result is stored as `dtype`."""
     rounded = nearest if rows.size > _MAX_BALANCED else partial(_balanced_rows, taps, nearest)
     count = 2 * CACHED_ELEMENTS // rows.shape[1] + 1
-    return np.concatenate([narrow(rounded(rows[at : at + count])) for at in range(0, len(rows), count)])
+    result = np.empty(rows.shape, dtype.numpy)
+    for at in range(0, len(rows), count):
+        result[at : at + count] = rounded(rows[at : at + count])
+    return result
 
 
 def _balanced_rows(taps: int, nearest: _Function, rows: Array) -> Array:

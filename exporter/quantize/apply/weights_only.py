@@ -72,7 +72,7 @@ def _in_half(node: Node, value: Value) -> Array:
     places = kernels.weights_of(node)
     if places is None or value is not node.inputs[places.position]:
         return value.array.astype(np.float16)
-    return from_rows(balanced(*weight_rows(node, places), _nearest_half, _as_half), node, places)
+    return from_rows(balanced(*weight_rows(node, places), _nearest_half, FLOAT16), node, places)
 
 
 def _nearest_half(x: Array) -> Array:
@@ -80,18 +80,6 @@ def _nearest_half(x: Array) -> Array:
     bits: Array = x.view(np.uint32) + np.uint32(0x1000)
     bits &= np.uint32(0xFFFFE000)
     return bits.view(np.float32)
-
-
-def _as_half(nearest: Array) -> Array:
-    """As `astype`, for finite results of `_nearest_half`, in a third of the time."""
-    sizes = np.abs(nearest)
-    # The exponent has a bias of 15 instead of 127.
-    bits = (sizes.view(np.int32) >> 13) - ((127 - 15) << 10)
-    narrow = np.maximum(bits, 0, out=bits).astype(np.uint16)
-    narrow |= np.signbit(nearest) * np.uint16(0x8000)
-    halves: Array = narrow.view(np.float16)
-    np.copyto(halves, nearest, "same_kind", where=(sizes < np.finfo(np.float16).tiny) & (sizes > 0))
-    return halves
 
 
 def _fits_half(value: Value) -> bool:

@@ -1,16 +1,14 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from support import noise
 from tflite_exporter.quantize.apply.balancing import balanced
-from tflite_exporter.quantize.apply.weights_only import _as_half, _nearest_half
+from tflite_exporter.quantize.apply.weights_only import _nearest_half
+from tflite_exporter.schema.ir.dtypes import FLOAT16
 
 
 def in_half(rows, taps=1):
-    return balanced(rows, taps, _nearest_half, _as_half).astype(np.float64)
+    return balanced(rows, taps, _nearest_half, FLOAT16).astype(np.float64)
 
 
 @pytest.mark.parametrize(("taps", "channels"), [(1, 64), (1, 4096), (9, 1), (9, 64)])
@@ -26,11 +24,4 @@ def test_errors_cancel_and_hardly_grow(taps, channels, zeros):
 def test_every_float16_number_stays_as_it_is():
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
     halves = halves[np.isfinite(halves)]
-    assert _as_half(_nearest_half(halves.astype(np.float32))).tobytes() == halves.tobytes()
-
-
-@settings(derandomize=True, deadline=None, max_examples=50)
-@given(arrays(np.float32, (3, 8), elements=st.floats(-(2**15), 2**15, width=32)), st.integers(-30, 0))
-def test_the_quick_cast_is_numpys(weights, exponent):
-    nearest = _nearest_half(weights * np.float32(2.0**exponent)).T
-    assert _as_half(nearest).tobytes() == nearest.astype(np.float16).tobytes()
+    assert _nearest_half(halves.astype(np.float32)).astype(np.float16).tobytes() == halves.tobytes()
