@@ -6,5 +6,6 @@ from tflite_exporter.operators.tf.nn import (
     normalization,
     patches,
     pooling,
+    stored_forms,
     transposed_convolution,
 )

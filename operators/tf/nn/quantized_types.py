@@ -1,4 +1,4 @@
-"""Conversions between real numbers and quantized ones: TensorFlow's, whose ranges are inputs, and the builtins."""
+"""TensorFlow's conversions between real numbers and quantized ones, whose ranges are inputs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.operators.core.builtin import Builtin, declare, gives, takes
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import kernel, lowering, shape_rule
 from tflite_exporter.operators.support.attributes import read_attributes
@@ -14,7 +13,7 @@ from tflite_exporter.operators.support.precision import build_round_away, round_
 from tflite_exporter.operators.support.shapes import normal_axis, same_shape
 from tflite_exporter.schema.errors import InvalidNode, Unsupported
 from tflite_exporter.schema.ir.dims import Shape
-from tflite_exporter.schema.ir.dtypes import FLOAT16, FLOAT32, INT8, INT16, QINT32, Array, DType
+from tflite_exporter.schema.ir.dtypes import FLOAT32, QINT32, Array, DType
 from tflite_exporter.schema.ir.graph import Value
 
 _MODES = ("MIN_COMBINED", "MIN_FIRST", "SCALED")
@@ -30,18 +29,6 @@ class _Conversion(NamedTuple):
     ensure_minimum_range: float = 0.01
 
 
-def _per_channel(value: Value) -> bool:
-    return value.quantization is not None and len(value.quantization.scales) > 1
-
-
-declare(
-    Builtin("QUANTIZE", versions=[(3, lambda node: _per_channel(node.output)), (2, gives(INT16))]),
-    Builtin(
-        "DEQUANTIZE",
-        versions=[(3, takes(INT16, FLOAT16)), (5, lambda node: _per_channel(node.inputs[0])), (2, takes(INT8))],
-    ),
-    Builtin("DENSIFY", types=(FLOAT32, FLOAT16, INT8)),
-)
 shape_rule("Dequantize")(same_shape)
 
 
