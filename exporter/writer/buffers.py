@@ -84,9 +84,9 @@ class Buffers:
         self._write_large(file, tables)
         # Some kernels read a little past the end of their data.
         file.write(bytes(bindings.ALIGNMENT + -file.tell() % bindings.ALIGNMENT))
+        file.truncate()
         file.seek(0)
         file.write(tables)
-        file.seek(0, 2)
 
     def _write_large(self, file: BinaryIO, tables: bytearray) -> None:
         """Another thread loads and folds the next constants meanwhile."""
@@ -130,9 +130,10 @@ def _append(file: BinaryIO, tables: bytearray, buffer: _Buffer, data: bytes | me
 
 
 def _holds(file: BinaryIO, start: int, data: Array) -> bool:
+    end = file.tell()
     file.seek(start)
     same = np.array_equal(np.frombuffer(file.read(data.size), np.uint8), data)
-    file.seek(0, 2)
+    file.seek(end)
     return bool(same)
 
 

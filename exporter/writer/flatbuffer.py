@@ -35,7 +35,12 @@ def write_model(model: Model, path: str) -> dict[Constant, int]:
     # Some file systems write a truncated file to the disk as soon as it is closed, which a new one is spared.
     with contextlib.suppress(FileNotFoundError):
         os.remove(path)
-    with open(path, "x+b") as file:
+    return overwrite_model(model, path)
+
+
+def overwrite_model(model: Model, path: str) -> dict[Constant, int]:
+    """As `write_model`, but it reuses the old file's pages, which is faster. Nothing may still be reading that file."""
+    with open(path, "r+b" if os.path.exists(path) else "x+b") as file:
         return _Writer(as_written(model)).write(file)
 
 

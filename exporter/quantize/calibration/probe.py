@@ -14,7 +14,7 @@ from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES, Array
 from tflite_exporter.schema.ir.graph import Value
 from tflite_exporter.schema.ir.model import Model, Signature
-from tflite_exporter.writer.flatbuffer import write_model
+from tflite_exporter.writer.flatbuffer import overwrite_model
 
 # A loop that ends by a change of state may not end when it is run a second time.
 _MAX_ITERATIONS = 2000
@@ -68,7 +68,10 @@ def are_few_enough(outputs: Iterable[Iterable[Array]]) -> bool:
 
 
 def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: bool) -> ProbeFile:
-    """Every graph becomes a signature whose outputs include its `watched` tensors, which are known by number."""
+    """Every graph becomes a signature whose outputs include its `watched` tensors, which are known by number.
+
+    No interpreter may still be using an earlier probe at `path`.
+    """
     graphs = [graph for graph in model.graphs() if graph is not model.initializer]
     numbers = {graph: number for number, graph in enumerate(graphs)}
     signatures, parts = [], []
@@ -93,7 +96,7 @@ def write_probe(model: Model, watched: Mapping[Value, int], path: str, xnnpack: 
         clone.outputs = [cloner.values[value] for value in shown]
         signatures.append(Signature(f"{numbers[graph]:06}", clone, labels[:count], labels[count:]))
     with writing_scratch_files():
-        write_model(Model(signatures, model.initializer), path)
+        overwrite_model(Model(signatures, model.initializer), path)
     infos = entries_of(path)
     return ProbeFile(path, [_Entry(info, *part) for info, part in zip(infos, parts, strict=True)], xnnpack)
 

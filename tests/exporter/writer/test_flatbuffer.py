@@ -9,7 +9,10 @@ from ai_edge_litert.interpreter import Interpreter
 
 from support import TESTDATA, Net, assert_same, noise, run
 from tflite_exporter import convert
+from tflite_exporter.base.selection import Selection
+from tflite_exporter.readers.formats import open_source, read_model
 from tflite_exporter.writer import buffers
+from tflite_exporter.writer.flatbuffer import overwrite_model, write_model
 
 
 def each(table, field):
@@ -35,6 +38,16 @@ def test_buffers_are_aligned_and_deduplicated(size):
     assert all(buffer._tab.Vector(buffer._tab.Offset(4)) % 16 == 0 for buffer in stored)
     assert model.Buffers(0).DataLength() == 0
     assert_same(run(data, noise(size, seed=1))[0], expected)
+
+
+@pytest.mark.parametrize("old_size", [0, 300_000, 2_000_000])
+def test_nothing_is_left_of_a_file_that_is_overwritten(tmp_path, old_size):
+    # The writer compares the two constants that are nearly equal with what it has written.
+    model = read_model(open_source(with_equal_constants(50_001)[0]), Selection())
+    new, old = tmp_path / "new", tmp_path / "old"
+    old.write_bytes(b"\xff" * old_size)
+    assert overwrite_model(model, str(old)) == write_model(model, str(new))
+    assert old.read_bytes() == new.read_bytes()
 
 
 def test_large_models_keep_their_constants_after_the_flatbuffer(monkeypatch):
