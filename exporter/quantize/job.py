@@ -29,7 +29,7 @@ from tflite_exporter.quantize.mixed.search import Search
 from tflite_exporter.quantize.modes import Candidate, Quantizer, Recipe, has_learnt_ranges
 from tflite_exporter.quantize.report import LayerError, MixReport, OutputError, QuantizationReport
 from tflite_exporter.quantize.written_weights import reading_weights_from
-from tflite_exporter.runtime.background import fits_twice
+from tflite_exporter.runtime.background import Background, fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.constant import Constant
@@ -125,7 +125,7 @@ class Job:
             return None
         quantizer = Quantizer(model, settings, Statistics())
         by_layer = LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack)
-        with trials.reading(quantizer, Recipe()) as candidate, by_layer:
+        with trials.reading(quantizer, Recipe()) as candidate:
             report_progress("Measuring")
             measured = measure_in_one_pass(by_layer, candidate, samples, trials, settings.xnnpack)
         if measured is None:
@@ -143,22 +143,25 @@ class Job:
         def errors_of(recipe: Recipe) -> list[list[OutputError]]:
             return [_errors(model, quantizer, test, trials, recipe) for test in tests]
 
+        def compare_layers() -> list[LayerError]:
+            by_layer = LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack)
+            return by_layer.run(trials.write(quantizer, recipe), tests[0].samples).layers
+
         try:
             recipe, mix = choose_refinements(calibration, trials), None
             if settings.mixed:
                 search = Search(calibration, trials, recipe, settings)
                 recipe = search.reaching(lambda tried: outcome.least_snr(errors_of(tried)))
                 mix = search.report(recipe.mix)
-            with LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack) as by_layer:
-                if fits_twice(self.float_path):
-                    with trials.reading(quantizer, recipe) as candidate:
-                        by_layer.start(candidate, tests[0].samples)
+            # The other process keeps its view of this file while cross-validation writes others in its place.
+            with trials.reading(quantizer, recipe):
+                comparison = Background(compare_layers, fits_twice(self.float_path))
+            with comparison:
                 errors = errors_of(recipe)
                 evaluated = trials.measure([Fold(quantizer, self._evaluation.samples)], recipe)
                 with trials.reading(quantizer, recipe) as best:
                     report_progress("Measuring layers")
-                    by_layer.start(best, tests[0].samples)
-                layers = by_layer.results(best)
+                    layers = comparison.result()
         except InterpreterError as error:
             raise ConverterError(
                 f"the interpreter cannot run the {settings.mode} model: {error}. "

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from typing import NamedTuple
 
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.probe import write_probe
@@ -26,55 +27,47 @@ from tflite_exporter.schema.tflite.int4 import is_blockwise
 _SAMPLES = 3
 
 
-class LayerComparison(ExitStack):
-    """Use it in a `with` block. It works in another process, and `start` waits for that only if the model is cut."""
+class Compared(NamedTuple):
+    layers: list[LayerError]
+    # If they were asked for: the float model's outputs for each sample, as they are stored.
+    float_outputs: list[list[Array]]
 
+
+class LayerComparison:
     def __init__(self, model: Model, float_path: str, path: str, xnnpack: bool) -> None:
         """The model was written to `float_path`. The names of the scratch files start with `path`."""
-        super().__init__()
         self._model, self._float_path, self._path, self._xnnpack = model, float_path, path, xnnpack
         made = (value for node in model.nodes() if not is_detection(node) for value in node.outputs)
         real = (value for value in made if value.dtype is FLOAT32 and value.role is None)
         self._numbers = {value: number for number, value in enumerate(real)}
-        self._comparer: Isolated[Comparer] | None = None
 
-    def start(self, candidate: Candidate, samples: Sequence[Sample], wants_outputs: bool = False) -> None:
+    def run(self, candidate: Candidate, samples: Sequence[Sample], wants_outputs: bool = False) -> Compared:
         """This runs the interpreter's own integer kernels, which `compare_outputs` leaves to XNNPACK.
 
         `wants_outputs` is for a model with one graph. The float model then runs on all samples, and not on a few.
         """
-        if self._comparer or not samples:
-            return
-        few = [sample for group in by_signature(samples) for sample in group[:_SAMPLES]]
-        others = samples[len(few) :] if wants_outputs else ()
+        if not samples:
+            return Compared([], [])
         if ends := section_ends(self._model, _clones(candidate)):
             # Not every tensor can be handed from one interpreter to the next.
             with suppress(InterpreterError):
-                self._send(candidate, few, others, ends).receive()
-                return
-            self.close()
-        self._send(candidate, few, others, [])
+                return self._run_sections(candidate, samples, wants_outputs, ends)
+        return self._run_sections(candidate, samples, wants_outputs, [])
 
-    def results(self, candidate: Candidate) -> list[LayerError]:
-        """After `start`."""
-        tallies = self._comparer.call(Comparer.tallies) if self._comparer else {}
+    def _run_sections(
+        self, candidate: Candidate, samples: Sequence[Sample], wants_outputs: bool, ends: Sequence[Node]
+    ) -> Compared:
+        few = [sample for group in by_signature(samples) for sample in group[:_SAMPLES]]
+        others = samples[len(few) :] if wants_outputs else ()
+        with Isolated(Comparer, few, others, threads_for(self._float_path), is_cut=bool(ends)) as comparer:
+            comparer.seconds = DEFAULT_SECONDS * len(few)
+            for probes in self._probes(candidate, ends):
+                comparer.send(Comparer.compare, (probes,), {})
+            tallies = comparer.call(Comparer.tallies)
+            outputs = comparer.call(Comparer.float_outputs) if wants_outputs else []
         found = {value: tallies[number] for value, number in self._numbers.items() if number in tallies}
         noise = {value: total.relative_noise for value, total in found.items() if total.signal}
-        return _layer_errors(self._model, candidate, noise)
-
-    def float_outputs(self) -> list[list[Array]]:
-        """After `start` with `wants_outputs`: those for each sample, as they are stored."""
-        return self._comparer.call(Comparer.float_outputs) if self._comparer else []
-
-    def _send(
-        self, candidate: Candidate, samples: Sequence[Sample], others: Sequence[Sample], ends: Sequence[Node]
-    ) -> Isolated[Comparer]:
-        comparer = Isolated(Comparer, samples, others, threads_for(self._float_path), is_cut=bool(ends))
-        self._comparer = self.enter_context(comparer)
-        comparer.seconds = DEFAULT_SECONDS * len(samples)
-        for probes in self._probes(candidate, ends):
-            comparer.send(Comparer.compare, (probes,), {})
-        return comparer
+        return Compared(_layer_errors(self._model, candidate, noise), outputs)
 
     def _probes(self, candidate: Candidate, ends: Sequence[Node]) -> Iterator[Probes]:
         """One section is written while the one before it runs, so two sets of files take turns."""

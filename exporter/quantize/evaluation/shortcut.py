@@ -49,9 +49,8 @@ def measure_in_one_pass(
         with Isolated(Runner, trials.path, xnnpack) as runner:
             runner.seconds *= len(samples)
             runner.send(Runner.run_each, (entry, [sample.load() for sample in samples]), {})
-            by_layer.start(candidate, samples, wants_outputs=True)
+            layers, stored = by_layer.run(candidate, samples, wants_outputs=True)
             got = runner.receive()
-        layers, stored = by_layer.results(candidate), by_layer.float_outputs()
     except InterpreterError:
         return None
     exact = real_outputs(trials.exact.path, samples, stored)

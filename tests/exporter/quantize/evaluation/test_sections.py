@@ -6,8 +6,15 @@ import pytest
 from support import Net, noise
 from support.quantized import classifier, pictures
 from support.recurrent import FUSING, converted
+from tflite_exporter.quantize import job
 from tflite_exporter.quantize.evaluation import layers, sections, shortcut
 from tflite_exporter.schema.ir import dtypes
+
+
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    """A spy would learn nothing of a comparison in the background."""
+    monkeypatch.setattr(job, "fits_twice", lambda path: False)
 
 
 @pytest.fixture
@@ -51,6 +58,18 @@ def test_the_figures_are_those_of_the_whole_model(monkeypatch, cuts, mode):
     data = {"calibration": pictures(4)} if "int" in mode else {}
     assert_as_uncut(monkeypatch, cuts, lambda: net.convert(quantize=mode, **data))
     assert cuts == [4]
+
+
+@pytest.mark.parametrize("mode", ["float16", "dynamic", "int8"])
+def test_the_figures_are_the_same_while_other_models_are_measured_beside(monkeypatch, mode):
+    net, _ = classifier()
+    monkeypatch.setattr(sections, "_SECTION_BYTES", 0)
+    monkeypatch.setattr(sections, "_COPIES_AT_A_CUT", 0)
+    in_turn = net.convert(quantize=mode, calibration=pictures(10))
+    monkeypatch.setattr(job, "fits_twice", lambda path: True)
+    beside = net.convert(quantize=mode, calibration=pictures(10))
+    assert beside.report.quantization.layers
+    assert (beside.data, beside.report.quantization) == (in_turn.data, in_turn.report.quantization)
 
 
 @pytest.mark.parametrize("mode", ["float16", "dynamic"])
