@@ -76,11 +76,12 @@ def _shifted(exact: Array, aims: Array, movable: Array | None, group: _Group, ne
     count = math.prod(exact.shape[axis] for axis in axes) if movable is None else movable.sum(axes, keepdims=True)
     low, high_costs = np.zeros_like(first_sums), np.full_like(low_costs, np.inf)
     # On average, an offset lowers the sum of errors by itself times the count.
-    high = first_sums * (_REACH * weight / (1 + weight * count))
+    width = first_sums * (_REACH * weight / (1 + weight * count))
     for _ in range(bisections):
-        middle = (low + high) / 2
+        width /= 2
+        middle = low + width
         sums, costs = sums_and_costs(moved(middle))
         is_short = (weight * sums - middle) * first_sums > 0
-        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+        low += width * is_short
         low_costs, high_costs = np.where(is_short, costs, low_costs), np.where(is_short, high_costs, costs)
-    return moved(np.where(low_costs <= high_costs, low, high))
+    return moved(low + width * (high_costs < low_costs))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.quantize.calibration.samples import Sample
-from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe_file
+from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, TensorInfo, parse_file
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.clone import Cloner
 from tflite_exporter.schema.ir.dtypes import HANDLE_TYPES, Array
@@ -46,7 +46,7 @@ class ProbeFile(NamedTuple):
 
 def entries_of(path: str) -> list[SignatureInfo]:
     """One for each signature of the model that was written there, in its order, without the aliases."""
-    by_subgraph = {entry.subgraph: entry for entry in describe_file(path).signatures}
+    by_subgraph = {entry.subgraph: entry for entry in parse_file(path, Parser.signatures)}
     return [by_subgraph[subgraph] for subgraph in sorted(by_subgraph)]
 
 

@@ -108,7 +108,7 @@ def _signal_and_noise(exact: Array, got: Array) -> tuple[float, float]:
 def _power(x: Array) -> float:
     flat = np.reshape(np.abs(x) if x.dtype.kind == "c" else x, -1)
     if flat.dtype == np.float32 and flat.size == CACHED_ELEMENTS:
-        power = float(np.einsum("i,i->", flat, flat))
+        power = float(flat @ flat)
         if _SAFE_POWERS[0] < power < _SAFE_POWERS[1]:
             return power
     return float(np.einsum("i,i->", flat, flat, dtype=np.float64))

@@ -110,19 +110,21 @@ class Parser:
         used = Counter(keys[op.OpcodeIndex()] for subgraph in subgraphs for op in self.items(subgraph, "Operators"))
         spans = [self._span(buffer) for buffer in self.items(model, "Buffers")]
         metadata = {text_of(entry.Name()): spans[entry.Buffer()] for entry in self.items(model, "Metadata")}
-        signatures = [self._signature(signature) for signature in self.items(model, "SignatureDefs")]
         entries = {name: self.data[span.start : span.stop] for name, span in metadata.items()}
         # The record also covers the limits that no version marks, but a file need not have one.
         recorded = _RELEASE.match(text_of(entries.get(MINIMUM_ENTRY)))
         by_version = minimum_release((key.name, key.version) for key in used if not key.custom_code)
         return Description(
-            tuple(signatures or [self.main_entry()]),
+            self.signatures(),
             dict(sorted(used.items())),
             len(self.data),
             sum(map(len, spans)) - sum(map(len, metadata.values())),
             latest(by_version, recorded[0] if recorded else ""),
             entries,
         )
+
+    def signatures(self) -> tuple[SignatureInfo, ...]:
+        return tuple(map(self._signature, self.items(self._model, "SignatureDefs"))) or (self.main_entry(),)
 
     def main_entry(self) -> SignatureInfo:
         """The first subgraph, under the names of its tensors."""
