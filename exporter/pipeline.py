@@ -26,6 +26,7 @@ from tflite_exporter.readers.tflite.description import Description, Parser, Sign
 from tflite_exporter.reports.result import Report
 from tflite_exporter.runtime.background import Background, first_and_second, fits_twice
 from tflite_exporter.runtime.isolation import starting_ahead
+from tflite_exporter.runtime.pool import pooling_processes
 from tflite_exporter.runtime.runner import LITERT, needed_modules
 from tflite_exporter.schema.errors import ConverterError, InternalError
 from tflite_exporter.schema.ir.constant import Constant
@@ -196,6 +197,7 @@ class _Conversion(contextlib.ExitStack):
             return None
         from tflite_exporter.quantize.job import Job
 
+        self.enter_context(pooling_processes(*needed_modules(LITERT)))
         settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
         return Job(as_read, settings, self._scratch_folder())
 

@@ -43,3 +43,11 @@ def quick_quantization(request, monkeypatch):
     """Every model counts as large, so only one fold is measured. That takes half the time."""
     if not request.node.get_closest_marker("cross_validates"):
         monkeypatch.setattr(job, "_SMALL_MODEL", 0)
+
+
+@pytest.fixture(params=[1, 2], ids=["forked", "fresh"])
+def thread_count(request, monkeypatch):
+    """Child processes start in both ways: with other threads about, they are never forks."""
+    if request.param > 1:
+        monkeypatch.setattr("threading.active_count", lambda: request.param)
+    return request.param

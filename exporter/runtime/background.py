@@ -10,6 +10,7 @@ from typing import IO, Generic, TypeVar
 
 from tflite_exporter.base.allocator import reuse_all_arrays
 from tflite_exporter.base.progress import watcher
+from tflite_exporter.runtime.pool import pooling_processes
 from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
 
 Result = TypeVar("Result")
@@ -59,7 +60,9 @@ class Background(Generic[Result]):
     def _reply(self, requests: IO[bytes], replies: IO[bytes]) -> None:
         reuse_all_arrays()
         watcher.set(None)
-        pickle.dump(self._work(), replies, pickle.HIGHEST_PROTOCOL)
+        with pooling_processes():
+            result = self._work()
+        pickle.dump(result, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from tflite_exporter.runtime.processes import ForkedProcess, FreshProcess, may_fork, serve, stop
+from tflite_exporter.runtime.processes import ForkedProcess, FreshProcess, Process, may_fork, serve, stop
 from tflite_exporter.schema.errors import ConverterError
 
 Target = TypeVar("Target")
@@ -37,11 +37,13 @@ class Isolated(Generic[Target]):
     def __init__(self, factory: Callable[Arguments, Target], *arguments: Arguments.args, **keywords: Arguments.kwargs):
         # The limit for each call.
         self.seconds = DEFAULT_SECONDS
-        self._pending = 0
-        self._timed_out = False
-        spare = _spares.get({}).pop(os.getpid(), None)
-        self._process = spare or (ForkedProcess(serve) if self._FORKS and may_fork() else FreshProcess())
+        self._pending = self._has_failed = self._timed_out = False
+        self._process = self._start()
         self.send(factory, arguments, keywords)
+
+    def _start(self) -> Process:
+        spare = _spares.get({}).pop(os.getpid(), None)
+        return spare or (ForkedProcess(serve) if self._FORKS and may_fork() else FreshProcess())
 
     def __enter__(self) -> Isolated[Target]:
         return self
@@ -60,11 +62,11 @@ class Isolated(Generic[Target]):
         result: Result = self.receive()
         return result
 
-    def send(self, function: Callable[..., Any], arguments: object, keywords: object) -> None:
+    def send(self, function: Callable[..., Any] | None, arguments: object, keywords: object) -> None:
         """Start a call, and go on meanwhile. An earlier call is finished first."""
         if self._pending:
             self.receive()
-        self._pending += 1
+        self._pending = True
         # If the child is dead, `receive` says so.
         with contextlib.suppress(OSError):
             pickle.dump((function, arguments, keywords), self._process.requests, pickle.HIGHEST_PROTOCOL)
@@ -72,7 +74,6 @@ class Isolated(Generic[Target]):
 
     def receive(self) -> Any:
         """The result of the call that was sent last."""
-        self._pending = 0
         watchdog = threading.Timer(self.seconds, self._time_out)
         watchdog.start()
         try:
@@ -82,7 +83,9 @@ class Isolated(Generic[Target]):
         finally:
             watchdog.cancel()
             watchdog.join()
+        self._pending = False
         if failure is not None:
+            self._has_failed = True
             raise InterpreterError(failure)
         return result
 
@@ -109,5 +112,4 @@ def starting_ahead(*modules: str) -> Iterator[None]:
         yield
     finally:
         _spares.reset(token)
-        for process in spares.values():
-            stop(process)
+        stop(*spares.values())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import marshal
 import os
@@ -12,12 +13,14 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from typing import IO, Any, cast
+from typing import IO, Any, TypeAlias, cast
 
 from tflite_exporter.base.allocator import reuse_small_arrays
 from tflite_exporter.schema.errors import ConverterError
 
 FORKS = sys.platform == "linux"
+# In the place of a request's function: destroy the object, and reply by how many bytes the peak of memory has grown.
+RELEASE = None
 _SPARE_HEAP_BYTES = 2**30
 _PR_SET_PDEATHSIG = 1
 # `python -c` looks for modules in the current folder first, so only built-in ones are imported until the path is set.
@@ -91,12 +94,17 @@ class FreshProcess:
         return pickle.load(self.replies)
 
 
-def stop(process: ForkedProcess | FreshProcess) -> None:
-    process.kill()
-    for pipe in (process.requests, process.replies):
-        with contextlib.suppress(OSError):
-            pipe.close()
-    process.wait()
+Process: TypeAlias = ForkedProcess | FreshProcess
+
+
+def stop(*processes: Process) -> None:
+    for process in processes:
+        process.kill()
+    for process in processes:
+        for pipe in (process.requests, process.replies):
+            with contextlib.suppress(OSError):
+                pipe.close()
+        process.wait()
 
 
 def _start_error(cause: str | None) -> ConverterError:
@@ -125,7 +133,7 @@ def serve_standard_streams() -> None:
 
 
 def serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"", modules: Sequence[str] = ()) -> None:
-    """The first request makes an object, and the others call functions on it."""
+    """The first request makes an object, and the others call functions on it, until one releases it."""
     import faulthandler
 
     faulthandler.disable()
@@ -141,11 +149,18 @@ def serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"", module
         with contextlib.suppress(Exception):
             importlib.import_module(module)
     made: list[object] = []
+    peak_at_start = _peak_bytes()
+    # A collection then leaves alone what was inherited or imported.
+    gc.freeze()
     while True:
         function, arguments, keywords = pickle.load(requests)
         reply: tuple[str | None, Any] = (None, None)
         try:
-            if made:
+            if function is RELEASE:
+                made.clear()
+                gc.collect()
+                reply = (None, _peak_bytes() - peak_at_start)
+            elif made:
                 reply = (None, function(*made, *arguments, **keywords))
             else:
                 made.append(function(*arguments, **keywords))
@@ -153,3 +168,12 @@ def serve(requests: IO[bytes], replies: IO[bytes], greeting: bytes = b"", module
             reply = (" ".join(str(error).split()) or type(error).__name__, None)
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
+
+
+def _peak_bytes() -> int:
+    """This process's, or 0 on a system without forks."""
+    if not FORKS:
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

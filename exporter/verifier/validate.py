@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.runtime.runner import LITERT, TOO_LARGE, Runner
 from tflite_exporter.schema.errors import InternalError
 from tflite_exporter.schema.ir import dtypes
@@ -53,7 +54,8 @@ def prepare_all(
     path: str, signatures: Sequence[SignatureInfo], package: str = LITERT, xnnpack: bool = False
 ) -> list[str]:
     """Load the model, and prepare each signature. Returns warnings."""
-    with Isolated(Runner, path, xnnpack, False, package) as runner:
+    # Two packages of the interpreter may not get along in one process.
+    with (Pooled if package == LITERT else Isolated)(Runner, path, xnnpack, False, package) as runner:
         runner.receive()
         return [warning for signature in signatures for warning in _prepare(runner, signature)]
 

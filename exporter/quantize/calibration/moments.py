@@ -11,7 +11,7 @@ from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
-from tflite_exporter.runtime.isolation import Isolated
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.graph import Node, Value
 from tflite_exporter.schema.ir.model import Model
@@ -62,7 +62,7 @@ def gather_moments(
         return {}
     watched = {value: number for number, value in enumerate(widths)}
     empty = [Moments(f"{path}.{watched[value]}", 0, np.zeros(width)) for value, width in widths.items()]
-    with Isolated(_Gatherer, write_probe(model, watched, path, xnnpack), empty) as gatherer:
+    with Pooled(_Gatherer, write_probe(model, watched, path, xnnpack), empty) as gatherer:
         for done, sample in enumerate(samples):
             report_progress("Gathering covariances", done, len(samples))
             gatherer.call(_Gatherer.observe, sample)

@@ -14,6 +14,7 @@ from tflite_exporter.quantize.calibration.probe import entries_of
 from tflite_exporter.quantize.calibration.samples import Sample, store_sample
 from tflite_exporter.readers.tflite.description import SignatureInfo
 from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Value
@@ -36,7 +37,7 @@ def seeded_samples(model: Model, settings: Settings, float_path: str, path: str)
     """A few for each signature that runs on any."""
     samples, outputs = [], None
     for index, entry in enumerate(entries_of(float_path)):
-        with Isolated(Runner, float_path, settings.xnnpack) as runner:
+        with Pooled(Runner, float_path, settings.xnnpack) as runner:
             for attempt, calls in enumerate(_calls(model.signatures[index], settings)):
                 if found := _outputs(runner, entry, calls):
                     samples += [store_sample(path, index, SEEDED, inputs) for inputs in calls]

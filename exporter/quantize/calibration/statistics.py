@@ -20,7 +20,8 @@ from tflite_exporter.quantize.calibration.summaries import worth_summarizing, wr
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.patches import PatchShape, patch_shape_of
 from tflite_exporter.runtime.background import Background, fits_twice
-from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.isolation import InterpreterError
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -95,7 +96,7 @@ def observe(
         samples = parts[position]
         keeps_outputs = gives_outputs(model) and samples == held_out
         share = len(samples) / total
-        with Isolated(Observer, probe, tensors, summaries, windows, insides, share, keeps_outputs) as observer:
+        with Pooled(Observer, probe, tensors, summaries, windows, insides, share, keeps_outputs) as observer:
             for done, sample in enumerate(samples):
                 report_progress("Calibrating", done, len(samples))
                 try:

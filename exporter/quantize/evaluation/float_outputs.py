@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tflite_exporter.quantize.calibration.probe import are_few_enough, entries_of
 from tflite_exporter.quantize.calibration.samples import Sample
-from tflite_exporter.runtime.isolation import Isolated
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.runtime.runner import LITERT, Runner, threads_for
 from tflite_exporter.schema.ir.dtypes import Array
 
@@ -30,7 +30,7 @@ class FloatOutputs:
     def _run(self, samples: Sequence[Sample]) -> list[list[Array]] | None:
         entries, outputs = entries_of(self.path), []
         threads = threads_for(self.path) if self.xnnpack else 1
-        with Isolated(Runner, self.path, self.xnnpack, False, LITERT, threads) as runner:
+        with Pooled(Runner, self.path, self.xnnpack, False, LITERT, threads) as runner:
             for sample in samples:
                 outputs.append(runner.call(Runner.run_real, entries[sample.signature], sample.load()))
                 if not are_few_enough(outputs[-1:] * len(samples)):

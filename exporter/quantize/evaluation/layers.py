@@ -15,7 +15,8 @@ from tflite_exporter.quantize.evaluation.measure import decibels
 from tflite_exporter.quantize.evaluation.sections import has_integer_kernel, section_ends, sections
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import LayerError
-from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError, Isolated
+from tflite_exporter.runtime.isolation import DEFAULT_SECONDS, InterpreterError
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.runtime.runner import threads_for
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -59,7 +60,7 @@ class LayerComparison:
     ) -> Compared:
         few = [sample for group in by_signature(samples) for sample in group[:_SAMPLES]]
         others = samples[len(few) :] if wants_outputs else ()
-        with Isolated(Comparer, few, others, threads_for(self._float_path), is_cut=bool(ends)) as comparer:
+        with Pooled(Comparer, few, others, threads_for(self._float_path), is_cut=bool(ends)) as comparer:
             comparer.seconds = DEFAULT_SECONDS * len(few)
             for probes in self._probes(candidate, ends):
                 comparer.send(Comparer.compare, (probes,), {})

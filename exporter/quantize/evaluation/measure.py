@@ -16,7 +16,7 @@ from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.detections import DetectionPairing
 from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.report import MAX_SNR
-from tflite_exporter.runtime.isolation import Isolated
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.dtypes import Array
 
@@ -117,7 +117,7 @@ def _power(x: Array) -> float:
 def compare_outputs(exact: FloatOutputs, path: str, samples: Sequence[Sample]) -> list[list[Tally]]:
     """For each sample, a tally for each output of its signature."""
     pairs = itertools.zip_longest(samples, exact.of(samples) or ())
-    with Isolated(_OutputComparer, exact.path, path, exact.xnnpack) as comparer:
+    with Pooled(_OutputComparer, exact.path, path, exact.xnnpack) as comparer:
         return [comparer.call(_OutputComparer.compare, *pair) for pair in pairs]
 
 

@@ -19,7 +19,8 @@ from tflite_exporter.quantize.evaluation.trials import Trials
 from tflite_exporter.quantize.modes import Candidate
 from tflite_exporter.quantize.report import LayerError
 from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES
-from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.isolation import InterpreterError
+from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.schema.tflite.detection import is_detection
@@ -46,7 +47,7 @@ def measure_in_one_pass(
     """The candidate must be the one that `trials` has written last."""
     (entry,) = entries_of(trials.path)
     try:
-        with Isolated(Runner, trials.path, xnnpack) as runner:
+        with Pooled(Runner, trials.path, xnnpack) as runner:
             runner.seconds *= len(samples)
             runner.send(Runner.run_each, (entry, [sample.load() for sample in samples]), {})
             layers, stored = by_layer.run(candidate, samples, wants_outputs=True)

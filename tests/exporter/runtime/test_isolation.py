@@ -16,12 +16,7 @@ from tflite_exporter.runtime.isolation import InterpreterError, Isolated, starti
 from tflite_exporter.runtime.processes import may_fork
 from tflite_exporter.runtime.runner import Runner
 
-
-@pytest.fixture(params=[1, 2], ids=["forked", "fresh"], autouse=True)
-def thread_count(request, monkeypatch):
-    if request.param > 1:
-        monkeypatch.setattr(threading, "active_count", lambda: request.param)
-    return request.param
+pytestmark = pytest.mark.usefixtures("thread_count")
 
 
 def test_calls_run_in_another_process_and_errors_come_back():

@@ -1,0 +1,58 @@
+"""Child processes that serve one object after another.
+
+Quantization makes dozens of interpreters, and a new Python for each would take longer than all their work. The verifier
+does not use the pool, so that no result of an earlier run can lie in its interpreter's memory.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+from tflite_exporter.runtime.isolation import InterpreterError, Isolated
+from tflite_exporter.runtime.processes import RELEASE, FreshProcess, Process, may_fork, stop
+
+Target = TypeVar("Target")
+# A fork keeps the memory that it has used, and is quick to replace. So it is ended if it has grown beyond this.
+_MAX_FORK_GROWTH_BYTES = 2**28
+_idle: ContextVar[list[Process]] = ContextVar("idle")
+
+
+class Pooled(Isolated[Target]):
+    """Inside `pooling_processes`, it takes an idle process, and gives that back unless a call has failed."""
+
+    def _start(self) -> Process:
+        idle = _idle.get([])
+        return idle.pop() if idle else super()._start()
+
+    def __exit__(self, *details: object) -> None:
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(stop, self._process)
+            if (idle := _idle.get(None)) is not None and self._release():
+                idle.append(self._process)
+                cleanup.pop_all()
+
+    def _release(self) -> bool:
+        """Destroy the object, and with it the hold on its files. Returns whether the process may serve another."""
+        if self._pending or self._has_failed:
+            return False
+        self.send(RELEASE, (), {})
+        try:
+            growth: int = self.receive()
+        except InterpreterError:
+            return False
+        return isinstance(self._process, FreshProcess) or growth <= _MAX_FORK_GROWTH_BYTES
+
+
+@contextlib.contextmanager
+def pooling_processes(*modules: str) -> Iterator[None]:
+    """Without forks, the first process starts now, and imports the `modules`. A fork must open a pool of its own."""
+    idle: list[Process] = [] if may_fork() else [FreshProcess(modules)]
+    token = _idle.set(idle)
+    try:
+        yield
+    finally:
+        _idle.reset(token)
+        stop(*idle)
