@@ -10,6 +10,7 @@ import argparse
 import importlib
 import multiprocessing
 import statistics
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -25,9 +26,12 @@ def pictures(count, side, seed):
         yield (coarse[:, :side, :side] + rng.uniform(-0.2, 0.2, (1, side, side, 3))).astype(np.float32)
 
 
-def convert(package, path, mode, samples, side):
+def convert(package, path, mode, samples, side, without_fork):
     """Returns the model, and the seconds without and with the imports. Only int8 gets the samples."""
     data = [[picture] for picture in pictures(samples if mode == "int8" else 0, side, seed=0)]
+    if without_fork:
+        # A process with a second thread is never forked.
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
     before_imports = time.perf_counter()
     module = importlib.import_module(package)
     lite = module.lite
@@ -63,11 +67,14 @@ def main():
     parser.add_argument("--samples", type=int, default=100)
     parser.add_argument("--side", type=int, default=224, help="the height and width of the input")
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--without-fork", action="store_true", help="as on macOS, on Windows and in a notebook")
     arguments = parser.parse_args()
     jobs = {"float": ("tflite_exporter", None), "tflite-exporter": ("tflite_exporter", arguments.mode)}
     jobs["TensorFlow"] = ("tensorflow", arguments.mode)
     results = {
-        name: in_new_process(package, arguments.saved_model, mode, arguments.samples, arguments.side)
+        name: in_new_process(
+            package, arguments.saved_model, mode, arguments.samples, arguments.side, arguments.without_fork
+        )
         for name, (package, mode) in jobs.items()
     }
     interpreters = {name: Interpreter(model_content=result[0], num_threads=1) for name, result in results.items()}
