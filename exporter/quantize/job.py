@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import AUTOMATIC, Settings
 from tflite_exporter.base.selection import plain_name
@@ -21,6 +22,7 @@ from tflite_exporter.quantize.evaluation.float_outputs import FloatOutputs
 from tflite_exporter.quantize.evaluation.folds import Calibration, Fold, calibrate, samples_of
 from tflite_exporter.quantize.evaluation.layers import LayerComparison
 from tflite_exporter.quantize.evaluation.measure import Tally
+from tflite_exporter.quantize.evaluation.random_seeds import lend_seed, remove_seed
 from tflite_exporter.quantize.evaluation.refinements import choose_refinements
 from tflite_exporter.quantize.evaluation.shortcut import measure_in_one_pass, suits_shortcut
 from tflite_exporter.quantize.evaluation.trials import Trials
@@ -35,6 +37,7 @@ from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dtypes import Array
 from tflite_exporter.schema.ir.model import Model
+from tflite_exporter.writer.flatbuffer import write_model
 
 # A job is cross-validated if the float model and the calibration data take no more bytes than this.
 _SMALL_MODEL, _SMALL_DATA = 2**23, 2**25
@@ -82,8 +85,8 @@ class _Found(NamedTuple):
 class Job:
     def __init__(self, source: Model, settings: Settings, folder: str) -> None:
         """Reads and checks the user's data. `folder` is for scratch files."""
-        self.float_path, self._samples_path, self._probe_path = (
-            os.path.join(folder, name) for name in ("float.tflite", "samples", "probe.tflite")
+        self.float_path, self._seeded_path, self._samples_path, self._probe_path = (
+            os.path.join(folder, name) for name in ("float.tflite", "seeded.tflite", "samples", "probe.tflite")
         )
         calibration = Data()
         if settings.calibration is not None:
@@ -111,11 +114,18 @@ class Job:
         with reading_weights_from(self.float_path, starts):
             settings = self._settled(model)
             warnings = list(self._early_warnings(model))
+            if seed := lend_seed(model):
+                with writing_scratch_files():
+                    write_model(model, self._seeded_path)
             if settings.mode in ACTIVATION_TYPES:
                 (INT8_EXPANSIONS if settings.mode == "int8" else INT16_EXPANSIONS).apply(model)
-            trials = Trials(FloatOutputs(self.float_path, settings.xnnpack), path)
+            trials = Trials(FloatOutputs(self._seeded_path if seed else self.float_path, settings.xnnpack), path)
             found = None if sample else self._by_shortcut(model, settings, trials)
-            return self._result(model, settings, found or self._search(model, settings, trials, sample), warnings)
+            result = self._result(model, settings, found or self._search(model, settings, trials, sample), warnings)
+            if seed:
+                remove_seed(result.model, seed)
+                write_model(result.model, path)
+            return result
 
     def _by_shortcut(self, model: Model, settings: Settings, trials: Trials) -> _Found | None:
         # In the modes with integer activations, the model is no longer the one that was written.
@@ -235,7 +245,7 @@ class Job:
         return [*tests, _Test(_SAMPLE, own)] if own else tests
 
     def _seeded_test(self, model: Model, exact: FloatOutputs) -> _Test:
-        samples, outputs = seeded_samples(model, self._settings, self.float_path, self._samples_path)
+        samples, outputs = seeded_samples(model, self._settings, exact.path, self._samples_path)
         if outputs:
             exact.keep(samples, outputs)
         return _Test(SEEDED, samples)
