@@ -1,7 +1,7 @@
 """Child processes that serve one object after another.
 
-Quantization makes dozens of interpreters, and a new Python for each would take longer than all their work. The verifier
-does not use the pool, so that no result of an earlier run can lie in its interpreter's memory.
+Quantization makes dozens of interpreters, and a new Python for each would take longer than all their work. The runs
+that verify a model do not use the pool, so that no earlier result can lie in their interpreter's memory.
 """
 
 from __future__ import annotations
