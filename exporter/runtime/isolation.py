@@ -6,7 +6,7 @@ import contextlib
 import os
 import pickle
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -21,8 +21,31 @@ DEFAULT_SECONDS = 240.0
 NO_ANSWER = "it gave no answer"
 
 
-# By the number of the process that has started it, because a fork inherits this.
-_spares: ContextVar[dict[int, FreshProcess]] = ContextVar("spares")
+class Reserve:
+    """Child processes that wait for an object, inside a `with reserve.opened()` block."""
+
+    def __init__(self) -> None:
+        # By the number of the process that has opened it, because a fork inherits this.
+        self._by_owner: ContextVar[dict[int, list[Process]]] = ContextVar("reserve")
+
+    @property
+    def idle(self) -> list[Process] | None:
+        """None unless this process has opened the reserve."""
+        return self._by_owner.get({}).get(os.getpid())
+
+    @contextlib.contextmanager
+    def opened(self, modules: Sequence[str]) -> Iterator[None]:
+        """Without forks, one process starts now, and imports the `modules` while the caller does other work."""
+        idle: list[Process] = [] if may_fork() else [FreshProcess(modules)]
+        token = self._by_owner.set({os.getpid(): idle})
+        try:
+            yield
+        finally:
+            self._by_owner.reset(token)
+            stop(*idle)
+
+
+_spares = Reserve()
 
 
 class InterpreterError(ConverterError):
@@ -42,8 +65,9 @@ class Isolated(Generic[Target]):
         self.send(factory, arguments, keywords)
 
     def _start(self) -> Process:
-        spare = _spares.get({}).pop(os.getpid(), None)
-        return spare or (ForkedProcess(serve) if self._FORKS and may_fork() else FreshProcess())
+        if spares := _spares.idle:
+            return spares.pop()
+        return ForkedProcess(serve) if self._FORKS and may_fork() else FreshProcess()
 
     def __enter__(self) -> Isolated[Target]:
         return self
@@ -100,16 +124,9 @@ class FreshlyIsolated(Isolated[Target]):
     _FORKS = False
 
 
-@contextlib.contextmanager
-def starting_ahead(*modules: str) -> Iterator[None]:
+def starting_ahead(*modules: str) -> contextlib.AbstractContextManager[None]:
     """A new Python takes about as long to start as a small model takes to convert. A fork needs no head start.
 
     So start the process of the next `Isolated` now. It imports the `modules` while the caller does other work.
     """
-    spares = {} if may_fork() else {os.getpid(): FreshProcess(modules)}
-    token = _spares.set(spares)
-    try:
-        yield
-    finally:
-        _spares.reset(token)
-        stop(*spares.values())
+    return _spares.opened(modules)

@@ -7,30 +7,28 @@ that verify a model do not use the pool, so that no earlier result can lie in th
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import TypeVar
 
-from tflite_exporter.runtime.isolation import InterpreterError, Isolated
-from tflite_exporter.runtime.processes import RELEASE, FreshProcess, Process, may_fork, stop
+from tflite_exporter.runtime.isolation import InterpreterError, Isolated, Reserve
+from tflite_exporter.runtime.processes import RELEASE, FreshProcess, Process, stop
 
 Target = TypeVar("Target")
 # A fork keeps the memory that it has used, and is quick to replace. So it is ended if it has grown beyond this.
 _MAX_FORK_GROWTH_BYTES = 2**28
-_idle: ContextVar[list[Process]] = ContextVar("idle")
+_pool = Reserve()
 
 
 class Pooled(Isolated[Target]):
     """Inside `pooling_processes`, it takes an idle process, and gives that back unless a call has failed."""
 
     def _start(self) -> Process:
-        idle = _idle.get([])
+        idle = _pool.idle
         return idle.pop() if idle else super()._start()
 
     def __exit__(self, *details: object) -> None:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(stop, self._process)
-            if (idle := _idle.get(None)) is not None and self._release():
+            if (idle := _pool.idle) is not None and self._release():
                 idle.append(self._process)
                 cleanup.pop_all()
 
@@ -46,13 +44,6 @@ class Pooled(Isolated[Target]):
         return isinstance(self._process, FreshProcess) or growth <= _MAX_FORK_GROWTH_BYTES
 
 
-@contextlib.contextmanager
-def pooling_processes(*modules: str) -> Iterator[None]:
-    """Without forks, the first process starts now, and imports the `modules`. A fork must open a pool of its own."""
-    idle: list[Process] = [] if may_fork() else [FreshProcess(modules)]
-    token = _idle.set(idle)
-    try:
-        yield
-    finally:
-        _idle.reset(token)
-        stop(*idle)
+def pooling_processes(*modules: str) -> contextlib.AbstractContextManager[None]:
+    """The first process imports the `modules` ahead, as in `starting_ahead`. A fork does not inherit the pool."""
+    return _pool.opened(modules)
