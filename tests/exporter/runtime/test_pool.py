@@ -60,6 +60,7 @@ def test_a_busy_process_is_ended_without_waiting_for_it():
     with pooling_processes():
         with Pooled(os.getpid) as child:
             busy = child.call(int)
+            # It sleeps for as many seconds as its number.
             child.send(time.sleep, (), {})
         assert not psutil.pid_exists(busy)
 

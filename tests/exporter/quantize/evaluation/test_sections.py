@@ -60,6 +60,7 @@ def test_the_figures_are_those_of_the_whole_model(monkeypatch, cuts, mode):
     assert cuts == [4]
 
 
+@pytest.mark.cross_validates
 @pytest.mark.parametrize("mode", ["float16", "dynamic", "int8"])
 def test_the_figures_are_the_same_while_other_models_are_measured_beside(monkeypatch, mode):
     net, _ = classifier()
