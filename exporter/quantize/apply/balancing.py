@@ -7,14 +7,14 @@ threshold of rounding a little makes them cancel instead.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
-from tflite_exporter.schema.ir.dtypes import Array, DType
+from tflite_exporter.schema.ir.dtypes import Array
 
 _Function: TypeAlias = Callable[[Array], Array]
 _MAX_BALANCED = 2**20
@@ -34,14 +34,12 @@ class _Group(NamedTuple):
 _WINDOW, _ROW = _Group((1,), 2.0, 6), _Group((1, 2), 0.3, 4)
 
 
-def balanced(rows: Array, taps: int, nearest: _Function, dtype: DType) -> Array:
-    """A row spans `taps` pixels. `nearest` rounds in float32, and the result is stored as `dtype`."""
+def balanced(rows: Array, taps: int, nearest: _Function) -> Iterator[tuple[slice, Array]]:
+    """A few rounded rows at a time, and which they are. A row spans `taps` pixels. `nearest` rounds in float32."""
     rounded = nearest if rows.size > _MAX_BALANCED else partial(_balanced_rows, taps, nearest)
     count = 2 * CACHED_ELEMENTS // rows.shape[1] + 1
-    result = np.empty(rows.shape, dtype.numpy)
     for at in range(0, len(rows), count):
-        result[at : at + count] = rounded(rows[at : at + count])
-    return result
+        yield np.s_[at : at + count], rounded(rows[at : at + count])
 
 
 def _balanced_rows(taps: int, nearest: _Function, rows: Array) -> Array:
@@ -61,27 +59,31 @@ def _shifted(exact: Array, aims: Array, movable: Array | None, group: _Group, ne
     """
     axes, weight, bisections = group
     kept_axes = [axis for axis in range(3) if axis not in axes]
+    group_shape = [1 if axis in axes else size for axis, size in enumerate(exact.shape)]
 
     def moved(offsets: Array) -> Array:
         result: Array = aims + (offsets if movable is None else offsets * movable)
         return result
 
     def sums_and_costs(tried: Array) -> tuple[Array, Array]:
-        errors = exact - nearest(tried)
-        sums = errors.sum(axes, keepdims=True)
-        squares = np.einsum(errors, [0, 1, 2], errors, [0, 1, 2], kept_axes).reshape(sums.shape)
+        errors = nearest(tried)
+        np.subtract(exact, errors, out=errors)
+        sums = np.einsum(errors, [0, 1, 2], kept_axes).reshape(group_shape)
+        squares = np.einsum(errors, [0, 1, 2], errors, [0, 1, 2], kept_axes).reshape(group_shape)
         return sums, squares + weight * sums * sums
 
     first_sums, low_costs = sums_and_costs(aims)
     count = math.prod(exact.shape[axis] for axis in axes) if movable is None else movable.sum(axes, keepdims=True)
-    low, high_costs = np.zeros_like(first_sums), np.full_like(low_costs, np.inf)
+    low, high_costs = np.zeros_like(first_sums), np.full_like(low_costs, np.finfo(np.float32).max)
     # On average, an offset lowers the sum of errors by itself times the count.
     width = first_sums * (_REACH * weight / (1 + weight * count))
     for _ in range(bisections):
         width /= 2
         middle = low + width
         sums, costs = sums_and_costs(moved(middle))
-        is_short = (weight * sums - middle) * first_sums > 0
+        # These are 0 or 1. On a random pattern, products with them are many times faster than `np.where`.
+        is_short = ((weight * sums - middle) * first_sums > 0).astype(np.float32)
+        is_long = 1 - is_short
         low += width * is_short
-        low_costs, high_costs = np.where(is_short, costs, low_costs), np.where(is_short, high_costs, costs)
+        low_costs, high_costs = costs * is_short + low_costs * is_long, high_costs * is_short + costs * is_long
     return moved(low + width * (high_costs < low_costs))

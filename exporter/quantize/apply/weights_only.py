@@ -12,7 +12,7 @@ from tflite_exporter.operators.composites.lstm import INPUT_WEIGHTS, LSTM, RECUR
 from tflite_exporter.operators.core.builtin import Product, product_of, traits
 from tflite_exporter.passes.tied_weights import tied_layers
 from tflite_exporter.quantize import kernels
-from tflite_exporter.quantize.apply.balancing import balanced
+from tflite_exporter.quantize.apply.half import rounded_to_half
 from tflite_exporter.quantize.apply.layers import Layers, from_rows, weight_rows
 from tflite_exporter.quantize.apply.lookups import build_tied_lookup
 from tflite_exporter.quantize.apply.lstm import hybrid_weights
@@ -72,14 +72,7 @@ def _in_half(node: Node, value: Value) -> Array:
     places = kernels.weights_of(node)
     if places is None or value is not node.inputs[places.position]:
         return value.array.astype(np.float16)
-    return from_rows(balanced(*weight_rows(node, places), _nearest_half, FLOAT16), node, places)
-
-
-def _nearest_half(x: Array) -> Array:
-    """Drops the 13 bits that float16 lacks, many times faster than NumPy's cast."""
-    bits: Array = x.view(np.uint32) + np.uint32(0x1000)
-    bits &= np.uint32(0xFFFFE000)
-    return bits.view(np.float32)
+    return from_rows(rounded_to_half(*weight_rows(node, places)), node, places)
 
 
 def _fits_half(value: Value) -> bool:
