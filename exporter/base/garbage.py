@@ -20,3 +20,9 @@ def rare_garbage_collection() -> Iterator[None]:
     finally:
         if is_frequent:
             gc.set_threshold(before)
+
+
+def collect_while_waiting() -> None:
+    """The end of a `rare_garbage_collection` block sets off a search of all new objects. This does that one now."""
+    if gc.isenabled() and gc.get_threshold()[0]:
+        gc.collect(0)

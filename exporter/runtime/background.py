@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import pickle
 from collections.abc import Callable
@@ -59,6 +60,8 @@ class Background(Generic[Result]):
 
     def _reply(self, requests: IO[bytes], replies: IO[bytes]) -> None:
         reuse_all_arrays()
+        # A collection would write to each inherited object, and so copy its page.
+        gc.freeze()
         watcher.set(None)
         with pooling_processes():
             result = self._work()

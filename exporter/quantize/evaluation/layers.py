@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from tflite_exporter.base.garbage import collect_while_waiting
 from tflite_exporter.quantize import kernels
 from tflite_exporter.quantize.calibration.probe import write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
@@ -64,6 +65,7 @@ class LayerComparison:
             comparer.seconds = DEFAULT_SECONDS * len(few)
             for probes in self._probes(candidate, ends):
                 comparer.send(Comparer.compare, (probes,), {})
+            collect_while_waiting()
             tallies = comparer.call(Comparer.tallies)
             outputs = comparer.call(Comparer.float_outputs) if wants_outputs else []
         found = {value: tallies[number] for value, number in self._numbers.items() if number in tallies}

@@ -1,8 +1,9 @@
 import gc
+import weakref
 
 import pytest
 
-from tflite_exporter.base.garbage import rare_garbage_collection
+from tflite_exporter.base.garbage import collect_while_waiting, rare_garbage_collection
 
 
 @pytest.fixture(autouse=True)
@@ -30,3 +31,18 @@ def test_conversions_that_overlap_in_two_threads_leave_the_setting_as_it_was():
     first.__exit__(None, None, None)
     second.__exit__(None, None, None)
     assert gc.get_threshold()[0] == 700
+
+
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+
+@pytest.mark.parametrize(("threshold", "is_collected"), [(700, True), (0, False)])
+def test_garbage_is_collected_while_waiting_unless_the_caller_has_turned_that_off(threshold, is_collected):
+    gc.set_threshold(threshold)
+    with rare_garbage_collection():
+        cycle = weakref.ref(Cycle())
+        assert cycle() is not None
+        collect_while_waiting()
+        assert (cycle() is None) == is_collected
