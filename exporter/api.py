@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tflite_exporter.base.files import PathLike
 from tflite_exporter.base.options import Options
 from tflite_exporter.base.quantization import Settings, number_list, type_name
+from tflite_exporter.base.scratch import scratch_folder
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.pipeline import convert_to_file
 from tflite_exporter.readers.formats import open_source
-from tflite_exporter.readers.source import Source, file_errors
+from tflite_exporter.readers.source import Source, read_file
 from tflite_exporter.reports.result import Conversion
 from tflite_exporter.verifier.verdict import Verification
 
@@ -119,11 +119,10 @@ def verify(
 
 def convert_with(source: Any, options: Options) -> Conversion:
     opened = _open(source)
-    with file_errors("the temporary folder"), tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = os.path.join(folder, "model.tflite")
-        report = convert_to_file(opened, path, options)
-        with open(path, "rb") as file:
-            return Conversion(file.read(), report)
+        report = convert_to_file(opened, path, options, is_scratch=True)
+        return Conversion(read_file(path), report)
 
 
 def _open(source: Any) -> Source:

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tflite_exporter.base.files import PathLike, write_file, writing_scratch_files
+from tflite_exporter.base.files import PathLike, write_file
 from tflite_exporter.base.garbage import rare_garbage_collection
 from tflite_exporter.base.options import Options
 from tflite_exporter.base.outputs import Outputs
 from tflite_exporter.base.progress import report_progress
+from tflite_exporter.base.scratch import scratch_folder, writing_scratch_files
 from tflite_exporter.passes.advice.random_layers import random_layer_warnings
 from tflite_exporter.passes.control_flow.loop_parameters import with_scalar_inputs
 from tflite_exporter.passes.duplicate_signatures import merge_duplicate_signatures
@@ -47,17 +48,20 @@ if TYPE_CHECKING:
     from tflite_exporter.writer.metadata.annotation import Annotation
 
 
-def convert_to_file(source: Source, output: PathLike, options: Options) -> Report:
-    """Write the model to `output`, and the other files that the options name: all of them, or none."""
+def convert_to_file(source: Source, output: PathLike, options: Options, is_scratch: bool = False) -> Report:
+    """Write the model to `output`, and the other files that the options name: all of them, or none.
+
+    `is_scratch` says that `output` is a temporary file, whose name means nothing to the user.
+    """
     options.quantization.check()
     with rare_garbage_collection(), Outputs() as outputs:
-        draft = outputs.reserve(output)
+        draft = os.fspath(output) if is_scratch else outputs.reserve(output)
         depfile = None if options.depfile is None else outputs.reserve(options.depfile)
         c_array = _c_array(options.c_array, outputs)
         page = None if options.report is None else outputs.reserve(options.report)
         conversion = _Conversion(source, draft, options)
         data = options.quantization.calibration, options.quantization.evaluation
-        with errors_in(source.label), conversion:
+        with writing_scratch_files() if is_scratch else outputs.writing(draft), errors_in(source.label), conversion:
             as_read = conversion.read()
             read = [source.path, *as_read.files, options.sample, options.labels]
             outputs.spare([*read, *data])
@@ -70,12 +74,12 @@ def convert_to_file(source: Source, output: PathLike, options: Options) -> Repor
 
             findings = Findings.of_conversion(source, model, report)
             with errors_in(source.label):
-                write_file(page, render_page(draft, findings))
+                content = render_page(draft, findings)
+            outputs.write(page, content)
         if depfile:
             from tflite_exporter.reports.depfile import depfile_bytes
 
-            with open(depfile, "wb") as file:
-                file.write(depfile_bytes(output, read, *data))
+            outputs.write(depfile, depfile_bytes(output, read, *data))
     return report
 
 
@@ -199,20 +203,14 @@ class _Conversion(contextlib.ExitStack):
 
         self.enter_context(pooling_processes(*needed_modules(LITERT)))
         settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
-        return Job(as_read, settings, self._scratch_folder())
+        return Job(as_read, settings, self.enter_context(scratch_folder()))
 
     def _original(self, as_read: Model) -> Original | None:
         if not as_read.stored:
             return None
         from tflite_exporter.verifier.original import Original
 
-        return Original(as_read.stored, self._scratch_folder())
-
-    def _scratch_folder(self) -> str:
-        import tempfile
-
-        # Windows cannot delete a mapped file, and the traceback of an error may still hold weights of one.
-        return self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        return Original(as_read.stored, self.enter_context(scratch_folder()))
 
     def _head_start(self, as_read: Model) -> HeadStart | None:
         if not self._options.verify or self._sample is not None or as_read.stored:

@@ -20,28 +20,24 @@ def replacing(path: PathLike) -> Iterator[str]:
         raise ConverterError(f"{os.fspath(path)}: cannot write there, because it is not a plain file; name a file")
     draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
     try:
-        open(draft, "xb").close()
-        yield draft
-        os.replace(draft, target)
-    except OSError as error:
-        raise ConverterError(
-            f"{os.fspath(path)}: cannot write: {error.strerror or error}; "
-            "check that the folder exists, is writable and has space"
-        ) from error
+        with writing_to(path):
+            open(draft, "xb").close()
+            yield draft
+            os.replace(draft, target)
     finally:
         with contextlib.suppress(OSError):
             os.remove(draft)
 
 
 @contextlib.contextmanager
-def writing_scratch_files() -> Iterator[None]:
-    """For files in the temporary folder, which may be full although the output's folder is not."""
+def writing_to(path: PathLike) -> Iterator[None]:
+    """Blames this output if the system refuses a write."""
     try:
         yield
     except OSError as error:
         raise ConverterError(
-            f"cannot write to the temporary folder: {error.strerror or error}; "
-            "free some space there, or name another folder in the environment variable TMPDIR"
+            f"{os.fspath(path)}: cannot write: {error.strerror or error}; "
+            "check that the folder exists, is writable and has space"
         ) from error
 
 

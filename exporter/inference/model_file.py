@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tflite_exporter.base.files import write_file
+from tflite_exporter.base.scratch import scratch_file
 from tflite_exporter.readers.formats import open_source
 from tflite_exporter.readers.source import TFLITE, errors_in
 from tflite_exporter.readers.tflite.description import Description, SignatureInfo, TensorInfo, describe, describe_file
@@ -60,10 +59,7 @@ def open_model(model: Any, signature_key: str | None) -> Iterator[ModelFile]:
         outputs=tuple(map(_without_ignored_scale, signature.outputs)),
     )
     with contextlib.ExitStack() as cleanup:
-        path = source.path
-        if path is None:
-            path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "model.tflite")
-            write_file(path, source.read_bytes())
+        path = source.path or cleanup.enter_context(scratch_file("model.tflite", source.read_bytes()))
         yield ModelFile(source.label, path, description, signature)
 
 

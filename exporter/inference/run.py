@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +33,16 @@ class Run(NamedTuple):
 
     def save(self, path: PathLike) -> None:
         """Write the outputs as an .npz file. If that fails, an existing file stays as it was."""
-        # numpy.savez would take an output named `file` for its own argument.
-        with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-            for name, array in self.outputs.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                    np.lib.format.write_array(file, array.astype("S") if array.dtype.hasobject else array)
+        with replacing(path) as draft:
+            write_npz(self.outputs, draft)
+
+
+def write_npz(arrays: Mapping[str, Array], path: str) -> None:
+    """`numpy.savez` would take an array named `file` for its own argument."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, array.astype("S") if array.dtype.hasobject else array)
 
 
 def run(

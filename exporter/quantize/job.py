@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import AUTOMATIC, Settings
+from tflite_exporter.base.scratch import writing_scratch_files
 from tflite_exporter.base.selection import plain_name
 from tflite_exporter.passes.expansions.integer_kernels import INT8_EXPANSIONS, INT16_EXPANSIONS
 from tflite_exporter.quantize import kernels

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
-import tempfile
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tflite_exporter.base.scratch import scratch_folder
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import open_source, read_model
 from tflite_exporter.readers.keras_calls import call_model, input_specs
@@ -141,7 +141,7 @@ def _read_saved(keras_model: Any) -> Model:
     from tflite_exporter.readers.keras.storage import open_file
 
     with contextlib.ExitStack() as cleanup:
-        path = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "model.keras")
+        path = os.path.join(cleanup.enter_context(scratch_folder()), "model.keras")
         keras_model.save(path)
         # Bytecode has only the names of its globals, and tracing sees what they are.
         if has_bytecode(open_file(open_source(path)).config):

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import enum
 import os
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tflite_exporter.base.files import writing_scratch_files
+from tflite_exporter.base.scratch import scratch_folder, writing_scratch_files
 from tflite_exporter.graph.prune import remove_unused
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.readers.tflite.description import SignatureInfo, describe_file
@@ -55,7 +54,7 @@ class _Run(NamedTuple):
 
 def settle_sizes(model: Model) -> None:
     assert model.stored is not None
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         for signature in model.signatures:
             settler = _Settler(os.path.join(folder, "probe.tflite"), model.stored.freed)
             settler.settle_signature(signature.graph, is_resized=signature.key in model.stored.resized)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tflite_exporter.base.files import PathLike, write_file
+from tflite_exporter.base.files import PathLike
 from tflite_exporter.base.options import Options
 from tflite_exporter.base.outputs import Outputs
+from tflite_exporter.base.scratch import scratch_folder, write_scratch_file, writing_scratch_files
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.operators.core.key import OperatorKey, key_of
 from tflite_exporter.passes.advice.random_layers import random_layer_warnings
@@ -83,7 +83,7 @@ def inspect_source(source: Source, selection: Selection, report: PathLike | None
                 inspection, model = _inspect_lowered(source, selection)
             outputs.spare([source.path, *(model.files if model else ())])
             if page:
-                write_file(page, _page(source, inspection, model))
+                outputs.write(page, _page(source, inspection, model))
     return inspection
 
 
@@ -138,18 +138,19 @@ def _page(source: Source, inspection: Inspection, model: Model | None) -> bytes:
     )
     if source.path and model is None:
         return render_page(source.path, findings)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = os.path.join(folder, "model.tflite")
         if model is None:
             # Damage is found here, so that its message does not name the temporary file.
             parse(source.read_bytes(), source.label, read_wiring)
-            write_file(path, source.read_bytes())
+            write_scratch_file(path, source.read_bytes())
         else:
             try:
                 admit_foreign_ops(model, allow_custom_ops=True, allow_flex_ops=True)
             except ForeignOperators:
                 return render_page(None, findings)
-            write_model(model, path)
+            with writing_scratch_files():
+                write_model(model, path)
         return render_page(path, findings)
 
 

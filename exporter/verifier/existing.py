@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tflite_exporter.base.files import PathLike, write_file
+from tflite_exporter.base.files import PathLike
+from tflite_exporter.base.scratch import scratch_folder, write_scratch_file
 from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.formats import oracle_of, read_model
 from tflite_exporter.readers.provenance import read_provenance, source_mismatch
@@ -41,10 +41,10 @@ def verify_existing(
     if converted.format != TFLITE:
         raise ConverterError(f"{converted.label}: this is not a .tflite file; name the source first, then the .tflite")
     arrays = None if sample is None else load_sample(sample)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = converted.path or os.path.join(folder, "model.tflite")
         if converted.data is not None:
-            write_file(path, converted.data)
+            write_scratch_file(path, converted.data)
         description = describe_file(path)
         model = _read_matching(source, description, selection)
         with errors_in(source.label):

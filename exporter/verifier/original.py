@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tflite_exporter.base.files import write_file
+from tflite_exporter.base.scratch import write_scratch_file
 from tflite_exporter.graph.evaluate import Observer, Unknown
 from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, parse
 from tflite_exporter.readers.tflite.patching import cut_out
@@ -42,9 +42,9 @@ class Original:
         part = next(iter(self.parts.values()))
         self.path = stored.path if stored.path and part.operators is None else os.path.join(folder, "source.tflite")
         if part.operators is not None:
-            write_file(self.path, bytes(parse(stored.data, "", partial(cut_out, part=part))))
+            write_scratch_file(self.path, bytes(parse(stored.data, "", partial(cut_out, part=part))))
         elif not stored.path:
-            write_file(self.path, bytes(stored.data))
+            write_scratch_file(self.path, bytes(stored.data))
         # Why the interpreter cannot load it, although it may be sound.
         self.too_new = ""
         # How many signatures none of the sizes tried suits.

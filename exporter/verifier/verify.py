@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from tflite_exporter.base.scratch import scratch_folder
 from tflite_exporter.readers.oracle import NoOracle, Oracle
 from tflite_exporter.runtime.runner import LITERT
 from tflite_exporter.runtime.weight_cache import WEIGHT_CACHE_FROM_BYTES
@@ -42,10 +43,8 @@ def verify_model(
         subject = subject._replace(xnnpack=False)
     verify = partial(_verify, source, sample, oracle, original, head_start)
     if subject.package == LITERT and subject.xnnpack and os.path.getsize(subject.path) >= WEIGHT_CACHE_FROM_BYTES:
-        import tempfile
-
         # Only a pass counts. Any other verdict is left to the interpreter.
-        with tempfile.TemporaryDirectory() as folder, suppress(ConverterError, WeightCacheError):
+        with scratch_folder() as folder, suppress(ConverterError, WeightCacheError):
             verification = verify(subject._replace(weight_cache=os.path.join(folder, "packed weights")))
             if verification.status == "passed":
                 return verification

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from tflite_exporter.base.outputs import Outputs
     from tflite_exporter.inference.run import run as run_model
+    from tflite_exporter.inference.run import write_npz
     from tflite_exporter.inference.summary import summary_dict
 
     pairs = list(map(_name_and_path, arguments.inputs))
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
             top=arguments.top,
         )
         if draft:
-            result.save(draft)
+            write_npz(result.outputs, draft)
     show_warnings(result.warnings)
     if arguments.json:
         show_json(summary_dict(result))

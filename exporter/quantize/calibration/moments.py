@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.base.progress import report_progress
+from tflite_exporter.base.scratch import writing_scratch_files
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, write_probe
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.runtime.pool import Pooled

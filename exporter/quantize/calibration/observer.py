@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.base.files import writing_scratch_files
+from tflite_exporter.base.scratch import writing_scratch_files
 from tflite_exporter.quantize.calibration.lstm_insides import Lstm, LstmInsides
 from tflite_exporter.quantize.calibration.probe import Probe, ProbeFile, are_few_enough
 from tflite_exporter.quantize.calibration.row_files import StoredRows, store_rows

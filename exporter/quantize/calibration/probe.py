@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tflite_exporter.base.files import writing_scratch_files
+from tflite_exporter.base.scratch import writing_scratch_files
 from tflite_exporter.operators.core.builtin import traits
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, TensorInfo, parse_file

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tflite_exporter.base.files import writing_scratch_files
 from tflite_exporter.base.progress import report_progress
 from tflite_exporter.base.quantization import Settings
+from tflite_exporter.base.scratch import writing_scratch_files
 from tflite_exporter.base.selection import plain_name
 from tflite_exporter.quantize.calibration.classes import LABELS, ClassFolders, labels_among, labels_by_sample
 from tflite_exporter.quantize.calibration.sample_files import (

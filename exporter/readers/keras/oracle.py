@@ -6,12 +6,11 @@ import importlib
 import importlib.metadata
 import importlib.util
 import os
-import tempfile
 from collections.abc import Container
 from functools import partial
 from typing import Any
 
-from tflite_exporter.base.files import write_file
+from tflite_exporter.base.scratch import scratch_file
 from tflite_exporter.base.selection import Selection
 from tflite_exporter.readers.keras.stock import is_bytecode
 from tflite_exporter.readers.keras.storage import open_file
@@ -98,7 +97,5 @@ def load_file(package: str, source: Source, is_archive: bool, custom_objects: di
     if source.path and os.path.isdir(source.path):
         return load_model(source.path)
     # Keras recognises the format by the file's extension, which the source need not have.
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "model.keras" if is_archive else "model.h5")
-        write_file(path, source.read_bytes())
+    with scratch_file("model.keras" if is_archive else "model.h5", source.read_bytes()) as path:
         return load_model(path)

@@ -34,6 +34,7 @@ class CArray:
                 f"--c-array {stem!r} cannot name C++ files; end it with a name of letters, digits, '_', '-' and '.'"
             )
         self._name = identifier(self._file_name, "model_")
+        self._outputs = outputs
         self._drafts = [outputs.reserve(stem + suffix) for suffix in _SUFFIXES]
 
     def write(self, model_path: str, operators: Iterable[OperatorKey], target: TargetReport | None) -> list[str]:
@@ -46,7 +47,7 @@ class CArray:
         header = self._header(arena_bytes, parse_file(model_path, variable_count))
         texts = (self._source(model_path), header, self._guarded("RESOLVER_H", resolver))
         for draft, lines in zip(self._drafts, texts, strict=True):
-            with open(draft, "w", encoding="utf-8", newline="\n") as file:
+            with self._outputs.writing(draft), open(draft, "w", encoding="utf-8", newline="\n") as file:
                 file.writelines(f"{line}\n" for line in lines)
         return [f"{self._file_name}_resolver.h will not compile: {problem}"] if lacking else []
 
