@@ -120,21 +120,24 @@ class Job:
             if settings.mode in ACTIVATION_TYPES:
                 (INT8_EXPANSIONS if settings.mode == "int8" else INT16_EXPANSIONS).apply(model)
             trials = Trials(FloatOutputs(self._seeded_path if seed else self.float_path, settings.xnnpack), path)
-            found = None if sample else self._by_shortcut(model, settings, trials)
-            result = self._result(model, settings, found or self._search(model, settings, trials, sample), warnings)
+            by_layer = LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack)
+            found = None if sample else self._by_shortcut(model, settings, trials, by_layer)
+            found = found or self._search(model, settings, trials, by_layer, sample)
+            result = self._result(model, settings, found, warnings)
             if seed:
                 remove_seed(result.model, seed)
                 write_model(result.model, path)
             return result
 
-    def _by_shortcut(self, model: Model, settings: Settings, trials: Trials) -> _Found | None:
+    def _by_shortcut(
+        self, model: Model, settings: Settings, trials: Trials, by_layer: LayerComparison
+    ) -> _Found | None:
         # In the modes with integer activations, the model is no longer the one that was written.
         if self.has_data or settings.mode in ACTIVATION_TYPES or not suits_shortcut(model, self.float_path):
             return None
         if not (samples := likeliest_samples(model, self._settings, self._samples_path)):
             return None
         quantizer = Quantizer(model, settings, Statistics())
-        by_layer = LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack)
         with trials.reading(quantizer, Recipe()) as candidate:
             report_progress("Measuring")
             measured = measure_in_one_pass(by_layer, candidate, samples, trials, settings.xnnpack)
@@ -143,7 +146,14 @@ class Job:
         errors = outcome.output_errors(model, samples, measured.tallies)
         return _Found(quantizer, Recipe(), candidate, [_Test(SEEDED, samples)], [errors], measured.layers)
 
-    def _search(self, model: Model, settings: Settings, trials: Trials, sample: Mapping[str, list[Array]]) -> _Found:
+    def _search(
+        self,
+        model: Model,
+        settings: Settings,
+        trials: Trials,
+        by_layer: LayerComparison,
+        sample: Mapping[str, list[Array]],
+    ) -> _Found:
         """Calibrate, choose the best recipe, and measure it."""
         is_small = self._is_data_small and os.path.getsize(self.float_path) <= _SMALL_MODEL
         calibration = calibrate(model, self._samples, settings, self._probe_path, trials.exact, is_small)
@@ -154,7 +164,6 @@ class Job:
             return [_errors(model, quantizer, test, trials, recipe) for test in tests]
 
         def compare_layers() -> list[LayerError]:
-            by_layer = LayerComparison(model, self.float_path, self._probe_path, settings.xnnpack)
             return by_layer.run(trials.write(quantizer, recipe), tests[0].samples).layers
 
         try:
