@@ -1,8 +1,11 @@
+import gc
 import os
 import threading
 
 # Before the package is imported, and for the processes that tests start.
 os.environ["TFLITE_EXPORTER_CHECK"] = "1"
+# The tests keep every core busy, so NumPy's threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 
@@ -22,6 +25,11 @@ def pytest_configure(config):
         threading.Thread(target=threading.Event().wait, daemon=True).start()
     config.addinivalue_line("markers", "provokes_internal_error: the test breaks the converter on purpose")
     config.addinivalue_line("markers", "cross_validates: quantization treats small models as it does outside tests")
+
+
+def pytest_collection_finish():
+    """The garbage collector need not search the thousands of collected tests again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
