@@ -25,7 +25,7 @@ from tflite_exporter.readers.provenance import is_slow_to_hash, provenance_metad
 from tflite_exporter.readers.source import Source, errors_in
 from tflite_exporter.readers.tflite.description import Description, Parser, SignatureInfo, describe_file, parse_file
 from tflite_exporter.reports.result import Report
-from tflite_exporter.runtime.background import Background, first_and_second, fits_twice
+from tflite_exporter.runtime.background import Background, first_and_second, fits_twice, has_large_weights
 from tflite_exporter.runtime.isolation import starting_ahead
 from tflite_exporter.runtime.pool import pooling_processes
 from tflite_exporter.runtime.runner import LITERT, needed_modules
@@ -201,7 +201,8 @@ class _Conversion(contextlib.ExitStack):
             return None
         from tflite_exporter.quantize.job import Job
 
-        self.enter_context(pooling_processes(*needed_modules(LITERT)))
+        # A large model keeps two interpreters busy at once.
+        self.enter_context(pooling_processes(*needed_modules(LITERT), count=2 if has_large_weights(as_read) else 1))
         settings = self._annotation.quantization(as_read, self._settings) if self._annotation else self._settings
         return Job(as_read, settings, self.enter_context(scratch_folder()))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import os
 import pickle
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from tflite_exporter.base.allocator import reuse_all_arrays
 from tflite_exporter.base.progress import watcher
 from tflite_exporter.runtime.pool import pooling_processes
 from tflite_exporter.runtime.processes import ForkedProcess, may_fork, stop
+from tflite_exporter.schema.ir.model import Model
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
@@ -24,6 +26,13 @@ MAX_BYTES_TWICE = 2**28
 def fits_twice(path: str) -> bool:
     """Whether the model in this file is small enough for two processes to work on it at once."""
     return os.path.getsize(path) <= MAX_BYTES_TWICE
+
+
+def has_large_weights(model: Model) -> bool:
+    """Whether a second process pays off for it."""
+    weights = (value.constant for node in model.nodes() for value in node.inputs if value.constant)
+    totals = itertools.accumulate(constant.size * constant.dtype.numpy.itemsize for constant in weights)
+    return any(total >= PARALLEL_FROM_BYTES for total in totals)
 
 
 class Background(Generic[Result]):

@@ -34,9 +34,9 @@ class Reserve:
         return self._by_owner.get({}).get(os.getpid())
 
     @contextlib.contextmanager
-    def opened(self, modules: Sequence[str]) -> Iterator[None]:
-        """Without forks, one process starts now, and imports the `modules` while the caller does other work."""
-        idle: list[Process] = [] if may_fork() else [FreshProcess(modules)]
+    def opened(self, modules: Sequence[str], count: int = 1) -> Iterator[None]:
+        """Without forks, `count` processes start now, and import the `modules` while the caller does other work."""
+        idle: list[Process] = [] if may_fork() else [FreshProcess(modules) for _ in range(count)]
         token = self._by_owner.set({os.getpid(): idle})
         try:
             yield

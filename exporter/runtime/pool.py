@@ -44,6 +44,6 @@ class Pooled(Isolated[Target]):
         return isinstance(self._process, FreshProcess) or growth <= _MAX_FORK_GROWTH_BYTES
 
 
-def pooling_processes(*modules: str) -> contextlib.AbstractContextManager[None]:
-    """The first process imports the `modules` ahead, as in `starting_ahead`. A fork does not inherit the pool."""
-    return _pool.opened(modules)
+def pooling_processes(*modules: str, count: int = 1) -> contextlib.AbstractContextManager[None]:
+    """The first `count` processes start ahead, as in `starting_ahead`. A fork does not inherit the pool."""
+    return _pool.opened(modules, count)

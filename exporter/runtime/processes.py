@@ -28,6 +28,8 @@ _PROGRAM = (
     "import marshal, sys; sys.path[:] = marshal.load(sys.stdin.buffer);"
     f"from {__name__} import serve_standard_streams; serve_standard_streams()"
 )
+# NumPy's idle threads sleep after 2^20 cycles. By default they spin for a tenth of a second, even after the import.
+_SHORT_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "20"}
 # The replies start after this line. Whatever stands before it was printed while Python started.
 _GREETING = b"\0tflite-exporter is ready\n"
 
@@ -76,8 +78,9 @@ class FreshProcess:
         """It imports the `modules` at once."""
         from subprocess import DEVNULL, PIPE, Popen
 
+        command, environment = [sys.executable or "", "-c", _PROGRAM, *modules], {**_SHORT_SPINNING, **os.environ}
         try:
-            child = Popen([sys.executable or "", "-c", _PROGRAM, *modules], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            child = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)
         except OSError as error:
             raise _start_error(error.strerror) from error
         self.requests, self.replies = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TypeAlias
 
 from tflite_exporter.graph.evaluate import Unknown
-from tflite_exporter.runtime.background import PARALLEL_FROM_BYTES, Background
+from tflite_exporter.runtime.background import Background, has_large_weights
 from tflite_exporter.schema.ir.model import Model
 from tflite_exporter.verifier.choose import Chooser, Seeded
 from tflite_exporter.verifier.references import GraphReference
@@ -17,9 +17,7 @@ _Found: TypeAlias = dict[tuple[str, bool], Seeded | Unknown]
 
 class HeadStart(Background[_Found]):
     def __init__(self, source: Model) -> None:
-        weights = (value.constant for node in source.nodes() for value in node.inputs if value.constant)
-        size = sum(constant.size * constant.dtype.numpy.itemsize for constant in weights)
-        super().__init__(partial(_evaluate, source), size >= PARALLEL_FROM_BYTES)
+        super().__init__(partial(_evaluate, source), has_large_weights(source))
 
     @cached_property
     def _found(self) -> _Found:

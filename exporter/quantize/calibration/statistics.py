@@ -19,9 +19,9 @@ from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.calibration.summaries import worth_summarizing, write_summarizing_probe
 from tflite_exporter.quantize.kernels import ACTIVATION_TYPES
 from tflite_exporter.quantize.patches import PatchShape, patch_shape_of
-from tflite_exporter.runtime.background import Background, fits_twice
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.runtime.pool import Pooled
+from tflite_exporter.runtime.turns import Steps, in_turns, side_by_side, step
 from tflite_exporter.schema.errors import ConverterError
 from tflite_exporter.schema.ir.dtypes import FLOAT32, Array
 from tflite_exporter.schema.ir.graph import Node, Value
@@ -91,26 +91,29 @@ def observe(
     summaries = {number: watched[value] for value, number in summarized.items()}
     shown = {value: number for value, number in watched.items() if value.role is None}
     probe = write_summarizing_probe(model, shown, summarized, path, settings.xnnpack)
+    half = _middle(parts)
 
-    def gather(position: int) -> Gathered:
-        samples = parts[position]
-        keeps_outputs = gives_outputs(model) and samples == held_out
-        share = len(samples) / total
-        with Pooled(Observer, probe, tensors, summaries, windows, insides, share, keeps_outputs) as observer:
-            for done, sample in enumerate(samples):
-                report_progress("Calibrating", done, len(samples))
-                try:
-                    observer.call(Observer.observe, sample, sample not in held_out, (done + 1) / len(samples))
-                except InterpreterError as error:
-                    raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
-            return observer.call(Observer.results, f"{path}.rows.{position}")
+    def gather(positions: range) -> Steps[list[Gathered]]:
+        gathered = []
+        for position in positions:
+            samples = parts[position]
+            keeps_outputs = gives_outputs(model) and samples == held_out
+            share = len(samples) / total
+            with Pooled(Observer, probe, tensors, summaries, windows, insides, share, keeps_outputs) as observer:
+                for done, sample in enumerate(samples):
+                    # The second half advances with the first.
+                    if position < half:
+                        report_progress("Calibrating", done, len(samples))
+                    try:
+                        arguments = sample, sample not in held_out, (done + 1) / len(samples)
+                        yield from step(observer, Observer.observe, *arguments)
+                    except InterpreterError as error:
+                        raise ConverterError(f"{sample.origin}: the float model cannot run on it: {error}") from error
+                gathered.append((yield from step(observer, Observer.results, f"{path}.rows.{position}")))
+        return gathered
 
-    # The two processes get about as many samples.
-    totals = list(itertools.accumulate(map(len, parts)))
-    half = 1 + min(range(len(parts)), key=lambda at: abs(2 * totals[at] - totals[-1]))
-    later = range(half, len(parts))
-    with Background(lambda: list(map(gather, later)), bool(later) and fits_twice(path)) as second_half:
-        gathered = [*map(gather, range(half)), *second_half.result()]
+    first, second = gather(range(half)), gather(range(half, len(parts)))
+    halves = side_by_side(first, second, path) if len(parts) > 1 else in_turns(first)
     dense = [node for node, _ in layers if settings.mode == "int4" and product_of(node) is Product.DENSE]
     return [
         Observed(
@@ -121,8 +124,14 @@ def observe(
             gather_moments(model, dense, [x for x in part if x not in held_out], path, settings.xnnpack),
             found.outputs,
         )
-        for part, found in zip(parts, gathered, strict=True)
+        for part, found in zip(parts, itertools.chain(*halves), strict=True)
     ]
+
+
+def _middle(parts: Sequence[Sequence[Sample]]) -> int:
+    """How many of the parts hold about half of all samples."""
+    totals = list(itertools.accumulate(map(len, parts)))
+    return 1 + min(range(len(parts)), key=lambda at: abs(2 * totals[at] - totals[-1]))
 
 
 def _channels(value: Value) -> int:

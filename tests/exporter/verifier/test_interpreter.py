@@ -15,7 +15,7 @@ def waited_for(monkeypatch):
     """Every model counts as large. This lists the calls that were not run ahead."""
     calls, invoke = [], interpreter.Interpreter._invoke
     monkeypatch.setattr(interpreter, "PARALLEL_FROM_BYTES", 0)
-    monkeypatch.setattr(head_start, "PARALLEL_FROM_BYTES", 0)
+    monkeypatch.setattr(head_start, "has_large_weights", lambda model: True)
     monkeypatch.setattr(interpreter.Interpreter, "_invoke", lambda self, call: calls.append(call) or invoke(self, call))
     return calls
 
@@ -53,7 +53,7 @@ def test_the_head_start_leaves_nothing_for_numpy_to_do_and_changes_no_verdict(mo
     monkeypatch.setattr(GraphReference, "evaluate", lambda *given: evaluations.append(given) or evaluate(*given))
     verification = net.convert(y).report.verification
     assert len(evaluations) == (0 if may_fork() else 2)
-    monkeypatch.setattr(head_start, "PARALLEL_FROM_BYTES", 2**40)
+    monkeypatch.setattr(head_start, "has_large_weights", lambda model: False)
     assert net.convert(y).report.verification == verification
 
 

@@ -24,7 +24,7 @@ def taken(monkeypatch):
 
     monkeypatch.setattr(job, "measure_in_one_pass", spy)
     monkeypatch.setattr(shortcut, "PARALLEL_FROM_BYTES", 0)
-    monkeypatch.setattr(head_start, "PARALLEL_FROM_BYTES", 0)
+    monkeypatch.setattr(head_start, "has_large_weights", lambda model: True)
     return results
 
 
