@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from tflite_exporter.base.allocator import reuse_small_arrays
 from tflite_exporter.base.garbage import rare_garbage_collection
+from tflite_exporter.cli.signals import interrupt_on_signals
 from tflite_exporter.cli.source_flags import with_optional_values
 from tflite_exporter.cli.terminal import PrintError, replace_closed_streams, show, show_json, write
 from tflite_exporter.schema.errors import ConverterError
@@ -31,8 +31,6 @@ _COMMANDS = {
 # These take any number of files, which may stand before, between and after the flags.
 _LISTS_OF_FILES = ("benchmark", "ops", "run")
 _INTERRUPTED = 130
-# Each of these gets the clean-up of Ctrl-C, where the system has it.
-_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 _SPARE_HEAP_BYTES = 2**27
 
 
@@ -42,10 +40,7 @@ def run_as_process() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) - 1, 1)))
     reuse_small_arrays(_SPARE_HEAP_BYTES)
     replace_closed_streams()
-    for number in _STOP_SIGNALS:
-        # Under nohup the hang-up is ignored, and stays so.
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
+    interrupt_on_signals()
     with rare_garbage_collection():
         try:
             status = main()
@@ -53,13 +48,6 @@ def run_as_process() -> NoReturn:
             status = int(request.code or 0)
         # An ordinary exit would first free each object of the graph.
         os._exit(status)
-
-
-def _stop(number: int, frame: object) -> NoReturn:
-    """A closed terminal often sends two signals, and the second must not interrupt the clean-up."""
-    for other in _STOP_SIGNALS:
-        signal.signal(other, lambda number, frame: None)
-    raise KeyboardInterrupt
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -59,6 +59,20 @@ def test_a_signal_leaves_the_old_file_and_no_other(tmp_path, number):
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"digits.tflite": b"old"}
 
 
+def test_a_signal_that_arrives_in_a_finalizer_is_not_lost(tmp_path):
+    before = """
+import time, weakref
+from tflite_exporter import pipeline
+def write(*arguments):
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+    for _ in range(1000):
+        time.sleep(0.01)
+pipeline.write_model = write"""
+    result = command(tmp_path, "convert", DIGITS, before=before)
+    assert (result.returncode, result.stderr) == (130, "")
+    assert not os.listdir(tmp_path)
+
+
 def test_nohup_is_respected(tmp_path):
     ignore = lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)  # noqa: E731
     before = signal_while_writing("signal.SIGHUP")
