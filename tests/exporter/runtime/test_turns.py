@@ -1,5 +1,6 @@
 import os
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,38 +11,31 @@ from tflite_exporter.runtime.isolation import InterpreterError, Isolated
 from tflite_exporter.runtime.turns import in_turns, side_by_side, step
 
 
-def job(target, *calls):
+def job(made, *calls):
     results = []
-    with Isolated(target) as child:
+    with Isolated(*made) as child:
+        child.seconds = 30
         for call in calls:
             results.append((yield from step(child, *call)))
     return results
 
 
-def meet(_, own, other):
-    """Returns only if another process does the same meanwhile."""
-    os.mkdir(own)
-    deadline = time.monotonic() + 30
-    while not os.path.exists(other):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return os.path.basename(own)
-
-
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
 @pytest.mark.usefixtures("thread_count")
 def test_both_children_work_at_once_on_a_large_model(tmp_path):
-    model, a, b = (str(tmp_path / name) for name in ("model", "a", "b"))
-    with open(model, "wb") as file:
-        file.truncate(turns.PARALLEL_FROM_BYTES)
-    first, second = job(int, (meet, a, b), (str,), (float,)), job(int, (meet, b, a))
-    assert side_by_side(first, second, model) == [["a", "0", 0.0], ["b"]]
+    """One end of a named pipe opens only while another process opens the other."""
+    model, pipe = tmp_path / "model", tmp_path / "pipe"
+    model.write_bytes(bytes(turns.PARALLEL_FROM_BYTES))
+    os.mkfifo(pipe)
+    reader = job((Path, pipe), (Path.read_text,), (Path.is_fifo,), (os.path.basename,))
+    writer = job((Path, pipe), (Path.write_text, "hello"))
+    assert side_by_side(reader, writer, str(model)) == [["hello", True, "pipe"], [5]]
 
 
 def test_an_error_ends_the_other_job_and_its_child():
     before = psutil.Process().children()
-    # The second child sleeps for as many seconds as its number.
     with pytest.raises(InterpreterError, match="zero"):
-        in_turns(job(int, (int.__floordiv__, 0)), job(os.getpid, (time.sleep,)))
+        in_turns(job((int,), (int.__floordiv__, 0)), job((int, 1000), (time.sleep,)))
     assert psutil.Process().children() == before
 
 
