@@ -2,12 +2,15 @@
 
 import os
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tflite_exporter
 from support import assert_same, run
 from support.random_graphs import RandomGraph, RandomLayoutGraph
+
+pytestmark = pytest.mark.slow
 
 # The seeds are exactly this many, so the graphs are the same in every version of Hypothesis.
 COUNT = int(os.environ.get("RANDOM_GRAPHS", "200"))

@@ -12,6 +12,8 @@ from support.recurrent import calls_of, in_one_interpreter, keras_rnn, least_snr
 from tflite_exporter import ConverterError, convert
 from tflite_exporter.cli import main
 
+pytestmark = pytest.mark.slow
+
 MIXED = {"quantize": "int8", "mixed": True}
 
 
