@@ -7,14 +7,14 @@ threshold of rounding a little makes them cancel instead.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
-from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.dtypes import Array, DType
 
 _Function: TypeAlias = Callable[[Array], Array]
 _MAX_BALANCED = 2**20
@@ -34,12 +34,14 @@ class _Group(NamedTuple):
 _WINDOW, _ROW = _Group((1,), 2.0, 6), _Group((1, 2), 0.3, 4)
 
 
-def balanced(rows: Array, taps: int, nearest: _Function) -> Iterator[tuple[slice, Array]]:
-    """A few rounded rows at a time, and which they are. A row spans `taps` pixels. `nearest` rounds in float32."""
+def balanced(rows: Array, taps: int, nearest: _Function, dtype: DType, encode: _Function = np.asarray) -> Array:
+    """A row spans `taps` pixels. `nearest` rounds in float32, and what `encode` makes of that is stored as `dtype`."""
     rounded = nearest if rows.size > _MAX_BALANCED else partial(_balanced_rows, taps, nearest)
     count = 2 * CACHED_ELEMENTS // rows.shape[1] + 1
+    result = np.empty(rows.shape, dtype.numpy)
     for at in range(0, len(rows), count):
-        yield np.s_[at : at + count], rounded(rows[at : at + count])
+        result[at : at + count] = encode(rounded(rows[at : at + count]))
+    return result
 
 
 def _balanced_rows(taps: int, nearest: _Function, rows: Array) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tflite_exporter.quantize.apply.balancing import balanced
-from tflite_exporter.schema.ir.dtypes import FLOAT16, Array
+from tflite_exporter.schema.ir.dtypes import UINT16, Array
 
 # Float32 has 13 more bits of fraction than float16, and the bias of its exponent is larger by 112.
 _EXTRA_BITS = 13
@@ -18,10 +18,7 @@ _SUBNORMAL_BASE = np.float32(0.5)
 
 def rounded_to_half(rows: Array, taps: int) -> Array:
     """A row spans `taps` pixels. No weight may be too large for float16."""
-    result = np.empty(rows.shape, FLOAT16.numpy)
-    for part, rounded in balanced(rows, taps, _nearest):
-        result.view(np.uint16)[part] = _half_bits(rounded)
-    return result
+    return balanced(rows, taps, _nearest, UINT16, _half_bits).view(np.float16)
 
 
 def _nearest(x: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tflite_exporter.quantize.apply.balancing import balanced
 from tflite_exporter.quantize.apply.gptq import MIN_PATCHES, compensated
-from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.dtypes import INT8, Array
 
 LIMIT = 127
 # Errors are passed on only within this many columns, which keeps the cost linear in the size of a layer.
@@ -43,7 +43,7 @@ def round_weights(
     if learnt is not None:
         return Rounded(_nearest(steps).astype(np.int8), scales, shift)
     if patches is None or patches.shape[1] < MIN_PATCHES:
-        return Rounded(_balanced_steps(steps, taps), scales, shift)
+        return Rounded(balanced(steps, taps, _nearest, INT8), scales, shift)
     steps = steps.reshape(len(patches), -1, rows.shape[1])
     mean = patches.mean(1, keepdims=True)
     varying = patches - mean if has_bias else patches
@@ -58,13 +58,6 @@ def round_weights(
 def _nearest(steps: Array) -> Array:
     nearest: Array = np.rint(steps)
     return nearest.clip(-LIMIT, LIMIT, out=nearest)
-
-
-def _balanced_steps(steps: Array, taps: int) -> Array:
-    integers = np.empty(steps.shape, np.int8)
-    for part, rounded in balanced(steps, taps, _nearest):
-        integers[part] = rounded
-    return integers
 
 
 def _compensated_steps(steps: Array, patches: Array) -> Array:
