@@ -24,6 +24,7 @@ def pytest_configure(config):
         # A process with a second thread is never forked.
         threading.Thread(target=threading.Event().wait, daemon=True).start()
     config.addinivalue_line("markers", "provokes_internal_error: the test breaks the converter on purpose")
+    config.addinivalue_line("markers", "slow: a long search, which runs only with -m slow")
     config.addinivalue_line("markers", "cross_validates: quantization treats small models as it does outside tests")
 
 
