@@ -15,8 +15,6 @@ TINY = float(np.finfo(np.float32).tiny)
 # Adding this and rounding down rounds a positive float32 to the nearest whole number, with halves up. With 0.5 the
 # sum's own rounding would take 0.49999997 to 1.
 JUST_UNDER_HALF = 0.5 - 2**-25
-# A kernel of several steps takes this many elements at a time, which stay in the cache between the steps.
-CACHED_ELEMENTS = 2**15
 
 
 def widened(x: Array) -> Array:

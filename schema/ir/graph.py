@@ -11,6 +11,7 @@ from tflite_exporter.schema.errors import UnknownRank, Unsupported
 from tflite_exporter.schema.ir.constant import Constant
 from tflite_exporter.schema.ir.dims import Shape, Size, shape_text
 from tflite_exporter.schema.ir.dtypes import Array, DType
+from tflite_exporter.schema.ir.pieces import map_pieces
 
 
 class Quantization(NamedTuple):
@@ -31,8 +32,13 @@ class Quantization(NamedTuple):
     def quantize(self, real: Array, dtype: DType) -> Array:
         """For a tensor with one scale."""
         limits = np.iinfo(dtype.numpy)
-        steps = np.nan_to_num(np.rint(real.astype(np.float64) / self.scales[0]) + self.zero_points[0])
-        return np.asarray(steps.clip(limits.min, limits.max), dtype.numpy)
+
+        def stored(piece: Array) -> Array:
+            steps: Array = np.rint(piece.astype(np.float64) / self.scales[0]) + self.zero_points[0]
+            steps[np.isnan(steps)] = 0
+            return steps.clip(limits.min, limits.max, out=steps)
+
+        return map_pieces(stored, dtype, real.reshape(-1)).reshape(real.shape)
 
 
 class TensorType(NamedTuple):

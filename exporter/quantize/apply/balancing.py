@@ -13,8 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
-from tflite_exporter.schema.ir.dtypes import Array, DType
+from tflite_exporter.schema.ir.dtypes import Array
 
 _Function: TypeAlias = Callable[[Array], Array]
 _MAX_BALANCED = 2**20
@@ -34,14 +33,9 @@ class _Group(NamedTuple):
 _WINDOW, _ROW = _Group((1,), 2.0, 6), _Group((1, 2), 0.3, 4)
 
 
-def balanced(rows: Array, taps: int, nearest: _Function, dtype: DType, encode: _Function = np.asarray) -> Array:
-    """A row spans `taps` pixels. `nearest` rounds in float32, and what `encode` makes of that is stored as `dtype`."""
-    rounded = nearest if rows.size > _MAX_BALANCED else partial(_balanced_rows, taps, nearest)
-    count = 2 * CACHED_ELEMENTS // rows.shape[1] + 1
-    result = np.empty(rows.shape, dtype.numpy)
-    for at in range(0, len(rows), count):
-        result[at : at + count] = encode(rounded(rows[at : at + count]))
-    return result
+def balanced_rounding(size: int, taps: int, nearest: _Function) -> _Function:
+    """What rounds some rows of a layer with `size` weights. A row spans `taps` pixels. `nearest` rounds in float32."""
+    return nearest if size > _MAX_BALANCED else partial(_balanced_rows, taps, nearest)
 
 
 def _balanced_rows(taps: int, nearest: _Function, rows: Array) -> Array:

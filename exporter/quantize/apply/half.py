@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from tflite_exporter.quantize.apply.balancing import balanced
+from tflite_exporter.quantize.apply.balancing import balanced_rounding
 from tflite_exporter.schema.ir.dtypes import UINT16, Array
+from tflite_exporter.schema.ir.pieces import map_pieces
 
 # Float32 has 13 more bits of fraction than float16, and the bias of its exponent is larger by 112.
 _EXTRA_BITS = 13
@@ -18,7 +19,8 @@ _SUBNORMAL_BASE = np.float32(0.5)
 
 def rounded_to_half(rows: Array, taps: int) -> Array:
     """A row spans `taps` pixels. No weight may be too large for float16."""
-    return balanced(rows, taps, _nearest, UINT16, _half_bits).view(np.float16)
+    rounded = balanced_rounding(rows.size, taps, _nearest)
+    return map_pieces(lambda piece: _half_bits(rounded(piece)), UINT16, rows).view(np.float16)
 
 
 def _nearest(x: Array) -> Array:

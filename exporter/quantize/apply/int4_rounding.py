@@ -10,14 +10,13 @@ import numpy as np
 from tflite_exporter.quantize.apply.gptq import MIN_PATCHES, compensated
 from tflite_exporter.quantize.apply.rounding import Rounded
 from tflite_exporter.quantize.calibration.moments import Moments
-from tflite_exporter.schema.ir.dtypes import Array
+from tflite_exporter.schema.ir.dtypes import INT8, Array
+from tflite_exporter.schema.ir.pieces import map_pieces, pieces
 from tflite_exporter.schema.tflite.int4 import HIGHEST, LOWEST
 
 # A smaller scale than the one that just covers a block clips its extremes, but rounds the rest more finely.
 _SCALE_SHARES = 1 - 0.55 * np.linspace(0, 1, 9, dtype=np.float32) ** 1.6
 _LEAST_SCALE = float(np.finfo(np.float16).smallest_subnormal)
-# The elements whose scales are sought together. They stay in the processor's cache.
-_CHUNK = 2**16
 
 
 def round_to_int4(weights: Array, block_size: int, inputs: Sequence[Moments], has_bias: bool) -> Rounded:
@@ -58,13 +57,12 @@ def _steps(weights: Array, scales: Array) -> Array:
 
 
 def _integers(weights: Array, scales: Array) -> Array:
-    return _steps(weights.reshape(*scales.shape, -1), scales[..., None]).astype(np.int8).reshape(weights.shape)
+    return map_pieces(_steps, INT8, weights.reshape(*scales.shape, -1), scales[..., None]).reshape(weights.shape)
 
 
 def _block_scales(weights: Array, block_size: int) -> Array:
     """[row, block]: the scales with which rounding to the nearest has the least squared error."""
-    step = max(_CHUNK // weights.shape[1], 1)
-    chunks = (weights[start : start + step].reshape(-1, block_size) for start in range(0, len(weights), step))
+    chunks = (weights[rows].reshape(-1, block_size) for rows in pieces(weights))
     return np.concatenate([_best_scales(np.ascontiguousarray(blocks.T)) for blocks in chunks]).reshape(len(weights), -1)
 
 

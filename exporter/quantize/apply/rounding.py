@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.quantize.apply.balancing import balanced
+from tflite_exporter.quantize.apply.balancing import balanced_rounding
 from tflite_exporter.quantize.apply.gptq import MIN_PATCHES, compensated
 from tflite_exporter.schema.ir.dtypes import INT8, Array
+from tflite_exporter.schema.ir.pieces import map_pieces
 
 LIMIT = 127
 # Errors are passed on only within this many columns, which keeps the cost linear in the size of a layer.
@@ -38,13 +39,12 @@ def round_weights(
     # A row of zeros takes a scale like its neighbours', so that its bias keeps its precision.
     scales = np.where(scales > 1e-20, scales, scales.max() if scales.max() > 1e-20 else 1 / LIMIT / 256)
     scales = np.maximum(scales, least if len(scales) > 1 else np.max(least)).astype(np.float32)
-    steps = rows / scales[:, None]
     shift = np.zeros(len(rows), np.float32)
-    if learnt is not None:
-        return Rounded(_nearest(steps).astype(np.int8), scales, shift)
-    if patches is None or patches.shape[1] < MIN_PATCHES:
-        return Rounded(balanced(steps, taps, _nearest, INT8), scales, shift)
-    steps = steps.reshape(len(patches), -1, rows.shape[1])
+    if learnt is not None or patches is None or patches.shape[1] < MIN_PATCHES:
+        rounded = balanced_rounding(rows.size, taps, _nearest) if learnt is None else _nearest
+        row_scales = np.broadcast_to(scales[:, None], (len(rows), 1))
+        return Rounded(map_pieces(lambda piece, scale: rounded(piece / scale), INT8, rows, row_scales), scales, shift)
+    steps = (rows / scales[:, None]).reshape(len(patches), -1, rows.shape[1])
     mean = patches.mean(1, keepdims=True)
     varying = patches - mean if has_bias else patches
     spans = np.array_split(np.arange(rows.shape[1]), -(-rows.shape[1] // _SPAN))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
 from tflite_exporter.quantize.calibration.probe import entries_of
 from tflite_exporter.quantize.calibration.samples import Sample
 from tflite_exporter.quantize.detections import DetectionPairing
@@ -20,7 +19,8 @@ from tflite_exporter.runtime.pool import Pooled
 from tflite_exporter.runtime.runner import Runner
 from tflite_exporter.schema.ir.dtypes import Array
 
-# A piece's sum of squares is taken in float32, which is much faster, if it lies this far from underflow and overflow.
+# So many squares are summed in float32, which is much faster, if their sum lies this far from underflow and overflow.
+_SUMMED_IN_FLOAT32 = 2**15
 _SAFE_POWERS = (1e-20, 1e30)
 
 
@@ -98,16 +98,16 @@ def _largest(x: Array) -> float:
 def _signal_and_noise(exact: Array, got: Array) -> tuple[float, float]:
     """A piece at a time, which stays in the cache."""
     exact, got, signal, noise = exact.reshape(-1), got.reshape(-1), 0.0, 0.0
-    for start in range(0, exact.size, CACHED_ELEMENTS):
-        piece = exact[start : start + CACHED_ELEMENTS]
+    for start in range(0, exact.size, _SUMMED_IN_FLOAT32):
+        piece = exact[start : start + _SUMMED_IN_FLOAT32]
         signal += _power(piece)
-        noise += _power(got[start : start + CACHED_ELEMENTS] - piece)
+        noise += _power(got[start : start + _SUMMED_IN_FLOAT32] - piece)
     return signal, noise
 
 
 def _power(x: Array) -> float:
     flat = np.reshape(np.abs(x) if x.dtype.kind == "c" else x, -1)
-    if flat.dtype == np.float32 and flat.size == CACHED_ELEMENTS:
+    if flat.dtype == np.float32 and flat.size == _SUMMED_IN_FLOAT32:
         power = float(flat @ flat)
         if _SAFE_POWERS[0] < power < _SAFE_POWERS[1]:
             return power

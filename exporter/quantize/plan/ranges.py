@@ -63,7 +63,9 @@ def saturating(plan: Plan) -> set[Value]:
 
 
 def constant_quantization(value: Value, dtype: DType, symmetric: bool = False) -> Quantization:
-    finite = value.array[np.isfinite(value.array)]
+    array = value.array
+    is_finite = np.isfinite(array)
+    finite = array if is_finite.all() else array[is_finite]
     return covering((float(finite.min(initial=0)), float(finite.max(initial=0))), dtype, symmetric)
 
 

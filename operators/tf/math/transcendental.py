@@ -12,11 +12,11 @@ from tflite_exporter.operators.core.builtin import Builtin, declare
 from tflite_exporter.operators.core.lowerer import Lowerer
 from tflite_exporter.operators.core.registry import ALL_INPUTS, lowering
 from tflite_exporter.operators.support.broadcasting import in_float32, same_shapes
-from tflite_exporter.operators.support.precision import CACHED_ELEMENTS
 from tflite_exporter.operators.tf.math.arithmetic import binary
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.ir.dtypes import FLOAT32, FLOAT64, Array
 from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.pieces import pieces
 
 # Minimax fits, highest power first. Their relative errors are 2e-5 and 4e-5.
 _ATANH_OF_ERF = (-0.00019005666, -0.00090388495, 0.1031083, 1.1283583)
@@ -27,7 +27,6 @@ _LN_2 = math.log(2)
 # Past the last point, erfc is zero in float32.
 _POINTS_PER_UNIT = 2048
 _LAST_POINT = 21 * _POINTS_PER_UNIT // 2
-_PIECE = 2 * CACHED_ELEMENTS
 
 declare(Builtin("ATAN2", "ATan2Options", (FLOAT32, FLOAT64), ALL_INPUTS, elementwise=True))
 binary("Atan2", np.arctan2)
@@ -66,8 +65,8 @@ def _error_function(exact: Callable[[float], float], sign: int) -> Callable[...,
         if x.size <= _LAST_POINT or x.dtype == np.float64:
             return np.array([exact(item) for item in x.ravel().tolist()]).reshape(x.shape)
         flat, result = x.ravel(), np.empty(x.size, np.float32) if out is None else out.reshape(-1)
-        for start in range(0, x.size, _PIECE):
-            look_up(flat[start : start + _PIECE], result[start : start + _PIECE])
+        for piece in pieces(flat):
+            look_up(flat[piece], result[piece])
         return result.reshape(x.shape)
 
     return compute

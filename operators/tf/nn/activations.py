@@ -15,13 +15,14 @@ from tflite_exporter.operators.support.broadcasting import in_float32
 from tflite_exporter.operators.support.declarations import ALL_INT16, BY_WIDTH, FLOAT, INT8_IS_2, QUANTIZED
 from tflite_exporter.operators.support.movement import MAX_DELEGATED_RANK
 from tflite_exporter.operators.support.permuting import along_last_axis, elementwise
-from tflite_exporter.operators.support.precision import CACHED_ELEMENTS, widened
+from tflite_exporter.operators.support.precision import widened
 from tflite_exporter.operators.support.shapes import broadcast_shape, same_shape
 from tflite_exporter.operators.tf.math.unary import unary
 from tflite_exporter.schema.errors import InvalidNode
 from tflite_exporter.schema.ir.dims import Shape
 from tflite_exporter.schema.ir.dtypes import INT8, INT16, INT32, UINT8, Array, DType
 from tflite_exporter.schema.ir.graph import Value
+from tflite_exporter.schema.ir.pieces import pieces
 
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
@@ -147,9 +148,8 @@ def _below_peak(logits: Array, out: Array | None = None) -> Array:
 def _softmax(logits: Array, *, out: Array | None = None) -> Array:
     rows = widened(logits).reshape(math.prod(logits.shape[:-1]), logits.shape[-1])
     result = np.empty(rows.shape, rows.dtype) if out is None else out.reshape(rows.shape)
-    count = 2 * CACHED_ELEMENTS // (rows.shape[1] + 1) + 1
-    for start in range(0, len(rows), count):
-        powers = _below_peak(rows[start : start + count], result[start : start + count])
+    for piece in pieces(rows):
+        powers = _below_peak(rows[piece], result[piece])
         np.exp(powers, out=powers)
         powers /= powers.sum(-1, keepdims=True)
     return result.reshape(logits.shape)
