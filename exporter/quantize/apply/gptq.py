@@ -12,6 +12,7 @@ from tflite_exporter.schema.ir.dtypes import Array
 MIN_PATCHES = 8
 # So many columns pass their errors on together, in one matrix product.
 _BATCH = 32
+_CHOLESKY_BLOCK = 64
 
 
 def compensated(weights: Array, covariance: Array, count: int, nearest: Callable[[Array, int], Array]) -> Array:
@@ -48,5 +49,17 @@ def _damped_factor(covariance: Array, count: int) -> tuple[Array, Array]:
     # Choosing rows is much faster than choosing columns, and the matrix is symmetric.
     damped = np.ascontiguousarray(covariance.take(order, 1).transpose(0, 2, 1)).take(order, 1).astype(np.float64)
     damped[:, range(width), range(width)] += damping[:, order]
-    factor = np.linalg.cholesky(damped)
+    factor = _cholesky(damped)
     return order, (factor / factor.diagonal(axis1=1, axis2=2)[:, None, :]).astype(np.float32)
+
+
+def _cholesky(matrices: Array) -> Array:
+    """Matrix products do most of the work here. For wide layers, that is three times as fast as NumPy's own."""
+    factor = np.zeros_like(matrices)
+    for start in range(0, matrices.shape[1], _CHOLESKY_BLOCK):
+        block, below = slice(start, start + _CHOLESKY_BLOCK), slice(start + _CHOLESKY_BLOCK, None)
+        rest = matrices[:, start:, block] - factor[:, start:, :start] @ factor[:, block, :start].transpose(0, 2, 1)
+        factor[:, block, block] = corner = np.linalg.cholesky(rest[:, :_CHOLESKY_BLOCK])
+        if rest.shape[1] > _CHOLESKY_BLOCK:
+            factor[:, below, block] = rest[:, _CHOLESKY_BLOCK:] @ np.linalg.inv(corner).transpose(0, 2, 1)
+    return factor
