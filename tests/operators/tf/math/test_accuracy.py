@@ -59,3 +59,12 @@ def test_kernel_of_error_function_on_long_arrays(op):
 def test_logarithms_of_the_largest_float(op, exact):
     net, x = Net(), np.full(4, np.finfo(np.float32).max)
     np.testing.assert_allclose(run(net.convert(net.op(op, net.input(x))).data, x)[0], exact(x[0]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("exponent", [3, 4, [[7]], 3.5, -3, 1e20, np.inf])
+def test_kernel_of_powers_keeps_signs_and_extremes(exponent):
+    x, y = np.float32([-np.inf, -3, -1, -0.7, -0.0, 0, 0.3, 2, 1e30, np.inf, np.nan]), np.array(exponent, np.float32)
+    with np.errstate(all="ignore"):
+        got, expected = registry.find("tf.Pow").kernel({}, x, y), np.power(np.float64(x), y).astype(np.float32)
+    np.testing.assert_allclose(got, expected, rtol=3e-7)
+    np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(expected[expected == 0]))
