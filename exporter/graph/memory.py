@@ -73,7 +73,7 @@ class MemoryBudget:
         if rule is same_shape or rule is broadcast_shape:
             # These are most of the nodes, and this is many times quicker than their rules.
             count = arrays[0].size if rule is same_shape else _broadcast_size(arrays)
-            return count * sum([value.dtype.numpy.itemsize for value in node.outputs])
+            return count * sum([value.dtype.itemsize for value in node.outputs])
         if node not in self._forms:
             self._forms[node] = (node.op, repr(node.attrs), *[value.dtype for value in node.outputs])
         key = (self._forms[node], *map(_outline, arrays))
@@ -126,4 +126,4 @@ def _result_bytes(operator: Operator, node: Node, arrays: Sequence[Array]) -> in
     except ConverterError:
         # The inputs do not fit the node, which its kernel will say.
         return 0
-    return sum((static_size(value.shape) or 0) * value.dtype.numpy.itemsize for value in results)
+    return sum((static_size(value.shape) or 0) * value.dtype.itemsize for value in results)

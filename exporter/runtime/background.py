@@ -31,7 +31,7 @@ def fits_twice(path: str) -> bool:
 def has_large_weights(model: Model) -> bool:
     """Whether a second process pays off for it."""
     weights = (value.constant for node in model.nodes() for value in node.inputs if value.constant)
-    totals = itertools.accumulate(constant.size * constant.dtype.numpy.itemsize for constant in weights)
+    totals = itertools.accumulate(constant.size * constant.dtype.itemsize for constant in weights)
     return any(total >= PARALLEL_FROM_BYTES for total in totals)
 
 

@@ -87,7 +87,7 @@ class Runner:
     def _large_tensors(self, parser: Parser) -> list[tuple[int, str]]:
         """Their bytes and their names. The interpreter has the shapes at hand, which parsing would take long for."""
         return [
-            (count * dtypes.from_name(info.dtype).numpy.itemsize, info.name)
+            (count * dtypes.from_name(info.dtype).itemsize, info.name)
             for subgraph, table in enumerate(parser.subgraphs)
             for index in range(table.TensorsLength())
             if (count := math.prod(self._wrapper.TensorSize(index, subgraph).tolist())) > _LARGE_ELEMENTS

@@ -45,7 +45,7 @@ def seeded_inputs(
     arrays = []
     for value, role, shape in zip(inputs, roles, shapes, strict=True):
         data = _by_role(value.dtype, role, shape, seed, rng) if recipe == RECIPES[0] else None
-        if value.quantization and recipe == RECIPES[0] and value.dtype.numpy.itemsize <= _MAX_QUANTIZED_BYTES:
+        if value.quantization and recipe == RECIPES[0] and value.dtype.itemsize <= _MAX_QUANTIZED_BYTES:
             limits = np.iinfo(value.dtype.numpy)
             data = rng.integers(limits.min, limits.max, shape, value.dtype.numpy, endpoint=True)
         arrays.append(dtypes.as_array(_plain(value.dtype, shape, recipe, rng) if data is None else data, value.dtype))

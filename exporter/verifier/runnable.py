@@ -54,6 +54,6 @@ def _shapes_to_try(values: list[Value]) -> Iterator[Shapes]:
         yield from candidate_shapes(values)
         return
     shapes = [tuple(map(int, value.dims)) for value in values]
-    size = sum(math.prod(shape) * value.dtype.numpy.itemsize for shape, value in zip(shapes, values, strict=True))
+    size = sum(math.prod(shape) * value.dtype.itemsize for shape, value in zip(shapes, values, strict=True))
     if size <= MAX_EVALUATED_BYTES:
         yield shapes

@@ -51,7 +51,7 @@ def candidate_shapes(inputs: Sequence[Value], second: bool = False, depth: int |
             unknown = max(
                 (math.prod(chosen[dim] for dim in dims if isinstance(dim, Dim)) for dims in ranked), default=1
             )
-            total = sum(math.prod(shape) * v.dtype.numpy.itemsize for shape, v in zip(shapes, inputs, strict=True))
+            total = sum(math.prod(shape) * v.dtype.itemsize for shape, v in zip(shapes, inputs, strict=True))
             if shapes not in seen and unknown <= _MAX_UNKNOWN_ELEMENTS and total <= MAX_INPUT_BYTES:
                 seen.append(shapes)
                 yield shapes

@@ -134,7 +134,7 @@ def _bit_shift(x: Tensor, y: Tensor, *, direction: str) -> Tensor:
     check_choice("direction", direction, "LEFT", "RIGHT")
     if not x.dtype.is_integer:
         raise InvalidNode(f"it cannot shift {x.dtype}")
-    bits, distance = 8 * x.dtype.numpy.itemsize, y.cast(INT64)
+    bits, distance = 8 * x.dtype.itemsize, y.cast(INT64)
     inside = (distance >= 0) & (distance < bits)
     if direction == "RIGHT" and x.dtype.numpy.kind == "i":
         return tf.RightShift(x, where(inside, y, bits - 1))

@@ -129,6 +129,6 @@ def _scaled_sizes(value: Value) -> list[Size] | None:
 @operator("BitCast", keeps_types=True)
 def _bit_cast(x: Tensor, *, to: int) -> Tensor:
     dtype = element_type(to)
-    if dtype.numpy.itemsize != x.dtype.numpy.itemsize or {dtype, x.dtype} & {t.STRING, *PACKED_BITS}:
+    if dtype.itemsize != x.dtype.itemsize or {dtype, x.dtype} & {t.STRING, *PACKED_BITS}:
         raise Unsupported(f"no builtin reads the bits of {x.dtype} as {dtype}")
     return tf.Bitcast(x, type=dtype)

@@ -42,7 +42,7 @@ def _sign_sources(value: Value) -> list[Value] | None:
         return [] if np.all(value.array >= 0) else None
     if value.partial is not None and all(at_most(0, size) for size in value.partial.flat):
         return []
-    if node is None or (node.op == "tf.Cast" and value.dtype.numpy.itemsize < 4):
+    if node is None or (node.op == "tf.Cast" and value.dtype.itemsize < 4):
         return None
     if node.op in _NONNEGATIVE or (node.op == "tf.TopKV2" and value is node.outputs[1]):
         return []

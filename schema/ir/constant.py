@@ -60,7 +60,7 @@ class Constant:
 
     @property
     def byte_count(self) -> int:
-        return sum(map(len, self.array.flat)) if self.dtype is dtypes.STRING else self.size * self.dtype.numpy.itemsize
+        return sum(map(len, self.array.flat)) if self.dtype is dtypes.STRING else self.size * self.dtype.itemsize
 
     @property
     def array(self) -> Array:

@@ -36,7 +36,7 @@ class DType:
     @cached_property
     def numpy(self) -> np.dtype[Any]:
         """Strings are arrays of `bytes` objects."""
-        if hasattr(np, self._storage + "_") or hasattr(np, self._storage):
+        if self._is_in_numpy:
             return np.dtype(self._storage)
         import ml_dtypes
 
@@ -44,6 +44,17 @@ class DType:
             raise ConverterError(f"{self.name} needs a later ml_dtypes than {ml_dtypes.__version__}; upgrade it")
         extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self._storage))
         return extended
+
+    @cached_property
+    def itemsize(self) -> int:
+        """That of `numpy`, without importing ml_dtypes, which takes longer than most conversions."""
+        if self._is_in_numpy:
+            return self.numpy.itemsize
+        return 2 if self is BFLOAT16 else 1
+
+    @property
+    def _is_in_numpy(self) -> bool:
+        return hasattr(np, self._storage + "_") or hasattr(np, self._storage)
 
     def __repr__(self) -> str:
         return self.name

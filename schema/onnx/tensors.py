@@ -105,7 +105,7 @@ def decode_sparse(values: Constant, indices: Constant, shape: tuple[int, ...]) -
 
 
 def _listed(proto: TensorProto, dtype: DType) -> memoryview:
-    field, storage = _LISTS.get(dtype, ("int32_data", f"i{dtype.numpy.itemsize}"))
+    field, storage = _LISTS.get(dtype, ("int32_data", f"i{dtype.itemsize}"))
     items = getattr(proto, field)
     return np.fromiter(items, storage[0] + "8", len(items)).astype(storage).data
 

@@ -61,12 +61,12 @@ def checked_byte_count(dtype: DType, shape: Sequence[int]) -> int:
     if any(size < 0 for size in shape):
         raise InvalidNode(f"a constant cannot have the shape {shape_text(shape)}")
     # Zeros are skipped, because NumPy also refuses empty arrays with huge dimensions.
-    if math.prod(size or 1 for size in shape) * dtype.numpy.itemsize > MAX_CONSTANT_BYTES:
+    if math.prod(size or 1 for size in shape) * dtype.itemsize > MAX_CONSTANT_BYTES:
         raise InvalidNode(
             f"a {dtype} constant of shape {shape_text(shape)} is past the limit of {MAX_CONSTANT_BYTES >> 30} GiB; "
             "split it, or make it an input"
         )
-    return math.prod(shape) * dtype.numpy.itemsize
+    return math.prod(shape) * dtype.itemsize
 
 
 def decode_tensor(proto: TensorProto, content: bytes | memoryview | None = None) -> Constant:
@@ -94,13 +94,13 @@ def decode_tensor(proto: TensorProto, content: bytes | memoryview | None = None)
 def splat_head(proto: TensorProto, constant: Constant) -> Constant | None:
     """The values that the message lists, if repeating the last one would make its `constant` far larger than it."""
     dtype = constant.dtype
-    if constant.size * dtype.numpy.itemsize <= MAX_REPEATED_BYTES and dtype is not dtypes.STRING:
+    if constant.size * dtype.itemsize <= MAX_REPEATED_BYTES and dtype is not dtypes.STRING:
         return None
     if proto.tensor_content:
         return None
     items = getattr(proto, _LISTS.get(dtype, _INTEGERS)[0])
     count = max(len(items) // (2 if dtype.is_complex else 1), 1)
-    width = dtype.numpy.itemsize + (len(items[-1]) if dtype is dtypes.STRING and items else 0)
+    width = dtype.itemsize + (len(items[-1]) if dtype is dtypes.STRING and items else 0)
     if (constant.size - count) * width <= MAX_REPEATED_BYTES or constant.size <= 2 * count:
         return None
     return Constant(dtype, (count,), _list_loader(proto, dtype, (count,)))

@@ -36,7 +36,7 @@ class _Blocks(NamedTuple):
 def sparse_form(constant: Constant) -> Encoded | None:
     """The smallest sparse encoding of `constant`, or None if that would save too little."""
     limit = (1 - _MIN_SAVING) * constant.byte_count - _OVERHEAD_BYTES
-    element_bytes, nonzero = constant.dtype.numpy.itemsize, constant.array != 0
+    element_bytes, nonzero = constant.dtype.itemsize, constant.array != 0
     if np.count_nonzero(nonzero) * element_bytes > limit:
         return None
     # The runtime takes a tensor without any bytes for one that is not constant.

@@ -163,5 +163,5 @@ def skip_needless_cast(b: Lowerer, node: Node) -> Value | None:
     if inner is None or inner.inputs[0].dtype is not node.output.dtype:
         return None
     narrow, wide = node.output.dtype, inner.output.dtype
-    exact = narrow is BOOL or (np.can_cast(narrow.numpy, wide.numpy) and wide.numpy.itemsize > narrow.numpy.itemsize)
+    exact = narrow is BOOL or (np.can_cast(narrow.numpy, wide.numpy) and wide.itemsize > narrow.itemsize)
     return inner.inputs[0] if exact or inner.incidental else None

@@ -49,7 +49,7 @@ def _may_be_overwritten(operand: Value, node: Node) -> bool:
     if len(operand.uses) > 1 or operand.shape is None or node.output.shape is None:
         return len(operand.uses) == 1
     size = product(operand.shape)
-    is_scalar = not isinstance(size, Dim) and size * operand.dtype.numpy.itemsize <= _SCALAR_BYTES
+    is_scalar = not isinstance(size, Dim) and size * operand.dtype.itemsize <= _SCALAR_BYTES
     return may_equal(size, product(node.output.shape)) and not is_scalar
 
 

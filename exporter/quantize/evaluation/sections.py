@@ -131,4 +131,4 @@ def _unpacks_weights(node: Node) -> bool:
 
 
 def _byte_count(values: Iterable[Value]) -> int:
-    return sum(math.prod(initial_sizes(value.shape or ())) * value.dtype.numpy.itemsize for value in values)
+    return sum(math.prod(initial_sizes(value.shape or ())) * value.dtype.itemsize for value in values)

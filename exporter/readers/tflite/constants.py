@@ -24,10 +24,10 @@ def read_constant(content: Array, dtype: DType, shape: tuple[int, ...], sparsity
     """`content` is the bytes in the file, where they stay. Bytes that do not fit the shape are a `ValueError`."""
     if dtype is dtypes.STRING:
         return Constant.of(_strings(content, math.prod(shape)).reshape(shape), dtype)
-    if dtype.numpy.hasobject:
+    if dtype in dtypes.HANDLE_TYPES:
         raise Unsupported(f"it has a constant of the type {dtype}, which no builtin reads; convert its source instead")
     count = _stored_count(sparsity, shape) if sparsity else math.prod(shape)
-    needed = -(-count * _PACKED_BITS.get(dtype, 8 * dtype.numpy.itemsize) // 8)
+    needed = -(-count * _PACKED_BITS.get(dtype, 8 * dtype.itemsize) // 8)
     if content.size < needed:
         raise ValueError(f"its {count} elements take {needed} bytes, but it has {content.size}")
     decode = partial(_decode, content[:needed], dtype, count, shape, sparsity)

@@ -29,7 +29,7 @@ def aligned(size: int) -> int:
 
 
 def tensor_bytes(value: Value) -> int:
-    return aligned(_elements(value) * (INT_BYTES if value.dtype is RESOURCE else value.dtype.numpy.itemsize))
+    return aligned(_elements(value) * (INT_BYTES if value.dtype is RESOURCE else value.dtype.itemsize))
 
 
 def is_planned(value: Value) -> bool:

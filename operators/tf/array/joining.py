@@ -184,7 +184,7 @@ def _simplify_unpack(b: Builder, x: Value, *, num: int, axis: int = 0) -> list[V
 
 @lowering("Unpack")
 def _lower_unpack(b: Lowerer, x: Value, *, num: int, axis: int = 0) -> list[Value]:
-    if (x.dtype in _UNPACK_TYPES or x.dtype.numpy.itemsize <= 2) and 0 not in (x.shape or ()):
+    if (x.dtype in _UNPACK_TYPES or x.dtype.itemsize <= 2) and 0 not in (x.shape or ()):
         return b.builtin_outputs("UNPACK", x, num=num, axis=axis % x.rank if x.shape else axis)
     return [_slice_axis(b, x, axis, index, index + 1, shrink=True) for index in range(num)]
 
@@ -225,7 +225,7 @@ def _lower_split(b: Lowerer, axis: Value, x: Value, *, num_split: int) -> list[V
         position = axis.item() % x.rank
         parts = b.op("Split", 1, fold_around(b, x, position), num_split=num_split)
         return [unfold(b, part, x, position) for part in parts]
-    if axis.constant is not None and x.shape is not None and x.dtype.numpy.itemsize == 8:
+    if axis.constant is not None and x.shape is not None and x.dtype.itemsize == 8:
         # SPLIT in older runtimes lacks int64, and no version says so.
         sizes = [part.dims[axis.item()] for part in b.expected]
         return move_all(b, "SPLIT_V", x, sizes, axis.item() % x.rank, num_splits=num_split)

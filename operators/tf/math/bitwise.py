@@ -63,7 +63,7 @@ def _power_of_two(b: Lowerer, exponent: Value, highest: int) -> Value:
 
 @lowering("LeftShift")
 def _lower_left_shift(b: Lowerer, x: Value, y: Value) -> Value:
-    top_bit = 8 * x.dtype.numpy.itemsize - 1
+    top_bit = 8 * x.dtype.itemsize - 1
     return b.tf.Mul(x, b.cast(_power_of_two(b, y, top_bit), x.dtype))
 
 

@@ -48,7 +48,7 @@ elementwise("Cast")
 def _cast(x: Array, *, DstT: DType, Truncate: bool = False) -> Array:
     if x.dtype.kind == "c" and not DstT.is_complex:
         x = x.real
-    if Truncate and x.dtype.kind == "f" and DstT.is_float and DstT.numpy.itemsize < x.itemsize:
+    if Truncate and x.dtype.kind == "f" and DstT.is_float and DstT.itemsize < x.itemsize:
         raise Unsupported("it truncates instead of rounding")
     return x.astype(DstT.numpy)
 
@@ -71,14 +71,14 @@ def _lower_cast(b: Lowerer, x: Value, *, DstT: DType, Truncate: bool = False) ->
         return b.cast(b.tf.Bitcast(x, type=t.INT64), DstT)
     if x.dtype not in _CASTABLE or DstT not in _CASTABLE:
         raise Unsupported(f"CAST does not turn {x.dtype} into {DstT}")
-    if Truncate and x.dtype.is_float and DstT.is_float and DstT.numpy.itemsize < x.dtype.numpy.itemsize:
+    if Truncate and x.dtype.is_float and DstT.is_float and DstT.itemsize < x.dtype.itemsize:
         raise Unsupported("CAST rounds, and cannot truncate")
     return b.builtin("CAST", x)
 
 
 @shape_rule("Bitcast")
 def _bitcast_shape(x: Value, *, type: DType) -> Shape:
-    old, new = x.dtype.numpy.itemsize, type.numpy.itemsize
+    old, new = x.dtype.itemsize, type.itemsize
     if old >= new:
         return x.dims if old == new else (*x.dims, old // new)
     if not x.dims or not may_equal(x.dims[-1], new // old):
@@ -88,7 +88,7 @@ def _bitcast_shape(x: Value, *, type: DType) -> Shape:
 
 @kernel("Bitcast")
 def _bitcast(x: Array, *, type: DType) -> Array:
-    old, new = x.itemsize, type.numpy.itemsize
+    old, new = x.itemsize, type.itemsize
     shape = x.shape if old == new else (*x.shape, old // new) if old > new else x.shape[:-1]
     return x.ravel().view(type.numpy).reshape(shape)
 

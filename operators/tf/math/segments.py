@@ -106,7 +106,7 @@ def _register(reduction: _Reduction) -> None:
             data, ids = b.tf.ExpandDims(data, 0), b.tf.ExpandDims(ids, 0)
         if dtype is INT64:
             return _reduce_through_mask(b, reduction, data, ids, count)
-        if not is_extremum or dtype in _TYPES or dtype.numpy.itemsize > 2:
+        if not is_extremum or dtype in _TYPES or dtype.itemsize > 2:
             return b.builtin(builtin, data, clamped_to_int32(b, ids), as_int32(b, count))
         # An empty segment gets the limit of the wider type, which the narrow one cannot hold.
         wide = b.op(unsorted, b.cast(data, FLOAT32 if dtype.is_float else INT32), ids, count)[0]

@@ -52,7 +52,7 @@ class _ArrayStream(NamedTuple):
         return philox_blocks(self.key, self.counter, np.arange(-(-count // 4))).ravel()[:count]
 
     def bits(self, count: int, dtype: DType) -> Array:
-        return self.words(2 * count).view(np.uint64) if dtype.numpy.itemsize == 8 else self.words(count)
+        return self.words(2 * count).view(np.uint64) if dtype.itemsize == 8 else self.words(count)
 
 
 class _GraphStream(NamedTuple):
@@ -117,7 +117,7 @@ def _truncated(stream: _GraphStream, count: Value, dtype: DType) -> Value:
 
 
 def _full_integers(stream: _GraphStream, count: Value, dtype: DType) -> Value:
-    each = dtype.numpy.itemsize // 4
+    each = dtype.itemsize // 4
     return stream.b.tf.Bitcast(stream.b.tf.Reshape(stream.words(count, each), [-1, 2][:each]), type=dtype)
 
 

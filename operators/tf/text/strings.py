@@ -90,7 +90,7 @@ def _count_of_values(x: Value) -> int | None:
     """n, if every element is certain to be one of 0 to n - 1."""
     if x.dtype is BOOL:
         return 2
-    while x.dtype.is_integer and x.dtype.numpy.itemsize >= 4 and (node := x.producer) is not None:
+    while x.dtype.is_integer and x.dtype.itemsize >= 4 and (node := x.producer) is not None:
         if node.op in (*_PICKING, "tf.Cast"):
             x = node.inputs[0]
             continue

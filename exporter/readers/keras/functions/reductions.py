@@ -52,7 +52,7 @@ def _register_accumulating(op: str) -> None:
     @function(f"ops.{op.lower()}")
     def build(call: LayerCall, x: Value, axis: Axes | None = None, keepdims: bool = False) -> Value:
         """Keras 3 accumulates small integers in 32 bits. int32 serves for uint32 too, since both wrap alike."""
-        if x.dtype.numpy.kind not in "biu" or x.dtype.numpy.itemsize > 4:
+        if x.dtype.numpy.kind not in "biu" or x.dtype.itemsize > 4:
             return _reduce(call, op, x, axis, keepdims)
         y = _reduce(call, op, call.b.cast(x, dtypes.INT32), axis, keepdims)
         return call.b.cast(y, dtypes.UINT32) if x.dtype.numpy.kind == "u" else y

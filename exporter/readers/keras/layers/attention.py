@@ -71,7 +71,7 @@ def _single_head(
     if len(inputs) not in (2, 3):
         raise InvalidNode("it takes a list of a query, a value and perhaps a key")
     for x in inputs:
-        if x.dtype.numpy.itemsize < 4:
+        if x.dtype.itemsize < 4:
             raise Unsupported(
                 f"Keras computes its scores in {x.dtype}, which overflows; cast its inputs to float32 first"
             )

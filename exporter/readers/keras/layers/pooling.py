@@ -76,7 +76,7 @@ def _global_pooling(call: LayerCall, inputs: Value, *, data_format: str | None =
         return pooled.value
     if not reads_mask:
         return _reduced(call, inputs, axes, bool(keepdims))
-    if call.keras3 and inputs.dtype.numpy.itemsize < 4:
+    if call.keras3 and inputs.dtype.itemsize < 4:
         inputs = call.b.cast(inputs, dtypes.INT32)
     mask = tf.ExpandDims(as_mask(call, call.mask), 3 - first)
     weights = call.b.cast(mask, inputs.dtype)

@@ -94,7 +94,7 @@ class Checkpoint:
     def _stored(self, entry: BundleEntryProto, name: str) -> Constant:
         dtype, shape = self._type(entry, name)
         count = math.prod(shape)
-        fits = entry.size >= count if dtype is dtypes.STRING else entry.size == count * dtype.numpy.itemsize
+        fits = entry.size >= count if dtype is dtypes.STRING else entry.size == count * dtype.itemsize
         if not fits or entry.offset < 0 or not 0 <= entry.shard_id < self._shard_count:
             raise self._damaged(f"the size or place of {name!r} is wrong")
         if entry.shard_id not in self._shards:
