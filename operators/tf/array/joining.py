@@ -123,7 +123,8 @@ def _lower_concat(b: Lowerer, *inputs: Value) -> Value:
 
 @kernel("Pack", symbolic=ALL_INPUTS)
 def _pack(*values: Array, axis: int = 0) -> Array:
-    return np.stack(values, axis)
+    # `np.stack` would copy a lone tensor, which may be a large table.
+    return np.expand_dims(values[0], axis) if len(values) == 1 else np.stack(values, axis)
 
 
 @shape_rule("Pack")
