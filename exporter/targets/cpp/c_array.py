@@ -19,7 +19,6 @@ from tflite_exporter.targets.report import TargetReport
 
 _SUFFIXES = (".cc", ".h", "_resolver.h")
 _BYTES_PER_LINE = 16
-_HEX = [f" 0x{byte:02x}," for byte in range(256)]
 _CUSTOM_METHODS = {DETECTION: "DetectionPostprocess"}
 
 
@@ -56,7 +55,7 @@ class CArray:
         yield f"alignas(16) const unsigned char {self._name}_data[] = {{"
         with open(model_path, "rb") as file:
             while row := file.read(_BYTES_PER_LINE):
-                yield " " + "".join(map(_HEX.__getitem__, row))
+                yield f"  0x{row.hex(' ').replace(' ', ', 0x')},"
         yield from ("};", f"const size_t {self._name}_size = sizeof({self._name}_data);")
 
     def _header(self, arena_bytes: int | None, variables: int) -> list[str]:
