@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tflite_exporter.base.scratch import scratch_file
-from tflite_exporter.readers.formats import open_source
-from tflite_exporter.readers.source import TFLITE, errors_in
-from tflite_exporter.readers.tflite.description import Description, SignatureInfo, TensorInfo, describe, describe_file
+from tflite_exporter.readers.formats import open_tflite
+from tflite_exporter.readers.source import errors_in
+from tflite_exporter.readers.tflite.description import Description, SignatureInfo, TensorInfo, describe
 from tflite_exporter.reports.result import Conversion
 from tflite_exporter.runtime.isolation import InterpreterError
 from tflite_exporter.schema.errors import ConverterError
@@ -48,10 +48,8 @@ def open_model(model: Any, signature_key: str | None) -> Iterator[ModelFile]:
     model = model.data if isinstance(model, Conversion) else model
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         raise ConverterError(f"a .tflite model is a path, bytes or a Conversion, not a {type(model).__name__}")
-    source = open_source(model)
-    if source.format != TFLITE:
-        raise ConverterError(f"{source.label}: this is not a .tflite file; convert it first")
-    description = describe_file(source.path) if source.path else describe(source.read_bytes(), source.label)
+    source = open_tflite(model)
+    description = describe(source.content(), source.label)
     with errors_in(source.label):
         signature = _chosen(description.signatures, signature_key)
     signature = signature._replace(

@@ -124,6 +124,14 @@ def open_source(source: Any) -> Source:
         raise ConverterError(f"{path}: this is not a plain file; save the model to one")
 
 
+def open_tflite(model: Any) -> Source:
+    """As `open_source`, for a command that reads no other format."""
+    source = open_source(model)
+    if source.format != TFLITE:
+        raise ConverterError(f"{source.label}: this is not a .tflite file; convert it first")
+    return source
+
+
 def _format_of_folder(path: str) -> str:
     for row in _TABLE:
         if any(os.path.exists(os.path.join(path, name)) for name in row.files):

@@ -34,6 +34,10 @@ class Source(NamedTuple):
     def read_bytes(self) -> bytes:
         return read_file(self.path or "") if self.data is None else self.data
 
+    def content(self) -> mmap.mmap | bytes:
+        """As `read_bytes`, but a file is mapped, so only the parts that are looked at take memory."""
+        return map_file(self.path or "") if self.data is None else self.data
+
     @property
     def folder(self) -> str | None:
         """The folder that the source is, or that its file is in."""
@@ -46,8 +50,8 @@ class Source(NamedTuple):
         path = next(filter(os.path.exists, (os.path.join(self.path, name) for name in SAVED_MODEL_FILES)), self.path)
         return self._replace(label=path, path=path)
 
-    def mapped(self) -> memoryview:
-        """The content, for reading. Writing to it leaves the source as it is."""
+    def writable_content(self) -> memoryview:
+        """Writing to it leaves the source as it is."""
         if self.data is not None:
             return memoryview(bytearray(self.data))
         return memoryview(map_file(self.path or "", mmap.ACCESS_COPY))

@@ -20,7 +20,7 @@ from tflite_exporter.passes.stages import lower_model
 from tflite_exporter.readers.formats import open_source, read_model
 from tflite_exporter.readers.provenance import Provenance, provenance_of, read_provenance
 from tflite_exporter.readers.source import TFLITE, Source, errors_in, file_errors
-from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe, describe_file, parse
+from tflite_exporter.readers.tflite.description import SignatureInfo, TensorInfo, describe, parse
 from tflite_exporter.readers.tflite.wiring import read_wiring
 from tflite_exporter.reports.result import plain
 from tflite_exporter.schema.errors import ConverterError
@@ -115,7 +115,7 @@ def _inspect_lowered(source: Source, selection: Selection) -> tuple[Inspection, 
 def _inspect_file(source: Source, selection: Selection) -> Inspection:
     if any(selection):
         raise ConverterError(SHOWN_WHOLE)
-    file = describe_file(source.path) if source.path else describe(source.read_bytes(), source.label)
+    file = describe(source.content(), source.label)
     sizes = {name: len(content) for name, content in file.metadata.items()}
     provenance = read_provenance(file.metadata)
     return Inspection(

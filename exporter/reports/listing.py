@@ -33,7 +33,7 @@ def list_graphs(source: Source, selection: Selection) -> list[str]:
     """A source is listed as it is read, before any pass."""
     with errors_in(source.label):
         if source.format == TFLITE:
-            return parse(source.read_bytes(), source.label, _list_file)
+            return parse(source.content(), source.label, _list_file)
         printer = Printer(
             lambda name, attr: (mangling.mangle_attribute_name(name), _attr_text(attr)), named_sizes=False
         )

@@ -15,13 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tflite_exporter.readers.formats import open_source
+    from tflite_exporter.readers.formats import open_tflite
     from tflite_exporter.readers.tflite.description import describe
     from tflite_exporter.reports.result import plain
     from tflite_exporter.targets.cpp.selective import registration_source, select_operators
 
-    sources = map(open_source, arguments.models)
-    used = select_operators(key for source in sources for key in describe(source.read_bytes(), source.label).operators)
+    sources = map(open_tflite, arguments.models)
+    used = select_operators(key for source in sources for key in describe(source.content(), source.label).operators)
     if arguments.json:
         show_json(plain(used))
     elif arguments.cpp:

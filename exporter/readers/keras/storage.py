@@ -65,7 +65,7 @@ def open_file(source: Source) -> KerasFile:
         paths = {path.relative_to(folder).as_posix(): str(path) for path in found if path.is_file()}
         paths = {name: path for name, path in paths.items() if _is_member(name)}
         return _read_archive({name: memoryview(map_file(path)) for name, path in paths.items()}, list(paths.values()))
-    data = memoryview(map_file(source.path or "") if source.data is None else source.data)
+    data = memoryview(source.content())
     files = [source.path] if source.path else []
     if bytes(data[:2]) == b"PK":
         return _read_archive(_zip_members(source, data), files)

@@ -35,7 +35,7 @@ _CONTENT_FIELDS = (TensorProto.RAW_DATA_FIELD_NUMBER, TensorProto.FLOAT_DATA_FIE
 class OnnxFile:
     def __init__(self, source: Source) -> None:
         self._folder = source.folder
-        self._data = memoryview(map_file(source.path or "") if source.data is None else source.data)
+        self._data = memoryview(source.content())
         try:
             self.proto = ModelProto.FromString(_without_content(self._data, 0, len(self._data), "model", 0))
         except (DecodeError, IndexError) as error:

@@ -17,7 +17,7 @@ _NODE, _ATTR, _KEY, _VALUE, _TENSOR, _CONTENT = (number << 3 | DELIMITED for num
 
 def read_lean_graph(source: Source) -> tuple[GraphDef, dict[str, memoryview]]:
     """The graph without the `tensor_content` of its large constants, and those contents by node name."""
-    data = source.mapped()
+    data = source.writable_content()
     if not is_text(data):
         # Protobuf says what is wrong with a damaged file.
         with contextlib.suppress(IndexError, DecodeError):

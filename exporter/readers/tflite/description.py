@@ -71,7 +71,7 @@ def describe_file(path: str) -> Description:
     return parse_file(path, Parser.describe)
 
 
-def describe(data: bytes, label: str) -> Description:
+def describe(data: bytes | mmap.mmap, label: str) -> Description:
     return parse(data, label, Parser.describe)
 
 

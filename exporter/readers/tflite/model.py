@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from tflite_exporter.base.selection import Selection, plain_name
 from tflite_exporter.readers.bind_inputs import bind_inputs
 from tflite_exporter.readers.crc import source_crc32c
 from tflite_exporter.readers.cutting import Flat, cut
-from tflite_exporter.readers.source import Source, map_file
+from tflite_exporter.readers.source import Source
 from tflite_exporter.readers.tflite.description import Parser, SignatureInfo, TensorInfo, parse
 from tflite_exporter.readers.tflite.entries import carried_entries, check_entries, read_packed_files
 from tflite_exporter.readers.tflite.resizing import free_sizes
@@ -35,7 +34,7 @@ class _Places(NamedTuple):
 
 
 def read_tflite(source: Source, selection: Selection) -> Model:
-    data = _content(source)
+    data = source.content()
     model, places, main = parse(data, source.label, partial(_read, keys=selection.signatures))
     is_cut = selection.inputs is not None or selection.outputs is not None
     if is_cut:
@@ -58,10 +57,6 @@ def read_tflite(source: Source, selection: Selection) -> Model:
 
 def tflite_checksum(source: Source) -> tuple[int, str]:
     return source_crc32c(source), ""
-
-
-def _content(source: Source) -> bytes | mmap.mmap:
-    return map_file(source.path or "") if source.data is None else source.data
 
 
 def _read(parser: Parser, keys: Sequence[str] | None) -> tuple[Model, list[_Places], SignatureInfo]:

@@ -42,7 +42,7 @@ class Fingerprint(NamedTuple):
 
 def graph_checksum(source: Source) -> tuple[int, str]:
     """The hash of the graph. A binary file is sorted as it is, so that only one copy of it is in memory."""
-    data = source.mapped()
+    data = source.writable_content()
     if is_text(data):
         return hashes.hash_graph(read_graph_def(source)), ""
     sort_maps(data, GraphDef.DESCRIPTOR)

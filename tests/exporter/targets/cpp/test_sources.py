@@ -82,3 +82,9 @@ def test_ops_prints_the_union(capsys):
 def test_ops_refuses_other_files(capsys):
     assert main(["ops", DIGITS]) == 1
     assert "not a .tflite file" in capsys.readouterr().err
+
+
+def test_ops_tells_to_convert_a_saved_model_first(tmp_path, capsys):
+    (tmp_path / "saved_model.pb").touch()
+    assert main(["ops", str(tmp_path)]) == 1
+    assert "not a .tflite file; convert it first" in capsys.readouterr().err
